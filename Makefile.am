@@ -1,0 +1,53 @@
+AM_CPPFLAGS = -I$(srcdir)/lib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(COMMON_CFLAGS) $(LIBDW_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections -fstack-protector-strong \
+	-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+	-Wwrite-strings -Wformat=2 -Wundef -Wvla -Wpointer-arith
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
+if WERROR
+AM_CFLAGS += -Werror
+endif
+if STATIC_TOOLS
+AM_LDFLAGS += -static
+endif
+ARFLAGS = cr
+
+noinst_LIBRARIES = libinternal.a
+libinternal_a_SOURCES =
+BUILT_SOURCES =
+CLEANFILES =
+check_PROGRAMS =
+EXTRA_DIST = LICENSE README.md corpus doc tests/run tests/cli tests/lib
+
+# In dependency order: a folder includes only those before it.
+include lib/base/Makefile.inc
+include lib/arch/Makefile.inc
+include lib/report/Makefile.inc
+include lib/input/Makefile.inc
+include lib/output/Makefile.inc
+include lib/sidecar/Makefile.inc
+include lib/proc/Makefile.inc
+include lib/target/Makefile.inc
+include lib/native/Makefile.inc
+include lib/hotspot/Makefile.inc
+include lib/walk/Makefile.inc
+include lib/render/Makefile.inc
+include lib/corefile/Makefile.inc
+include lib/snapshot/Makefile.inc
+include lib/capture/Makefile.inc
+
+INTERNAL_LIBS = libinternal.a $(COMMON_LIBS) -liberty
+# For the Check programs in tests/unit.
+LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS) $(CHECK_LIBS)
+
+bin_PROGRAMS = snapcore corestack
+# snapcore runs the JVM decoder too, but links without libdw.
+snapcore_SOURCES = src/snapcore.c
+snapcore_LDADD = $(INTERNAL_LIBS)
+corestack_SOURCES = src/corestack.c
+corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
+
+check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
+	BUILD=$(abs_builddir) $(srcdir)/tests/run
+
+clean-local:
+	rm -rf tests/cache

@@ -1,0 +1,45 @@
+/* What differs by CPU in the kernel's interfaces. Every table is built on every host. */
+#pragma once
+
+#include "arch/thread.h"
+#include "base/memory.h"
+
+enum arch_id { ARCH_X86_64, ARCH_AARCH64, ARCH_I386 };
+
+/* What the kernel pushed when it entered a signal handler. */
+struct signal_frame {
+    struct registers interrupted;
+    int32_t signal, code; /* 0 if the frame has no siginfo. */
+    uint64_t fault_address;
+};
+
+struct arch {
+    enum arch_id id;
+    const char *name; /* As in the JSON report. */
+    uint16_t elf_machine;
+    uint8_t word_size;
+    uint8_t sp, fp;         /* DWARF numbers. */
+    bool has_link_register; /* Else a call pushes its return address. */
+    uint8_t link_register;
+    uint16_t red_zone; /* Live bytes below sp. */
+
+    /* Layout of NT_PRSTATUS and NT_PRPSINFO, in bytes. */
+    struct {
+        uint16_t size, cursig, pid, registers, registers_size;
+    } prstatus;
+    struct {
+        uint16_t size, uid, uid_width, pid, fname, psargs;
+    } prpsinfo;
+    /* The other per-thread notes, in the kernel's order; 0 ends the list. */
+    uint32_t extra_regsets[MAX_EXTRA_REGSETS + 1];
+};
+
+/* NULL for a CPU that is not supported. */
+const struct arch *arch_find(uint16_t elf_machine, uint8_t elf_class);
+
+/* Fills the thread's derived members from its register sets. */
+bool arch_decode_thread(const struct arch *arch, struct thread *thread);
+
+/* If `registers` stand at the kernel's signal return trampoline, reads the frame behind it. */
+bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory,
+                            const struct registers *registers, struct signal_frame *out);

@@ -1,0 +1,36 @@
+/* One thread as the kernel knows it, live or in a core. */
+#pragma once
+
+#include "arch/registers.h"
+#include "base/cursor.h"
+#include "base/vec.h"
+
+/* A register set as PTRACE_GETREGSET returns it; `type` is also its note type. */
+struct regset {
+    uint32_t type;
+    struct span bytes;
+};
+
+enum { MAX_EXTRA_REGSETS = 4 };
+
+struct thread {
+    int32_t tid;      /* As the process itself sees it, where that is known; what notes hold. */
+    int32_t host_tid; /* As the capturing tool saw it; 0 if unknown. */
+    const char *name; /* The kernel's; NULL if unknown. */
+    const char *const *kernel_frames; /* Innermost first. */
+    size_t kernel_frame_count;
+    int32_t signal; /* The signal that it was taking, or 0. */
+
+    const char *no_registers; /* Why all that follows is unset; NULL if it is set. */
+    struct span general;      /* The `pr_reg` of NT_PRSTATUS. */
+    struct regset extra[MAX_EXTRA_REGSETS];
+    size_t extra_count;
+
+    /* Derived from the register sets by `arch_decode_thread`. */
+    struct registers registers;
+    uint64_t thread_pointer; /* The TLS base; 0 if unknown. */
+    uint64_t signature_mask; /* Bits to clear in a return address (pointer authentication). */
+    uint64_t futex_address;  /* The word that it sleeps on in FUTEX_WAIT or LOCK_PI, or 0. */
+};
+
+typedef VEC(struct thread) thread_list;

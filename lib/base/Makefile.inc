@@ -1,0 +1,9 @@
+libinternal_a_SOURCES += lib/base/addrmap.c lib/base/addrmap.h
+libinternal_a_SOURCES += lib/base/arena.c lib/base/arena.h
+libinternal_a_SOURCES += lib/base/common.h
+libinternal_a_SOURCES += lib/base/cursor.c lib/base/cursor.h
+libinternal_a_SOURCES += lib/base/error.c lib/base/error.h
+libinternal_a_SOURCES += lib/base/mapping.c lib/base/mapping.h
+libinternal_a_SOURCES += lib/base/memory.c lib/base/memory.h
+libinternal_a_SOURCES += lib/base/ranges.c lib/base/ranges.h
+libinternal_a_SOURCES += lib/base/vec.c lib/base/vec.h

@@ -1,0 +1,39 @@
+#include "base/addrmap.h"
+
+#include <libiberty/hashtab.h>
+
+/* An entry is the key, followed by the caller's record. */
+
+static hashval_t hash_key(const void *entry)
+{
+    return (hashval_t)((*(const uint64_t *)entry * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+}
+
+static int keys_equal(const void *left, const void *right)
+{
+    return *(const uint64_t *)left == *(const uint64_t *)right;
+}
+
+void *addrmap_find(const struct addrmap *map, uint64_t key)
+{
+    uint64_t *entry = map->table ? htab_find_with_hash(map->table, &key, hash_key(&key)) : NULL;
+    return entry ? entry + 1 : NULL;
+}
+
+void *addrmap_add(struct addrmap *map, uint64_t key, size_t size)
+{
+    if (!map->table)
+        map->table = htab_create(256, hash_key, keys_equal, NULL);
+    uint64_t *entry = arena_alloc(&map->records, sizeof key + size);
+    *entry = key;
+    *htab_find_slot(map->table, entry, INSERT) = entry;
+    return entry + 1;
+}
+
+void addrmap_free(struct addrmap *map)
+{
+    if (map->table)
+        htab_delete(map->table);
+    map->table = NULL;
+    arena_free(&map->records);
+}

@@ -1,0 +1,70 @@
+/* What every file needs: fixed-width types, allocation, scope cleanup, small arithmetic.
+ *
+ * Memory comes from libiberty's xmalloc family, which ends the program when there is none.
+ * Sizes that a target supplies are therefore capped before they reach an allocator. */
+#pragma once
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+/* glibc declares these; libiberty must not do so again. */
+#define HAVE_DECL_BASENAME 1
+#define HAVE_DECL_ASPRINTF 1
+#define HAVE_DECL_VASPRINTF 1
+#include <libiberty/libiberty.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* Frees the pointer, or closes the descriptor unless it is negative, at the end of its scope. */
+#define AUTO_FREE __attribute__((cleanup(free_pointee)))
+#define AUTO_CLOSE __attribute__((cleanup(close_pointee)))
+
+static inline void free_pointee(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+static inline void close_pointee(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+/* `alignment` is a power of two. */
+static inline uint64_t align_down(uint64_t value, uint64_t alignment)
+{
+    return value & ~(alignment - 1);
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t alignment)
+{
+    return align_down(value + alignment - 1, alignment);
+}
+
+/* The three-way comparison that qsort wants. */
+static inline int compare_u64(uint64_t left, uint64_t right)
+{
+    return (left > right) - (left < right);
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline uint64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,39 @@
+/* The bounds-checked reader of untrusted bytes that are already in our memory.
+ *
+ * A read past the end sets `failed` and gives zero or NULL, as does every read after it, so a
+ * parser can read a whole record and check once. All supported CPUs are little-endian. */
+#pragma once
+
+#include "base/common.h"
+
+struct span {
+    const uint8_t *data;
+    size_t size;
+};
+
+struct cursor {
+    struct span span;
+    size_t position;
+    bool failed;
+};
+
+/* The part of `span` at `offset`; its data is NULL unless all of it lies inside. */
+struct span span_slice(struct span span, uint64_t offset, uint64_t size);
+
+struct cursor cursor_at(struct span span, uint64_t position);
+size_t cursor_remaining(const struct cursor *cursor);
+/* The next `size` bytes, in place. */
+const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
+/* An unsigned integer of 1 to 8 bytes. */
+uint64_t cursor_uint(struct cursor *cursor, size_t width);
+/* A terminated string, in place. */
+const char *cursor_string(struct cursor *cursor);
+
+/* The unsigned integer at `offset`, or 0 if it is not inside. */
+uint64_t span_uint(struct span span, uint64_t offset, size_t width);
+
+static inline int64_t sign_extend(uint64_t value, size_t width)
+{
+    const size_t unused = 64 - 8 * width;
+    return (int64_t)(value << unused) >> unused;
+}

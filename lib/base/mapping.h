@@ -1,0 +1,18 @@
+/* One mapping of an address space, as /proc/PID/maps or a core describes it. */
+#pragma once
+
+#include "base/vec.h"
+
+struct mapping {
+    uint64_t start, end;
+    uint64_t offset;        /* In the file, in bytes. */
+    uint64_t device, inode; /* 0 if anonymous or unknown. */
+    const char *path;       /* As the kernel prints it, "[stack]" and " (deleted)" too; or NULL. */
+    bool readable, writable, executable, shared;
+};
+
+/* Sorted by address, without overlaps. */
+typedef VEC(struct mapping) mapping_list;
+
+/* NULL if nothing is mapped there. */
+const struct mapping *mappings_find(const mapping_list *mappings, uint64_t address);

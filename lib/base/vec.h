@@ -1,0 +1,52 @@
+/* Growable arrays. A zeroed one is empty; growing moves the items. */
+#pragma once
+
+#include "base/common.h"
+
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        __typeof__(type) *items;                                                                   \
+        size_t count, capacity;                                                                    \
+    }
+
+#define VEC_RESERVE(vec, wanted)                                                                   \
+    ((vec)->items = vec_reserve((vec)->items, &(vec)->capacity, (wanted), sizeof *(vec)->items))
+
+/* Appends the value, which must not be read from this same array. */
+#define VEC_PUSH(vec, ...)                                                                         \
+    do {                                                                                           \
+        if ((vec)->count == (vec)->capacity)                                                       \
+            VEC_RESERVE(vec, (vec)->count + 1);                                                    \
+        (vec)->items[(vec)->count] = (__VA_ARGS__);                                                \
+        (vec)->count++;                                                                            \
+    } while (0)
+
+#define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
+
+/* Declares `item`, a pointer to each element in turn. */
+#define VEC_EACH(item, vec)                                                                        \
+    for (__typeof__((vec)->items)(item) = (vec)->items;                                            \
+         (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+#define VEC_SORT(vec, compare)                                                                     \
+    ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+
+#define VEC_FREE(vec) (free((vec)->items), (void)memset((vec), 0, sizeof *(vec)))
+
+typedef VEC(uint64_t) address_list;
+typedef VEC(const char *) string_list;
+typedef VEC(uint8_t) byte_buffer;
+
+void *vec_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size)
+    __attribute__((returns_nonnull));
+
+/* Appends `size` bytes; zeros if `bytes` is NULL. */
+void byte_buffer_append(byte_buffer *buffer, const void *bytes, size_t size);
+
+/* In an array sorted by the uint64_t at `key_offset` of each item, how many have a key <= `key`. */
+size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
+                          uint64_t key);
+
+#define VEC_COUNT_UP_TO(vec, member, key)                                                          \
+    sorted_count_up_to((vec)->items, (vec)->count, sizeof *(vec)->items,                           \
+                       offsetof(__typeof__(*(vec)->items), member), (key))

@@ -1,0 +1,22 @@
+/* One call of a Java method: what the frame walk hands to the code that reads its monitors. */
+#pragma once
+
+#include "arch/registers.h"
+
+struct activation {
+    uint64_t method;
+    uint64_t sp, fp; /* Of the physical frame; sp is unextended. */
+    uint64_t chunk;  /* The StackChunk that holds the frame, or 0 on a thread's stack. */
+
+    /* Interpreted: the slot that holds the top of the monitor block, which also ends there. */
+    uint64_t monitor_top_slot;
+
+    /* Compiled, and native wrappers. */
+    uint64_t nmethod;
+    uint64_t oops;        /* Its oop table. */
+    uint64_t scopes;      /* Its scope stream. */
+    uint64_t monitors;    /* This scope's list, in that stream; 0 if none or not exactly known. */
+    uint64_t objects;     /* The pc's scalar-replaced objects, in that stream; or 0. */
+    uint64_t callee_blob; /* The runtime stub directly above, which may hold its registers; or 0. */
+    uint64_t callee_sp, callee_pc;
+};

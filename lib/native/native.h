@@ -1,0 +1,16 @@
+/* Native unwinding and symbols. This folder is the only user of libdw. */
+#pragma once
+
+#include "native/unwinder.h"
+#include "target/target.h"
+
+struct native_options {
+    string_list debug_dirs; /* Searched before /usr/lib/debug. */
+    const char *sysroot;
+    bool debuginfod; /* Nothing else uses the network. */
+    bool lines;      /* For every frame. */
+};
+
+/* Cannot fail: what is missing shows in the frames. The target must outlive it. */
+struct unwinder *native_open(const struct target *target, const struct native_options *options);
+void native_close(struct unwinder *unwinder);

@@ -1,0 +1,36 @@
+/* What the walk needs to know about native code. It is a table of functions so that the walk links
+ * without libdw, as snapcore needs. */
+#pragma once
+
+#include "arch/registers.h"
+#include "report/report.h"
+
+enum unwind_result {
+    UNWIND_CALLER,
+    UNWIND_END, /* Proven to be the thread's outermost frame. */
+    UNWIND_LOST,
+};
+
+struct unwind_step {
+    enum unwind_result result;
+    struct registers caller;
+    enum frame_trust trust; /* How the caller was found. */
+    bool signal_frame;      /* The frame was a signal trampoline, so its caller was interrupted. */
+    const char *reason;     /* Why it is lost. Lives as long as the unwinder. */
+};
+
+/* `interrupted` says that a pc is the next instruction to run, and not a return address. */
+struct unwinder {
+    /* One step from a frame outside the JVM's generated code, also at a pc in no module. The walk
+     * checks progress, and clears pointer signatures. */
+    void (*step)(void *self, const struct registers *frame, bool interrupted,
+                 struct unwind_step *out);
+    /* Appends the calls inlined at `pc`, innermost first, then its function: at least one frame.
+     * `with_lines` asks for source lines even where that means loading a debug file. The caller
+     * sets `trust` and `signal_frame`. One unwinder serves one report. */
+    void (*describe)(void *self, uint64_t pc, bool interrupted, bool with_lines,
+                     struct report *report, frame_list *frames);
+    /* Fills `report->modules`, after the stacks. */
+    void (*list_modules)(void *self, struct report *report);
+    void *self;
+};

@@ -1,0 +1,1 @@
+libinternal_a_SOURCES += lib/report/report.c lib/report/report.h

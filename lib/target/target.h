@@ -1,0 +1,47 @@
+/* A process to analyse, whatever it came from: its memory, threads, mappings and modules. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/error.h"
+#include "base/mapping.h"
+#include "report/report.h"
+#include "target/module.h"
+
+/* Where binaries may be found on this machine. Each member may be NULL. */
+struct target_options {
+    const char *executable, *sysroot;
+};
+
+struct target {
+    struct arena arena; /* Holds the strings and bytes below. */
+    const struct arch *arch;
+    /* What was dumped; where that has nothing, the read-only parts of verified module files. */
+    struct memory memory;
+    struct report_process process;
+    uint64_t page_size;
+    struct span auxv;
+    struct span siginfo; /* NT_SIGINFO of the first thread, if a signal ended the process. */
+    thread_list threads;
+    mapping_list mappings;
+    VEC(struct module) modules; /* Sorted by address; the vDSO is one. */
+    struct span jvm_tables;     /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
+
+    void *source; /* Private to the opener, and released by `close_source`. */
+    void (*close_source)(void *source);
+};
+
+/* Opens a core, compressed or not, or an archive of one, with its sidecar. "-" is standard input.
+ * NULL on failure. */
+struct target *target_open_core(const char *path, const struct target_options *options,
+                                struct error *error);
+void target_close(struct target *target);
+
+/* Copies the process's facts, and the warnings and notes about the input, into a report. */
+void target_describe(const struct target *target, struct report *report);
+
+/* NULL if no module's segments span the address. */
+struct module *target_module_at(const struct target *target, uint64_t address);
+
+/* The address of a symbol that the module exports, from its files or else from memory. */
+bool target_find_symbol(const struct target *target, struct module *module, const char *name,
+                        uint64_t *address);

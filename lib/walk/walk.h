@@ -1,0 +1,16 @@
+/* From a target to a report: every thread's mixed stack, its locks, and the crash if any. */
+#pragma once
+
+#include "hotspot/tables.h"
+#include "native/unwinder.h"
+#include "target/target.h"
+
+/* Fills an empty report. It keeps nothing between calls, and reads only through `target->memory`.
+ *
+ * `tables` is NULL for a process with no JVM.
+ *
+ * Without an `unwinder` this is a survey: the report is of no use, but the walk reads at least
+ * every byte outside the stacks and the modules' unwind data that a full walk would read. Threads
+ * without registers are surveyed as far as the JVM's own records go. */
+void walk_target(const struct target *target, const struct vm_tables *tables,
+                 const struct unwinder *unwinder, struct report *report);
