@@ -25,7 +25,7 @@
 
 /* Declares `item`, a pointer to each element in turn. */
 #define VEC_EACH(item, vec)                                                                        \
-    for (__typeof__((vec)->items)(item) = (vec)->items;                                            \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                         \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define VEC_SORT(vec, compare)                                                                     \
