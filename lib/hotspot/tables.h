@@ -16,6 +16,10 @@ const char *vm_tables_problem(const struct vm_tables *tables);
 /* Where they came from, for --explain. */
 const char *vm_tables_origin(const struct vm_tables *tables);
 
+/* "OpenJDK 64-Bit Server VM" and "17.0.18+8"; NULL if unknown. */
+const char *vm_tables_vm_name(const struct vm_tables *tables);
+const char *vm_tables_version(const struct vm_tables *tables);
+
 /* Appends the text form that a sidecar stores. It holds no flag's value. */
 void vm_tables_save(const struct vm_tables *tables, byte_buffer *out);
 

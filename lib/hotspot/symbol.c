@@ -1,0 +1,82 @@
+#include "hotspot/symbol.h"
+
+enum { REPLACEMENT = 0xfffd };
+
+static char *put_utf8(char *out, uint32_t point)
+{
+    static const uint8_t LEAD[] = {0x00, 0xc0, 0xe0, 0xf0};
+    const unsigned trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *out++ = (char)(LEAD[trailing] | point >> (6 * trailing));
+    for (unsigned i = trailing; i-- > 0;)
+        *out++ = (char)(0x80 | (point >> (6 * i) & 0x3f));
+    return out;
+}
+
+/* Not iconv: a static binary cannot load its converters, and none reads modified UTF-8. */
+char *text_from_utf16(struct arena *arena, const uint16_t *units, size_t count)
+{
+    char *text = arena_alloc(arena, 3 * count + 1);
+    char *out = text;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t point = units[i];
+        if (point >> 10 == 0x36 && i + 1 < count && units[i + 1] >> 10 == 0x37)
+            point = 0x10000 + ((point & 0x3ff) << 10) + (units[++i] & 0x3ffU);
+        out = put_utf8(out, point == 0 || point >> 11 == 0x1b ? REPLACEMENT : point);
+    }
+    return text;
+}
+
+/* Modified UTF-8 encodes each UTF-16 unit by itself. NULL if the bytes are not such text. */
+static char *text_from_modified_utf8(struct arena *arena, const char *bytes, size_t length)
+{
+    AUTO_FREE uint16_t *units = xcalloc(length + 1, sizeof *units);
+    struct cursor cursor = cursor_at((struct span){(const uint8_t *)bytes, length}, 0);
+    size_t count = 0;
+    while (cursor_remaining(&cursor)) {
+        uint64_t unit = cursor_uint(&cursor, 1);
+        const unsigned trailing = unit >> 5 == 0x6 ? 1 : unit >> 4 == 0xe ? 2 : 0;
+        if (!unit || (!trailing && unit >= 0x80))
+            return NULL;
+        unit &= trailing ? 0x3fU >> trailing : 0x7fU;
+        for (unsigned i = 0; i < trailing; i++) {
+            const uint64_t next = cursor_uint(&cursor, 1);
+            if (next >> 6 != 0x2)
+                return NULL;
+            unit = unit << 6 | (next & 0x3f);
+        }
+        units[count++] = (uint16_t)unit;
+    }
+    return text_from_utf16(arena, units, count);
+}
+
+char *symbol_text(struct vm *vm, uint64_t symbol)
+{
+    const size_t length = (uint16_t)vm_get(vm, SYMBOL_LENGTH, symbol);
+    if (!length)
+        return NULL;
+    char *text = arena_alloc(&vm->report->arena, length + 1);
+    if (!memory_read(vm->memory, vm_at(vm, SYMBOL_BODY, symbol), text, length))
+        return NULL;
+    for (size_t i = 0; i < length; i++)
+        if ((int8_t)text[i] <= 0)
+            return text_from_modified_utf8(&vm->report->arena, text, length);
+    return text;
+}
+
+bool symbol_equals(struct vm *vm, uint64_t symbol, const char *ascii)
+{
+    char text[256];
+    const size_t length = strlen(ascii);
+    return length <= sizeof text && vm_get(vm, SYMBOL_LENGTH, symbol) == length &&
+           memory_read(vm->memory, vm_at(vm, SYMBOL_BODY, symbol), text, length) &&
+           memcmp(text, ascii, length) == 0;
+}
+
+uint64_t symbol_in_pool(struct vm *vm, uint64_t pool, uint64_t index)
+{
+    if (!pool || !index)
+        return 0;
+    /* Older JDKs tag the slot in its low bit. */
+    const uint64_t slot = pool + vm_value(vm, POOL_SIZE) + index * vm->word;
+    return memory_word_or_zero(vm->memory, slot) & ~UINT64_C(1);
+}
