@@ -1,0 +1,31 @@
+/* One instant of a running process: its registers, its live stacks and the bytes that a report
+ * needs, taken in one brief pause and held in our memory. */
+#pragma once
+
+#include "base/ranges.h"
+#include "hotspot/tables.h"
+
+#include <sys/types.h>
+
+struct snapshot_options {
+    uint64_t max_pause_ms; /* 0 for the default. */
+    bool ignore_dontdump;
+    struct target_options files;
+};
+
+struct snapshot {
+    struct target *target;    /* Frozen: walk it like a core. */
+    struct vm_tables *tables; /* NULL without a JVM. */
+    range_set kept;           /* What a stacks-only core holds. */
+    uint64_t pause_ns;
+    string_list warnings; /* What is missing, or not from the pause. The target has them too. */
+};
+
+/* The process is running again when this returns. On failure there is nothing to free. */
+bool snapshot_take(pid_t pid, const struct snapshot_options *options, struct snapshot *out,
+                   struct error *error);
+void snapshot_free(struct snapshot *snapshot);
+
+/* Append the two files of a stacks-only capture. */
+void snapshot_core(const struct snapshot *snapshot, byte_buffer *out);
+void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out);
