@@ -22,6 +22,8 @@ PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],
   [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
+AC_CHECK_LIB([unistring], [u8_check], [COMMON_LIBS="$COMMON_LIBS -lunistring"],
+  [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -102,7 +102,8 @@ struct report_thread {
     int32_t tid, host_tid; /* 0 for a virtual thread. */
     const char *name;      /* The Java name where there is one. */
     bool is_java;
-    bool in_futex; /* Asleep in a futex wait. */
+    bool in_futex;       /* Asleep in a futex wait. */
+    bool in_system_call; /* In any, a futex wait too. */
     struct report_java java;
     struct report_wait wait;
     const char **kernel_frames;

@@ -1,0 +1,65 @@
+#include "base/text.h"
+
+#include <stdio.h>
+#include <unictype.h>
+#include <unistr.h>
+
+static size_t harmless_prefix(const char *text)
+{
+    const uint8_t *at = (const uint8_t *)text;
+    for (;;) {
+        while (*at >= ' ' && *at <= '~')
+            at++;
+        ucs4_t character;
+        const int size = *at ? u8_strmbtouc(&character, at) : 0;
+        if (size <= 0 || uc_is_cntrl(character) || uc_is_property_bidi_control(character))
+            return (size_t)(at - (const uint8_t *)text);
+        at += size;
+    }
+}
+
+bool text_is_harmless(const char *text)
+{
+    return !text[harmless_prefix(text)];
+}
+
+void text_append_escaped(byte_buffer *out, const char *text)
+{
+    for (;;) {
+        const size_t length = harmless_prefix(text);
+        byte_buffer_append(out, text, length);
+        text += length;
+        if (!*text)
+            return;
+        char escape[16];
+        ucs4_t character;
+        const int size = u8_strmbtouc(&character, (const uint8_t *)text);
+        if (size > 0)
+            snprintf(escape, sizeof escape, "\\u%04x", character);
+        else
+            snprintf(escape, sizeof escape, "\\x%02x", (uint8_t)*text);
+        byte_buffer_append(out, escape, strlen(escape));
+        text += MAX(size, 1);
+    }
+}
+
+char *text_escape(const char *text)
+{
+    byte_buffer out = {0};
+    text_append_escaped(&out, text);
+    VEC_PUSH(&out, '\0');
+    return (char *)out.items;
+}
+
+char *text_repair(const char *text)
+{
+    static const char replacement[] = "\xef\xbf\xbd";
+    byte_buffer out = {0};
+    const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text) + 1;
+    for (const uint8_t *bad; (bad = u8_check(at, (size_t)(end - at))); at = bad + 1) {
+        byte_buffer_append(&out, at, (size_t)(bad - at));
+        byte_buffer_append(&out, replacement, strlen(replacement));
+    }
+    byte_buffer_append(&out, at, (size_t)(end - at));
+    return (char *)out.items;
+}
