@@ -21,7 +21,9 @@ struct arch {
     uint8_t sp, fp;         /* DWARF numbers. */
     bool has_link_register; /* Else a call pushes its return address. */
     uint8_t link_register;
-    uint16_t red_zone; /* Live bytes below sp. */
+    uint16_t red_zone;      /* Live bytes below sp. */
+    uint8_t register_count; /* The general ones are numbered from 0. */
+    uint32_t callee_saved;  /* A bit for each register that a call preserves, sp aside. */
 
     /* Layout of NT_PRSTATUS and NT_PRPSINFO, in bytes. */
     struct {
@@ -32,6 +34,8 @@ struct arch {
     } prpsinfo;
     /* The other per-thread notes, in the kernel's order; 0 ends the list. */
     uint32_t extra_regsets[MAX_EXTRA_REGSETS + 1];
+
+    const struct kernel_abi *abi; /* Private to this folder. */
 };
 
 /* NULL for a CPU that is not supported. */
@@ -43,3 +47,6 @@ bool arch_decode_thread(const struct arch *arch, struct thread *thread);
 /* If `registers` stand at the kernel's signal return trampoline, reads the frame behind it. */
 bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory,
                             const struct registers *registers, struct signal_frame *out);
+/* The same, for a caller that knows from elsewhere that they stand at its first instruction. */
+bool arch_read_signal_context(const struct arch *arch, const struct memory *memory,
+                              const struct registers *registers, struct signal_frame *out);

@@ -2,7 +2,7 @@
  * without libdw, as snapcore needs. */
 #pragma once
 
-#include "arch/registers.h"
+#include "arch/arch.h"
 #include "report/report.h"
 
 enum unwind_result {
@@ -16,7 +16,9 @@ struct unwind_step {
     struct registers caller;
     enum frame_trust trust; /* How the caller was found. */
     bool signal_frame;      /* The frame was a signal trampoline, so its caller was interrupted. */
-    const char *reason;     /* Why it is lost. Lives as long as the unwinder. */
+    int32_t signal, code;   /* From a signal frame's siginfo; 0 if it has none. */
+    uint64_t fault_address;
+    const char *reason; /* Why it is lost. Lives as long as the unwinder. */
 };
 
 /* `interrupted` says that a pc is the next instruction to run, and not a return address. */

@@ -1,0 +1,70 @@
+#include "arch/abi.h"
+
+#include <elf.h>
+
+/* DWARF numbers, which are also the order in which the kernel saves them. */
+enum { X0, X1, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
+
+#define IN_ORDER                                                                                   \
+    {                                                                                              \
+        .pc = REGISTER_COUNT,                                                                      \
+        .slots = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,                  \
+                  16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},                 \
+    }
+
+/* Code lies above 48 bits only if a program asks for that. */
+#define BITS_ABOVE_ADDRESS (~UINT64_C(0) << 48)
+
+/* A siginfo, then a ucontext whose registers follow the fault address. */
+static struct signal_addresses locate_signal_frame(const struct memory *memory, uint64_t sp)
+{
+    (void)memory;
+    return (struct signal_addresses){.registers = sp + 128 + 176 + 8, .siginfo = sp};
+}
+
+static void decode_special_registers(struct thread *thread)
+{
+    thread->thread_pointer = span_uint(thread_regset(thread, NT_ARM_TLS), 0, 8);
+    /* The mask for data, then that for code. Not every writer of cores saves them. */
+    const uint64_t mask = span_uint(thread_regset(thread, NT_ARM_PAC_MASK), 8, 8);
+    thread->signature_mask = mask ? mask : BITS_ABOVE_ADDRESS;
+}
+
+/* The kernel has set the registers up to make the call again. After one that has finished, x0
+ * holds a count or an error in place of the first argument. */
+static bool interrupted_call(const struct thread *thread, struct system_call *out)
+{
+    const uint64_t *values = thread->registers.values;
+    *out = (struct system_call){values[X8], values[X0], values[X1]};
+    return (int64_t)values[X0] >= 0;
+}
+
+static const struct kernel_abi abi = {
+    .prstatus = IN_ORDER,
+    .sigcontext = IN_ORDER,
+    /* mov x8, #139; svc #0 */
+    .trampolines = {{{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, {{0, 0}, {4, 0}}, 2}},
+    .futex = 98,
+    .futex_time64 = 98,
+    .restart_syscall = 128,
+    .locate_signal_frame = locate_signal_frame,
+    .decode_special_registers = decode_special_registers,
+    .interrupted_call = interrupted_call,
+};
+
+const struct arch arch_aarch64 = {
+    .id = ARCH_AARCH64,
+    .name = "aarch64",
+    .elf_machine = EM_AARCH64,
+    .word_size = 8,
+    .sp = SP,
+    .fp = X29,
+    .has_link_register = true,
+    .link_register = X30,
+    .register_count = REGISTER_COUNT,
+    .callee_saved = (1U << X30) - (1U << X19),
+    .prstatus = {.size = 392, .cursig = 12, .pid = 32, .registers = 112, .registers_size = 272},
+    .prpsinfo = {.size = 136, .uid = 16, .uid_width = 4, .pid = 24, .fname = 40, .psargs = 56},
+    .extra_regsets = {NT_FPREGSET, NT_ARM_TLS, NT_ARM_PAC_MASK},
+    .abi = &abi,
+};

@@ -1,0 +1,51 @@
+/* The part of a CPU's table that only this folder reads. */
+#pragma once
+
+#include "arch/arch.h"
+
+/* Where a block of saved registers keeps each one, in words. */
+struct register_layout {
+    uint8_t pc;
+    uint8_t slots[MAX_REGISTERS]; /* By DWARF number. */
+};
+
+/* The code that a signal handler returns to. */
+struct trampoline {
+    uint8_t code[9], size;
+    /* Each instruction: its offset, and how many bytes those before it have popped. */
+    struct {
+        uint8_t offset, popped;
+    } stops[3];
+    uint8_t stop_count;
+};
+
+/* The parts of a signal frame. */
+struct signal_addresses {
+    uint64_t registers;
+    uint64_t siginfo; /* 0 if there is none. */
+};
+
+/* A system call that a stop has interrupted, and that the thread will take up again. */
+struct system_call {
+    uint64_t number, first, second;
+};
+
+struct kernel_abi {
+    struct register_layout prstatus, sigcontext;
+    struct trampoline trampolines[2];
+    uint16_t futex, futex_time64, restart_syscall; /* System call numbers. */
+
+    /* `sp` is the stack pointer at the trampoline's first instruction. */
+    struct signal_addresses (*locate_signal_frame)(const struct memory *memory, uint64_t sp);
+    /* Sets `thread_pointer` and `signature_mask`. */
+    void (*decode_special_registers)(struct thread *thread);
+    bool (*interrupted_call)(const struct thread *thread, struct system_call *out);
+};
+
+extern const struct arch arch_x86_64, arch_aarch64, arch_i386;
+
+/* Empty if the thread has no set of that type. */
+struct span thread_regset(const struct thread *thread, uint32_t type);
+
+/* Whether an x86 thread with this in its result register has yet to finish the call `number`. */
+bool x86_call_is_unfinished(int64_t result, int64_t number);
