@@ -1,0 +1,1 @@
+libinternal_a_SOURCES += lib/sidecar/core_note.c lib/sidecar/core_note.h

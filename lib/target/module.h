@@ -11,15 +11,20 @@ struct module {
     uint64_t bias;       /* Added to an address in the file. */
     struct span build_id;
     bool is_executable;
+    struct module_state *state; /* Private to this folder. */
 };
 
 enum image_origin {
     IMAGE_SIDECAR, /* Headers, unwind data and symbols only. */
     IMAGE_FILE,    /* The whole file, from this machine. */
-    IMAGE_MEMORY,  /* Rebuilt from the target's memory: no section headers. */
+    IMAGE_MEMORY,  /* Rebuilt from the target's memory: unwind data and dynamic symbols. */
 };
 
-/* An ELF file in our memory. It is privately writable, as `elf_memory` wants. */
+/* An ELF file in our memory. It is privately writable, as `elf_memory` wants.
+ *
+ * Those from a sidecar or from memory are laid out like a separate debug file: find their contents
+ * by section, since their PT_LOADs have the right addresses but no bytes. A sidecar's .symtab has
+ * only code symbols, sorted by address whatever their binding. */
 struct module_image {
     struct span bytes;
     const char *path; /* On this machine, for IMAGE_FILE. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/mapping.h"
 #include "report/report.h"
+#include "sidecar/core_note.h"
 #include "target/module.h"
 
 /* Where binaries may be found on this machine. Each member may be NULL. */
@@ -25,7 +26,10 @@ struct target {
     mapping_list mappings;
     VEC(struct module) modules; /* Sorted by address; the vDSO is one. */
     struct span jvm_tables;     /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
+    struct capture_note capture; /* Zeroed unless the core is one of ours. */
+    struct report findings; /* Only its warnings, notes and `incomplete`: for `target_describe`. */
 
+    struct module_sources *module_sources; /* Set by `modules_discover`. */
     void *source; /* Private to the opener, and released by `close_source`. */
     void (*close_source)(void *source);
 };
@@ -34,9 +38,14 @@ struct target {
  * NULL on failure. */
 struct target *target_open_core(const char *path, const struct target_options *options,
                                 struct error *error);
+/* Frees the target, which came from xcalloc, and all that its members hold. NULL is allowed. */
 void target_close(struct target *target);
 
-/* Copies the process's facts, and the warnings and notes about the input, into a report. */
+/* The value of an AT_* entry of the auxiliary vector; 0 if there is none. */
+uint64_t target_auxv(const struct target *target, uint64_t type);
+
+/* Copies the process's facts, and the warnings and notes about the input, into a report.
+ * Call it after the walk, which is when modules' files are found. */
 void target_describe(const struct target *target, struct report *report);
 
 /* NULL if no module's segments span the address. */

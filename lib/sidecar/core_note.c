@@ -1,0 +1,119 @@
+#include "sidecar/core_note.h"
+
+#include <elf.h>
+#include <sys/random.h>
+
+enum { CAPTURE_HEADER_SIZE = 72, MAPPING_SIZE = 20, MAPPING_SHARED = 8 };
+
+static void put(byte_buffer *out, uint64_t value, size_t width)
+{
+    byte_buffer_append(out, &value, width);
+}
+
+struct capture_id capture_id_new(void)
+{
+    struct capture_id id;
+    if (getrandom(id.bytes, sizeof id.bytes, GRND_NONBLOCK) != sizeof id.bytes) {
+        /* It need only differ from that of other captures. */
+        const uint64_t unique[] = {monotonic_ns(), (uint64_t)time(NULL)};
+        memcpy(id.bytes, unique, sizeof id.bytes);
+    }
+    return id;
+}
+
+static void put_ranges(byte_buffer *out, const range_set *ranges)
+{
+    VEC_EACH (range, ranges) {
+        put(out, range->start, 8);
+        put(out, range->end, 8);
+    }
+}
+
+void capture_note_encode(const struct capture_note *note, byte_buffer *out)
+{
+    put(out, CAPTURE_HEADER_SIZE, 4);
+    put(out, note->kind, 4);
+    byte_buffer_append(out, note->id.bytes, sizeof note->id.bytes);
+    put(out, (uint64_t)note->captured_at, 8);
+    put(out, note->pause_ns, 8);
+    put(out, MAX(note->stale_bytes, ranges_total(&note->stale)), 8);
+    put(out, MAX(note->missing_bytes, ranges_total(&note->missing)), 8);
+    put(out, note->stale.count, 4);
+    put(out, note->missing.count, 4);
+    put(out, note->unstopped.count, 4);
+    put(out, 0, 4);
+    put_ranges(out, &note->stale);
+    put_ranges(out, &note->missing);
+    VEC_EACH (tid, &note->unstopped)
+        put(out, (uint32_t)*tid, 4);
+}
+
+static void take_ranges(struct cursor *cursor, uint64_t count, range_set *out)
+{
+    for (uint64_t i = 0; i < count && !cursor->failed; i++) {
+        const uint64_t start = cursor_uint(cursor, 8);
+        ranges_add(out, start, cursor_uint(cursor, 8));
+    }
+    ranges_normalize(out);
+}
+
+bool capture_note_decode(struct span bytes, struct capture_note *out)
+{
+    *out = (struct capture_note){0};
+    struct cursor cursor = cursor_at(bytes, 0);
+    const uint64_t header_size = cursor_uint(&cursor, 4);
+    const uint64_t kind = cursor_uint(&cursor, 4);
+    const uint8_t *id = cursor_take(&cursor, sizeof out->id.bytes);
+    if (!id || header_size < CAPTURE_HEADER_SIZE)
+        return false;
+    memcpy(out->id.bytes, id, sizeof out->id.bytes);
+    out->kind = kind == CAPTURE_STACKS || kind == CAPTURE_PACK ? kind : CAPTURE_FULL;
+    out->captured_at = (int64_t)cursor_uint(&cursor, 8);
+    out->pause_ns = cursor_uint(&cursor, 8);
+    out->stale_bytes = cursor_uint(&cursor, 8);
+    out->missing_bytes = cursor_uint(&cursor, 8);
+    const uint64_t stale_count = cursor_uint(&cursor, 4);
+    const uint64_t missing_count = cursor_uint(&cursor, 4);
+    const uint64_t unstopped_count = cursor_uint(&cursor, 4);
+    cursor = cursor_at(bytes, header_size);
+    take_ranges(&cursor, stale_count, &out->stale);
+    take_ranges(&cursor, missing_count, &out->missing);
+    for (uint64_t i = 0; i < unstopped_count && !cursor.failed; i++)
+        VEC_PUSH(&out->unstopped, (int32_t)cursor_uint(&cursor, 4));
+    if (cursor.failed)
+        capture_note_free(out);
+    return !cursor.failed;
+}
+
+void capture_note_free(struct capture_note *note)
+{
+    VEC_FREE(&note->stale);
+    VEC_FREE(&note->missing);
+    VEC_FREE(&note->unstopped);
+    *note = (struct capture_note){0};
+}
+
+void mappings_note_encode(const mapping_list *mappings, byte_buffer *out)
+{
+    VEC_EACH (mapping, mappings) {
+        put(out, mapping->start, 8);
+        put(out, mapping->end, 8);
+        put(out,
+            (mapping->readable ? PF_R : 0U) | (mapping->writable ? PF_W : 0U) |
+                (mapping->executable ? PF_X : 0U) | (mapping->shared ? MAPPING_SHARED : 0U),
+            4);
+    }
+}
+
+void mappings_note_decode(struct span bytes, mapping_list *out)
+{
+    for (size_t at = 0; at + MAPPING_SIZE <= bytes.size; at += MAPPING_SIZE) {
+        const uint64_t flags = span_uint(bytes, at + 16, 4);
+        VEC_PUSH(out, (struct mapping){.start = span_uint(bytes, at, 8),
+                                       .end = span_uint(bytes, at + 8, 8),
+                                       .readable = flags & PF_R,
+                                       .writable = flags & PF_W,
+                                       .executable = flags & PF_X,
+                                       .shared = flags & MAPPING_SHARED});
+    }
+}

@@ -1,0 +1,40 @@
+/* The sidecar format alone. doc/formats.md describes it. */
+#pragma once
+
+#include "arch/thread.h"
+#include "base/error.h"
+#include "report/report.h"
+#include "sidecar/core_note.h"
+
+#define SIDECAR_SUFFIX ".meta"
+/* The first member of the tar file, and so also its first bytes. */
+#define SIDECAR_MANIFEST "snapcore-sidecar.json"
+#define MAX_SIDECAR_SIZE (2 * GIB)
+
+struct sidecar_module {
+    const char *path;
+    uint64_t start, end, bias;
+    bool is_executable;
+    struct span build_id;
+    uint64_t file_size; /* 0 if the file could not be read. */
+    uint64_t file_hash; /* XXH3, of a file with no build id; else 0. */
+    struct span image;  /* A slim ELF file; or empty. */
+};
+
+struct sidecar {
+    struct capture_id id;
+    struct report_process process;
+    const char *jvm_name, *jvm_version;
+    struct span jvm_tables;
+    thread_list threads; /* Only their ids, names and kernel stacks. */
+    VEC(struct sidecar_module) modules;
+    bool damaged; /* When read: members were cut off or are not as they were written. */
+};
+
+/* Appends the file's bytes. */
+void sidecar_write(const struct sidecar *sidecar, byte_buffer *out);
+
+/* The result points into `bytes` and `arena`. It needs `sidecar_free` even after a failure. */
+bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, struct error *error);
+/* Frees the two arrays. */
+void sidecar_free(struct sidecar *sidecar);
