@@ -1,0 +1,122 @@
+/* What /proc says about a process and its threads. */
+#include "proc/proc.h"
+#include "proc/text.h"
+
+#include <fcntl.h>
+
+enum { MAX_COMMAND_LINE = 256, MAX_AUXV = 4096 };
+
+/* A line such as NSpid has one id for each level of pid namespace, the innermost last. */
+struct inner_id {
+    int32_t id;
+    unsigned depth;
+};
+
+static struct inner_id read_inner_id(const char *status, const char *key)
+{
+    struct inner_id inner = {0};
+    char *end;
+    for (const char *next = proc_text_field(status, key);; next = end + 1) {
+        inner.id = (int32_t)strtol(next, &end, 10);
+        inner.depth++;
+        if (*end != '\t')
+            return inner;
+    }
+}
+
+static const char *read_name(const struct proc *proc, struct arena *arena, int32_t tid)
+{
+    AUTO_FREE char *name = proc_text_read(proc->directory, "task/%d/comm", tid);
+    return name && *name ? arena_string(arena, name, strlen(name) - 1) : NULL;
+}
+
+static struct span read_beginning(const struct proc *proc, struct arena *arena, const char *entry,
+                                  size_t limit)
+{
+    AUTO_CLOSE const int fd = proc_open_entry(proc, entry, O_RDONLY);
+    uint8_t *bytes = arena_alloc(arena, limit);
+    const ssize_t got = fd < 0 ? 0 : read(fd, bytes, limit);
+    return (struct span){bytes, (size_t)MAX(got, 0)};
+}
+
+static int32_t count_children(const struct proc *proc)
+{
+    pid_list tids = {0};
+    proc_list_tids(proc, &tids);
+    int32_t count = -1;
+    VEC_EACH (tid, &tids) {
+        AUTO_FREE char *children = proc_text_read(proc->directory, "task/%d/children", *tid);
+        if (!children)
+            continue;
+        count = MAX(count, 0);
+        for (const char *next = children; *next; next++)
+            count += *next == ' ';
+    }
+    VEC_FREE(&tids);
+    return count;
+}
+
+void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_facts *out)
+{
+    AUTO_FREE char *status = proc_text_read(proc->directory, "status");
+    const int32_t ppid = (int32_t)proc_text_number(status, "PPid:", 10);
+    AUTO_FREE char *parent_status = proc_text_read(AT_FDCWD, "/proc/%d/status", ppid);
+    const struct inner_id self = read_inner_id(status, "NSpid:");
+    const struct inner_id parent = read_inner_id(parent_status, "NSpid:");
+    *out = (struct proc_facts){
+        .inner_pid = proc->nested ? self.id : proc->pid,
+        .inner_ppid = parent.depth == self.depth ? parent.id : 0,
+        .inner_group = read_inner_id(status, "NSpgid:").id,
+        .inner_session = read_inner_id(status, "NSsid:").id,
+        .ppid = ppid,
+        .child_count = count_children(proc),
+        .uid = (uint32_t)proc_text_number(status, "Uid:", 10),
+        .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
+        .has_seccomp = proc_text_number(status, "Seccomp:", 10) != 0,
+        .name = read_name(proc, arena, proc->pid),
+        .auxv = read_beginning(proc, arena, "auxv", MAX_AUXV),
+        .command_line = read_beginning(proc, arena, "cmdline", MAX_COMMAND_LINE),
+    };
+}
+
+struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid)
+{
+    struct thread thread = {.tid = tid,
+                            .host_tid = tid,
+                            .name = read_name(proc, arena, tid),
+                            .no_registers = "the pause ended before it stopped"};
+    if (proc->nested) {
+        AUTO_FREE char *status = proc_text_read(proc->directory, "task/%d/status", tid);
+        thread.tid = read_inner_id(status, "NSpid:").id;
+    }
+    return thread;
+}
+
+/* Each line is like "[<0>] futex_wait+0x9c/0x120". Only root may read them. */
+static void read_kernel_stack(const struct proc *proc, struct arena *arena, struct thread *thread)
+{
+    AUTO_FREE char *text = proc_text_read(proc->directory, "task/%d/stack", thread->host_tid);
+    string_list frames = {0};
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        const char *name = strchr(line, ' ');
+        if (name && !starts_with(name, " 0x"))
+            VEC_PUSH(&frames, arena_string(arena, name + 1, strcspn(name + 1, "+")));
+    }
+    if (frames.count)
+        thread->kernel_frames = arena_copy(arena, frames.items, frames.count * sizeof(char *));
+    thread->kernel_frame_count = frames.count;
+    VEC_FREE(&frames);
+}
+
+void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out)
+{
+    pid_list tids = {0};
+    proc_list_tids(proc, &tids);
+    VEC_EACH (tid, &tids) {
+        struct thread thread = proc_describe_thread(proc, arena, *tid);
+        read_kernel_stack(proc, arena, &thread);
+        VEC_PUSH(out, thread);
+    }
+    VEC_FREE(&tids);
+}

@@ -1,0 +1,147 @@
+#include "proc/freeze.h"
+
+#include "proc/tracees.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+
+#define MS UINT64_C(1000000) /* All times are in nanoseconds. */
+#define SECOND (1000 * MS)
+#define HEARTBEAT (25 * MS)
+#define LAST_RESORT (10 * SECOND)
+
+struct freeze {
+    struct stop_request request;
+    struct stop_times times;
+    bool stopped;
+    atomic_bool holds;
+    sem_t ready, finished;
+    pthread_t tracer;
+    pid_t tracer_tid;
+    uint64_t overran_at; /* When the limit ended the pause, or 0. */
+    sigset_t caller_mask;
+};
+
+/* Sends us a signal at a set time. The kernel does so even while we are stopped or blocked. */
+struct alarm {
+    timer_t timer;
+    bool exists;
+};
+
+static struct timespec to_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+static struct alarm alarm_create(int signal)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal};
+    struct alarm alarm;
+    alarm.exists = timer_create(CLOCK_MONOTONIC, &event, &alarm.timer) == 0;
+    return alarm;
+}
+
+static void alarm_set(const struct alarm *alarm, uint64_t delay)
+{
+    if (alarm->exists)
+        timer_settime(alarm->timer, 0, &(struct itimerspec){.it_value = to_timespec(delay)}, NULL);
+}
+
+static void alarm_delete(const struct alarm *alarm)
+{
+    if (alarm->exists)
+        timer_delete(alarm->timer);
+}
+
+static void hold(struct freeze *freeze, const struct alarm *wake_up)
+{
+    for (uint64_t now; (now = monotonic_ns()) < freeze->times.release_by;) {
+        alarm_set(wake_up, 2 * HEARTBEAT);
+        const struct timespec until = to_timespec(MIN(now + HEARTBEAT, freeze->times.release_by));
+        if (sem_clockwait(&freeze->finished, CLOCK_MONOTONIC, &until) == 0)
+            return;
+    }
+    freeze->overran_at = monotonic_ns();
+}
+
+static void *run_tracer(void *argument)
+{
+    struct freeze *freeze = argument;
+    freeze->tracer_tid = (pid_t)syscall(SYS_gettid);
+    /* SIGSTOP cannot be blocked, so it is undone. */
+    const struct alarm wake_up = alarm_create(SIGCONT);
+    /* Seizing a process that is just calling exec can block both it and us for good. */
+    const struct alarm give_up = alarm_create(SIGKILL);
+    alarm_set(&give_up, freeze->request.options.max_pause_ms * MS + LAST_RESORT);
+    alarm_set(&wake_up, 10 * HEARTBEAT);
+
+    freeze->stopped = tracees_stop(&freeze->request, &freeze->times);
+    freeze->holds = monotonic_ns() < freeze->times.release_by;
+    sem_post(&freeze->ready);
+    if (freeze->stopped)
+        hold(freeze, &wake_up);
+    freeze->holds = false;
+    alarm_delete(&give_up);
+    alarm_delete(&wake_up);
+    return NULL;
+}
+
+static void free_freeze(struct freeze *freeze)
+{
+    sem_destroy(&freeze->ready);
+    sem_destroy(&freeze->finished);
+    pthread_sigmask(SIG_SETMASK, &freeze->caller_mask, NULL);
+    free(freeze);
+}
+
+struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options *options,
+                            struct arena *arena, thread_list *threads, struct error *error)
+{
+    struct freeze *freeze = xcalloc(1, sizeof *freeze);
+    freeze->request = (struct stop_request){proc, *options, arena, threads, error};
+    if (!options->max_pause_ms)
+        freeze->request.options.max_pause_ms = DEFAULT_MAX_PAUSE_MS;
+    sem_init(&freeze->ready, 0, 0);
+    sem_init(&freeze->finished, 0, 0);
+
+    sigset_t suspending;
+    sigemptyset(&suspending);
+    sigaddset(&suspending, SIGTSTP);
+    sigaddset(&suspending, SIGTTIN);
+    sigaddset(&suspending, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &suspending, &freeze->caller_mask);
+
+    errno = pthread_create(&freeze->tracer, NULL, run_tracer, freeze);
+    if (errno) {
+        error_set(error, "cannot start a thread: %m; raise the limit on processes or memory");
+        free_freeze(freeze);
+        return NULL;
+    }
+    TEMP_FAILURE_RETRY(sem_wait(&freeze->ready));
+    if (freeze->stopped)
+        return freeze;
+    freeze_end(freeze);
+    return NULL;
+}
+
+bool freeze_holds(const struct freeze *freeze)
+{
+    atomic_thread_fence(memory_order_acquire); /* The caller's reads come first. */
+    return freeze->holds;
+}
+
+uint64_t freeze_end(struct freeze *freeze)
+{
+    sem_post(&freeze->finished);
+    pthread_join(freeze->tracer, NULL);
+    /* A thread can be joined a little before the kernel has released its tracees. */
+    while (syscall(SYS_tgkill, getpid(), freeze->tracer_tid, 0) == 0)
+        sched_yield();
+    const uint64_t pause = (freeze->overran_at ?: monotonic_ns()) - freeze->times.began;
+    free_freeze(freeze);
+    return pause;
+}

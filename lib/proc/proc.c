@@ -1,0 +1,177 @@
+#include "proc/proc.h"
+
+#include "proc/refusal.h"
+#include "proc/text.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/uio.h>
+
+enum { PIECES_PER_CALL = 256 };
+
+static void list_numbered(int directory, const char *name, pid_list *out)
+{
+    out->count = 0;
+    const int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const int32_t number = (int32_t)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            VEC_PUSH(out, number);
+    }
+    closedir(listing);
+}
+
+void proc_list_tids(const struct proc *proc, pid_list *out)
+{
+    list_numbered(proc->directory, "task", out);
+}
+
+/* Of a status file. A process whose main thread has exited shows no memory, but has threads. */
+static bool runs_user_code(const char *status)
+{
+    return *proc_text_field(status, "VmSize:") || proc_text_number(status, "Threads:", 10) > 1;
+}
+
+void proc_list_pids(pid_list *out)
+{
+    pid_list all = {0};
+    list_numbered(AT_FDCWD, "/proc", &all);
+    VEC_EACH (pid, &all) {
+        AUTO_FREE char *status = proc_text_read(AT_FDCWD, "/proc/%d/status", *pid);
+        if (*pid != getpid() && runs_user_code(status))
+            VEC_PUSH(out, *pid);
+    }
+    VEC_FREE(&all);
+}
+
+static bool has_address_space(const struct proc *proc, int32_t tid)
+{
+    char path[64], first;
+    snprintf(path, sizeof path, "task/%d/exe", tid);
+    return readlinkat(proc->directory, path, &first, 1) > 0;
+}
+
+int32_t proc_live_tid(const struct proc *proc)
+{
+    if (has_address_space(proc, proc->pid))
+        return proc->pid;
+    pid_list tids = {0};
+    proc_list_tids(proc, &tids);
+    int32_t found = 0;
+    for (size_t i = 0; i < tids.count && !found; i++)
+        if (has_address_space(proc, tids.items[i]))
+            found = tids.items[i];
+    VEC_FREE(&tids);
+    return found;
+}
+
+int proc_open_entry(const struct proc *proc, const char *name, int flags)
+{
+    /* Unlike task/TID, the unlisted /proc/TID has every entry that a process has. */
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_live_tid(proc), name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+static const struct arch *find_arch(const struct proc *proc)
+{
+    AUTO_CLOSE const int executable = proc_open_entry(proc, "exe", O_RDONLY);
+    Elf32_Ehdr header; /* Both classes agree up to e_machine. */
+    if (executable < 0 || read(executable, &header, sizeof header) != sizeof header)
+        return NULL;
+    return arch_find(header.e_machine, header.e_ident[EI_CLASS]);
+}
+
+static bool proc_shows_our_namespace(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
+
+static bool attach(struct proc *proc, const char *status, struct error *error)
+{
+    if (proc->pid == getpid())
+        return error_set(error, "process %d is this program; give the pid of another", proc->pid);
+    if (!runs_user_code(status))
+        return error_set(
+            error, "process %d is %s, so it has no memory to read; check the pid", proc->pid,
+            *proc_text_field(status, "State:") == 'Z' ? "a zombie" : "a kernel thread or exiting");
+    AUTO_FREE char *path = xasprintf("/proc/%d", proc->pid);
+    proc->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    proc->memory = proc_open_entry(proc, "mem", O_RDONLY);
+    if (proc->memory < 0 || proc_text_number(status, "TracerPid:", 10))
+        return proc_explain_refusal(proc->pid, proc->pid, error);
+    proc->arch = find_arch(proc);
+    return proc->arch || error_set(error,
+                                   "process %d runs no readable x86-64, aarch64 or i386 program; "
+                                   "try gdb's gcore",
+                                   proc->pid);
+}
+
+bool proc_open(struct proc *proc, int32_t pid, struct error *error)
+{
+    *proc = (struct proc){.directory = -1, .memory = -1, .page_size = (uint64_t)getpagesize()};
+    if (!proc_shows_our_namespace())
+        return error_set(error, "/proc is missing or belongs to another pid namespace; "
+                                "mount it: mount -t proc proc /proc");
+    AUTO_FREE char *status = proc_text_read(AT_FDCWD, "/proc/%d/status", pid);
+    if (!status)
+        return proc_explain_refusal(pid, pid, error);
+    proc->pid = (int32_t)proc_text_number(status, "Tgid:", 10);
+    const char *ids = proc_text_field(status, "NSpid:");
+    proc->nested = ids[strcspn(ids, "\t\n")] == '\t';
+    if (attach(proc, status, error))
+        return true;
+    proc_close(proc);
+    return false;
+}
+
+void proc_close(struct proc *proc)
+{
+    close_pointee(&proc->directory);
+    close_pointee(&proc->memory);
+    proc->directory = proc->memory = -1;
+}
+
+size_t proc_read(const struct proc *proc, uint64_t address, void *out, size_t size)
+{
+    if (address > INT64_MAX)
+        return 0;
+    const ssize_t got = pread(proc->memory, out, size, (off_t)address);
+    return (size_t)MAX(got, 0);
+}
+
+/* Returns how many of the leading pieces are done; at least one. */
+static size_t read_leading_pieces(const struct proc *proc, struct proc_piece *pieces, size_t count)
+{
+    struct iovec local[PIECES_PER_CALL], remote[PIECES_PER_CALL];
+    for (size_t i = 0; i < count; i++) {
+        local[i] = (struct iovec){pieces[i].out, pieces[i].size};
+        remote[i] = (struct iovec){(void *)(uintptr_t)pieces[i].address, pieces[i].size};
+    }
+    const ssize_t got = process_vm_readv(proc->pid, local, count, remote, count, 0);
+    size_t left = (size_t)MAX(got, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct proc_piece *piece = &pieces[i];
+        if (left < piece->size) {
+            /* The fast call refuses protected pages, and a process without its main thread. */
+            piece->copied = left + proc_read(proc, piece->address + left,
+                                             (uint8_t *)piece->out + left, piece->size - left);
+            return i + 1;
+        }
+        piece->copied = piece->size;
+        left -= piece->size;
+    }
+    return count;
+}
+
+void proc_read_pieces(const struct proc *proc, struct proc_piece *pieces, size_t count)
+{
+    for (size_t done = 0; done < count;)
+        done += read_leading_pieces(proc, pieces + done, MIN(count - done, PIECES_PER_CALL));
+}

@@ -1,0 +1,77 @@
+/* A live process, through /proc. Nothing here stops it or changes it.
+ *
+ * Process and thread ids are those of our own pid namespace, unless they are called "inner". */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/mapping.h"
+
+typedef VEC(int32_t) pid_list;
+
+struct proc {
+    int32_t pid;
+    int directory, memory; /* They stay with this process even if its pid is used again. */
+    const struct arch *arch;
+    uint64_t page_size;
+    bool nested; /* It lives in a pid namespace below ours. */
+};
+
+/* Fails, with the cause and its remedy, for a process that we may not trace. `pid` may also name
+ * one of its threads. After a failure there is nothing to close. */
+bool proc_open(struct proc *proc, int32_t pid, struct error *error);
+void proc_close(struct proc *proc);
+
+/* Every process, in order, without kernel threads, zombies and our own. */
+void proc_list_pids(pid_list *out);
+/* Replaces `out` with the ids of the threads, oldest first. */
+void proc_list_tids(const struct proc *proc, pid_list *out);
+/* A thread that still has the address space: the main thread may have exited. 0 if none has. */
+int32_t proc_live_tid(const struct proc *proc);
+/* Opens an entry such as "maps" through such a thread. -1 on failure. */
+int proc_open_entry(const struct proc *proc, const char *name, int flags);
+
+/* Strings and bytes live in the arena. */
+struct proc_facts {
+    int32_t inner_pid, inner_ppid, inner_group, inner_session;
+    int32_t ppid;
+    int32_t child_count; /* -1 if unknown. */
+    uint32_t uid, gid;
+    bool has_seccomp;
+    const char *name;
+    struct span auxv;
+    struct span command_line; /* Its beginning; each argument is terminated. */
+};
+
+void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_facts *out);
+
+/* Appends every thread with its ids, name and kernel stack, but no registers. Call it before the
+ * pause: it takes a while, and a stopped thread's kernel stack shows only the stop. */
+void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out);
+/* The ids and name of one thread. */
+struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid);
+
+/* Replaces `out`; paths live in the arena. False if the process is gone. */
+bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_list *out);
+
+/* The regular file behind a mapping, proven by its inode: also one that is deleted, or exists only
+ * in the process's own root, where our privileges reach that far. -1 on failure. */
+int proc_open_mapped(const struct proc *proc, const struct mapping *mapping);
+/* A regular file by its absolute path in the process's own root. -1 on failure. */
+int proc_open_path(const struct proc *proc, const char *path);
+
+/* Copies as many of the leading bytes as can be read, whatever their protection, and returns their
+ * number. Like any read, it faults in a page that is absent. Safe on several threads. */
+size_t proc_read(const struct proc *proc, uint64_t address, void *out, size_t size);
+
+struct proc_piece {
+    uint64_t address;
+    void *out;
+    size_t size;
+    size_t copied; /* The result, as from `proc_read`. */
+};
+
+/* Many reads with few system calls, and faster by the byte. But a page that the process shares
+ * with a forked relative becomes its own copy. */
+void proc_read_pieces(const struct proc *proc, struct proc_piece *pieces, size_t count);

@@ -1,0 +1,55 @@
+#include "proc/text.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+char *proc_text_take(int fd, size_t *size)
+{
+    AUTO_CLOSE const int file = fd;
+    if (file < 0)
+        return NULL;
+    VEC(char) text = {0};
+    ssize_t got;
+    do {
+        VEC_RESERVE(&text, text.count + 4 * KIB);
+        got =
+            TEMP_FAILURE_RETRY(read(file, text.items + text.count, text.capacity - text.count - 1));
+        text.count += (size_t)MAX(got, 0);
+    } while (got > 0);
+    if (got < 0) {
+        free(text.items);
+        return NULL;
+    }
+    text.items[text.count] = '\0';
+    if (size)
+        *size = text.count;
+    return text.items;
+}
+
+char *proc_text_read(int directory, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    return proc_text_take(openat(directory, path, O_RDONLY | O_CLOEXEC), NULL);
+}
+
+const char *proc_text_field(const char *text, const char *key)
+{
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (starts_with(line, key)) {
+            line += strlen(key);
+            return line + strspn(line, " \t");
+        }
+    }
+    return "";
+}
+
+uint64_t proc_text_number(const char *text, const char *key, int base)
+{
+    return strtoull(proc_text_field(text, key), NULL, base);
+}

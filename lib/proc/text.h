@@ -1,0 +1,16 @@
+/* The small text files of /proc and /sys. */
+#pragma once
+
+#include "base/vec.h"
+
+/* All that is left to read, terminated; the caller frees it. `size` may be NULL. Takes over `fd`,
+ * and gives NULL if that is negative or cannot be read. */
+char *proc_text_take(int fd, size_t *size);
+/* The same for a path, relative to `directory`. */
+char *proc_text_read(int directory, const char *format, ...) PRINTF_LIKE(2);
+
+/* What follows `key` and any blanks on the line that starts with it; "" if there is none.
+ * `text` may be NULL. */
+const char *proc_text_field(const char *text, const char *key);
+/* The first number of that line, or 0. */
+uint64_t proc_text_number(const char *text, const char *key, int base);
