@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-enum { MAX_COMMAND_LINE = 256, MAX_AUXV = 4096 };
+enum { MAX_COMMAND_LINE = 256, MAX_AUXV = 4096, STAT_PPID = 4, STAT_START_STACK = 28 };
 
 /* A line such as NSpid has one id for each level of pid namespace, the innermost last. */
 struct inner_id {
@@ -39,20 +39,26 @@ static struct span read_beginning(const struct proc *proc, struct arena *arena, 
     return (struct span){bytes, (size_t)MAX(got, 0)};
 }
 
+/* Fields are numbered as in proc(5). The second, the name, may hold anything. */
+static uint64_t stat_field(const char *stat, unsigned number)
+{
+    const char *blank = stat ? strrchr(stat, ')') : NULL;
+    for (unsigned i = 2; blank && i < number; i++)
+        blank = strchr(blank + 1, ' ');
+    return blank ? strtoull(blank, NULL, 10) : 0;
+}
+
+/* task/TID/children would be quicker, but not every kernel has it. */
 static int32_t count_children(const struct proc *proc)
 {
-    pid_list tids = {0};
-    proc_list_tids(proc, &tids);
-    int32_t count = -1;
-    VEC_EACH (tid, &tids) {
-        AUTO_FREE char *children = proc_text_read(proc->directory, "task/%d/children", *tid);
-        if (!children)
-            continue;
-        count = MAX(count, 0);
-        for (const char *next = children; *next; next++)
-            count += *next == ' ';
+    pid_list pids = {0};
+    proc_list_pids(&pids);
+    int32_t count = 0;
+    VEC_EACH (pid, &pids) {
+        AUTO_FREE char *stat = proc_text_read(AT_FDCWD, "/proc/%d/stat", *pid);
+        count += stat_field(stat, STAT_PPID) == (uint64_t)proc->pid;
     }
-    VEC_FREE(&tids);
+    VEC_FREE(&pids);
     return count;
 }
 
@@ -61,6 +67,7 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
     AUTO_FREE char *status = proc_text_read(proc->directory, "status");
     const int32_t ppid = (int32_t)proc_text_number(status, "PPid:", 10);
     AUTO_FREE char *parent_status = proc_text_read(AT_FDCWD, "/proc/%d/status", ppid);
+    AUTO_FREE char *stat = proc_text_take(proc_open_entry(proc, "stat", O_RDONLY), NULL);
     const struct inner_id self = read_inner_id(status, "NSpid:");
     const struct inner_id parent = read_inner_id(parent_status, "NSpid:");
     *out = (struct proc_facts){
@@ -72,7 +79,7 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
         .child_count = count_children(proc),
         .uid = (uint32_t)proc_text_number(status, "Uid:", 10),
         .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
-        .has_seccomp = proc_text_number(status, "Seccomp:", 10) != 0,
+        .start_stack = stat_field(stat, STAT_START_STACK),
         .name = read_name(proc, arena, proc->pid),
         .auxv = read_beginning(proc, arena, "auxv", MAX_AUXV),
         .command_line = read_beginning(proc, arena, "cmdline", MAX_COMMAND_LINE),

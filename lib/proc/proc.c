@@ -40,14 +40,7 @@ static bool runs_user_code(const char *status)
 
 void proc_list_pids(pid_list *out)
 {
-    pid_list all = {0};
-    list_numbered(AT_FDCWD, "/proc", &all);
-    VEC_EACH (pid, &all) {
-        AUTO_FREE char *status = proc_text_read(AT_FDCWD, "/proc/%d/status", *pid);
-        if (*pid != getpid() && runs_user_code(status))
-            VEC_PUSH(out, *pid);
-    }
-    VEC_FREE(&all);
+    list_numbered(AT_FDCWD, "/proc", out);
 }
 
 static bool has_address_space(const struct proc *proc, int32_t tid)

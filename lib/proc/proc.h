@@ -23,7 +23,7 @@ struct proc {
 bool proc_open(struct proc *proc, int32_t pid, struct error *error);
 void proc_close(struct proc *proc);
 
-/* Every process, in order, without kernel threads, zombies and our own. */
+/* Replaces `out` with every process, in order: kernel threads, zombies and our own too. */
 void proc_list_pids(pid_list *out);
 /* Replaces `out` with the ids of the threads, oldest first. */
 void proc_list_tids(const struct proc *proc, pid_list *out);
@@ -36,9 +36,9 @@ int proc_open_entry(const struct proc *proc, const char *name, int flags);
 struct proc_facts {
     int32_t inner_pid, inner_ppid, inner_group, inner_session;
     int32_t ppid;
-    int32_t child_count; /* -1 if unknown. */
+    int32_t child_count;
     uint32_t uid, gid;
-    bool has_seccomp;
+    uint64_t start_stack; /* Above it lie the arguments and the environment. */
     const char *name;
     struct span auxv;
     struct span command_line; /* Its beginning; each argument is terminated. */

@@ -1,5 +1,6 @@
 #include "proc/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>

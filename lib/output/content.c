@@ -1,0 +1,45 @@
+#include "output/content.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+uint64_t content_size(const struct content *content)
+{
+    struct stat status;
+    if (content->in_file && fstat(content->fd, &status) == 0)
+        return (uint64_t)status.st_size;
+    return content->bytes.size;
+}
+
+void file_extents(int fd, struct range range, range_set *out)
+{
+    while (range.start < range.end) {
+        const off_t data = lseek(fd, (off_t)range.start, SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            return;
+        const off_t hole = data < 0 ? -1 : lseek(fd, data, SEEK_HOLE);
+        if (hole <= data) { /* The file system cannot tell. */
+            ranges_add(out, range.start, range.end);
+            return;
+        }
+        ranges_add(out, (uint64_t)data, MIN((uint64_t)hole, range.end));
+        range.start = (uint64_t)hole;
+    }
+}
+
+void content_extents(const struct content *content, range_set *out)
+{
+    if (content->in_file)
+        file_extents(content->fd, (struct range){0, content_size(content)}, out);
+    else
+        ranges_add(out, 0, content->bytes.size);
+}
+
+const uint8_t *content_read(const struct content *content, uint64_t offset, size_t size,
+                            uint8_t *buffer)
+{
+    if (!content->in_file)
+        return content->bytes.data + offset;
+    errno = EIO;
+    return pread(content->fd, buffer, size, (off_t)offset) == (ssize_t)size ? buffer : NULL;
+}

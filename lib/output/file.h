@@ -1,0 +1,28 @@
+/* A file of mode 0600 that has its name only once it is whole. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+struct output_file {
+    int fd; /* Readable too. */
+    int folder;
+    char *path;
+    char *interim_name; /* Only where the file system has no nameless files. */
+};
+
+/* An earlier file of that name stays until `output_commit`. A symlink is replaced, never followed.
+ * Whatever the result, `output_close` follows. */
+bool output_create(struct output_file *file, const char *path, struct error *error);
+/* Scratch space in `folder`, never to be committed. */
+bool output_create_scratch(struct output_file *file, const char *folder, struct error *error);
+bool output_commit(struct output_file *file, struct error *error);
+/* Discards the file unless it was committed. A zeroed one is allowed. */
+void output_close(struct output_file *file);
+
+/* At the descriptor's position, or at `offset`. False with errno set. */
+bool output_write(int fd, struct span bytes);
+bool output_write_at(int fd, struct span bytes, uint64_t offset);
+
+/* Explains errno, with a remedy, and returns false. */
+bool output_failed(const char *path, struct error *error);

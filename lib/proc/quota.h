@@ -1,0 +1,11 @@
+/* What this process may use without harming its neighbours, from its cgroups (v1 or v2). */
+#pragma once
+
+#include "base/common.h"
+
+struct own_limits {
+    uint64_t memory; /* Bytes left below the tightest limit; clean page cache counts as free. */
+    unsigned cpus;   /* The affinity or the quota, rounded up. */
+};
+
+struct own_limits proc_own_limits(void);
