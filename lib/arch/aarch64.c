@@ -15,6 +15,8 @@ enum { X0, X1, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
 /* Code lies above 48 bits only if a program asks for that. */
 #define BITS_ABOVE_ADDRESS (~UINT64_C(0) << 48)
 
+#define SVC_0 UINT32_C(0xd4000001)
+
 /* A siginfo, then a ucontext whose registers follow the fault address. */
 static struct signal_addresses locate_signal_frame(const struct memory *memory, uint64_t sp)
 {
@@ -39,6 +41,14 @@ static bool interrupted_call(const struct thread *thread, struct system_call *ou
     return (int64_t)values[X0] >= 0;
 }
 
+static bool in_system_call(const struct memory *memory, const struct thread *thread)
+{
+    /* No register tells. The pc is at the call if it will be made again, else just after it. */
+    const uint64_t pc = thread->registers.pc;
+    return memory_uint_or_zero(memory, pc, 4) == SVC_0 ||
+           memory_uint_or_zero(memory, pc - 4, 4) == SVC_0;
+}
+
 static const struct kernel_abi abi = {
     .prstatus = IN_ORDER,
     .sigcontext = IN_ORDER,
@@ -50,6 +60,7 @@ static const struct kernel_abi abi = {
     .locate_signal_frame = locate_signal_frame,
     .decode_special_registers = decode_special_registers,
     .interrupted_call = interrupted_call,
+    .in_system_call = in_system_call,
 };
 
 const struct arch arch_aarch64 = {

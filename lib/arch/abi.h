@@ -40,6 +40,7 @@ struct kernel_abi {
     /* Sets `thread_pointer` and `signature_mask`. */
     void (*decode_special_registers)(struct thread *thread);
     bool (*interrupted_call)(const struct thread *thread, struct system_call *out);
+    bool (*in_system_call)(const struct memory *memory, const struct thread *thread);
 };
 
 extern const struct arch arch_x86_64, arch_aarch64, arch_i386;

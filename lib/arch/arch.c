@@ -66,6 +66,12 @@ bool arch_decode_thread(const struct arch *arch, struct thread *thread)
     return true;
 }
 
+bool arch_in_system_call(const struct arch *arch, const struct memory *memory,
+                         const struct thread *thread)
+{
+    return !thread->no_registers && arch->abi->in_system_call(memory, thread);
+}
+
 /* x86 leaves the siginfo unwritten unless the handler asked for it, so it may be stale bytes. */
 static void read_siginfo(const struct memory *memory, uint64_t address, struct signal_frame *out)
 {
@@ -102,24 +108,38 @@ bool arch_read_signal_context(const struct arch *arch, const struct memory *memo
     return read_signal_frame_at(arch, memory, registers->values[arch->sp], out);
 }
 
-bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory,
-                            const struct registers *registers, struct signal_frame *out)
+/* `popped` is how far the trampoline has moved sp by `pc`. */
+static bool match_trampoline(const struct arch *arch, const struct memory *memory, uint64_t pc,
+                             uint8_t *popped)
 {
     uint8_t first_byte;
-    if (!memory_read(memory, registers->pc, &first_byte, 1))
+    if (!memory_read(memory, pc, &first_byte, 1))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(arch->abi->trampolines); i++) {
         const struct trampoline *trampoline = &arch->abi->trampolines[i];
         for (size_t stop = 0; stop < trampoline->stop_count; stop++) {
             const uint8_t offset = trampoline->stops[stop].offset;
             uint8_t code[sizeof trampoline->code];
+            *popped = trampoline->stops[stop].popped;
             if (first_byte == trampoline->code[offset] &&
-                memory_read(memory, registers->pc - offset, code, trampoline->size) &&
+                memory_read(memory, pc - offset, code, trampoline->size) &&
                 memcmp(code, trampoline->code, trampoline->size) == 0)
-                return read_signal_frame_at(
-                    arch, memory, registers->values[arch->sp] - trampoline->stops[stop].popped,
-                    out);
+                return true;
         }
     }
     return false;
+}
+
+bool arch_is_signal_trampoline(const struct arch *arch, const struct memory *memory, uint64_t pc)
+{
+    uint8_t popped;
+    return match_trampoline(arch, memory, pc, &popped);
+}
+
+bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory,
+                            const struct registers *registers, struct signal_frame *out)
+{
+    uint8_t popped;
+    return match_trampoline(arch, memory, registers->pc, &popped) &&
+           read_signal_frame_at(arch, memory, registers->values[arch->sp] - popped, out);
 }

@@ -44,6 +44,12 @@ const struct arch *arch_find(uint16_t elf_machine, uint8_t elf_class);
 /* Fills the thread's derived members from its register sets. */
 bool arch_decode_thread(const struct arch *arch, struct thread *thread);
 
+/* Whether it stopped in the kernel, and not in its own code. May read the code at its pc. */
+bool arch_in_system_call(const struct arch *arch, const struct memory *memory,
+                         const struct thread *thread);
+
+/* Whether `pc` is an instruction of the code that signal handlers return to. */
+bool arch_is_signal_trampoline(const struct arch *arch, const struct memory *memory, uint64_t pc);
 /* If `registers` stand at the kernel's signal return trampoline, reads the frame behind it. */
 bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory,
                             const struct registers *registers, struct signal_frame *out);

@@ -36,6 +36,12 @@ static bool interrupted_call(const struct thread *thread, struct system_call *ou
     return x86_call_is_unfinished(sign_extend(values[EAX], 4), sign_extend(out->number, 4));
 }
 
+static bool in_system_call(const struct memory *memory, const struct thread *thread)
+{
+    (void)memory;
+    return sign_extend(span_uint(thread->general, ORIG_EAX, 4), 4) >= 0;
+}
+
 static const struct kernel_abi abi = {
     .prstatus = {.pc = 12, .slots = {6, 1, 2, 0, 15, 5, 3, 4}},
     .sigcontext = {.pc = 14, .slots = {11, 10, 9, 8, 7, 6, 5, 4}},
@@ -52,6 +58,7 @@ static const struct kernel_abi abi = {
     .locate_signal_frame = locate_signal_frame,
     .decode_special_registers = decode_special_registers,
     .interrupted_call = interrupted_call,
+    .in_system_call = in_system_call,
 };
 
 const struct arch arch_i386 = {

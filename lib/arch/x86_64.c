@@ -35,6 +35,12 @@ static bool interrupted_call(const struct thread *thread, struct system_call *ou
     return x86_call_is_unfinished((int64_t)values[RAX], (int64_t)out->number);
 }
 
+static bool in_system_call(const struct memory *memory, const struct thread *thread)
+{
+    (void)memory;
+    return (int64_t)span_uint(thread->general, ORIG_RAX, 8) >= 0;
+}
+
 static const struct kernel_abi abi =
     {
         .prstatus = {.pc = 16, .slots = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
@@ -52,6 +58,7 @@ static const struct kernel_abi abi =
         .locate_signal_frame = locate_signal_frame,
         .decode_special_registers = decode_special_registers,
         .interrupted_call = interrupted_call,
+        .in_system_call = in_system_call,
 };
 
 const struct arch arch_x86_64 = {
