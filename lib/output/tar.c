@@ -1,7 +1,5 @@
 #include "output/tar.h"
 
-#include "output/file.h"
-
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
@@ -59,36 +57,41 @@ static bool write_member(struct archive *archive, const struct content *member,
            write_range(archive, member, (struct range){done, content_size(member)}, true, NULL);
 }
 
-/* Frees the archive. */
-static bool write_archive(struct archive *archive, int fd, const char *label,
-                          const struct content *members, size_t count,
-                          const struct progress *progress, struct error *error)
+static la_ssize_t write_block(struct archive *archive, void *sink, const void *bytes, size_t size)
 {
-    archive_write_set_format_pax_restricted(archive);
-    archive_write_set_bytes_per_block(archive, PIECE_SIZE);
-    archive_write_set_bytes_in_last_block(archive, 1);
-    bool ok = archive_write_open_fd(archive, fd) == ARCHIVE_OK;
-    for (size_t i = 0; i < count; i++)
-        ok = ok && write_member(archive, &members[i], progress);
-    ok = ok && archive_write_close(archive) == ARCHIVE_OK;
-    if (!ok) {
-        errno = archive_errno(archive) > 0 ? archive_errno(archive) : EIO;
-        output_failed(label, error);
-    }
-    archive_write_free(archive);
-    return ok;
+    (void)archive;
+    return sink_append(sink, (struct span){bytes, size}) ? (la_ssize_t)size : -1;
 }
 
-bool output_tar(int fd, const char *label, const struct content *members, size_t count,
+/* Frees the archive. */
+static bool write_archive(struct archive *archive, struct sink *sink, const struct content *members,
+                          size_t count, const struct progress *progress, struct error *error)
+{
+    archive_write_set_format_pax_restricted(archive);
+    archive_write_set_bytes_per_block(archive, 0); /* Neither copied nor padded. */
+    bool ok = archive_write_open(archive, sink, NULL, write_block, NULL) == ARCHIVE_OK;
+    for (size_t i = 0; i < count; i++)
+        ok = ok && write_member(archive, &members[i], progress);
+    if (!ok || archive_write_close(archive) != ARCHIVE_OK) {
+        errno = EIO;
+        sink_fail(sink);
+    }
+    archive_write_free(archive);
+    return sink_check(sink, error);
+}
+
+bool output_tar(struct sink *sink, const struct content *members, size_t count,
                 const struct progress *progress, struct error *error)
 {
-    return write_archive(archive_write_new(), fd, label, members, count, progress, error);
+    return write_archive(archive_write_new(), sink, members, count, progress, error);
 }
 
 bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
                      struct error *error)
 {
+    struct sink sink;
+    sink_init(&sink, fd, label, UINT64_MAX);
     struct archive *archive = archive_write_new();
     archive_write_add_filter_gzip(archive);
-    return write_archive(archive, fd, label, members, count, NULL, error);
+    return write_archive(archive, &sink, members, count, NULL, error);
 }

@@ -5,5 +5,6 @@ libinternal_a_SOURCES += lib/proc/maps.c lib/proc/maps.h
 libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h
 libinternal_a_SOURCES += lib/proc/refusal.c lib/proc/refusal.h
+libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h

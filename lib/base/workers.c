@@ -1,0 +1,37 @@
+#include "base/workers.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+struct worker {
+    pthread_t thread;
+    void (*work)(void *context, unsigned index);
+    void *context;
+    unsigned index;
+};
+
+static void *run_worker(void *argument)
+{
+    const struct worker *worker = argument;
+    worker->work(worker->context, worker->index);
+    return NULL;
+}
+
+void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context)
+{
+    struct worker workers[MAX_WORKERS];
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    unsigned started = 1;
+    for (; started < MIN(count, MAX_WORKERS); started++) {
+        struct worker *worker = &workers[started];
+        *worker = (struct worker){.work = work, .context = context, .index = started};
+        if (pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    work(context, 0);
+    for (unsigned i = 1; i < started; i++)
+        pthread_join(workers[i].thread, NULL);
+}

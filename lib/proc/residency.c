@@ -1,0 +1,112 @@
+#include "proc/residency.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+/* PAGEMAP_SCAN, which older headers lack. */
+struct scan_request {
+    uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
+    uint64_t inverted, all_of, any_of, reported;
+};
+
+struct scan_region {
+    uint64_t start, end, categories;
+};
+
+#define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
+
+enum {
+    IS_FILE = 1 << 2,
+    IS_PRESENT = 1 << 3,
+    IS_SWAPPED = 1 << 4,
+    IS_ZERO_PAGE = 1 << 5,
+    IS_GUARD = 1 << 8, /* MADV_GUARD_INSTALL leaves a marker that looks like a swapped page. */
+};
+
+/* Bits of an entry in the file itself. */
+#define ENTRY_PRESENT (UINT64_C(1) << 63)
+#define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_FILE (UINT64_C(1) << 61)
+#define ENTRY_GUARD (UINT64_C(1) << 58)
+
+enum { REGIONS_PER_SCAN = 256, ENTRIES_PER_READ = 8192 };
+
+static bool scan_accepts(int fd, uint64_t categories)
+{
+    struct scan_request request = {.size = sizeof request, .all_of = categories};
+    return ioctl(fd, SCAN_IOCTL, &request) >= 0;
+}
+
+bool pagemap_open(struct pagemap *pagemap, const struct proc *proc, struct error *error)
+{
+    *pagemap = (struct pagemap){.fd = proc_open_entry(proc, "pagemap", O_RDONLY),
+                                .page_size = proc->page_size};
+    if (pagemap->fd < 0)
+        return error_set(error,
+                         "cannot open /proc/%d/pagemap: %m; check that the process is alive "
+                         "and that this kernel has that file",
+                         proc->pid);
+    pagemap->can_scan = scan_accepts(pagemap->fd, IS_PRESENT);
+    pagemap->knows_guards = scan_accepts(pagemap->fd, IS_GUARD);
+    return true;
+}
+
+void pagemap_close(struct pagemap *pagemap)
+{
+    close_pointee(&pagemap->fd);
+    pagemap->fd = -1;
+}
+
+/* Returns the address up to which it got. */
+static uint64_t scan(const struct pagemap *pagemap, struct range range, enum page_kind kind,
+                     range_set *out)
+{
+    const uint64_t unwanted = IS_ZERO_PAGE | (kind == PAGES_PRIVATE ? IS_FILE : 0U) |
+                              (pagemap->knows_guards ? IS_GUARD : 0U);
+    while (range.start < range.end) {
+        struct scan_region regions[REGIONS_PER_SCAN];
+        struct scan_request request = {.size = sizeof request,
+                                       .start = range.start,
+                                       .end = range.end,
+                                       .regions = (uintptr_t)regions,
+                                       .region_count = REGIONS_PER_SCAN,
+                                       .inverted = unwanted,
+                                       .all_of = unwanted,
+                                       .any_of = IS_PRESENT | IS_SWAPPED};
+        const int count = ioctl(pagemap->fd, SCAN_IOCTL, &request);
+        if (count < 0)
+            break;
+        for (int i = 0; i < count; i++)
+            ranges_add(out, regions[i].start, regions[i].end);
+        /* The walk's end can lie before that of the last region. */
+        range.start =
+            count < REGIONS_PER_SCAN ? range.end : MAX(request.walk_end, regions[count - 1].end);
+    }
+    return range.start;
+}
+
+static void read_entries(const struct pagemap *pagemap, struct range range, enum page_kind kind,
+                         range_set *out)
+{
+    const uint64_t unwanted = ENTRY_GUARD | (kind == PAGES_PRIVATE ? ENTRY_FILE : 0);
+    const uint64_t page = pagemap->page_size;
+    while (range.start < range.end) {
+        uint64_t entries[ENTRIES_PER_READ];
+        const size_t wanted = MIN(howmany(range.end - range.start, page), ENTRIES_PER_READ);
+        const ssize_t got = pread(pagemap->fd, entries, wanted * sizeof *entries,
+                                  (off_t)(range.start / page * sizeof *entries));
+        if (got < (ssize_t)sizeof *entries)
+            return;
+        for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, range.start += page)
+            if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & unwanted))
+                ranges_add(out, range.start, range.start + page);
+    }
+}
+
+void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_kind kind,
+                  range_set *out)
+{
+    if (pagemap->can_scan)
+        range.start = scan(pagemap, range, kind, out);
+    read_entries(pagemap, range, kind, out);
+}
