@@ -3,3 +3,15 @@ libinternal_a_SOURCES += lib/hotspot/exports.c lib/hotspot/exports.h
 libinternal_a_SOURCES += lib/hotspot/symbol.c lib/hotspot/symbol.h
 libinternal_a_SOURCES += lib/hotspot/tables.c lib/hotspot/tables.h
 libinternal_a_SOURCES += lib/hotspot/vm.c lib/hotspot/vm.h
+
+# Java objects
+libinternal_a_SOURCES += lib/hotspot/items_heap.def lib/hotspot/java_fields.def
+libinternal_a_SOURCES += lib/hotspot/heap.c lib/hotspot/heap.h lib/hotspot/objects.h
+libinternal_a_SOURCES += lib/hotspot/collector.c lib/hotspot/oop.c lib/hotspot/klass.c
+libinternal_a_SOURCES += lib/hotspot/zgc.c lib/hotspot/zgc.h
+libinternal_a_SOURCES += lib/hotspot/java_fields.c lib/hotspot/java_string.c
+libinternal_a_SOURCES += lib/hotspot/oop_map.c lib/hotspot/oop_map.h
+libinternal_a_SOURCES += lib/hotspot/scope_value.c lib/hotspot/scope_value.h
+libinternal_a_SOURCES += lib/hotspot/monitors.c lib/hotspot/lock_owners.c
+libinternal_a_SOURCES += lib/hotspot/thread_object.c lib/hotspot/safepoint.c
+libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c lib/hotspot/stack_chunk.c

@@ -27,6 +27,8 @@ void thread_object_describe(struct heap *heap, struct report_thread *thread);
 
 /* Once all threads are described: fills each `wait.owner` of a Java lock. */
 void lock_owners_find(struct heap *heap);
+/* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
+void safepoint_describe(struct heap *heap);
 
 /* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
 void vthreads_list(struct heap *heap, address_list *out);

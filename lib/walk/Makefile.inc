@@ -1,0 +1,1 @@
+libinternal_a_SOURCES += lib/walk/mutex.c lib/walk/mutex.h

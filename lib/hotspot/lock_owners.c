@@ -1,0 +1,222 @@
+/* Who owns each lock that a thread waits for.
+ *
+ * Threads stand at any instruction, and a frame lists a monitor from before it is taken until after
+ * it is released. So an owner comes from the lock's own record, and is otherwise left unknown. */
+#include "hotspot/objects.h"
+
+enum { OWNER_ANONYMOUS = 1, MAX_LOCK_STACK = 64 };
+
+struct stack {
+    uint64_t start, end;
+    const struct report_thread *thread;
+};
+
+/* Each index is built when the first lock needs it. */
+struct owners {
+    struct heap *heap;
+    struct addrmap by_id, by_vm_thread, by_object;
+    VEC(struct stack) stacks;
+    bool knows_threads, knows_stacks, knows_objects;
+};
+
+static void remember(struct addrmap *map, uint64_t key, const struct report_thread *thread)
+{
+    if (key)
+        *(const struct report_thread **)addrmap_add(map, key, sizeof thread) = thread;
+}
+
+static const struct report_thread *recall(const struct addrmap *map, uint64_t key)
+{
+    const struct report_thread **thread = addrmap_find(map, key);
+    return thread ? *thread : NULL;
+}
+
+/* What a carrier's JavaThread holds belongs to its virtual thread. */
+static const struct report_thread *running_on(const struct report_thread *thread)
+{
+    return thread->java.mounted ? thread->java.mounted : thread;
+}
+
+static void index_threads(struct owners *owners)
+{
+    if (owners->knows_threads)
+        return;
+    owners->knows_threads = true;
+    VEC_EACH (thread, &owners->heap->vm->report->threads) {
+        remember(&owners->by_id, (*thread)->java.id, *thread);
+        remember(&owners->by_vm_thread, (*thread)->java.vm_thread, running_on(*thread));
+    }
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    return compare_u64(((const struct stack *)left)->start, ((const struct stack *)right)->start);
+}
+
+static const struct report_thread *owner_of_stack(struct owners *owners, uint64_t address)
+{
+    struct vm *vm = owners->heap->vm;
+    if (!owners->knows_stacks) {
+        owners->knows_stacks = true;
+        VEC_EACH (thread, &vm->report->threads) {
+            const uint64_t end = vm_get(vm, THREAD_STACK_BASE, (*thread)->java.vm_thread);
+            const uint64_t size = vm_get(vm, THREAD_STACK_SIZE, (*thread)->java.vm_thread);
+            if (size)
+                VEC_PUSH(&owners->stacks, (struct stack){end - size, end, running_on(*thread)});
+        }
+        VEC_SORT(&owners->stacks, compare_stacks);
+    }
+    const size_t below = VEC_COUNT_UP_TO(&owners->stacks, start, address);
+    const struct stack *stack = below ? &owners->stacks.items[below - 1] : NULL;
+    return stack && address < stack->end ? stack->thread : NULL;
+}
+
+static void index_lock_stack(struct owners *owners, const struct report_thread *thread)
+{
+    struct heap *heap = owners->heap;
+    struct vm *vm = heap->vm;
+    const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, thread->java.vm_thread);
+    const uint64_t top = thread->java.vm_thread + vm_get(vm, LOCK_STACK_TOP, lock_stack);
+    uint64_t slot = vm_at(vm, LOCK_STACK_BASE, lock_stack);
+    for (unsigned i = 0; slot && slot < top && i < MAX_LOCK_STACK; i++, slot += vm->word) {
+        const uint64_t oop = memory_word_or_zero(vm->memory, slot);
+        remember(&owners->by_object, oop_identity(heap, oop_from_frame(heap, oop, false, true)),
+                 running_on(thread));
+    }
+}
+
+/* An unmounted virtual thread stands still, so its frames are exact. They also list the monitor
+ * that it waits for or on, which its top frame names first. */
+static void index_frozen_frames(struct owners *owners, const struct report_thread *thread)
+{
+    uint64_t released = 0;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        for (uint32_t j = 0; j < thread->frames[i].lock_count; j++) {
+            const struct report_lock *lock = &thread->frames[i].locks[j];
+            if (lock->action != LOCK_LOCKED && lock->action != LOCK_ELIMINATED &&
+                lock->action != LOCK_PARKING)
+                released = lock->address;
+            else if (lock->action == LOCK_LOCKED && lock->address != released)
+                remember(&owners->by_object, lock->address, thread);
+        }
+    }
+}
+
+static bool rests_unmounted(const struct report_thread *thread)
+{
+    const struct report_java *java = &thread->java;
+    return java->is_virtual && !java->carrier && java->state != JAVA_RUNNABLE &&
+           (java->state != JAVA_BLOCKED || thread->wait.kind == WAIT_MONITOR);
+}
+
+/* The lock was taken without a monitor, and the waiter that made one did not know by whom. */
+static const struct report_thread *anonymous_owner(struct owners *owners, uint64_t monitor,
+                                                   uint64_t object)
+{
+    struct heap *heap = owners->heap;
+    struct vm *vm = heap->vm;
+    if (vm_has(vm, MONITOR_STACK_LOCKER) && vm_get(vm, MONITOR_STACK_LOCKER, monitor))
+        return owner_of_stack(owners, vm_get(vm, MONITOR_STACK_LOCKER, monitor));
+    if (heap->phase == GC_SLIDING)
+        return NULL;
+    if (!owners->knows_objects) {
+        owners->knows_objects = true;
+        VEC_EACH (thread, &vm->report->threads)
+            if (rests_unmounted(*thread))
+                index_frozen_frames(owners, *thread);
+        VEC_EACH (thread, &vm->report->threads)
+            if ((*thread)->java.vm_thread)
+                index_lock_stack(owners, *thread);
+    }
+    return recall(&owners->by_object, object);
+}
+
+static const struct report_thread *monitor_owner(struct owners *owners, uint64_t monitor,
+                                                 uint64_t object)
+{
+    struct vm *vm = owners->heap->vm;
+    const uint64_t owner = vm_get(vm, MONITOR_OWNER, monitor);
+    if (!owner)
+        return NULL;
+    if (owner == OWNER_ANONYMOUS)
+        return anonymous_owner(owners, monitor, object);
+    index_threads(owners);
+    /* Where owners are Java ids, 2 marks a monitor that is being freed, and is no thread's id. */
+    if (vm_has(vm, THREAD_OWNER_ID))
+        return recall(&owners->by_id, owner);
+    const struct report_thread *thread = recall(&owners->by_vm_thread, owner);
+    return thread ? thread : owner_of_stack(owners, owner);
+}
+
+static const struct report_thread *synchronizer_owner(struct owners *owners,
+                                                      const struct report_thread *waiter)
+{
+    struct heap *heap = owners->heap;
+    const uint64_t blocker = field_object(heap, waiter->java.thread_object, JF_THREAD_BLOCKER);
+    uint64_t id;
+    field_uint(heap, field_object(heap, blocker, JF_SYNCHRONIZER_OWNER), JF_THREAD_ID, 8, &id);
+    index_threads(owners);
+    return recall(&owners->by_id, id);
+}
+
+/* A thread that has just been given the monitor still names it as the one that it waits for. */
+static void end_wait(struct report_thread *thread)
+{
+    const struct report_frame *top = monitors_top_frame(thread);
+    for (uint32_t i = 0; top && i < top->lock_count; i++)
+        if (top->locks[i].action == LOCK_WAITING_TO_LOCK)
+            top->locks[i].action = LOCK_LOCKED;
+    thread->wait = (struct report_wait){0};
+}
+
+/* A running thread may be spinning for its newest monitor, or may have just let go of it. */
+static void drop_unheld_lock(struct owners *owners, const struct report_thread *thread)
+{
+    struct heap *heap = owners->heap;
+    struct report_frame *top = monitors_top_frame(thread);
+    if (!top || !top->lock_count || top->locks[0].action != LOCK_LOCKED || heap->phase != GC_IDLE)
+        return;
+    const uint64_t object = top->locks[0].address, mark = oop_mark(heap, object);
+    bool held = oop_seems_locked(heap, object);
+    if ((mark & MARK_BITS) == MARK_INFLATED && !heap->monitor_table)
+        held = monitor_owner(owners, mark - MARK_INFLATED, object) == thread;
+    if (!held) {
+        top->locks++;
+        top->lock_count--;
+    }
+}
+
+static void find_owner(struct owners *owners, struct report_thread *thread)
+{
+    struct report_wait *wait = &thread->wait;
+    const struct report_thread *platform = thread->java.carrier ? thread->java.carrier : thread;
+    if (wait->kind == WAIT_SYNCHRONIZER) {
+        wait->owner = synchronizer_owner(owners, thread);
+    } else if (wait->kind == WAIT_MONITOR) {
+        wait->owner = monitor_owner(owners, wait->monitor, wait->lock.address);
+        if (wait->owner == thread)
+            end_wait(thread);
+    } else if (platform->java.activity == ACTIVITY_JAVA || platform->java.activity == ACTIVITY_VM) {
+        drop_unheld_lock(owners, thread);
+    }
+}
+
+void lock_owners_find(struct heap *heap)
+{
+    struct report *report = heap->vm->report;
+    struct owners owners = {.heap = heap};
+    VEC_EACH (thread, &report->threads)
+        find_owner(&owners, *thread);
+
+    bool objects_read = false;
+    VEC_EACH (thread, &report->threads)
+        objects_read |= (*thread)->java.described;
+    report->jvm.synchronizers_checked = objects_read && heap->phase != GC_SLIDING;
+    report->jvm.monitors_checked =
+        report->jvm.synchronizers_checked && vm_has(heap->vm, MONITOR_OWNER);
+
+    addrmap_free(&owners.by_id);
+    addrmap_free(&owners.by_vm_thread);
+    addrmap_free(&owners.by_object);
+    VEC_FREE(&owners.stacks);
+}

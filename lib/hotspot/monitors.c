@@ -1,0 +1,186 @@
+/* The monitors that a frame holds. Frames list them alike in every locking mode. */
+#include "hotspot/objects.h"
+
+#include "hotspot/oop_map.h"
+#include "hotspot/scope_value.h"
+
+enum { MAX_FRAME_MONITORS = 1024 };
+enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
+
+/* The class that a java.lang.Class stands for; NULL for a primitive type. */
+static const char *mirrored_name(struct heap *heap, uint64_t mirror)
+{
+    struct vm *vm = heap->vm;
+    if (!mirror || heap->phase == GC_SLIDING)
+        return NULL;
+    const uint64_t field = mirror + vm_get(vm, MIRROR_KLASS_OFFSET, 0);
+    return klass_name(heap, memory_word_or_zero(vm->memory, field));
+}
+
+struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action action,
+                                          uint64_t object)
+{
+    struct report_lock lock = {.action = action, .address = oop_identity(heap, object)};
+    /* In a full collection, what lies at the address may be some dead object. */
+    const struct klass *klass = heap->phase == GC_SLIDING ? NULL : oop_klass(heap, object);
+    if (klass)
+        lock.class_name = klass->name;
+    if (klass && strcmp(klass->name, "java.lang.Class") == 0)
+        lock.mirror_of = mirrored_name(heap, object);
+    return lock;
+}
+
+uint64_t monitors_object_of(struct heap *heap, uint64_t monitor)
+{
+    /* The tables give this field no type. It became a handle in the same JDK as the other. */
+    return oop_in_vm_field(heap, MONITOR_OBJECT, monitor, oop_is_handle(heap, THREAD_OBJECT));
+}
+
+struct report_frame *monitors_top_frame(const struct report_thread *thread)
+{
+    for (size_t i = 0; i < thread->frame_count; i++)
+        if (thread->frames[i].kind == FRAME_JAVA)
+            return &thread->frames[i];
+    return NULL;
+}
+
+static void add_lock(struct heap *heap, enum lock_action action, uint64_t object)
+{
+    if (object)
+        VEC_PUSH(&heap->frame_locks, monitors_describe_lock(heap, action, object));
+}
+
+static uint64_t object_in_slot(struct heap *heap, const struct activation *activation,
+                               uint64_t slot, bool narrow, bool locked)
+{
+    const uint64_t value = memory_uint_or_zero(heap->vm->memory, slot, narrow ? 4 : heap->vm->word);
+    if (!value)
+        return 0;
+    return oop_from_frame(heap, value, narrow || stack_chunk_is_narrow(heap, activation->chunk),
+                          locked);
+}
+
+static void read_interpreted(struct heap *heap, const struct activation *activation)
+{
+    struct vm *vm = heap->vm;
+    const uint64_t end = activation->monitor_top_slot;
+    uint64_t top = memory_word_or_zero(vm->memory, end);
+    /* In a chunk, and everywhere in newer JDKs, it is a negative count of words from fp. */
+    const int64_t words = sign_extend(top, vm->word);
+    if (words < 0 && words > -4 * MAX_FRAME_MONITORS)
+        top = activation->fp + (uint64_t)words * vm->word;
+
+    const uint64_t size = vm_value(vm, FRAME_LOCK_SIZE);
+    if (top >= end || !size || (end - top) % size || (end - top) / size > MAX_FRAME_MONITORS)
+        return;
+    for (uint64_t entry = end; entry != top;) {
+        entry -= size;
+        const uint64_t slot = vm_at(vm, FRAME_LOCK_OBJECT, entry);
+        add_lock(heap, LOCK_LOCKED, object_in_slot(heap, activation, slot, false, true));
+    }
+}
+
+/* HotSpot's number for the frame pointer: the one register that survives a call of Java code. */
+static uint32_t fp_number(const struct vm *vm)
+{
+    static const uint8_t NUMBERS[] = {[ARCH_X86_64] = 10, [ARCH_AARCH64] = 58, [ARCH_I386] = 5};
+    return NUMBERS[vm->target->arch->id];
+}
+
+static uint64_t object_in_register(struct heap *heap, const struct activation *activation,
+                                   struct scope_value value, bool locked)
+{
+    const uint64_t saved = oop_map_saved_register(heap->vm, activation->callee_blob,
+                                                  activation->callee_sp, value.number);
+    if (saved)
+        return object_in_slot(heap, activation, saved, value.narrow, locked);
+    if (value.number != fp_number(heap->vm))
+        return 0;
+    return oop_from_frame(heap, activation->fp,
+                          value.narrow || stack_chunk_is_narrow(heap, activation->chunk), locked);
+}
+
+static uint64_t object_of_value(struct heap *heap, const struct activation *activation,
+                                struct scope_value value, bool locked)
+{
+    const struct vm *vm = heap->vm;
+    const uint64_t number = value.number;
+    if (value.kind == VALUE_ON_STACK)
+        return object_in_slot(heap, activation, activation->sp + number * STACK_SLOT_SIZE,
+                              value.narrow, locked);
+    if (value.kind == VALUE_IN_REGISTER)
+        return object_in_register(heap, activation, value, locked);
+    if (value.kind != VALUE_CONSTANT || !number)
+        return 0;
+    const uint64_t oop =
+        memory_word_or_zero(vm->memory, activation->oops + (number - 1) * vm->word);
+    return oop_from_frame(heap, oop, false, locked);
+}
+
+/* The object was never made, so it has a class but no address. */
+static void add_unallocated(struct heap *heap, const struct activation *activation, uint32_t id)
+{
+    const struct scope_value mirror = scope_value_class_of(heap->vm, activation->objects, id);
+    const char *name = mirrored_name(heap, object_of_value(heap, activation, mirror, false));
+    if (name)
+        VEC_PUSH(&heap->frame_locks,
+                 (struct report_lock){.action = LOCK_ELIMINATED, .class_name = name});
+}
+
+static void read_compiled(struct heap *heap, const struct activation *activation)
+{
+    struct vm_stream stream = {.vm = heap->vm, .position = activation->monitors};
+    const uint32_t count = vm_stream_unsigned(&stream);
+    for (uint32_t i = 0; i < MIN(count, MAX_FRAME_MONITORS); i++) {
+        vm_stream_unsigned(&stream); /* Where the displaced header is */
+        const struct scope_value owner = scope_value_read(heap->vm, &stream);
+        const bool eliminated = vm_stream_byte(&stream);
+        if (stream.failed)
+            return;
+        if (owner.kind == VALUE_UNALLOCATED)
+            add_unallocated(heap, activation, owner.number);
+        else
+            add_lock(heap, eliminated ? LOCK_ELIMINATED : LOCK_LOCKED,
+                     object_of_value(heap, activation, owner, !eliminated));
+    }
+}
+
+static void read_native_wrapper(struct heap *heap, const struct activation *activation)
+{
+    struct vm *vm = heap->vm;
+    const uint64_t access = vm_get(vm, METHOD_ACCESS, activation->method);
+    if (!(access & ACCESS_NATIVE) || !(access & ACCESS_SYNCHRONIZED))
+        return;
+    uint64_t object;
+    if (access & ACCESS_STATIC) {
+        const uint64_t const_method = vm_get(vm, METHOD_CONST, activation->method);
+        const uint64_t pool = vm_get(vm, CONST_METHOD_POOL, const_method);
+        object = klass_mirror(heap, vm_get(vm, POOL_HOLDER, pool));
+    } else {
+        const uint64_t slot = oop_map_receiver(vm, activation->nmethod, activation->sp);
+        object = object_in_slot(heap, activation, slot, false, true);
+    }
+    /* The thread may stand before the wrapper's locking, or after its unlocking. */
+    if (oop_seems_locked(heap, object))
+        add_lock(heap, LOCK_LOCKED, object);
+}
+
+void monitors_of_frame(struct heap *heap, const struct activation *activation,
+                       struct report_frame *frame)
+{
+    heap->frame_locks.count = 0;
+    if (activation->monitor_top_slot)
+        read_interpreted(heap, activation);
+    else if (activation->monitors)
+        read_compiled(heap, activation);
+    else if (activation->nmethod && frame->mode == MODE_NATIVE)
+        read_native_wrapper(heap, activation);
+
+    /* They were read oldest first. */
+    const size_t count = heap->frame_locks.count;
+    frame->lock_count = (uint32_t)count;
+    frame->locks =
+        count ? arena_alloc(&heap->vm->report->arena, count * sizeof *frame->locks) : NULL;
+    for (size_t i = 0; i < count; i++)
+        frame->locks[i] = heap->frame_locks.items[count - 1 - i];
+}

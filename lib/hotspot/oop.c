@@ -1,0 +1,153 @@
+/* From references to objects, in every layout and under every collector. */
+#include "hotspot/objects.h"
+
+enum { NARROW_SIZE = 4, MARK_BIASED = 5, MARK_BIAS_BITS = 7 };
+
+static struct compression read_compression(struct vm *vm, bool enabled, enum vm_item base,
+                                           enum vm_item shift)
+{
+    if (!enabled || vm->word == NARROW_SIZE)
+        return (struct compression){0};
+    return (struct compression){true, vm_get(vm, base, 0), vm_get(vm, shift, 0) & 63};
+}
+
+void oop_layout_read(struct heap *heap)
+{
+    struct vm *vm = heap->vm;
+    /* The flag is due to go, leaving class pointers always narrow. */
+    const bool narrow_klasses = !vm_has(vm, NARROW_KLASSES) || vm_flag(vm, NARROW_KLASSES, 1);
+    heap->oops = read_compression(vm, vm_flag(vm, NARROW_OOPS, 1), OOP_BASE, OOP_SHIFT);
+    heap->klasses = read_compression(vm, narrow_klasses, KLASS_BASE, KLASS_SHIFT);
+    if (vm_flag(vm, COMPACT_HEADERS, 1))
+        heap->header_klass_shift = vm_value(vm, MARK_KLASS_SHIFT) & 63;
+    heap->monitor_table = vm_flag(vm, MONITOR_TABLE, 1);
+}
+
+static uint64_t widen(const struct compression *compression, uint64_t narrow)
+{
+    return narrow ? compression->base + (narrow << compression->shift) : 0;
+}
+
+uint64_t oop_mark(const struct heap *heap, uint64_t object)
+{
+    return object ? memory_word_or_zero(heap->vm->memory, object) : 0;
+}
+
+bool oop_seems_locked(const struct heap *heap, uint64_t object)
+{
+    const uint64_t mark = oop_mark(heap, object);
+    return object &&
+           ((mark & MARK_BITS) != MARK_UNLOCKED || (mark & MARK_BIAS_BITS) == MARK_BIASED);
+}
+
+/* Where the header says that the object goes, or 0. A full collection keeps a compact header's
+ * class bits, and also sets the same low bits, with no address, to mark an object as live. */
+static uint64_t forwarding_address(const struct heap *heap, uint64_t object)
+{
+    uint64_t mark = oop_mark(heap, object);
+    if (heap->phase == GC_SLIDING && heap->header_klass_shift)
+        mark &= (UINT64_C(1) << heap->header_klass_shift) - 1;
+    return (mark & MARK_BITS) == MARK_FORWARDED ? mark & ~(uint64_t)MARK_BITS : 0;
+}
+
+uint64_t oop_identity(struct heap *heap, uint64_t object)
+{
+    const uint64_t copy = heap->phase == GC_COPYING ? forwarding_address(heap, object) : 0;
+    return copy ? copy : object;
+}
+
+struct klass *oop_klass(struct heap *heap, uint64_t object)
+{
+    const struct vm *vm = heap->vm;
+    if (!object)
+        return NULL;
+    if (heap->header_klass_shift) {
+        const uint64_t mark = oop_mark(heap, oop_identity(heap, object));
+        return klass_at(heap, widen(&heap->klasses, mark >> heap->header_klass_shift));
+    }
+    if (!heap->klasses.enabled)
+        return klass_at(heap, memory_word_or_zero(vm->memory, object + vm->word));
+    const uint64_t narrow = memory_uint_or_zero(vm->memory, object + vm->word, NARROW_SIZE);
+    return klass_at(heap, widen(&heap->klasses, narrow));
+}
+
+/* The copy to read. A young pause may announce a new copy before filling it, and leaves the old one
+ * whole. Shenandoah fills it first, and the program then writes only to that one. */
+static uint64_t readable_copy(struct heap *heap, uint64_t address)
+{
+    if (heap->phase == GC_SLIDING || heap->collector == COLLECTOR_SHENANDOAH) {
+        const uint64_t copy = forwarding_address(heap, address);
+        if (copy)
+            address = heap->phase == GC_SLIDING ? 0 : copy;
+    }
+    return oop_klass(heap, address) ? address : 0;
+}
+
+static uint64_t decode(const struct heap *heap, uint64_t value, bool narrow)
+{
+    if (heap->collector == COLLECTOR_Z)
+        return zgc_load(&heap->zgc, value);
+    return narrow ? widen(&heap->oops, (uint32_t)value) : value;
+}
+
+uint64_t oop_size(const struct heap *heap)
+{
+    return heap->oops.enabled ? NARROW_SIZE : heap->vm->word;
+}
+
+bool oop_load(struct heap *heap, uint64_t slot, uint64_t *object)
+{
+    uint64_t value;
+    *object = 0;
+    if (!slot || !memory_uint(heap->vm->memory, slot, oop_size(heap), &value))
+        return false;
+    const uint64_t address = decode(heap, value, heap->oops.enabled);
+    *object = readable_copy(heap, address);
+    return *object || !address;
+}
+
+bool oop_is_handle(const struct heap *heap, enum vm_item item)
+{
+    return vm_has(heap->vm, item) && strcmp(heap->vm->items[item].field.type, "OopHandle") == 0;
+}
+
+uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bool is_handle)
+{
+    uint64_t value = vm_get(heap->vm, item, base);
+    if (value && is_handle)
+        value = memory_word_or_zero(heap->vm->memory, value);
+    return readable_copy(heap, decode(heap, value, false));
+}
+
+/* Nothing says whether a plain address is from before a relocation or is a new object's in the same
+ * place. An object that this frame has locked shows it, which tells the two apart. */
+static uint64_t from_uncoloured(struct heap *heap, uint64_t address, bool locked)
+{
+    for (unsigned generation = 0; generation < ZGC_GENERATIONS; generation++) {
+        const uint64_t moved = zgc_moved_to(&heap->zgc, generation, address);
+        if (oop_klass(heap, moved) && (!locked || oop_seems_locked(heap, moved)))
+            return moved;
+    }
+    return readable_copy(heap, address);
+}
+
+uint64_t oop_from_frame(struct heap *heap, uint64_t value, bool narrow, bool locked)
+{
+    if (value && heap->collector == COLLECTOR_Z && !zgc_is_coloured(&heap->zgc, value))
+        return from_uncoloured(heap, value, locked);
+    return readable_copy(heap, decode(heap, value, narrow));
+}
+
+bool oop_array(struct heap *heap, uint64_t object, struct java_array *out)
+{
+    const struct vm *vm = heap->vm;
+    const struct klass *klass = oop_klass(heap, object);
+    if (!klass || klass->layout >= 0)
+        return false;
+    const uint64_t klass_size = heap->header_klass_shift ? 0
+                                : heap->klasses.enabled  ? NARROW_SIZE
+                                                         : vm->word;
+    out->data = object + ((uint32_t)klass->layout >> 16 & 0xff);
+    out->element_size = UINT64_C(1) << (klass->layout & 3);
+    return memory_uint(vm->memory, object + vm->word + klass_size, 4, &out->length);
+}

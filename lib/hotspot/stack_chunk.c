@@ -1,0 +1,49 @@
+/* The objects into which a virtual thread's frames are frozen. */
+#include "hotspot/objects.h"
+
+/* A frame's return address and saved fp lie below its sp. */
+enum { LINK_WORDS = 2, CHUNK_HAS_BITMAP = 1 << 4 };
+
+bool vthread_tail_chunk(struct heap *heap, uint64_t vthread, uint64_t *object)
+{
+    const uint64_t continuation = field_object(heap, vthread, JF_VTHREAD_CONTINUATION);
+    *object = 0;
+    /* Nothing would prove that the chunk is this thread's. */
+    return heap->phase != GC_SLIDING &&
+           oop_load(heap, field_address(heap, continuation, JF_CONTINUATION_TAIL), object);
+}
+
+/* In words from the start of the stack area. Some JDKs record what lies beyond it instead. */
+static bool read_bottom(struct heap *heap, uint64_t object, uint64_t size, uint64_t *bottom)
+{
+    uint64_t arguments;
+    if (field_uint(heap, object, JF_CHUNK_BOTTOM, 4, bottom))
+        return true;
+    if (!field_uint(heap, object, JF_CHUNK_ARGUMENTS, 4, &arguments))
+        return false;
+    *bottom = size - arguments;
+    return true;
+}
+
+bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *out)
+{
+    const uint64_t word = heap->vm->word;
+    const struct klass *klass = oop_klass(heap, object);
+    uint64_t size, sp, bottom;
+    *out = (struct stack_chunk){.object = object};
+    if (!klass || !field_uint(heap, object, JF_CHUNK_SIZE, 4, &size) ||
+        !field_uint(heap, object, JF_CHUNK_SP, 4, &sp) ||
+        !read_bottom(heap, object, size, &bottom) || sp > size || bottom > size)
+        return false;
+    const uint64_t area = object + align_down((uint32_t)klass->layout, word);
+    out->sp = area + sp * word;
+    out->end = area + (bottom - LINK_WORDS) * word;
+    return oop_load(heap, field_address(heap, object, JF_CHUNK_PARENT), &out->parent);
+}
+
+bool stack_chunk_is_narrow(struct heap *heap, uint64_t chunk)
+{
+    uint64_t flags;
+    return heap->oops.enabled && field_uint(heap, chunk, JF_CHUNK_FLAGS, 1, &flags) &&
+           flags & CHUNK_HAS_BITMAP;
+}

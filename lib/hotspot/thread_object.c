@@ -1,0 +1,217 @@
+/* What a java.lang.Thread and its JavaThread say: name, state, and what the thread waits for. */
+#include "hotspot/objects.h"
+
+enum { KERNEL_NAME_LENGTH = 15, VIRTUAL_PRIORITY = 5 };
+
+/* Thread.threadStatus is made of the state bits of JVMTI. */
+static enum java_state state_of_status(uint64_t status)
+{
+    static const struct {
+        uint16_t status;
+        enum java_state state;
+    } STATES[] = {
+        {0x000, JAVA_NEW},      {0x005, JAVA_RUNNABLE},     {0x401, JAVA_BLOCKED},
+        {0x0e1, JAVA_SLEEPING}, {0x191, JAVA_IN_WAIT},      {0x1a1, JAVA_IN_TIMED_WAIT},
+        {0x291, JAVA_PARKED},   {0x2a1, JAVA_TIMED_PARKED}, {0x002, JAVA_TERMINATED},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(STATES); i++)
+        if (STATES[i].status == status)
+            return STATES[i].state;
+    return JAVA_UNKNOWN;
+}
+
+/* An odd JavaThreadState is a transition, which the JVM's own code makes. */
+static enum java_activity activity_of_state(uint64_t state)
+{
+    static const enum java_activity ACTIVITIES[] = {
+        [4] = ACTIVITY_NATIVE, [5] = ACTIVITY_VM, [6] = ACTIVITY_VM,       [7] = ACTIVITY_VM,
+        [8] = ACTIVITY_JAVA,   [9] = ACTIVITY_VM, [10] = ACTIVITY_BLOCKED, [11] = ACTIVITY_VM,
+    };
+    return state < ARRAY_SIZE(ACTIVITIES) ? ACTIVITIES[state] : ACTIVITY_UNKNOWN;
+}
+
+/* JDK 19 moved some fields of a platform thread into a holder. */
+static bool read_moved_field(struct heap *heap, uint64_t object, enum java_field own,
+                             enum java_field held, size_t width, uint64_t *out)
+{
+    return field_uint(heap, object, own, width, out) ||
+           field_uint(heap, field_object(heap, object, JF_THREAD_HOLDER), held, width, out);
+}
+
+static enum java_state platform_state(struct heap *heap, uint64_t object)
+{
+    uint64_t status;
+    return read_moved_field(heap, object, JF_THREAD_STATUS, JF_HOLDER_STATUS, 4, &status)
+               ? state_of_status(status)
+               : JAVA_UNKNOWN;
+}
+
+/* The object points back at its JavaThread, except while the thread starts and ends. */
+static uint64_t proven_object(struct heap *heap, uint64_t vm_thread)
+{
+    const uint64_t object =
+        oop_in_vm_field(heap, THREAD_OBJECT, vm_thread, oop_is_handle(heap, THREAD_OBJECT));
+    uint64_t back;
+    if (!field_uint(heap, object, JF_THREAD_VM_THREAD, 8, &back))
+        return 0;
+    if (heap->vm->word == 4)
+        back = (uint32_t)back;
+    return back == vm_thread || (!back && heap->phase == GC_IDLE) ? object : 0;
+}
+
+/* In a full collection the reference may lead to any other string, so the kernel's name must vouch
+ * for it. The JVM gives the kernel the first bytes of the name. */
+static void read_name(struct heap *heap, struct report_thread *thread)
+{
+    const char *name =
+        java_string_text(heap, field_object(heap, thread->java.thread_object, JF_THREAD_NAME));
+    if (name && (heap->phase != GC_SLIDING ||
+                 (thread->name && strncmp(name, thread->name, KERNEL_NAME_LENGTH) == 0)))
+        thread->name = name;
+}
+
+static void set_monitor_wait(struct heap *heap, struct report_thread *thread,
+                             enum lock_action action, uint64_t monitor)
+{
+    const uint64_t object = monitors_object_of(heap, monitor);
+    thread->wait = (struct report_wait){.kind = WAIT_MONITOR,
+                                        .lock = monitors_describe_lock(heap, action, object),
+                                        .monitor = monitor};
+}
+
+/* A frame lists the monitor that it is entering as if it held it already. */
+static void describe_entering(struct heap *heap, struct report_thread *thread, uint64_t monitor)
+{
+    set_monitor_wait(heap, thread, LOCK_WAITING_TO_LOCK, monitor);
+    const struct report_frame *top = monitors_top_frame(thread);
+    for (uint32_t i = 0; top && i < top->lock_count; i++) {
+        if (top->locks[i].action != LOCK_LOCKED)
+            continue;
+        if (top->locks[i].address == thread->wait.lock.address || heap->phase == GC_SLIDING)
+            top->locks[i].action = LOCK_WAITING_TO_LOCK;
+        return;
+    }
+}
+
+static void describe_waiting(struct heap *heap, struct report_thread *thread, uint64_t monitor)
+{
+    const bool notified = thread->java.state == JAVA_BLOCKED;
+    if (notified)
+        set_monitor_wait(heap, thread, LOCK_WAITING_TO_RELOCK, monitor);
+
+    /* The JVM also waits on monitors for its own ends, as for a class to be initialized. */
+    struct report_frame *top = monitors_top_frame(thread);
+    const uint64_t object = monitors_object_of(heap, monitor);
+    if (!object || !top || !top->function || !starts_with(top->function, "java.lang.Object.wait"))
+        return;
+    const enum lock_action action =
+        notified && !vm_has(heap->vm, DUMP_LACKS_RELOCK) ? LOCK_WAITING_TO_RELOCK : LOCK_WAITING_ON;
+    report_prepend_lock(heap->vm->report, top, monitors_describe_lock(heap, action, object));
+}
+
+/* Latches and semaphores are built like locks, but nobody ever owns them. */
+static bool is_lock(struct heap *heap, uint64_t blocker, const char *class_name)
+{
+    return field_address(heap, blocker, JF_SYNCHRONIZER_OWNER) &&
+           (starts_with(class_name, "java.util.concurrent.locks.") ||
+            field_object(heap, blocker, JF_SYNCHRONIZER_OWNER));
+}
+
+static void describe_parking(struct heap *heap, struct report_thread *thread)
+{
+    const uint64_t blocker = field_object(heap, thread->java.thread_object, JF_THREAD_BLOCKER);
+    const struct report_lock lock = monitors_describe_lock(heap, LOCK_PARKING, blocker);
+    if (!lock.class_name)
+        return;
+    struct report_frame *top = monitors_top_frame(thread);
+    if (top)
+        report_prepend_lock(heap->vm->report, top, lock);
+
+    const bool timed = thread->java.state == JAVA_TIMED_PARKED;
+    if ((timed || thread->java.state == JAVA_PARKED) && is_lock(heap, blocker, lock.class_name))
+        thread->wait =
+            (struct report_wait){.kind = WAIT_SYNCHRONIZER, .lock = lock, .timed = timed};
+}
+
+static void describe_waits(struct heap *heap, struct report_thread *thread, uint64_t vm_thread)
+{
+    const uint64_t waiting = vm_get(heap->vm, THREAD_WAITING_MONITOR, vm_thread);
+    const uint64_t pending = vm_get(heap->vm, THREAD_PENDING_MONITOR, vm_thread);
+    if (waiting) {
+        describe_waiting(heap, thread, waiting);
+        return;
+    }
+    if (pending)
+        describe_entering(heap, thread, pending);
+    else
+        describe_parking(heap, thread);
+}
+
+static void describe_unmounted_waits(struct heap *heap, struct report_thread *thread)
+{
+    const enum java_state state = thread->java.state;
+    const bool at_monitor =
+        state == JAVA_BLOCKED || state == JAVA_IN_WAIT || state == JAVA_IN_TIMED_WAIT;
+    const uint64_t monitor = at_monitor ? vthread_monitor(heap, thread->java.thread_object) : 0;
+    const struct report_frame *top = monitors_top_frame(thread);
+    if (!monitor)
+        describe_parking(heap, thread);
+    else if (state != JAVA_BLOCKED ||
+             (top && top->function && starts_with(top->function, "java.lang.Object.wait")))
+        describe_waiting(heap, thread, monitor);
+    else
+        describe_entering(heap, thread, monitor);
+}
+
+static void describe_virtual(struct heap *heap, struct report_thread *thread)
+{
+    struct report_java *java = &thread->java;
+    java->is_virtual = java->daemon = true;
+    java->priority = VIRTUAL_PRIORITY;
+    java->described = field_uint(heap, java->thread_object, JF_THREAD_ID, 8, &java->id);
+    java->state = vthread_own_state(heap, java->thread_object);
+    read_name(heap, thread);
+
+    uint64_t vm_thread;
+    const uint64_t carrier = field_object(heap, java->thread_object, JF_VTHREAD_CARRIER);
+    field_uint(heap, carrier, JF_THREAD_VM_THREAD, heap->vm->word, &vm_thread);
+    if (!vm_thread || vthread_mounted_on(heap, vm_thread) != java->thread_object) {
+        java->state = java->state ? java->state : JAVA_RUNNABLE;
+        describe_unmounted_waits(heap, thread);
+        return;
+    }
+    if (java->state == JAVA_UNKNOWN)
+        java->state = platform_state(heap, carrier);
+    describe_waits(heap, thread, vm_thread);
+}
+
+static void describe_platform(struct heap *heap, struct report_thread *thread)
+{
+    struct report_java *java = &thread->java;
+    const uint64_t object = proven_object(heap, java->vm_thread);
+    uint64_t priority, daemon;
+    java->activity = activity_of_state(vm_get(heap->vm, THREAD_STATE, java->vm_thread));
+    java->thread_object = object;
+    java->state = platform_state(heap, object);
+    java->described =
+        java->state != JAVA_UNKNOWN && field_uint(heap, object, JF_THREAD_ID, 8, &java->id) &&
+        read_moved_field(heap, object, JF_THREAD_PRIORITY, JF_HOLDER_PRIORITY, 4, &priority) &&
+        read_moved_field(heap, object, JF_THREAD_DAEMON, JF_HOLDER_DAEMON, 1, &daemon);
+    if (java->described) {
+        java->priority = (int32_t)priority;
+        java->daemon = daemon;
+    }
+    read_name(heap, thread);
+
+    /* A carrier waits only on behalf of its virtual thread. */
+    if (!vthread_mounted_on(heap, java->vm_thread))
+        describe_waits(heap, thread, java->vm_thread);
+}
+
+void thread_object_describe(struct heap *heap, struct report_thread *thread)
+{
+    if (thread->java.vm_thread)
+        describe_platform(heap, thread);
+    else
+        describe_virtual(heap, thread);
+}

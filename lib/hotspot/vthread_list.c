@@ -1,0 +1,174 @@
+/* Finds virtual threads in the containers in which the JDK tracks them, with no heap walk. */
+#include "hotspot/objects.h"
+
+#include "hotspot/symbol.h"
+
+enum { MAX_CLASSES = 1 << 17, MAX_SCOPE_DEPTH = 1024 };
+/* Table slots and entries in all; enough for some millions of threads. */
+enum { MAX_STEPS = 1 << 25 };
+
+struct found {
+    uint64_t id, object;
+};
+
+struct search {
+    struct heap *heap;
+    VEC(struct found) found;
+    struct addrmap seen; /* Threads and tables. */
+    uint64_t steps;
+    bool damaged;
+};
+
+typedef void key_visitor(struct search *search, uint64_t key);
+
+static bool first_visit(struct search *search, uint64_t object)
+{
+    if (!object || addrmap_find(&search->seen, object))
+        return false;
+    addrmap_add(&search->seen, object, 0);
+    return true;
+}
+
+static bool take_step(struct search *search)
+{
+    search->damaged |= ++search->steps > MAX_STEPS;
+    return search->steps <= MAX_STEPS;
+}
+
+/* A field that the object's class lacks is null, but one that leads nowhere is damage. */
+static uint64_t load(struct search *search, uint64_t slot)
+{
+    uint64_t object = 0;
+    search->damaged |= slot && !oop_load(search->heap, slot, &object);
+    return object;
+}
+
+static uint64_t follow(struct search *search, uint64_t object, enum java_field field)
+{
+    return load(search, field_address(search->heap, object, field));
+}
+
+static void visit_table(struct search *search, uint64_t table, key_visitor *visit)
+{
+    struct java_array array;
+    if (!first_visit(search, table) || !oop_array(search->heap, table, &array))
+        return;
+    for (uint64_t i = 0; i < array.length && take_step(search); i++) {
+        const uint64_t bin = load(search, array.data + i * oop_size(search->heap));
+        const uint64_t tree = follow(search, bin, JF_TREE_FIRST);
+        for (uint64_t node = tree ? tree : bin; node && take_step(search);
+             node = follow(search, node, JF_NODE_NEXT))
+            visit(search, follow(search, node, JF_NODE_KEY));
+    }
+}
+
+/* The key set of a ConcurrentHashMap. While it grows, some of its keys are in a second table. */
+static void visit_set(struct search *search, uint64_t set, key_visitor *visit)
+{
+    const uint64_t map = follow(search, set, JF_SET_MAP);
+    visit_table(search, follow(search, map, JF_MAP_TABLE), visit);
+    visit_table(search, follow(search, map, JF_MAP_NEXT_TABLE), visit);
+}
+
+static void visit_thread(struct search *search, uint64_t thread)
+{
+    struct heap *heap = search->heap;
+    struct found found = {.object = vthread_canonical(heap, thread)};
+    if (!first_visit(search, found.object) ||
+        vthread_own_state(heap, found.object) == JAVA_TERMINATED)
+        return;
+    field_uint(heap, found.object, JF_THREAD_ID, 8, &found.id);
+    VEC_PUSH(&search->found, found);
+}
+
+static void visit_container(struct search *search, uint64_t reference)
+{
+    /* A container that nothing refers to any more may be gone, which is no damage. */
+    const uint64_t container = field_object(search->heap, reference, JF_REFERENT);
+    visit_set(search, follow(search, container, JF_EXECUTOR_THREADS), visit_thread);
+    visit_set(search, follow(search, container, JF_SHARED_THREADS), visit_thread);
+}
+
+/* The subtasks of structured concurrency are known only to the thread that forked them. */
+static void visit_scopes(struct search *search, uint64_t thread)
+{
+    uint64_t scope = follow(search, thread, JF_THREAD_SCOPES);
+    for (unsigned depth = 0; scope && depth < MAX_SCOPE_DEPTH && take_step(search); depth++) {
+        const uint64_t flock = follow(search, scope, JF_SCOPE_FLOCK);
+        visit_set(search, follow(search, flock, JF_FLOCK_THREADS), visit_thread);
+        scope = follow(search, scope, JF_SCOPE_PREVIOUS);
+    }
+}
+
+static uint64_t find_class(struct vm *vm, uint64_t first, enum vm_item next, const char *name)
+{
+    uint64_t klass = first;
+    for (unsigned i = 0; klass && i < MAX_CLASSES; i++, klass = vm_get(vm, next, klass))
+        if (symbol_equals(vm, vm_get(vm, KLASS_NAME, klass), name))
+            return klass;
+    return 0;
+}
+
+static uint64_t find_subclass(struct vm *vm, uint64_t super, const char *name)
+{
+    return find_class(vm, vm_get(vm, KLASS_SUBCLASS, super), KLASS_SIBLING, name);
+}
+
+/* Spares the search among all classes in the many programs that have no virtual thread. */
+static bool vthreads_were_used(struct vm *vm, uint64_t thread_klass)
+{
+    const uint64_t base = find_subclass(vm, thread_klass, "java/lang/BaseVirtualThread");
+    const uint64_t klass = find_subclass(vm, base, "java/lang/VirtualThread");
+    return klass && vm_get(vm, KLASS_STATE, klass) == vm_value(vm, KLASS_INITIALIZED);
+}
+
+static void visit_containers(struct search *search, uint64_t boot_loader)
+{
+    struct heap *heap = search->heap;
+    struct vm *vm = heap->vm;
+    const uint64_t containers =
+        find_class(vm, vm_get(vm, LOADER_KLASSES, boot_loader), KLASS_NEXT_IN_LOADER,
+                   "jdk/internal/vm/ThreadContainers");
+    visit_set(search, load(search, field_static_address(heap, containers, "CONTAINER_REGISTRY")),
+              visit_container);
+
+    const struct klass *root =
+        oop_klass(heap, load(search, field_static_address(heap, containers, "ROOT_CONTAINER")));
+    const uint64_t tracked = root ? field_static_address(heap, root->address, "VTHREADS") : 0;
+    visit_set(search, load(search, tracked), visit_thread);
+    if (root && !tracked)
+        report_warn(vm->report, "unmounted virtual threads outside an executor are not listed: "
+                                "start the JVM with -Djdk.trackAllThreads=true to see them");
+}
+
+static int compare_found(const void *left, const void *right)
+{
+    return compare_u64(((const struct found *)left)->id, ((const struct found *)right)->id);
+}
+
+void vthreads_list(struct heap *heap, address_list *out)
+{
+    struct vm *vm = heap->vm;
+    const uint64_t thread_klass = vm_has(vm, THREAD_VTHREAD) ? vm_get(vm, THREAD_KLASS, 0) : 0;
+    if (!thread_klass || !vthreads_were_used(vm, thread_klass))
+        return;
+
+    struct search search = {.heap = heap, .damaged = heap->phase == GC_SLIDING};
+    if (!search.damaged) {
+        visit_containers(&search, vm_get(vm, KLASS_LOADER, thread_klass));
+        VEC_EACH (thread, &vm->report->threads)
+            visit_scopes(&search, (*thread)->java.thread_object);
+        for (size_t i = 0; i < search.found.count; i++)
+            visit_scopes(&search, search.found.items[i].object);
+    }
+    if (search.damaged) {
+        report_warn(vm->report, "the JDK's lists of virtual threads could not be read in full");
+        vm->report->incomplete = true;
+    }
+
+    VEC_SORT(&search.found, compare_found);
+    VEC_EACH (found, &search.found)
+        VEC_PUSH(out, found->object);
+    VEC_FREE(&search.found);
+    addrmap_free(&search.seen);
+}

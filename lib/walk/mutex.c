@@ -1,0 +1,114 @@
+#include "walk/mutex.h"
+
+#include "base/addrmap.h"
+
+/* A pthread_mutex_t begins with five 32-bit words. The last two trade places on 32-bit CPUs. */
+enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND, MUTEX_WORDS };
+
+enum {
+    LOCK_CONTENDED = 2,
+    LOCK_TID_MASK = 0x3fffffff, /* Robust and priority-inheriting kinds keep the owner here too. */
+    LOCK_HAS_WAITERS_BIT = 31,
+    MAX_TID = 1 << 22,
+    MAX_USERS = 1 << 20,
+};
+
+enum {
+    KIND_TYPE_MASK = 3,
+    KIND_RECURSIVE = 1,
+    KIND_HOLDS_TID = 16 | 32,
+    KIND_KNOWN_BITS = KIND_TYPE_MASK | KIND_HOLDS_TID | 128 | 256 | 512, /* Shared; elision. */
+};
+
+/* Condition variables, semaphores and libc's inner locks sleep on a futex too, and the stack may
+ * have no symbols. So a mutex is told by all of its fields agreeing that it is held. */
+static bool is_held_mutex(const uint32_t *words, uint32_t users, uint32_t kind)
+{
+    const uint32_t owner = words[WORD_OWNER], count = words[WORD_COUNT];
+    if (kind & ~(uint32_t)KIND_KNOWN_BITS || !owner || owner > MAX_TID || !users ||
+        users > MAX_USERS)
+        return false;
+    if (kind & KIND_HOLDS_TID)
+        return (words[WORD_LOCK] & LOCK_TID_MASK) == owner && count;
+    return words[WORD_LOCK] == LOCK_CONTENDED &&
+           (count != 0) == ((kind & KIND_TYPE_MASK) == KIND_RECURSIVE);
+}
+
+/* The owner's tid, or 0 if there is no held mutex at the address. */
+static uint32_t read_owner(const struct memory *memory, uint64_t address)
+{
+    /* The first word rules out nearly every other futex, whose neighbours then stay unread. */
+    const uint64_t lock = address && address % memory->word_size == 0
+                              ? memory_uint_or_zero(memory, address, sizeof(uint32_t))
+                              : 0;
+    uint32_t words[MUTEX_WORDS];
+    if ((lock != LOCK_CONTENDED && !(lock >> LOCK_HAS_WAITERS_BIT)) ||
+        !memory_read(memory, address, words, sizeof words))
+        return 0;
+    const bool wide = memory->word_size == 8;
+    return is_held_mutex(words, words[wide ? WORD_USERS : WORD_KIND],
+                         words[wide ? WORD_KIND : WORD_USERS])
+               ? words[WORD_OWNER]
+               : 0;
+}
+
+/* The caller of libc, where that is native code too. */
+static struct report_frame *locking_frame(const struct report_thread *thread)
+{
+    const char *libc = thread->frames[0].module;
+    for (size_t i = 1; libc && i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE;
+         i++)
+        if (thread->frames[i].module && strcmp(thread->frames[i].module, libc) != 0)
+            return &thread->frames[i];
+    return &thread->frames[0];
+}
+
+/* A mounted virtual thread, and not its carrier, is what holds and waits for locks. */
+static struct report_thread *running_on(const struct report *report, size_t index)
+{
+    struct report_thread *thread = report->threads.items[index];
+    return thread->java.mounted ? (struct report_thread *)thread->java.mounted : thread;
+}
+
+/* NULL for a thread that has ended, or is in another process. */
+static const size_t *find_thread(const struct target *target, struct addrmap *by_tid, uint32_t tid)
+{
+    for (size_t i = by_tid->table ? target->threads.count : 0; i < target->threads.count; i++)
+        *(size_t *)addrmap_add(by_tid, (uint32_t)target->threads.items[i].tid, sizeof i) = i;
+    return addrmap_find(by_tid, tid);
+}
+
+/* On its way to sleep for a Java lock, a thread briefly holds a mutex of the JVM's, which the
+ * lock's owner may want in order to wake it. That would look like a cycle. */
+static bool holds_only_in_passing(const struct target *target, const struct report *report,
+                                  size_t owner)
+{
+    const enum wait_kind kind = running_on(report, owner)->wait.kind;
+    return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) &&
+           !target->threads.items[owner].futex_address;
+}
+
+void mutex_waits_find(const struct target *target, struct report *report)
+{
+    struct addrmap by_tid = {0};
+    for (size_t i = 0; i < target->threads.count; i++) {
+        const struct thread *thread = &target->threads.items[i];
+        const uint32_t tid = read_owner(&target->memory, thread->futex_address);
+        if (!tid)
+            continue;
+        const size_t *owner = find_thread(target, &by_tid, tid);
+        const bool owner_known = owner && !holds_only_in_passing(target, report, *owner);
+        const struct report_lock lock = {.action = LOCK_WAITING_TO_LOCK,
+                                         .address = thread->futex_address,
+                                         .class_name = "pthread_mutex_t"};
+        struct report_thread *waiter = running_on(report, i);
+        waiter->wait =
+            (struct report_wait){.kind = WAIT_PTHREAD_MUTEX,
+                                 .lock = lock,
+                                 .owner = owner_known ? running_on(report, *owner) : NULL};
+        if (waiter->frame_count)
+            report_prepend_lock(report, locking_frame(waiter), lock);
+    }
+    report->mutexes_checked = true;
+    addrmap_free(&by_tid);
+}
