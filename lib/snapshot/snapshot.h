@@ -5,8 +5,6 @@
 #include "base/ranges.h"
 #include "hotspot/tables.h"
 
-#include <sys/types.h>
-
 struct snapshot_options {
     uint64_t max_pause_ms; /* 0 for the default. */
     bool ignore_dontdump;
@@ -16,13 +14,14 @@ struct snapshot_options {
 struct snapshot {
     struct target *target;    /* Frozen: walk it like a core. */
     struct vm_tables *tables; /* NULL without a JVM. */
-    range_set kept;           /* What a stacks-only core holds. */
+    range_set stacks;         /* The live parts. */
+    range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
     uint64_t pause_ns;
     string_list warnings; /* What is missing, or not from the pause. The target has them too. */
 };
 
 /* The process is running again when this returns. On failure there is nothing to free. */
-bool snapshot_take(pid_t pid, const struct snapshot_options *options, struct snapshot *out,
+bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
                    struct error *error);
 void snapshot_free(struct snapshot *snapshot);
 

@@ -1,11 +1,17 @@
 /* A running process as a target. Opening it stops nothing, and reading it faults nothing in. */
 #pragma once
 
+#include "target/process_pages.h"
 #include "target/target.h"
 
-#include <sys/types.h>
+/* Its threads have ids, names and kernel stacks, but no registers. Its memory is a cache, which
+ * shows each page as it was when first read. Release it with `target_close`. NULL on failure. */
+struct target *target_open_process(int32_t pid, struct error *error);
 
-/* Its threads have ids, names and kernel stacks, but no registers. Release it with `target_close`.
- * NULL on failure. */
-struct target *target_open_process(pid_t pid, const struct target_options *options,
-                                   struct error *error);
+/* These take only a target from `target_open_process`, and their results live as long. */
+const struct proc *process_proc(const struct target *target);
+const struct proc_facts *process_facts(const struct target *target);
+struct pages *process_pages(const struct target *target);
+
+/* Finds the modules again, after `target->mappings` was replaced. */
+void process_discover_modules(struct target *target);

@@ -1,0 +1,123 @@
+#include "snapshot/live_stack.h"
+
+enum {
+    MAX_STACK_SWITCHES = 8,
+    /* How far below its stack the sp of a thread can be that has overflowed it. */
+    MAX_OVERSHOOT = 1024 * 1024,
+    /* Nothing tells where a coroutine's stack ends, and the heap may follow it. */
+    MAX_FOREIGN_STACK = 64 * 1024,
+    /* The siginfo and the general registers of a signal frame lie within this, on every CPU. */
+    SIGNAL_FRAME_HEAD = 640,
+};
+
+static bool adjoins_previous(const mapping_list *mappings, const struct mapping *mapping)
+{
+    return mapping > mappings->items && mapping[-1].end == mapping->start;
+}
+
+/* The accessible memory that reaches down from `top`, which mlock or madvise may have split. */
+static struct range stack_below(const mapping_list *mappings, uint64_t top, bool *guarded)
+{
+    const struct mapping *mapping = mappings_find(mappings, top - 1);
+    if (!mapping)
+        return (struct range){0};
+    while (adjoins_previous(mappings, mapping) && mapping[-1].writable && !mapping[-1].inode)
+        mapping--;
+    *guarded = adjoins_previous(mappings, mapping) && !mapping[-1].readable;
+    return (struct range){mapping->start, top};
+}
+
+static bool stack_has(const mapping_list *mappings, struct range stack, uint64_t sp)
+{
+    if (sp >= stack.start)
+        return sp < stack.end;
+    const struct mapping *mapping = mappings_find(mappings, sp);
+    return stack.start - sp <= MAX_OVERSHOOT && !(mapping && mapping->writable);
+}
+
+/* The stack that the thread was born with, if sp is on it.
+ *
+ * A thread library puts the thread's own storage at the top of its stack. The mapping's end is no
+ * guide, since the kernel joins it with whatever lies above. */
+static bool find_own_stack(const struct target *target, const struct thread *thread,
+                           uint64_t initial_sp, uint64_t sp, struct range *out)
+{
+    bool guarded = false;
+    *out = stack_below(&target->mappings, thread->thread_pointer, &guarded);
+    /* The first thread has its storage elsewhere, unless another thread forked it. */
+    if ((guarded || thread->tid != target->process.pid) && stack_has(&target->mappings, *out, sp))
+        return true;
+    *out = stack_below(&target->mappings, initial_sp, &guarded);
+    return stack_has(&target->mappings, *out, sp);
+}
+
+static bool resumes_elsewhere(const struct target *target, const struct registers *handler_caller,
+                              struct signal_frame *frame)
+{
+    if (!arch_read_signal_frame(target->arch, &target->memory, handler_caller, frame))
+        return false;
+    const uint64_t sp = frame->interrupted.values[target->arch->sp];
+    return mappings_find(&target->mappings, sp) ||
+           mappings_find(&target->mappings, sp + MAX_OVERSHOOT / 16);
+}
+
+/* Whether the word at `slot` is a handler's return address; `*base` is then its signal frame. */
+static bool returns_from_signal(const struct target *target, const struct thread *thread,
+                                uint64_t slot, uint64_t *base, struct signal_frame *frame)
+{
+    const struct arch *arch = target->arch;
+    struct registers caller = {.pc = memory_word_or_zero(&target->memory, slot) &
+                                     ~thread->signature_mask};
+    if (!target_module_at(target, caller.pc))
+        return false;
+    /* With a link register, the handler saved it somewhere in its own frame. */
+    const uint64_t last = slot + (arch->has_link_register ? 4 * KIB : arch->word_size);
+    for (*base = slot + arch->word_size; *base <= last; *base += arch->word_size) {
+        registers_set(&caller, arch->sp, *base);
+        if (resumes_elsewhere(target, &caller, frame))
+            return true;
+    }
+    return false;
+}
+
+/* Ends `stack` at its first signal frame, if it has one, and gives the interrupted sp. */
+static bool cut_at_signal_frame(const struct target *target, const struct thread *thread,
+                                struct range *stack, uint64_t *sp)
+{
+    const uint8_t word = target->arch->word_size;
+    /* At the trampoline itself, the return address was just popped. */
+    for (uint64_t slot = align_down(*sp, word) - word; slot < stack->end; slot += word) {
+        uint64_t base;
+        struct signal_frame frame;
+        if (returns_from_signal(target, thread, slot, &base, &frame)) {
+            stack->end = base + SIGNAL_FRAME_HEAD;
+            *sp = frame.interrupted.values[target->arch->sp];
+            return true;
+        }
+    }
+    return false;
+}
+
+void live_stack_find(const struct target *target, const struct thread *thread, uint64_t initial_sp,
+                     range_set *out)
+{
+    const struct arch *arch = target->arch;
+    uint64_t sp = thread->registers.values[arch->sp];
+    for (int i = 0; i < MAX_STACK_SWITCHES && sp > arch->red_zone; i++) {
+        const uint64_t lowest = sp - arch->red_zone;
+        struct range stack;
+        if (find_own_stack(target, thread, initial_sp, sp, &stack)) {
+            ranges_add(out, MAX(stack.start, lowest), stack.end);
+            return;
+        }
+        const struct mapping *mapping = mappings_find(&target->mappings, sp);
+        if (!mapping)
+            return;
+        stack.start = MAX(mapping->start, lowest);
+        stack.end = sp + MIN(mapping->end - sp, MAX_FOREIGN_STACK);
+        const bool switched = cut_at_signal_frame(target, thread, &stack, &sp);
+        ranges_add(out, stack.start, stack.end);
+        if (!switched)
+            return;
+    }
+}

@@ -1,0 +1,86 @@
+#include "target/process.h"
+
+#include "target/discover.h"
+
+struct process {
+    struct proc proc;
+    struct proc_facts facts;
+    struct pages *pages;
+};
+
+const struct proc *process_proc(const struct target *target)
+{
+    return &((const struct process *)target->source)->proc;
+}
+
+const struct proc_facts *process_facts(const struct target *target)
+{
+    return &((const struct process *)target->source)->facts;
+}
+
+struct pages *process_pages(const struct target *target)
+{
+    return ((const struct process *)target->source)->pages;
+}
+
+static void close_process(void *source)
+{
+    struct process *process = source;
+    pages_free(process->pages);
+    proc_close(&process->proc);
+    free(process);
+}
+
+static int open_mapped(void *context, const struct mapping *mapping)
+{
+    return proc_open_mapped(&((const struct process *)context)->proc, mapping);
+}
+
+void process_discover_modules(struct target *target)
+{
+    const struct module_sources sources = {
+        .memory = target->memory, .open_mapped = open_mapped, .context = target->source};
+    modules_discover(target, &sources);
+}
+
+static void adopt_facts(struct target *target, const struct process *process)
+{
+    const struct proc_facts *facts = &process->facts;
+    target->arch = process->proc.arch;
+    target->page_size = process->proc.page_size;
+    target->auxv = facts->auxv;
+    target->process = (struct report_process){
+        .pid = facts->inner_pid,
+        .host_pid = process->proc.pid,
+        .ppid = facts->inner_ppid,
+        .child_count = facts->child_count,
+        .name = facts->name,
+        .arch = target->arch->name,
+        .captured_at = time(NULL),
+    };
+}
+
+struct target *target_open_process(int32_t pid, struct error *error)
+{
+    struct proc proc;
+    if (!proc_open(&proc, pid, error))
+        return NULL;
+    struct process *process = xcalloc(1, sizeof *process);
+    process->proc = proc;
+    struct target *target = xcalloc(1, sizeof *target);
+    target->source = process;
+    target->close_source = close_process;
+
+    if (!proc_read_mappings(&process->proc, &target->arena, &target->mappings)) {
+        error_set(error, "process %d exited during the capture", pid);
+        target_close(target);
+        return NULL;
+    }
+    proc_read_facts(&process->proc, &target->arena, &process->facts);
+    adopt_facts(target, process);
+    proc_read_threads(&process->proc, &target->arena, &target->threads);
+    process->pages = pages_create(&process->proc, &target->mappings);
+    target->memory = pages_memory(process->pages);
+    process_discover_modules(target);
+    return target;
+}

@@ -1,0 +1,336 @@
+#include "target/process_pages.h"
+
+#include "base/addrmap.h"
+#include "base/rangeops.h"
+#include "proc/quota.h"
+
+#include <fcntl.h>
+
+enum {
+    PAGE = 4096, /* Of the cache. The process's own pages may be larger. */
+    RECENT_SLOTS = 1024,
+    SLAB_PAGES = 32,
+    BATCH_PAGES = 256,
+    /* A live stack this small is taken for resident without asking. At worst, a page that a large
+     * local array spans is then backed by the kernel's shared page of zeros. */
+    SMALL_STACK = 8 * PAGE,
+};
+
+#define MAX_CACHE_SIZE (2 * GIB)
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_FILE (UINT64_C(1) << 61)
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+
+enum page_source {
+    SOURCE_UNKNOWN,
+    SOURCE_NONE,
+    SOURCE_ZEROS,
+    SOURCE_FILE,
+    SOURCE_MEMORY,
+    SOURCE_FORKED_MEMORY, /* The fast way to read would give the process a copy of its own. */
+};
+
+struct page {
+    uint64_t address;
+    uint8_t *bytes;
+    enum page_source source;
+    bool current; /* The members below are not out of date. */
+    bool readable;
+    bool constant;
+    bool used;
+};
+
+struct pages {
+    const struct proc *proc;
+    const mapping_list *mappings;
+    int pagemap;
+    range_set forbidden;
+
+    struct addrmap by_address;
+    struct page *recent[RECENT_SLOTS];
+    VEC(struct page *) all;
+
+    VEC(uint8_t *) slabs;
+    uint8_t *spare;
+    size_t spare_count;
+    uint64_t room;
+
+    struct addrmap files; /* The start of a mapping to a descriptor, or -1. */
+    VEC(int) descriptors;
+
+    const struct freeze *freeze;
+    bool sealed;
+    struct page_losses losses;
+
+    struct page *batch[BATCH_PAGES];
+    size_t batch_count;
+};
+
+struct pages *pages_create(const struct proc *proc, const mapping_list *mappings)
+{
+    struct pages *pages = xcalloc(1, sizeof *pages);
+    pages->proc = proc;
+    pages->mappings = mappings;
+    pages->pagemap = proc_open_entry(proc, "pagemap", O_RDONLY);
+    /* We may share the target's cgroup, and the walk and the core need memory too. */
+    pages->room = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 4);
+    return pages;
+}
+
+void pages_free(struct pages *pages)
+{
+    if (!pages)
+        return;
+    close_pointee(&pages->pagemap);
+    VEC_EACH (fd, &pages->descriptors)
+        close_pointee(fd);
+    VEC_EACH (slab, &pages->slabs)
+        free(*slab);
+    VEC_FREE(&pages->descriptors);
+    VEC_FREE(&pages->slabs);
+    VEC_FREE(&pages->all);
+    VEC_FREE(&pages->forbidden);
+    VEC_FREE(&pages->losses.uncopied);
+    addrmap_free(&pages->files);
+    addrmap_free(&pages->by_address);
+    free(pages);
+}
+
+static void add_slab(struct pages *pages, size_t count)
+{
+    pages->spare_count = MIN(count, pages->room / PAGE);
+    pages->room -= pages->spare_count * PAGE;
+    if (!pages->spare_count)
+        return;
+    pages->spare = xmalloc(pages->spare_count * PAGE);
+    VEC_PUSH(&pages->slabs, pages->spare);
+}
+
+void pages_reserve(struct pages *pages, uint64_t size)
+{
+    if (size / PAGE <= pages->spare_count)
+        return;
+    add_slab(pages, size / PAGE);
+    for (size_t i = 0; i < pages->spare_count; i++)
+        pages->spare[i * PAGE] = 0;
+}
+
+static bool give_bytes(struct pages *pages, struct page *page)
+{
+    if (page->bytes)
+        return true;
+    if (!pages->spare_count)
+        add_slab(pages, SLAB_PAGES);
+    if (!pages->spare_count) {
+        pages->losses.out_of_room = true;
+        return false;
+    }
+    page->bytes = pages->spare;
+    pages->spare += PAGE;
+    pages->spare_count--;
+    return true;
+}
+
+static struct page *page_at(struct pages *pages, uint64_t address)
+{
+    struct page **slot = &pages->recent[address / PAGE % RECENT_SLOTS];
+    if (*slot && (*slot)->address == address)
+        return *slot;
+    *slot = addrmap_find(&pages->by_address, address);
+    if (!*slot) {
+        *slot = addrmap_add(&pages->by_address, address, sizeof **slot);
+        (*slot)->address = address;
+        VEC_PUSH(&pages->all, *slot);
+    }
+    return *slot;
+}
+
+static int mapped_file(struct pages *pages, const struct mapping *mapping)
+{
+    int *fd = addrmap_find(&pages->files, mapping->start);
+    if (!fd) {
+        fd = addrmap_add(&pages->files, mapping->start, sizeof *fd);
+        *fd = proc_open_mapped(pages->proc, mapping);
+        VEC_PUSH(&pages->descriptors, *fd);
+    }
+    return *fd;
+}
+
+static bool is_vdso(const struct mapping *mapping)
+{
+    return mapping->path && strcmp(mapping->path, "[vdso]") == 0;
+}
+
+static bool is_constant(const struct mapping *mapping)
+{
+    return mapping && mapping->readable && !mapping->writable && !mapping->shared &&
+           (mapping->inode || is_vdso(mapping));
+}
+
+static enum page_source source_of_absent(struct pages *pages, const struct mapping *mapping)
+{
+    if (!mapping || !mapping->readable)
+        return SOURCE_NONE;
+    if (!mapping->inode)
+        return is_vdso(mapping) ? SOURCE_MEMORY : SOURCE_ZEROS;
+    if (mapped_file(pages, mapping) >= 0)
+        return SOURCE_FILE;
+    /* The file is out of our reach. A private page costs only clean cache, and ZGC's heap has data
+     * in pages that just another of its views maps. Other shared memory might be a device's. */
+    const bool harmless =
+        !mapping->shared || (mapping->path && starts_with(mapping->path, "/memfd:"));
+    return harmless ? SOURCE_MEMORY : SOURCE_NONE;
+}
+
+/* A resident page counts even in no known mapping, which may be newer than our list. */
+static enum page_source find_source(struct pages *pages, uint64_t address,
+                                    const struct mapping *mapping)
+{
+    if (ranges_find(&pages->forbidden, address))
+        return SOURCE_NONE;
+    uint64_t entry;
+    const off_t place = (off_t)(address / pages->proc->page_size * sizeof entry);
+    if (pread(pages->pagemap, &entry, sizeof entry, place) != sizeof entry)
+        return mapping && mapping->readable ? SOURCE_FORKED_MEMORY : SOURCE_NONE;
+    if (!(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+        return source_of_absent(pages, mapping);
+    return entry & (PAGEMAP_FILE | PAGEMAP_EXCLUSIVE) ? SOURCE_MEMORY : SOURCE_FORKED_MEMORY;
+}
+
+static bool fill(struct pages *pages, const struct page *page, const struct mapping *mapping)
+{
+    if (page->source == SOURCE_MEMORY || page->source == SOURCE_FORKED_MEMORY)
+        return proc_read(pages->proc, page->address, page->bytes, PAGE) == PAGE;
+    memset(page->bytes, 0, PAGE);
+    return page->source == SOURCE_ZEROS ||
+           pread(mapped_file(pages, mapping), page->bytes, PAGE,
+                 (off_t)(mapping->offset + page->address - mapping->start)) > 0;
+}
+
+static bool may_copy(const struct pages *pages)
+{
+    return !pages->sealed && (!pages->freeze || freeze_holds(pages->freeze));
+}
+
+static void copy_one(struct pages *pages, struct page *page)
+{
+    const struct mapping *mapping = mappings_find(pages->mappings, page->address);
+    page->constant = is_constant(mapping);
+    page->source = find_source(pages, page->address, mapping);
+    page->readable = page->source != SOURCE_NONE && (page->constant || may_copy(pages)) &&
+                     give_bytes(pages, page) && fill(pages, page, mapping);
+    page->current = true;
+    if (page->source != SOURCE_NONE && (!page->bytes || (!page->constant && !may_copy(pages)))) {
+        page->readable = false;
+        ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
+    }
+}
+
+static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
+{
+    struct pages *pages = source;
+    size_t done = 0;
+    while (done < size) {
+        const uint64_t offset = (address + done) % PAGE;
+        struct page *page = page_at(pages, address + done - offset);
+        if (!page->current)
+            copy_one(pages, page);
+        if (!page->readable)
+            break;
+        page->used = true;
+        const size_t part = MIN(size - done, PAGE - offset);
+        if (part == sizeof(uint64_t)) /* The usual size, without a call. */
+            memcpy((uint8_t *)out + done, page->bytes + offset, sizeof(uint64_t));
+        else
+            memcpy((uint8_t *)out + done, page->bytes + offset, part);
+        done += part;
+    }
+    return done;
+}
+
+struct memory pages_memory(struct pages *pages)
+{
+    return (struct memory){read_pages, pages, pages->proc->arch->word_size};
+}
+
+void pages_forbid(struct pages *pages, const range_set *ranges)
+{
+    ranges_unite(ranges, &pages->forbidden);
+}
+
+void pages_forget_use(struct pages *pages)
+{
+    VEC_EACH (page, &pages->all)
+        (*page)->used = false;
+}
+
+void pages_expire(struct pages *pages, const struct freeze *freeze)
+{
+    pages->freeze = freeze;
+    VEC_EACH (page, &pages->all)
+        (*page)->current &= (*page)->constant;
+}
+
+static void copy_batch(struct pages *pages)
+{
+    struct proc_piece pieces[BATCH_PAGES];
+    for (size_t i = 0; i < pages->batch_count; i++)
+        pieces[i] = (struct proc_piece){pages->batch[i]->address, pages->batch[i]->bytes, PAGE, 0};
+    if (may_copy(pages))
+        proc_read_pieces(pages->proc, pieces, pages->batch_count);
+    const bool in_time = may_copy(pages);
+    for (size_t i = 0; i < pages->batch_count; i++) {
+        pages->batch[i]->current = in_time;
+        pages->batch[i]->readable = pieces[i].copied == PAGE;
+    }
+    pages->batch_count = 0;
+}
+
+static void copy_soon(struct pages *pages, struct page *page)
+{
+    if (page->current || !may_copy(pages))
+        return;
+    if (page->source != SOURCE_MEMORY || !give_bytes(pages, page)) {
+        copy_one(pages, page);
+        return;
+    }
+    page->current = true;
+    pages->batch[pages->batch_count++] = page;
+    if (pages->batch_count == BATCH_PAGES)
+        copy_batch(pages);
+}
+
+void pages_copy_stacks(struct pages *pages, const range_set *stacks)
+{
+    VEC_EACH (stack, stacks) {
+        const bool small = stack->end - stack->start <= SMALL_STACK;
+        for (uint64_t at = align_down(stack->start, PAGE); at < stack->end; at += PAGE) {
+            struct page *page = page_at(pages, at);
+            if (small && page->source == SOURCE_UNKNOWN && !ranges_find(&pages->forbidden, at))
+                page->source = SOURCE_MEMORY;
+            copy_soon(pages, page);
+        }
+    }
+    copy_batch(pages);
+}
+
+void pages_copy_used(struct pages *pages)
+{
+    VEC_EACH (page, &pages->all)
+        if ((*page)->used)
+            copy_soon(pages, *page);
+    copy_batch(pages);
+}
+
+void pages_seal(struct pages *pages)
+{
+    pages->sealed = true;
+    pages->freeze = NULL;
+}
+
+const struct page_losses *pages_losses(const struct pages *pages)
+{
+    return &pages->losses;
+}

@@ -1,0 +1,42 @@
+/* The memory of a running process, through a cache of pages.
+ *
+ * A page that is not resident is never faulted in: it reads as zeros, or comes from its file.
+ *
+ * The cache can also hold one instant. Between `pages_expire` and `pages_seal` the process must be
+ * stopped; from then on, only what was copied in that time can be read, and the pages of read-only
+ * files, which do not change. */
+#pragma once
+
+#include "base/ranges.h"
+#include "proc/freeze.h"
+
+struct pages;
+
+/* `proc` and `mappings` must outlive it. The mappings may be replaced at any time. */
+struct pages *pages_create(const struct proc *proc, const mapping_list *mappings);
+void pages_free(struct pages *pages);
+
+struct memory pages_memory(struct pages *pages);
+
+/* Makes these ranges unreadable, but for pages that were read already. */
+void pages_forbid(struct pages *pages, const range_set *ranges);
+
+/* Forgets which pages have been read so far, so that `pages_copy_used` leaves them out. */
+void pages_forget_use(struct pages *pages);
+/* Allocates and touches room for this many more bytes. */
+void pages_reserve(struct pages *pages, uint64_t size);
+
+/* What was copied so far is out of date. New copies count only while the freeze holds. */
+void pages_expire(struct pages *pages, const struct freeze *freeze);
+/* Both copy many pages in few system calls: those of live stacks, and those read before expiry. */
+void pages_copy_stacks(struct pages *pages, const range_set *stacks);
+void pages_copy_used(struct pages *pages);
+void pages_seal(struct pages *pages);
+
+/* Why reads have failed although the process has that memory. */
+struct page_losses {
+    range_set uncopied; /* Pages asked for after the freeze or the seal. Not normalized. */
+    bool out_of_room;   /* The cache reached its limit. */
+};
+
+const struct page_losses *pages_losses(const struct pages *pages);
