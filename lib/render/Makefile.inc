@@ -1,0 +1,28 @@
+libinternal_a_SOURCES += lib/render/explain.c
+libinternal_a_SOURCES += lib/render/faults.c
+libinternal_a_SOURCES += lib/render/flames.c lib/render/flames.h
+libinternal_a_SOURCES += lib/render/folded.c
+libinternal_a_SOURCES += lib/render/header.c
+libinternal_a_SOURCES += lib/render/html.c
+libinternal_a_SOURCES += lib/render/json.c
+libinternal_a_SOURCES += lib/render/jstack.c
+libinternal_a_SOURCES += lib/render/phrases.c lib/render/phrases.h
+libinternal_a_SOURCES += lib/render/render.c lib/render/render.h
+libinternal_a_SOURCES += lib/render/scene.h
+libinternal_a_SOURCES += lib/render/stack.c lib/render/stack.h
+libinternal_a_SOURCES += lib/render/text.c
+libinternal_a_SOURCES += lib/render/threads.c
+libinternal_a_SOURCES += lib/render/values.c lib/render/values.h
+libinternal_a_SOURCES += lib/render/writer.c lib/render/writer.h
+
+# The page's fixed parts, each as a C string.
+PAGE_FILES = lib/render/page.css lib/render/page.html lib/render/page.js
+EXTRA_DIST += $(PAGE_FILES)
+nodist_libinternal_a_SOURCES = lib/render/page_files.c
+CLEANFILES += lib/render/page_files.c
+lib/render/page_files.c: $(PAGE_FILES)
+	$(AM_V_GEN)$(MKDIR_P) lib/render && for kind in css html js; do \
+		echo "const char page_$$kind[] = \"\"" && \
+		od -An -v -to1 $(srcdir)/lib/render/page.$$kind | sed 's/ /\\/g; s/.*/"&"/' && \
+		echo ";"; \
+	done >$@.tmp && mv $@.tmp $@

@@ -1,0 +1,291 @@
+/* The findings as text. Each kind gets a share of the first screen, so that a long one cannot push
+ * the next out of sight; what it leaves out is in the list of threads. */
+#include "render/phrases.h"
+#include "render/stack.h"
+#include "report/names.h"
+#include "report/origin.h"
+
+enum { MIN_SHARE = 7, HOLDER_LINES = 5, LOCKS_IN_DETAIL = 8, WAITERS_NAMED = 3 };
+
+static void begin_section(struct writer *out, enum style style, const char *title)
+{
+    if (out->markup != MARKUP_HTML)
+        writer_end_line(out);
+    writer_tag(out, style == STYLE_FAULT ? "<pre class='card severe'>" : "<pre class=card>");
+    writer_style(out, style);
+    writer_put(out, title);
+    writer_style(out, STYLE_PLAIN);
+    writer_put(out, ": ");
+}
+
+static void end_section(struct writer *out)
+{
+    writer_tag(out, "</pre>");
+}
+
+static void print_omission(struct writer *out, size_t count, const char *noun)
+{
+    if (!count)
+        return;
+    writer_style(out, STYLE_DIM);
+    writer_put(out, "    ... ");
+    writer_count(out, count, noun);
+    writer_put(out, " in the list of threads");
+    writer_end_line(out);
+}
+
+/* The innermost frame of the program itself tells more than the runtime's locking code. */
+static void print_whereabouts(const struct scene *scene, const struct report_thread *thread)
+{
+    const struct view_thread *shown = view_find(&scene->view, thread);
+    const struct report_frame *best = NULL;
+    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best)); i++) {
+        const struct report_frame *frame = shown->frames[i].frame;
+        if (!best || frame_in_program(frame) ||
+            (frame->kind == FRAME_JAVA && best->kind != FRAME_JAVA) ||
+            (frame_in_libc(best) && !frame_in_libc(frame)))
+            best = frame;
+    }
+    if (!best)
+        return;
+    writer_put(scene->out, "      at ");
+    put_frame(scene, best);
+    writer_end_line(scene->out);
+}
+
+static void print_excerpt(const struct scene *scene, const struct view_thread *shown, size_t first,
+                          size_t lines)
+{
+    const size_t depth = scene->options->filter.depth;
+    const size_t end = depth ? MIN(shown->uncut_count, first + depth) : shown->uncut_count;
+    const size_t stop = print_frames(scene, &shown, 1, first, end, lines);
+    print_omission(scene->out, end - stop, "more frame");
+}
+
+static void print_crash(const struct scene *scene, size_t lines)
+{
+    struct writer *out = scene->out;
+    const struct report_crash *crash = &scene->report->crash;
+    const struct view_thread *shown = view_find(&scene->view, crash->thread);
+    const char *meaning = signal_code_meaning(crash->signal, crash->code);
+    char signal[SIGNAL_NAME_SIZE];
+    begin_section(out, STYLE_FAULT, "CRASH");
+    writer_put(out, crash->stack_overflow ? "stack overflow, " : "");
+    writer_put(out, signal_name(crash->signal, signal));
+    if (crash->has_address)
+        writer_printf(out, " at address 0x%" PRIx64, crash->address);
+    if (meaning && !crash->stack_overflow)
+        writer_printf(out, " (%s)", meaning);
+    writer_put(out, " in ");
+    put_thread(out, crash->thread);
+    writer_end_line(out);
+    writer_printf(out, "  signature %s", scene->findings.crash_signature);
+    writer_end_line(out);
+    size_t first = 0;
+    while (first < shown->uncut_count &&
+           (size_t)(shown->frames[first].frame - crash->thread->frames) < crash->frame)
+        first++;
+    print_excerpt(scene, shown, first, lines - 5);
+    end_section(out);
+}
+
+static void print_deadlock(const struct scene *scene, const waiter_list *cycle, size_t lines)
+{
+    struct writer *out = scene->out;
+    const bool with_frames = 2 + 2 * cycle->count <= lines;
+    const size_t listed = 2 + cycle->count <= lines ? cycle->count : lines - 3;
+    begin_section(out, STYLE_FAULT, "DEADLOCK");
+    writer_count(out, cycle->count, "thread");
+    writer_put(out, cycle->count == 1 ? " waits for itself" : " wait for each other");
+    writer_end_line(out);
+    for (size_t i = 0; i < listed; i++) {
+        writer_put(out, "  ");
+        put_thread(out, cycle->items[i]->thread);
+        writer_put(out, " ");
+        put_wait(out, cycle->items[i]);
+        writer_end_line(out);
+        if (with_frames)
+            print_whereabouts(scene, cycle->items[i]->thread);
+    }
+    print_omission(out, cycle->count - listed, "more thread");
+    end_section(out);
+}
+
+static void print_deadlocks(const struct scene *scene, size_t lines)
+{
+    const size_t start = scene->out->lines;
+    size_t omitted = 0;
+    VEC_EACH (cycle, &scene->findings.deadlocks) {
+        const size_t used = scene->out->lines - start;
+        if (!scene_selects_any(scene, cycle))
+            continue;
+        if (used && used + 3 + cycle->count > lines)
+            omitted++;
+        else
+            print_deadlock(scene, cycle, lines - used - 1);
+    }
+    print_omission(scene->out, omitted, "more deadlock");
+}
+
+static void print_safepoint(const struct scene *scene, size_t lines)
+{
+    struct writer *out = scene->out;
+    const struct report_jvm *jvm = &scene->report->jvm;
+    const size_t holders = scene->findings.safepoint_holders.count, start = out->lines;
+    begin_section(out, holders ? STYLE_FAULT : STYLE_NOTICE,
+                  jvm->safepoint_pending || jvm->at_safepoint ? "SAFEPOINT" : "COLLECTION");
+    if (holders) {
+        writer_put(out, "the JVM is stopping all Java threads, and is held up by ");
+        writer_count(out, holders, "thread");
+    } else if (jvm->collecting) {
+        writer_put(out, "a garbage collection is in progress");
+    } else {
+        writer_put(out, jvm->at_safepoint ? "the JVM has stopped all Java threads for an operation"
+                                          : "the JVM is stopping all Java threads");
+    }
+    writer_end_line(out);
+    size_t listed = 0;
+    for (; listed < holders && out->lines - start + 4 <= lines; listed++) {
+        const struct view_thread *shown =
+            view_find(&scene->view, scene->findings.safepoint_holders.items[listed]);
+        const size_t depth = scene->options->filter.depth;
+        writer_put(out, "  ");
+        put_thread(out, shown->thread);
+        writer_put(out, " has not stopped");
+        writer_end_line(out);
+        print_frames(scene, &shown, 1, 0, depth ? shown->frame_count : shown->uncut_count,
+                     MIN(HOLDER_LINES, lines - (out->lines - start) - 2));
+    }
+    print_omission(out, holders - listed, "more thread");
+    end_section(out);
+}
+
+static void put_queue(struct writer *out, const waiter_list *queue)
+{
+    const struct waiter *first = queue->items[0];
+    writer_count(out, queue->count, "thread");
+    writer_put(out, queue->count == 1 ? " waits for " : " wait for ");
+    put_wanted_lock(out, first->wait);
+    if (first->owner) {
+        writer_put(out, ", held by ");
+        put_thread(out, first->owner);
+    } else {
+        writer_put(out, ", owner unknown");
+    }
+}
+
+static void print_queue_detail(const struct scene *scene, const waiter_list *queue)
+{
+    struct writer *out = scene->out;
+    const struct report_thread *owner = queue->items[0]->owner;
+    if (owner) {
+        const struct waiter *waiting = findings_waiter(&scene->findings, owner);
+        writer_put(out, "  the owner ");
+        if (waiting && waiting->deadlocked) {
+            writer_put(out, "is deadlocked");
+        } else if (waiting) {
+            put_wait(out, waiting);
+        } else if (owner->java.state != JAVA_UNKNOWN) {
+            writer_put(out, "is ");
+            put_java_state(out, owner->java.state);
+        } else {
+            writer_put(out, "is");
+        }
+        writer_end_line(out);
+        print_whereabouts(scene, owner);
+    }
+    for (size_t i = 0; i < MIN(queue->count, WAITERS_NAMED); i++) {
+        writer_put(out, i ? ", " : "  waiting: ");
+        put_thread_name(out, queue->items[i]->thread);
+    }
+    if (queue->count > WAITERS_NAMED)
+        writer_printf(out, " and %zu more", queue->count - WAITERS_NAMED);
+    writer_end_line(out);
+    print_whereabouts(scene, queue->items[0]->thread);
+}
+
+/* A lock that only a deadlock waits for has been named there. */
+static bool is_news(const struct scene *scene, const waiter_list *queue)
+{
+    return (queue->count > 1 || !queue->items[0]->deadlocked) && scene_selects_any(scene, queue);
+}
+
+static size_t count_queues(const struct scene *scene)
+{
+    size_t count = 0;
+    VEC_EACH (queue, &scene->findings.contention)
+        count += is_news(scene, queue);
+    return count;
+}
+
+/* Every lock gets a line. The longest queues get more, while that leaves room for the others. */
+static void print_contention(const struct scene *scene, size_t lines)
+{
+    enum { DETAIL_LINES = 6 };
+    struct writer *out = scene->out;
+    const size_t start = out->lines;
+    size_t left = count_queues(scene), printed = 0;
+    bool brief = false;
+    VEC_EACH (queue, &scene->findings.contention) {
+        if (!is_news(scene, queue))
+            continue;
+        if (brief) {
+            writer_put(out, "  ");
+        } else {
+            begin_section(out, STYLE_NOTICE, "CONTENTION");
+            brief = printed >= LOCKS_IN_DETAIL ||
+                    (printed && out->lines - start + DETAIL_LINES + left > lines);
+        }
+        put_queue(out, queue);
+        writer_end_line(out);
+        if (!brief) {
+            print_queue_detail(scene, queue);
+            end_section(out);
+        }
+        printed++;
+        left--;
+    }
+    if (brief)
+        end_section(out);
+}
+
+static void print_warnings(const struct scene *scene, size_t lines)
+{
+    (void)lines; /* Each is one line, and none may be left out. */
+    VEC_EACH (warning, &scene->report->warnings) {
+        if (warning == scene->report->warnings.items)
+            begin_section(scene->out, STYLE_NOTICE, "WARNING");
+        else
+            writer_put(scene->out, "         ");
+        writer_text(scene->out, *warning);
+        writer_end_line(scene->out);
+    }
+    end_section(scene->out);
+}
+
+void print_findings(const struct scene *scene, size_t lines)
+{
+    const struct report *report = scene->report;
+    const struct {
+        bool present;
+        void (*print)(const struct scene *scene, size_t lines);
+    } sections[] = {
+        {report->crash.thread && view_find(&scene->view, report->crash.thread)->selected,
+         print_crash},
+        {scene->findings.deadlocks.count > 0, print_deadlocks},
+        {report->jvm.safepoint_pending || report->jvm.at_safepoint || report->jvm.collecting,
+         print_safepoint},
+        {count_queues(scene) > 0, print_contention},
+        {report->warnings.count > 0, print_warnings},
+    };
+    const size_t start = scene->out->lines;
+    size_t left = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+        left += sections[i].present;
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        if (!sections[i].present)
+            continue;
+        const size_t taken = scene->out->lines - start + --left * MIN_SHARE;
+        sections[i].print(scene, lines > taken + MIN_SHARE ? lines - taken : MIN_SHARE);
+    }
+}

@@ -1,0 +1,300 @@
+/* One JSON object on one line, as doc/report.schema.json describes it. */
+#include "render/scene.h"
+#include "render/values.h"
+#include "report/names.h"
+
+enum { SCHEMA_VERSION = 1 };
+
+static void set_flag(json_object *object, const char *key, bool flag)
+{
+    value_set(object, key, json_object_new_boolean(flag));
+}
+
+/* Enough to find a thread in `threads`, be it a virtual one. */
+static json_object *reference_json(const struct report_thread *thread)
+{
+    if (!thread)
+        return NULL;
+    json_object *object = json_object_new_object();
+    value_set(object, "tid", value_known(thread->tid));
+    value_set(object, "java_id", value_known((int64_t)thread->java.id));
+    value_set(object, "name", value_text(thread->name));
+    return object;
+}
+
+static void set_lock(json_object *object, const struct report_lock *lock)
+{
+    value_set(object, "class", value_text(lock->class_name));
+    value_set(object, "address", lock->address ? value_address(lock->address) : NULL);
+    if (lock->mirror_of)
+        value_set(object, "class_of", value_text(lock->mirror_of));
+}
+
+static json_object *wait_json(const struct waiter *waiter)
+{
+    static const char *const kinds[] = {[WAIT_MONITOR] = "monitor",
+                                        [WAIT_SYNCHRONIZER] = "synchronizer",
+                                        [WAIT_PTHREAD_MUTEX] = "pthread-mutex"};
+    json_object *object = json_object_new_object();
+    value_set(object, "kind", value_text(kinds[waiter->wait->kind]));
+    set_lock(object, &waiter->wait->lock);
+    value_set(object, "owner", reference_json(waiter->owner));
+    return object;
+}
+
+static void set_frame_locks(json_object *object, const struct report_frame *frame)
+{
+    static const char *const actions[] = {
+        [LOCK_LOCKED] = "locked",
+        [LOCK_WAITING_TO_LOCK] = "waiting-to-lock",
+        [LOCK_WAITING_ON] = "waiting-on",
+        [LOCK_PARKING] = "parking",
+        [LOCK_WAITING_TO_RELOCK] = "waiting-to-lock",
+    };
+    json_object *locks = value_set_array(object, "locks");
+    for (uint32_t i = 0; i < frame->lock_count; i++) {
+        if (frame->locks[i].action == LOCK_ELIMINATED)
+            continue;
+        json_object *lock = json_object_new_object();
+        value_set(lock, "action", value_text(actions[frame->locks[i].action]));
+        set_lock(lock, &frame->locks[i]);
+        json_object_array_add(locks, lock);
+    }
+}
+
+static json_object *frame_json(const struct report_frame *frame)
+{
+    json_object *object = json_object_new_object();
+    value_set(object, "kind", value_text(frame_kind_name(frame->kind)));
+    value_set(object, "function", value_text(frame->function));
+    if (frame->kind == FRAME_JAVA) {
+        value_set(object, "signature", value_text(frame->signature));
+        value_set(object, "mode", value_text(frame_mode_name(frame->mode)));
+    }
+    value_set(object, "module", value_text(frame->module));
+    value_set(object, "pc", value_address(frame->pc));
+    if (frame->kind == FRAME_NATIVE)
+        value_set(object, "offset",
+                  frame->module || frame->function ? value_address(frame->offset) : NULL);
+    value_set(object, "file", value_text(frame->file));
+    value_set(object, "line", value_known(frame->line));
+    set_flag(object, "inlined", frame->inlined);
+    value_set(object, "trust", value_text(frame_trust_name(frame->trust)));
+    if (frame->approximate)
+        set_flag(object, "approximate", true);
+    if (frame->signal_frame)
+        set_flag(object, "signal_frame", true);
+    if (frame->lock_count)
+        set_frame_locks(object, frame);
+    return object;
+}
+
+/* `by_site` keeps each distinct frame, serialized once. */
+static json_object *shared_frame_json(const struct view_frame *shown, json_object **by_site)
+{
+    if (shown->frame->lock_count)
+        return frame_json(shown->frame);
+    if (!by_site[shown->site])
+        by_site[shown->site] = value_freeze(frame_json(shown->frame));
+    return json_object_get(by_site[shown->site]);
+}
+
+static json_object *java_json(const struct report_java *java)
+{
+    json_object *object = json_object_new_object();
+    value_set(object, "id", value_known((int64_t)java->id));
+    value_set(object, "state", value_text(java_state_name(java->state)));
+    value_set(object, "daemon", java->described ? json_object_new_boolean(java->daemon) : NULL);
+    set_flag(object, "virtual", java->is_virtual);
+    if (java->carrier)
+        value_set(object, "carrier", value_known(java->carrier->tid));
+    if (java->mounted)
+        value_set(object, "mounted", value_known((int64_t)java->mounted->java.id));
+    return object;
+}
+
+static json_object *thread_json(const struct scene *scene, const struct view_thread *shown,
+                                json_object **by_site)
+{
+    const struct report_thread *thread = shown->thread;
+    json_object *object = json_object_new_object();
+    value_set(object, "tid", value_known(thread->tid));
+    if (thread->host_tid)
+        value_set(object, "host_tid", value_known(thread->host_tid));
+    value_set(object, "name", value_text(thread->name));
+    value_set(object, "java", thread->is_java ? java_json(&thread->java) : NULL);
+    const struct waiter *waiter = findings_waiter(&scene->findings, thread);
+    if (waiter) {
+        json_object *wait = wait_json(waiter);
+        set_flag(wait, "timed", waiter->wait->timed);
+        value_set(object, "wait", wait);
+    }
+    json_object *kernel = shown->kernel_frame_count ? json_object_new_array() : NULL;
+    for (size_t i = 0; i < shown->kernel_frame_count; i++)
+        json_object_array_add(kernel, value_text(thread->kernel_frames[i]));
+    value_set(object, "kernel", kernel);
+    json_object *frames = json_object_new_array_ext((int)MAX(shown->frame_count, 1));
+    for (size_t i = 0; i < shown->frame_count; i++)
+        json_object_array_add(frames, shared_frame_json(&shown->frames[i], by_site));
+    value_set(object, "frames", frames);
+    value_set(object, "end", value_text(stack_end_name(shown->end)));
+    if (shown->end != END_COMPLETE)
+        value_set(object, "end_reason", value_text(shown->end_reason));
+    return object;
+}
+
+static json_object *process_json(const struct report_process *process)
+{
+    json_object *object = json_object_new_object();
+    value_set(object, "pid", value_known(process->pid));
+    value_set(object, "host_pid", value_known(process->host_pid));
+    value_set(object, "ppid", value_known(process->ppid));
+    value_set(object, "name", value_text(process->name));
+    value_set(object, "arch", value_text(process->arch));
+    value_set(object, "children",
+              process->child_count < 0 ? NULL : json_object_new_int(process->child_count));
+    value_set(object, "captured_at", value_known(process->captured_at));
+    return object;
+}
+
+static json_object *jvm_json(const struct scene *scene)
+{
+    const struct report_jvm *jvm = &scene->report->jvm;
+    json_object *object = json_object_new_object();
+    value_set(object, "name", value_text(jvm->name));
+    value_set(object, "version", value_text(jvm->version));
+    value_set(object, "gc", value_text(jvm->gc));
+    set_flag(object, "starting", jvm->starting);
+    set_flag(object, "collecting", jvm->collecting);
+    value_set(object, "safepoint",
+              value_text(jvm->at_safepoint        ? "reached"
+                         : jvm->safepoint_pending ? "pending"
+                                                  : "none"));
+    json_object *holders = value_set_array(object, "safepoint_holders");
+    VEC_EACH (thread, &scene->findings.safepoint_holders)
+        json_object_array_add(holders, value_known((*thread)->tid));
+    return object;
+}
+
+/* The faulting frame's index among those shown, or null if a filter left it out. */
+static json_object *faulting_index_json(const struct scene *scene)
+{
+    const struct report_crash *crash = &scene->report->crash;
+    const struct view_thread *shown = view_find(&scene->view, crash->thread);
+    for (size_t i = 0; i < shown->frame_count; i++)
+        if ((size_t)(shown->frames[i].frame - crash->thread->frames) == crash->frame)
+            return json_object_new_uint64(i);
+    return NULL;
+}
+
+static json_object *crash_json(const struct scene *scene)
+{
+    const struct report_crash *crash = &scene->report->crash;
+    char signal[SIGNAL_NAME_SIZE];
+    json_object *object = json_object_new_object();
+    value_set(object, "tid", value_known(crash->thread->tid));
+    value_set(object, "signal", value_text(signal_name(crash->signal, signal)));
+    value_set(object, "code", json_object_new_int(crash->code));
+    value_set(object, "address", crash->has_address ? value_address(crash->address) : NULL);
+    value_set(object, "frame", faulting_index_json(scene));
+    set_flag(object, "stack_overflow", crash->stack_overflow);
+    value_set(object, "signature", value_text(scene->findings.crash_signature));
+    return object;
+}
+
+static void set_lock_findings(json_object *root, const struct scene *scene)
+{
+    json_object *deadlocks = value_set_array(root, "deadlocks");
+    json_object *members = value_set_array(root, "deadlock_threads");
+    VEC_EACH (cycle, &scene->findings.deadlocks) {
+        json_object *tids = json_object_new_array(), *references = json_object_new_array();
+        VEC_EACH (waiter, cycle) {
+            const struct report_thread *thread = (*waiter)->thread, *carrier = thread->java.carrier;
+            json_object_array_add(tids, value_known(carrier ? carrier->tid : thread->tid));
+            json_object_array_add(references, reference_json(thread));
+        }
+        json_object_array_add(deadlocks, tids);
+        json_object_array_add(members, references);
+    }
+    json_object *checked = value_set_object(root, "locks_checked");
+    set_flag(checked, "monitor", scene->report->jvm.monitors_checked);
+    set_flag(checked, "synchronizer", scene->report->jvm.synchronizers_checked);
+    set_flag(checked, "pthread-mutex", scene->report->mutexes_checked);
+    json_object *contention = value_set_array(root, "contention");
+    VEC_EACH (queue, &scene->findings.contention) {
+        json_object *lock = wait_json(queue->items[0]);
+        value_set(lock, "waiters", json_object_new_uint64(queue->count));
+        json_object_array_add(contention, value_freeze(lock));
+    }
+}
+
+static void set_modules(json_object *root, const struct scene *scene)
+{
+    json_object *modules = value_set_array(root, "modules");
+    VEC_EACH (module, &scene->report->modules) {
+        json_object *object = json_object_new_object();
+        value_set(object, "path", value_text(module->path));
+        value_set(object, "build_id", value_text(module->build_id));
+        value_set(object, "start", value_address(module->start));
+        value_set(object, "end", value_address(module->end));
+        value_set(object, "symbols", value_text(module->symbols));
+        if (scene->options->explain) {
+            value_set(object, "detail", value_text(module->detail));
+            value_set(object, "remedy", value_text(module->remedy));
+        }
+        json_object_array_add(modules, object);
+    }
+}
+
+static void set_remarks(json_object *root, const struct scene *scene)
+{
+    json_object *warnings = value_set_array(root, "warnings");
+    VEC_EACH (warning, &scene->report->warnings)
+        json_object_array_add(warnings, value_text(*warning));
+    if (!scene->options->explain)
+        return;
+    json_object *notes = value_set_array(root, "notes");
+    VEC_EACH (note, &scene->report->notes) {
+        json_object *object = json_object_new_object();
+        value_set(object, "topic", value_text(note->topic));
+        value_set(object, "text", value_text(note->text));
+        value_set(object, "remedy", value_text(note->remedy));
+        json_object_array_add(notes, object);
+    }
+}
+
+/* A tree of all threads could take gigabytes, so they are written one by one. */
+static void print_threads(const struct scene *scene)
+{
+    AUTO_FREE json_object **by_site = xcalloc(scene->view.site_count, sizeof *by_site);
+    VEC_EACH (shown, &scene->view.threads) {
+        json_object *thread = thread_json(scene, *shown, by_site);
+        writer_put(scene->out, shown == scene->view.threads.items ? "" : ",");
+        writer_put(scene->out, value_serialize(thread));
+        writer_drain(scene->out);
+        json_object_put(thread);
+    }
+    for (uint32_t site = 0; site < scene->view.site_count; site++)
+        json_object_put(by_site[site]);
+}
+
+void print_json(const struct scene *scene)
+{
+    const struct report *report = scene->report;
+    json_object *root = json_object_new_object();
+    value_set(root, "schema", json_object_new_int(SCHEMA_VERSION));
+    value_set(root, "process", process_json(&report->process));
+    value_set(root, "jvm", report->jvm.present ? jvm_json(scene) : NULL);
+    value_set(root, "crash", report->crash.thread ? crash_json(scene) : NULL);
+    set_lock_findings(root, scene);
+    set_modules(root, scene);
+    set_remarks(root, scene);
+    value_set_array(root, "threads");
+
+    const char *frame = value_serialize(root), *closing = "]}";
+    byte_buffer_append(&scene->out->bytes, frame, strlen(frame) - strlen(closing));
+    json_object_put(root);
+    print_threads(scene);
+    writer_put(scene->out, closing);
+    writer_end_line(scene->out);
+}

@@ -1,0 +1,211 @@
+/* The JVM's own thread dump, for the analysers that read it. */
+#include "render/phrases.h"
+
+static const char *status_of(const struct report_thread *thread)
+{
+    switch (thread->java.state) {
+    case JAVA_BLOCKED:
+        return "waiting for monitor entry";
+    case JAVA_IN_WAIT:
+    case JAVA_IN_TIMED_WAIT:
+        return "in Object.wait()";
+    case JAVA_SLEEPING:
+    case JAVA_PARKED:
+    case JAVA_TIMED_PARKED:
+        return "waiting on condition";
+    default:
+        return thread->in_futex ? "waiting on condition" : "runnable";
+    }
+}
+
+/* Analysers want a priority and both ids in every heading, whatever the thread is. */
+static void print_heading(struct writer *out, const struct report_thread *thread)
+{
+    const struct report_java *java = &thread->java;
+    put_thread_name(out, thread);
+    if (java->described) {
+        writer_put(out, " #");
+        writer_decimal(out, java->id);
+        writer_put(out, java->is_virtual ? " virtual" : "");
+        writer_put(out, java->daemon ? " daemon prio=" : " prio=");
+        writer_decimal(out, (uint32_t)java->priority);
+    }
+    const uint64_t identity = java->is_virtual ? java->thread_object : java->vm_thread;
+    writer_put(out, " os_prio=0 tid=");
+    writer_hex(out, identity ? identity : (uint32_t)thread->tid, 16);
+    writer_put(out, " nid=");
+    writer_hex(out, (uint32_t)thread->tid, 1);
+    writer_put(out, " ");
+    writer_put(out, status_of(thread));
+    if (thread->is_java) {
+        writer_put(out, " [");
+        writer_hex(out, align_down(java->last_java_sp, 4 * KIB), 16);
+        writer_put(out, "]");
+    }
+    writer_end_line(out);
+}
+
+static void put_native_frame(struct writer *out, const struct report_frame *frame)
+{
+    if (!frame->function) {
+        put_function(out, frame, false);
+        writer_put(out, "(Unknown Source)");
+        return;
+    }
+    writer_text(out, frame->function);
+    writer_put(out, "(");
+    if (frame->file) {
+        put_source(out, frame);
+    } else if (frame->module) {
+        writer_text(out, lbasename(frame->module));
+        writer_put(out, "+");
+        writer_hex(out, frame->offset, 1);
+    } else {
+        writer_put(out, "JVM stub");
+    }
+    writer_put(out, ")");
+}
+
+static void put_java_frame(const struct scene *scene, const struct report_frame *frame)
+{
+    put_function(scene->out, frame, scene->options->signatures);
+    writer_put(scene->out, "(");
+    if (frame->module) {
+        writer_text(scene->out, frame->module);
+        writer_put(scene->out, "/");
+    }
+    put_source(scene->out, frame);
+    writer_put(scene->out, ")");
+}
+
+static void print_stack(const struct scene *scene, const struct view_thread *shown)
+{
+    struct writer *out = scene->out;
+    for (size_t i = 0; i < shown->frame_count; i++) {
+        const struct report_frame *frame = shown->frames[i].frame;
+        writer_put(out, "\tat ");
+        if (frame->kind == FRAME_JAVA)
+            put_java_frame(scene, frame);
+        else
+            put_native_frame(out, frame);
+        writer_end_line(out);
+        for (uint32_t lock = 0; lock < frame->lock_count; lock++) {
+            writer_put(out, "\t");
+            put_lock(out, &frame->locks[lock], true);
+            writer_end_line(out);
+        }
+    }
+    if (shown->end != END_COMPLETE) {
+        writer_put(out, "\t- ");
+        put_short_end(out, shown);
+        writer_end_line(out);
+    }
+}
+
+static void print_synchronizers(struct writer *out, const waiter_list *held)
+{
+    bool any = false;
+    for (size_t i = 0; held && i < held->count; i++) {
+        const struct report_wait *wait = held->items[i]->wait;
+        if (wait->kind != WAIT_SYNCHRONIZER)
+            continue;
+        writer_put(out, any ? "" : "   Locked ownable synchronizers:\n");
+        writer_put(out, "\t");
+        writer_printf(out, "- <0x%016" PRIx64 "> (a ", wait->lock.address);
+        writer_text(out, wait->lock.class_name);
+        writer_put(out, ")\n");
+        any = true;
+    }
+    writer_put(out, any ? "\n" : "");
+}
+
+static void print_thread(const struct scene *scene, const struct view_thread *shown)
+{
+    struct writer *out = scene->out;
+    const struct report_thread *thread = shown->thread;
+    print_heading(out, thread);
+    if (thread->java.mounted) {
+        writer_printf(out, "   Carrying virtual thread #%" PRIu64, thread->java.mounted->java.id);
+        writer_end_line(out);
+    } else if (thread->java.state != JAVA_UNKNOWN) {
+        writer_put(out, "   java.lang.Thread.State: ");
+        put_java_state(out, thread->java.state);
+        writer_end_line(out);
+    }
+    print_stack(scene, shown);
+    writer_end_line(out);
+    print_synchronizers(out, findings_held_by(&scene->findings, thread));
+}
+
+static void print_deadlocked_wait(struct writer *out, const struct waiter *waiter)
+{
+    const struct report_wait *wait = waiter->wait;
+    put_thread_name(out, waiter->thread);
+    writer_put(out, ":\n");
+    if (wait->kind == WAIT_MONITOR)
+        writer_printf(out, "  waiting to lock monitor 0x%016" PRIx64 " (object 0x%016" PRIx64 ", a ",
+                      wait->monitor, wait->lock.address);
+    else
+        writer_printf(out, "  waiting for ownable synchronizer 0x%016" PRIx64 ", (a ",
+                      wait->lock.address);
+    writer_text(out, wait->lock.class_name);
+    writer_put(out, "),\n  which is held by ");
+    put_thread_name(out, waiter->owner);
+    writer_put(out, "\n\n");
+}
+
+static void print_deadlocks(const struct scene *scene)
+{
+    struct writer *out = scene->out;
+    size_t count = 0;
+    VEC_EACH (cycle, &scene->findings.deadlocks) {
+        if (!scene_selects_any(scene, cycle))
+            continue;
+        writer_put(out, "\nFound one Java-level deadlock:\n=============================\n");
+        VEC_EACH (waiter, cycle)
+            print_deadlocked_wait(out, *waiter);
+        writer_put(out, "Java stack information for the threads listed above:\n"
+                        "===================================================\n");
+        VEC_EACH (waiter, cycle) {
+            put_thread_name(out, (*waiter)->thread);
+            writer_put(out, ":\n");
+            print_stack(scene, view_find(&scene->view, (*waiter)->thread));
+        }
+        count++;
+    }
+    if (count) {
+        writer_put(out, "\nFound ");
+        writer_count(out, count, "deadlock");
+        writer_put(out, ".\n\n");
+    }
+}
+
+/* One analyser stops reading at the periodic task thread, so it comes last, as in the JVM's dump. */
+enum part { PART_JAVA, PART_OTHER, PART_PERIODIC, PART_COUNT };
+
+static enum part part_of(const struct report_thread *thread)
+{
+    if (thread->is_java)
+        return PART_JAVA;
+    return thread->name && starts_with(thread->name, "VM Periodic Tas") ? PART_PERIODIC
+                                                                        : PART_OTHER;
+}
+
+void print_jstack(const struct scene *scene)
+{
+    struct writer *out = scene->out;
+    const struct report *report = scene->report;
+    if (report->process.captured_at) {
+        writer_time(out, report->process.captured_at, "%F %T");
+        writer_end_line(out);
+    }
+    writer_put(out, "Full thread dump ");
+    writer_text(out, report->jvm.name ? report->jvm.name : report->process.name);
+    writer_printf(out, " (%s):", report->jvm.version ? report->jvm.version : "unknown version");
+    writer_put(out, "\n\n");
+    for (enum part part = 0; part < PART_COUNT; part++)
+        VEC_EACH (shown, &scene->view.threads)
+            if (part_of((*shown)->thread) == part)
+                print_thread(scene, *shown);
+    print_deadlocks(scene);
+}

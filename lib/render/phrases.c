@@ -1,0 +1,165 @@
+#include "render/phrases.h"
+
+#include "report/names.h"
+#include "report/origin.h"
+
+void put_thread_name(struct writer *out, const struct report_thread *thread)
+{
+    writer_put(out, "\"");
+    if (thread->name && *thread->name) {
+        writer_text_replacing(out, thread->name, '"', "\\\"");
+    } else {
+        writer_put(out, thread->java.is_virtual ? "virtual-" : "thread-");
+        writer_decimal(out, thread->java.is_virtual ? thread->java.id : (uint32_t)thread->tid);
+    }
+    writer_put(out, "\"");
+}
+
+void put_thread(struct writer *out, const struct report_thread *thread)
+{
+    const enum style style = out->style;
+    if (style == STYLE_PLAIN)
+        writer_style(out, STYLE_NAME);
+    put_thread_name(out, thread);
+    writer_style(out, style);
+    writer_put(out, thread->java.is_virtual ? " (virtual #" : " (tid ");
+    writer_decimal(out, thread->java.is_virtual ? thread->java.id : (uint32_t)thread->tid);
+    if (thread->host_tid && thread->host_tid != thread->tid)
+        writer_printf(out, ", %" PRId32 " on the host", thread->host_tid);
+    writer_put(out, ")");
+}
+
+void put_java_state(struct writer *out, enum java_state state)
+{
+    writer_put(out, java_state_name(state));
+    if (java_state_detail(state)) {
+        writer_put(out, " (");
+        writer_put(out, java_state_detail(state));
+        writer_put(out, ")");
+    }
+}
+
+static void put_lock_class(struct writer *out, const struct report_lock *lock)
+{
+    writer_text(out, lock->class_name);
+    if (lock->mirror_of) {
+        writer_put(out, " for ");
+        writer_text(out, lock->mirror_of);
+    }
+}
+
+static void put_address(struct writer *out, uint64_t address, unsigned digits)
+{
+    writer_text(out, "<");
+    writer_hex(out, address, digits);
+    writer_text(out, ">");
+}
+
+void put_wanted_lock(struct writer *out, const struct report_wait *wait)
+{
+    if (wait->kind == WAIT_PTHREAD_MUTEX) {
+        writer_put(out, "pthread mutex");
+    } else {
+        writer_put(out, wait->kind == WAIT_MONITOR ? "monitor " : "lock ");
+        put_lock_class(out, &wait->lock);
+    }
+    writer_put(out, " ");
+    put_address(out, wait->lock.address, 1);
+}
+
+void put_wait(struct writer *out, const struct waiter *waiter)
+{
+    writer_put(out, waiter->wait->timed ? "waits with a timeout for " : "waits for ");
+    put_wanted_lock(out, waiter->wait);
+    if (waiter->owner == waiter->thread) {
+        writer_put(out, ", which it holds itself");
+    } else if (waiter->owner) {
+        writer_put(out, ", held by ");
+        put_thread_name(out, waiter->owner);
+    }
+}
+
+void put_lock(struct writer *out, const struct report_lock *lock, bool one_object)
+{
+    static const char *const verbs[] = {
+        [LOCK_LOCKED] = "- locked ",
+        [LOCK_WAITING_TO_LOCK] = "- waiting to lock ",
+        [LOCK_WAITING_ON] = "- waiting on ",
+        [LOCK_PARKING] = "- parking to wait for  ",
+        [LOCK_WAITING_TO_RELOCK] = "- waiting to re-lock in wait() ",
+        [LOCK_ELIMINATED] = "- eliminated ",
+    };
+    writer_put(out, verbs[lock->action]);
+    if (!one_object)
+        writer_text(out, "<several objects>");
+    else if (lock->address)
+        put_address(out, lock->address, 16);
+    else if (lock->action == LOCK_ELIMINATED)
+        writer_text(out, "<owner is scalar replaced>");
+    else
+        writer_text(out, "<no object reference available>");
+    if (lock->class_name) {
+        writer_put(out, " (a ");
+        put_lock_class(out, lock);
+        writer_put(out, ")");
+    }
+}
+
+void put_source(struct writer *out, const struct report_frame *frame)
+{
+    if (frame->mode == MODE_NATIVE || !frame->file) {
+        writer_put(out, frame->mode == MODE_NATIVE ? "Native Method" : "Unknown Source");
+        return;
+    }
+    writer_text(out, frame->file);
+    if (frame->line) {
+        writer_put(out, ":");
+        writer_decimal(out, frame->line);
+    }
+}
+
+void put_function(struct writer *out, const struct report_frame *frame, bool signature)
+{
+    if (frame->kind == FRAME_STUB) {
+        writer_put(out, "[stub] ");
+    } else if (frame->kind == FRAME_NATIVE && frame->module) {
+        writer_text(out, lbasename(frame->module));
+        writer_put(out, frame->function ? "`" : "+");
+    }
+    if (frame->function)
+        writer_text(out, frame->function);
+    else
+        writer_hex(out, frame->kind == FRAME_NATIVE && frame->module ? frame->offset : frame->pc, 1);
+    if (signature && frame->signature)
+        writer_text(out, frame->signature);
+}
+
+void put_frame(const struct scene *scene, const struct report_frame *frame)
+{
+    struct writer *out = scene->out;
+    const bool java = frame->kind == FRAME_JAVA;
+    if (out->markup != MARKUP_NONE)
+        writer_style(out, frame_in_program(frame) ? STYLE_PROGRAM : java ? STYLE_PLAIN : STYLE_DIM);
+    put_function(out, frame, scene->options->signatures);
+    if (frame->kind == FRAME_NATIVE && frame->function && frame->offset && !frame->inlined) {
+        writer_put(out, "+");
+        writer_hex(out, frame->offset, 1);
+    }
+    if (java || frame->file) {
+        writer_put(out, java && !scene->options->signatures ? "(" : " (");
+        put_source(out, frame);
+        writer_put(out, ")");
+    }
+    if (frame->approximate || frame->trust == TRUST_SCAN)
+        writer_style(out, STYLE_NOTICE);
+    if (frame->approximate)
+        writer_put(out, " [approximate]");
+    if (frame->trust == TRUST_SCAN)
+        writer_put(out, " [found by scan]");
+}
+
+void put_short_end(struct writer *out, const struct view_thread *shown)
+{
+    writer_put(out, shown->end == END_LOST ? "stack lost: " : "stack truncated: ");
+    writer_text(out, shown->end_reason);
+}

@@ -1,0 +1,28 @@
+/* How threads, locks and frames are written, wherever they appear. */
+#pragma once
+
+#include "render/scene.h"
+
+/* In quotes. A thread with no name gets one from its id. */
+void put_thread_name(struct writer *out, const struct report_thread *thread);
+/* The name, and the ids in parentheses. */
+void put_thread(struct writer *out, const struct report_thread *thread);
+/* "BLOCKED (on object monitor)". The state must be known. */
+void put_java_state(struct writer *out, enum java_state state);
+
+/* "monitor com.shop.Ledger <0xe0c1a2b8>" */
+void put_wanted_lock(struct writer *out, const struct report_wait *wait);
+/* "waits for ..., held by ..." */
+void put_wait(struct writer *out, const struct waiter *waiter);
+/* A lock line as the JVM writes it, from the dash on. `one_object` is false for a line that stands
+ * for several. */
+void put_lock(struct writer *out, const struct report_lock *lock, bool one_object);
+
+/* "Cart.java:88", "Native Method" or "Unknown Source". */
+void put_source(struct writer *out, const struct report_frame *frame);
+/* The function alone, as flame graphs want it. */
+void put_function(struct writer *out, const struct report_frame *frame, bool signature);
+/* The function with its place. */
+void put_frame(const struct scene *scene, const struct report_frame *frame);
+/* "stack lost: why". The stack must not be whole. */
+void put_short_end(struct writer *out, const struct view_thread *shown);

@@ -1,0 +1,87 @@
+/* The default report: the answer on the first screen, then the threads. */
+#include "render/phrases.h"
+
+enum { FIRST_SCREEN = 40, IDLE_NAMES = 24 };
+
+/* How much of a name is left without its serial number: "GC Thread" of "GC Thread#3". */
+static size_t stem_length(const char *name)
+{
+    size_t length = strlen(name);
+    while (length > 1 && strchr("0123456789#-_ ", name[length - 1]))
+        length--;
+    return length;
+}
+
+static void print_idle_services(struct writer *out, const struct groups *groups)
+{
+    struct {
+        const char *name;
+        size_t length, count;
+    } stems[IDLE_NAMES];
+    size_t stem_count = 0, others = 0;
+    VEC_EACH (group, &groups->list)
+        for (size_t i = 0; group->role == ROLE_IDLE_SERVICE && i < group->members.count; i++) {
+            const char *name = group->members.items[i]->thread->name;
+            const size_t length = name ? stem_length(name) : 0;
+            size_t at = 0;
+            while (at < stem_count &&
+                   (stems[at].length != length || memcmp(stems[at].name, name, length) != 0))
+                at++;
+            if (!length || at == IDLE_NAMES)
+                others++;
+            else if (at < stem_count)
+                stems[at].count++;
+            else
+                stems[stem_count++] = (__typeof__(*stems)){name, length, 1};
+        }
+    writer_end_line(out);
+    writer_style(out, STYLE_DIM);
+    writer_count(out, groups->role_counts[ROLE_IDLE_SERVICE], "idle JVM thread");
+    writer_put(out, " (--full shows them)");
+    for (size_t i = 0; i < stem_count; i++) {
+        writer_put(out, i ? ", " : ": ");
+        if (stems[i].count == 1)
+            writer_text(out, stems[i].name);
+        else
+            writer_printf(out, "%.*s (%zu)", (int)stems[i].length, stems[i].name, stems[i].count);
+    }
+    if (stem_count && others)
+        writer_printf(out, " and %zu more", others);
+    writer_end_line(out);
+}
+
+/* With --frames java the JVM's own threads have nothing to show. */
+static bool is_blank(const struct scene *scene, const struct group *group)
+{
+    const struct view_thread *first = group->members.items[0];
+    return scene->options->filter.frames == FRAMES_JAVA && !first->thread->is_java &&
+           first->end == END_COMPLETE && group->role >= ROLE_RUNNING;
+}
+
+static void print_threads(const struct scene *scene, const struct groups *groups)
+{
+    const bool every_one = scene->options->full || scene->options->filter.threads.count;
+    VEC_EACH (group, &groups->list)
+        if (every_one || (group->role != ROLE_IDLE_SERVICE && !is_blank(scene, group))) {
+            writer_end_line(scene->out);
+            print_group(scene, group);
+        }
+    if (!every_one && groups->role_counts[ROLE_IDLE_SERVICE])
+        print_idle_services(scene->out, groups);
+}
+
+void print_text(const struct scene *scene)
+{
+    const struct render_options *options = scene->options;
+    const size_t start = scene->out->lines;
+    struct groups groups;
+    groups_build(&groups, scene->report, &scene->view, &scene->findings, !options->full);
+    print_header(scene, &groups);
+    if (options->explain) {
+        print_explanation(scene);
+    } else {
+        print_findings(scene, options->full ? SIZE_MAX : FIRST_SCREEN - (scene->out->lines - start));
+        print_threads(scene, &groups);
+    }
+    groups_free(&groups);
+}

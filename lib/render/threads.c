@@ -1,0 +1,129 @@
+/* A group of threads: its heading and its stack. */
+#include "render/phrases.h"
+#include "render/stack.h"
+
+enum { NAMES_IN_HEADING = 3 };
+
+static void put_members(struct writer *out, const view_thread_list *members)
+{
+    const struct report_thread *first = members->items[0]->thread;
+    if (members->count == 1) {
+        put_thread(out, first);
+        return;
+    }
+    writer_style(out, STYLE_NAME);
+    writer_count(out, members->count, first->java.is_virtual ? "virtual thread" : "thread");
+    writer_style(out, STYLE_PLAIN);
+    for (size_t i = 0; i < MIN(members->count, NAMES_IN_HEADING); i++) {
+        writer_put(out, i ? ", " : " ");
+        put_thread_name(out, members->items[i]->thread);
+    }
+    if (members->count > NAMES_IN_HEADING)
+        writer_printf(out, " and %zu more", members->count - NAMES_IN_HEADING);
+}
+
+static void put_condition(struct writer *out, const struct group *group)
+{
+    static const char *const roles[] = {
+        [ROLE_CRASHED] = "CRASHED",
+        [ROLE_DEADLOCKED] = "DEADLOCKED",
+        [ROLE_HOLDS_UP_SAFEPOINT] = "HOLDS UP THE SAFEPOINT",
+        [ROLE_RUNNING] = "running",
+        [ROLE_BLOCKED] = "blocked",
+        [ROLE_IN_SYSTEM_CALL] = "in a system call",
+        [ROLE_WAITING] = "waiting",
+        [ROLE_IDLE_SERVICE] = "idle",
+    };
+    const enum java_state state = group->members.items[0]->thread->java.state;
+    const bool state_says_it = (group->role == ROLE_WAITING && state > JAVA_BLOCKED) ||
+                               (group->role == ROLE_BLOCKED && state == JAVA_BLOCKED);
+    if (state != JAVA_UNKNOWN) {
+        put_java_state(out, state);
+        writer_put(out, state_says_it ? "" : ", ");
+    }
+    writer_style(out, group->role < ROLE_RUNNING ? STYLE_FAULT : STYLE_PLAIN);
+    writer_put(out, state_says_it ? "" : roles[group->role]);
+    writer_style(out, STYLE_PLAIN);
+}
+
+static void print_heading(struct writer *out, const struct group *group)
+{
+    const enum stack_end end = group->members.items[0]->end;
+    writer_tag(out, "<summary>");
+    put_members(out, &group->members);
+    writer_put(out, ": ");
+    put_condition(out, group);
+    writer_style(out, end == END_COMPLETE ? STYLE_DIM : STYLE_NOTICE);
+    writer_put(out, end == END_COMPLETE ? " [whole stack]" : " [stack not whole]");
+    writer_end_line(out);
+    writer_tag(out, "</summary>");
+}
+
+static void print_relations(const struct scene *scene, const struct report_thread *thread)
+{
+    struct writer *out = scene->out;
+    if (thread->java.carrier || thread->java.mounted) {
+        writer_put(out, thread->java.carrier ? "  mounted on " : "  carries ");
+        put_thread(out, thread->java.carrier ? thread->java.carrier : thread->java.mounted);
+        writer_end_line(out);
+    }
+    const waiter_list *held = findings_held_by(&scene->findings, thread);
+    for (size_t i = 0; held && i < held->count; i++) {
+        writer_style(out, STYLE_NOTICE);
+        writer_put(out, "  holds contended ");
+        put_wanted_lock(out, held->items[i]->wait);
+        writer_end_line(out);
+    }
+    const struct waiter *waiter = findings_waiter(&scene->findings, thread);
+    if (waiter) {
+        writer_style(out, STYLE_NOTICE);
+        writer_put(out, "  ");
+        put_wait(out, waiter);
+        writer_end_line(out);
+    }
+}
+
+static void print_kernel_stack(struct writer *out, const struct view_thread *shown)
+{
+    if (!shown->kernel_frame_count)
+        return;
+    writer_style(out, STYLE_DIM);
+    for (size_t i = 0; i < shown->kernel_frame_count; i++) {
+        writer_text(out, i ? " < " : "    [kernel] ");
+        writer_text(out, shown->thread->kernel_frames[i]);
+    }
+    writer_end_line(out);
+}
+
+/* A page has the room for every name, and its search needs them. */
+static void print_roster(struct writer *out, const view_thread_list *members)
+{
+    writer_tag(out, "<p class=roster>");
+    VEC_EACH (member, members) {
+        writer_put(out, member == members->items ? "" : ", ");
+        put_thread(out, (*member)->thread);
+        writer_drain(out);
+    }
+    writer_tag(out, "</p>");
+}
+
+void print_group(const struct scene *scene, const struct group *group)
+{
+    struct writer *out = scene->out;
+    const struct view_thread *first = group->members.items[0];
+    print_heading(out, group);
+    if (out->markup == MARKUP_HTML && group->members.count > 1)
+        print_roster(out, &group->members);
+    writer_tag(out, "<pre>");
+    print_relations(scene, first->thread);
+    print_kernel_stack(out, first);
+    print_frames(scene, group->members.items, group->members.count, 0, first->frame_count,
+                 SIZE_MAX);
+    if (first->end != END_COMPLETE) {
+        writer_style(out, STYLE_NOTICE);
+        writer_put(out, "    !! ");
+        put_short_end(out, first);
+        writer_end_line(out);
+    }
+    writer_tag(out, "</pre>");
+}

@@ -1,0 +1,147 @@
+#include "report/findings.h"
+
+struct node {
+    struct waiter waiter;
+    size_t visit; /* Which search for a cycle reached it first; 0 if none has. */
+};
+
+typedef VEC(struct node *) node_list;
+
+static const struct report_thread *principal(const struct report_thread *thread)
+{
+    return thread && thread->java.mounted ? thread->java.mounted : thread;
+}
+
+static struct node *node_of(const struct findings *findings, const struct report_thread *thread)
+{
+    return addrmap_find(&findings->waiters, (uintptr_t)principal(thread));
+}
+
+const struct waiter *findings_waiter(const struct findings *findings,
+                                     const struct report_thread *thread)
+{
+    const struct node *node = node_of(findings, thread);
+    return node ? &node->waiter : NULL;
+}
+
+const waiter_list *findings_held_by(const struct findings *findings,
+                                    const struct report_thread *thread)
+{
+    return addrmap_find(&findings->owners, (uintptr_t)thread);
+}
+
+static void collect_waiters(struct findings *findings, const struct report *report,
+                            node_list *nodes)
+{
+    VEC_EACH (each, &report->threads) {
+        const struct report_wait *wait = &(*each)->wait;
+        const struct report_thread *thread = principal(*each), *owner = principal(wait->owner);
+        /* A monitor is reentrant: its owner has just got it, and has yet to record so. */
+        if (wait->kind == WAIT_NONE || (wait->kind == WAIT_MONITOR && owner == thread) ||
+            node_of(findings, thread))
+            continue;
+        struct node *node = addrmap_add(&findings->waiters, (uintptr_t)thread, sizeof *node);
+        node->waiter = (struct waiter){.thread = thread, .wait = wait, .owner = owner};
+        VEC_PUSH(nodes, node);
+    }
+}
+
+/* The waiter that this one depends on for ever. */
+static struct node *blocker_of(const struct findings *findings, const struct node *node)
+{
+    return node->waiter.wait->timed ? NULL : node_of(findings, node->waiter.owner);
+}
+
+static void add_deadlock(struct findings *findings, struct node *first)
+{
+    waiter_list cycle = {0};
+    for (struct node *node = first; !node->waiter.deadlocked; node = blocker_of(findings, node)) {
+        node->waiter.deadlocked = true;
+        VEC_PUSH(&cycle, &node->waiter);
+    }
+    VEC_PUSH(&findings->deadlocks, cycle);
+}
+
+/* A thread waits for one lock, so a path that meets itself is a cycle and no node is seen twice. */
+static void find_deadlocks(struct findings *findings, const node_list *nodes)
+{
+    for (size_t visit = 1; visit <= nodes->count; visit++) {
+        struct node *node = nodes->items[visit - 1];
+        for (; node && !node->visit; node = blocker_of(findings, node))
+            node->visit = visit;
+        if (node && node->visit == visit)
+            add_deadlock(findings, node);
+    }
+}
+
+static int longest_queue_first(const void *left, const void *right)
+{
+    const waiter_list *a = left, *b = right;
+    if (a->count != b->count)
+        return compare_u64(b->count, a->count);
+    return compare_u64(a->items[0]->wait->lock.address, b->items[0]->wait->lock.address);
+}
+
+static void add_held_lock(struct findings *findings, const struct waiter *waiter)
+{
+    waiter_list *held = addrmap_find(&findings->owners, (uintptr_t)waiter->owner);
+    if (!held)
+        held = addrmap_add(&findings->owners, (uintptr_t)waiter->owner, sizeof *held);
+    VEC_PUSH(held, waiter);
+}
+
+static void find_contention(struct findings *findings, const node_list *nodes)
+{
+    struct addrmap queues = {0};
+    VEC_EACH (node, nodes) {
+        const struct waiter *waiter = &(*node)->waiter;
+        const struct report_wait *wait = waiter->wait;
+        /* One object can be a monitor and a synchronizer at once. Addresses are aligned. */
+        const uint64_t lock = wait->lock.address ? wait->lock.address : wait->monitor;
+        const uint64_t key = (lock ? lock : (uintptr_t)waiter) + wait->kind;
+        size_t *index = addrmap_find(&queues, key);
+        if (!index) {
+            index = addrmap_add(&queues, key, sizeof *index);
+            *index = findings->contention.count;
+            VEC_PUSH(&findings->contention, (waiter_list){0});
+        }
+        VEC_PUSH(&findings->contention.items[*index], waiter);
+    }
+    addrmap_free(&queues);
+    VEC_SORT(&findings->contention, longest_queue_first);
+    VEC_EACH (queue, &findings->contention)
+        if (queue->items[0]->owner)
+            add_held_lock(findings, queue->items[0]);
+}
+
+void findings_compute(struct findings *findings, const struct report *report)
+{
+    *findings = (struct findings){0};
+    node_list nodes = {0};
+    collect_waiters(findings, report, &nodes);
+    find_deadlocks(findings, &nodes);
+    find_contention(findings, &nodes);
+    VEC_FREE(&nodes);
+    VEC_EACH (thread, &report->threads)
+        if ((*thread)->java.holds_up_safepoint)
+            VEC_PUSH(&findings->safepoint_holders, *thread);
+    if (report->crash.thread)
+        crash_signature(report, findings->crash_signature);
+}
+
+void findings_free(struct findings *findings)
+{
+    VEC_EACH (cycle, &findings->deadlocks)
+        VEC_FREE(cycle);
+    VEC_EACH (queue, &findings->contention) {
+        waiter_list *held = addrmap_find(&findings->owners, (uintptr_t)queue->items[0]->owner);
+        if (held)
+            VEC_FREE(held);
+        VEC_FREE(queue);
+    }
+    VEC_FREE(&findings->deadlocks);
+    VEC_FREE(&findings->contention);
+    VEC_FREE(&findings->safepoint_holders);
+    addrmap_free(&findings->waiters);
+    addrmap_free(&findings->owners);
+}

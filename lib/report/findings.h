@@ -1,0 +1,37 @@
+/* What is wrong with a process, worked out from its report in linear time. */
+#pragma once
+
+#include "base/addrmap.h"
+#include "report/signature.h"
+
+/* A thread and the lock that it waits for. A mounted virtual thread stands for its carrier too. */
+struct waiter {
+    const struct report_thread *thread;
+    const struct report_wait *wait;
+    const struct report_thread *owner; /* NULL if unknown. */
+    bool deadlocked;
+};
+
+typedef VEC(const struct waiter *) waiter_list;
+
+struct findings {
+    /* In each cycle a waiter's owner is the next waiter. */
+    VEC(waiter_list) deadlocks;
+    /* The waiters of each lock that has any, the longest queue first. */
+    VEC(waiter_list) contention;
+    VEC(const struct report_thread *) safepoint_holders;
+    char crash_signature[CRASH_SIGNATURE_SIZE]; /* Empty without a crash. */
+
+    struct addrmap waiters, owners; /* Private. */
+};
+
+/* The report must outlive the findings. */
+void findings_compute(struct findings *findings, const struct report *report);
+void findings_free(struct findings *findings);
+
+/* NULL if the thread waits for no lock. */
+const struct waiter *findings_waiter(const struct findings *findings,
+                                     const struct report_thread *thread);
+/* One waiter of each contended lock that the thread owns; NULL if it owns none. */
+const waiter_list *findings_held_by(const struct findings *findings,
+                                    const struct report_thread *thread);

@@ -1,0 +1,152 @@
+#include "report/groups.h"
+
+#include "base/intern.h"
+#include "report/origin.h"
+
+/* The library's own daemons run Java code even when idle; this is all that they then run. */
+static bool is_idle_daemon_frame(const struct report_frame *frame)
+{
+    static const char *const prefixes[] = {"java.lang.ref.",
+                                           "jdk.internal.ref.CleanerImpl.run",
+                                           "java.lang.Object.wait",
+                                           "java.lang.Thread.run",
+                                           "jdk.internal.ref.CleanerImpl$",
+                                           "jdk.internal.misc.InnocuousThread.run",
+                                           "jdk.internal.misc.Unsafe.park",
+                                           "java.util.concurrent.locks."};
+    for (size_t i = 0; frame->function && i < ARRAY_SIZE(prefixes); i++)
+        if (starts_with(frame->function, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool is_service_thread(const struct report *report, const struct report_thread *thread)
+{
+    if (!report->jvm.present || report->jvm.starting || thread->java.is_virtual)
+        return false;
+    bool in_jvm = false, in_java = false, handles_references = false;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const struct report_frame *frame = &thread->frames[i];
+        if (frame->kind == FRAME_JAVA) {
+            if (!is_idle_daemon_frame(frame))
+                return false;
+            in_java = true;
+            handles_references |= starts_with(frame->function, "java.lang.ref.");
+        } else if (frame_in_program(frame) || frame->signal_frame) {
+            return false;
+        }
+        in_jvm |= frame_in_jvm(frame);
+    }
+    return in_jvm && in_java == handles_references;
+}
+
+static bool runs_safepoint(const struct report *report, const struct report_thread *thread)
+{
+    return (report->jvm.safepoint_pending || report->jvm.at_safepoint) && !thread->is_java &&
+           thread->name && strcmp(thread->name, "VM Thread") == 0;
+}
+
+static enum role activity_of(const struct report_thread *thread)
+{
+    const struct report_thread *platform = thread->java.carrier ? thread->java.carrier : thread;
+    if (platform->java.is_virtual || platform->in_futex || !thread->frame_count ||
+        thread->java.state > JAVA_BLOCKED)
+        return ROLE_WAITING;
+    return platform->in_system_call ? ROLE_IN_SYSTEM_CALL : ROLE_RUNNING;
+}
+
+static enum role role_of(const struct report *report, const struct findings *findings,
+                         const struct report_thread *thread)
+{
+    const struct waiter *waiter = findings_waiter(findings, thread);
+    if (thread == report->crash.thread)
+        return ROLE_CRASHED;
+    if (waiter && waiter->deadlocked)
+        return ROLE_DEADLOCKED;
+    if (thread->java.holds_up_safepoint)
+        return ROLE_HOLDS_UP_SAFEPOINT;
+    if (waiter || thread->java.state == JAVA_BLOCKED)
+        return ROLE_BLOCKED;
+    const enum role role = activity_of(thread);
+    if (role != ROLE_RUNNING && thread->end == END_COMPLETE &&
+        !findings_held_by(findings, thread) && !runs_safepoint(report, thread) &&
+        is_service_thread(report, thread))
+        return ROLE_IDLE_SERVICE;
+    return role;
+}
+
+/* Everything that a group's heading and stack say of all its members. */
+static void make_key(byte_buffer *key, const struct findings *findings,
+                     const struct view_thread *shown, enum role role)
+{
+    const struct report_thread *thread = shown->thread;
+    const struct waiter *waiter = findings_waiter(findings, thread);
+    const bool stands_alone =
+        findings_held_by(findings, thread) || thread->java.carrier || thread->java.mounted;
+    const uint64_t numbers[] = {role,
+                                thread->java.state,
+                                thread->java.is_virtual,
+                                shown->end,
+                                shown->frame_count,
+                                stands_alone ? (uintptr_t)thread : 0,
+                                waiter ? waiter->wait->lock.address : 0,
+                                waiter ? (uintptr_t)waiter->owner : 0};
+    key->count = 0;
+    VEC_RESERVE(key, sizeof numbers + shown->frame_count * sizeof(uint32_t));
+    byte_buffer_append(key, numbers, sizeof numbers);
+    for (size_t i = 0; i < shown->frame_count; i++, key->count += sizeof(uint32_t))
+        memcpy(key->items + key->count, &shown->frames[i].place, sizeof(uint32_t));
+    view_key_add(key, shown->end_reason);
+    for (size_t i = 0; i < shown->kernel_frame_count; i++)
+        view_key_add(key, thread->kernel_frames[i]);
+}
+
+/* The owner of a contended lock matters as much as a running thread, whatever it does. */
+static enum role rank_of(const struct group *group)
+{
+    return group->holds_wanted_lock ? MIN(group->role, ROLE_RUNNING) : group->role;
+}
+
+static int most_telling_first(const void *left, const void *right)
+{
+    const struct group *a = left, *b = right;
+    if (rank_of(a) != rank_of(b))
+        return compare_u64(rank_of(a), rank_of(b));
+    if (a->members.count != b->members.count)
+        return compare_u64(b->members.count, a->members.count);
+    return compare_u64(a->number, b->number);
+}
+
+void groups_build(struct groups *groups, const struct report *report, const struct view *view,
+                  const struct findings *findings, bool merge)
+{
+    *groups = (struct groups){0};
+    struct intern keys = {0};
+    byte_buffer key = {0};
+    VEC_EACH (shown, &view->threads) {
+        const struct report_thread *thread = (*shown)->thread;
+        const enum role role = role_of(report, findings, thread);
+        uint32_t number = (uint32_t)groups->list.count;
+        if (merge) {
+            make_key(&key, findings, *shown, role);
+            number = intern_add(&keys, key.items, key.count);
+        }
+        if (number == groups->list.count)
+            VEC_PUSH(&groups->list,
+                     (struct group){.role = role,
+                                    .holds_wanted_lock = findings_held_by(findings, thread),
+                                    .number = number});
+        VEC_PUSH(&groups->list.items[number].members, *shown);
+        groups->role_counts[role]++;
+    }
+    VEC_SORT(&groups->list, most_telling_first);
+    intern_free(&keys);
+    VEC_FREE(&key);
+}
+
+void groups_free(struct groups *groups)
+{
+    VEC_EACH (group, &groups->list)
+        VEC_FREE(&group->members);
+    VEC_FREE(&groups->list);
+}

@@ -1,0 +1,35 @@
+/* Threads sorted by how much they matter, and those with equal stacks put together. */
+#pragma once
+
+#include "report/findings.h"
+#include "report/view.h"
+
+/* What a thread is doing, the most telling first. */
+enum role {
+    ROLE_CRASHED,
+    ROLE_DEADLOCKED,
+    ROLE_HOLDS_UP_SAFEPOINT,
+    ROLE_RUNNING,
+    ROLE_BLOCKED,
+    ROLE_IN_SYSTEM_CALL,
+    ROLE_WAITING,
+    ROLE_IDLE_SERVICE, /* One of the JVM's own threads, with nothing to do. */
+    ROLE_COUNT
+};
+
+struct group {
+    view_thread_list members;
+    enum role role;
+    bool holds_wanted_lock;
+    uint32_t number; /* Its place among the groups in the report's own order. */
+};
+
+struct groups {
+    VEC(struct group) list;
+    size_t role_counts[ROLE_COUNT]; /* Of threads. */
+};
+
+/* Of the view's selected threads. Without `merge` each is a group of its own. */
+void groups_build(struct groups *groups, const struct report *report, const struct view *view,
+                  const struct findings *findings, bool merge);
+void groups_free(struct groups *groups);

@@ -1,0 +1,51 @@
+#include "report/origin.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++)
+        if (starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
+static bool in_any_module(const struct report_frame *frame, const char *const *prefixes)
+{
+    return frame->kind == FRAME_NATIVE && frame->module &&
+           starts_with_any(lbasename(frame->module), prefixes);
+}
+
+bool frame_in_libc(const struct report_frame *frame)
+{
+    static const char *const modules[] = {"libc.so",  "libc-2.", "libpthread", "ld-musl-",
+                                          "ld-linux", "[vdso]",  NULL};
+    return in_any_module(frame, modules);
+}
+
+bool frame_in_jvm(const struct report_frame *frame)
+{
+    static const char *const modules[] = {"libjvm.so", "libjli.so", NULL};
+    return frame->kind == FRAME_STUB || in_any_module(frame, modules) ||
+           (frame->kind == FRAME_NATIVE && frame->module &&
+            strcmp(lbasename(frame->module), "java") == 0);
+}
+
+bool frame_is_glue(const struct report_frame *frame)
+{
+    static const char *const packages[] = {"java.lang.invoke.", "jdk.internal.reflect.",
+                                           "sun.reflect.",      "jdk.proxy",
+                                           "com.sun.proxy.",    NULL};
+    return frame->kind == FRAME_JAVA && frame->function &&
+           (starts_with_any(frame->function, packages) || strstr(frame->function, "$$Lambda") ||
+            strchr(frame->function, '/'));
+}
+
+bool frame_in_program(const struct report_frame *frame)
+{
+    static const char *const packages[] = {"java.", "jdk.", "sun.", NULL};
+    static const char *const modules[] = {"libjava.so", "libnio.so", "libnet.so",
+                                          "libstdc++",  "libgcc_s",  NULL};
+    if (frame->kind == FRAME_JAVA)
+        return !starts_with_any(frame->function, packages) && !frame_is_glue(frame);
+    return frame->module && !frame_in_libc(frame) && !frame_in_jvm(frame) &&
+           !in_any_module(frame, modules);
+}

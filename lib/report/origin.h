@@ -1,0 +1,12 @@
+/* Whose code a frame is: the program's own, or that of the runtime beneath it. */
+#pragma once
+
+#include "report/report.h"
+
+bool frame_in_libc(const struct report_frame *frame);
+/* In libjvm or the launcher, or code that the JVM generated for itself. */
+bool frame_in_jvm(const struct report_frame *frame);
+/* A lambda's or method handle's glue, whose name differs from run to run. */
+bool frame_is_glue(const struct report_frame *frame);
+/* None of the above, and not in the JDK's libraries. */
+bool frame_in_program(const struct report_frame *frame);

@@ -1,0 +1,108 @@
+#include "report/signature.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "base/addrmap.h"
+#include "report/origin.h"
+
+/* Changing any of this changes the signatures that users have collected. */
+enum { NATIVE_FRAMES = 5, JAVA_FRAMES = 2, OVERFLOW_FRAMES = 512, OVERFLOW_REPEATS = 4 };
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* A JNI library is often unpacked under a random name, so its name is the last resort. */
+static uint64_t hash_frame(const struct report *report, const struct report_frame *frame,
+                           uint64_t seed)
+{
+    if (frame->function)
+        return hash_text(frame->function, seed);
+    if (!frame->module)
+        return hash_text("?", seed);
+    VEC_EACH (module, &report->modules)
+        if (module->build_id && frame->pc >= module->start && frame->pc < module->end)
+            return hash_text(module->build_id, seed + frame->offset);
+    return hash_text(lbasename(frame->module), seed + frame->offset);
+}
+
+/* Frames that come and go with the compile mode, the CPU model or the debug files at hand. */
+static bool is_incidental(const struct report_frame *frame)
+{
+    return frame->kind == FRAME_STUB || frame_in_libc(frame) || frame_is_glue(frame) ||
+           (frame->kind == FRAME_NATIVE && frame->inlined);
+}
+
+static bool is_unsafe_method(const struct report_frame *frame)
+{
+    return frame->kind == FRAME_JAVA && frame->function &&
+           (starts_with(frame->function, "sun.misc.Unsafe.") ||
+            starts_with(frame->function, "jdk.internal.misc.Unsafe."));
+}
+
+/* Compiled code does an Unsafe access in place, where the interpreter calls into libjvm. */
+static size_t skip_unsafe_access(const struct report_thread *thread, size_t first)
+{
+    size_t at = first;
+    while (at < thread->frame_count && thread->frames[at].kind != FRAME_JAVA)
+        at++;
+    while (at < thread->frame_count && is_unsafe_method(&thread->frames[at]))
+        first = ++at;
+    return first;
+}
+
+static bool is_abort_path(const struct report_frame *frame)
+{
+    return frame->function && frame_in_jvm(frame) &&
+           (starts_with(frame->function, "VMError::") || starts_with(frame->function, "os::abort"));
+}
+
+static uint64_t hash_innermost(const struct report *report, uint64_t hash)
+{
+    const struct report_thread *thread = report->crash.thread;
+    size_t native = 0, java = 0;
+    for (size_t i = skip_unsafe_access(thread, report->crash.frame);
+         i < thread->frame_count && java < JAVA_FRAMES; i++) {
+        const struct report_frame *frame = &thread->frames[i];
+        if (is_incidental(frame) || is_abort_path(frame))
+            continue;
+        if (frame->kind == FRAME_JAVA)
+            java++;
+        else if (java || native++ >= NATIVE_FRAMES)
+            continue;
+        hash = hash_frame(report, frame, hash);
+    }
+    return hash;
+}
+
+/* The stack runs out at any point of a recursion, so only the set of its functions is stable.
+ * 0 if nothing recurs. */
+static uint64_t hash_recursion(const struct report *report)
+{
+    const struct report_thread *thread = report->crash.thread;
+    const size_t end = MIN(thread->frame_count, report->crash.frame + OVERFLOW_FRAMES);
+    struct addrmap counts = {0};
+    uint64_t sum = 0;
+    for (size_t i = report->crash.frame; i < end; i++) {
+        if (is_incidental(&thread->frames[i]))
+            continue;
+        const uint64_t hash = hash_frame(report, &thread->frames[i], 0);
+        size_t *count = addrmap_find(&counts, hash);
+        if (!count)
+            count = addrmap_add(&counts, hash, sizeof *count);
+        if (++*count == OVERFLOW_REPEATS)
+            sum += hash;
+    }
+    addrmap_free(&counts);
+    return sum;
+}
+
+void crash_signature(const struct report *report, char out[CRASH_SIGNATURE_SIZE])
+{
+    uint64_t hash = report->crash.stack_overflow ? hash_recursion(report) : 0;
+    if (!hash)
+        hash = hash_innermost(report, hash_text("signal", (uint64_t)report->crash.signal));
+    snprintf(out, CRASH_SIGNATURE_SIZE, "%012" PRIx64, hash >> 16);
+}
