@@ -1,0 +1,61 @@
+#include "hotspot/chunk_walk.h"
+
+/* A chunk can move, so an interpreted frame in it holds word counts in place of stack addresses. */
+static uint64_t relative(const struct jvm *jvm, uint64_t base, int slot, uint64_t from)
+{
+    return from + (uint64_t)sign_extend(frame_word(jvm, base, slot), jvm->vm.word) * jvm->vm.word;
+}
+
+static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
+                           uint64_t signature_mask, frame_stack *frames)
+{
+    uint64_t sp = chunk->sp, unextended_sp = sp;
+    while (sp < chunk->end && frames->count < MAX_FRAMES_PER_THREAD) {
+        struct frame frame = {.pc = frame_word(jvm, sp, -1) & ~signature_mask,
+                              .sp = unextended_sp,
+                              .chunk = chunk->object,
+                              .trust = TRUST_VM};
+        const uint64_t callee_sp = sp;
+        if (range_contains(jvm->code.interpreter, frame.pc)) {
+            frame.fp = relative(jvm, sp, -2, frame_slot(jvm, sp, -2));
+            if (frame.fp < sp || frame.fp >= frame_slot(jvm, chunk->end, SLOT_CALLER))
+                return false;
+            frame.site = frame_interpreted_site(jvm, frame.fp);
+            const uint64_t first_local = relative(jvm, frame.fp, jvm->bcp_slot + 1, frame.fp);
+            const bool is_last = frame_slot(jvm, first_local, 1) >= chunk->end;
+            sp = is_last ? chunk->end : frame_slot(jvm, frame.fp, SLOT_CALLER);
+            unextended_sp = relative(jvm, frame.fp, SLOT_SENDER_SP, frame.fp);
+        } else {
+            frame.fp = frame_word(jvm, sp, -2);
+            frame.site = frame_site(jvm, frame.pc, unextended_sp);
+            if (!frame.site || (frame.site->kind == SITE_COMPILED && !frame.site->is_exact))
+                return false;
+            sp = unextended_sp += frame.site->blob->frame_size;
+        }
+        if (!frame.site || sp <= callee_sp)
+            return false;
+        VEC_PUSH(frames, frame);
+    }
+    return true;
+}
+
+const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mask,
+                       frame_stack *frames)
+{
+    enum { MAX_EMPTY_CHUNKS = 64 };
+    const size_t before = frames->count;
+    struct stack_chunk chunk;
+    if (!vthread_tail_chunk(jvm->heap, vthread, &chunk.parent))
+        return "its frozen frames cannot be found in the Java heap";
+    for (size_t seen = 0; chunk.parent; seen++) {
+        if (seen > frames->count - before + MAX_EMPTY_CHUNKS ||
+            !stack_chunk_read(jvm->heap, chunk.parent, &chunk) ||
+            !walk_one_chunk(jvm, &chunk, signature_mask, frames))
+            return "its frozen frames cannot be read";
+    }
+    const struct site *last = frames->count > before ? VEC_LAST(frames)->site : NULL;
+    if (last && strcmp(last->calls[last->count - 1].frame.function,
+                       "jdk.internal.vm.Continuation.enter") != 0)
+        return "its frames were being frozen or thawed";
+    return NULL;
+}

@@ -1,0 +1,294 @@
+/* HotSpot on x86-64 and i386. */
+#include "hotspot/cpu.h"
+#include "hotspot/x86_encoding.h"
+
+/* Registers as instructions number them. */
+enum { AX, CX, DX, BX, SP, BP, SI, DI };
+/* DWARF numbers that x86 does not use for general registers. */
+enum { TEMPORARY = 30, UNTRACKED = 31 };
+
+struct decoding {
+    struct x86_instruction parts;
+    struct instruction *out;
+    uint64_t word, next_pc;
+};
+
+static uint8_t dwarf(const struct decoding *decoding, uint8_t encoded)
+{
+    static const uint8_t X86_64[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    if (encoded == X86_NO_BASE)
+        return UNTRACKED;
+    return decoding->word == 8 && encoded < 8 ? X86_64[encoded] : encoded;
+}
+
+static void add(struct decoding *decoding, uint8_t reg, uint8_t base, uint64_t number)
+{
+    instruction_add(decoding->out, (struct effect){EFFECT_ADD, reg, base, number, 0});
+}
+
+static void forget(struct decoding *decoding, uint8_t encoded)
+{
+    instruction_add(decoding->out,
+                    (struct effect){.kind = EFFECT_FORGET, .reg = dwarf(decoding, encoded)});
+}
+
+/* `reg` may be NO_REGISTER, for the constant. */
+static void push(struct decoding *decoding, uint8_t reg, uint64_t constant)
+{
+    const uint8_t sp = dwarf(decoding, SP);
+    instruction_add(decoding->out,
+                    (struct effect){EFFECT_STORE, reg, sp, -decoding->word, constant});
+    add(decoding, sp, sp, -decoding->word);
+}
+
+/* Leaves the word in TEMPORARY. */
+static void pop(struct decoding *decoding, uint64_t extra_bytes)
+{
+    const uint8_t sp = dwarf(decoding, SP);
+    instruction_add(decoding->out, (struct effect){EFFECT_LOAD, TEMPORARY, sp, 0, 0});
+    add(decoding, sp, sp, decoding->word + extra_bytes);
+}
+
+static void read_operand(struct decoding *decoding, uint8_t reg)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    instruction_add(decoding->out,
+                    (struct effect){parts->is_memory ? EFFECT_LOAD : EFFECT_ADD, reg,
+                                    dwarf(decoding, parts->rm), parts->displacement, 0});
+}
+
+/* `reg` may be NO_REGISTER, for the immediate. */
+static void write_operand(struct decoding *decoding, uint8_t reg)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    const uint8_t rm = dwarf(decoding, parts->rm);
+    if (parts->is_memory)
+        instruction_add(decoding->out, (struct effect){EFFECT_STORE, reg, rm, parts->displacement,
+                                                       parts->immediate});
+    else
+        add(decoding, rm, reg, reg == NO_REGISTER ? parts->immediate : 0);
+}
+
+static void go(struct decoding *decoding, enum flow flow)
+{
+    decoding->out->flow = flow;
+    decoding->out->target = decoding->next_pc + decoding->parts.immediate;
+    if (decoding->word == 4)
+        decoding->out->target &= UINT32_MAX;
+}
+
+static bool decode_flow(struct decoding *decoding)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    struct instruction *out = decoding->out;
+    const uint8_t group = parts->reg & 7;
+    if (parts->opcode >> 4 == 0x7 || parts->opcode >> 2 == 0xe0 >> 2) {
+        go(decoding, FLOW_BRANCH);
+    } else if (parts->opcode == 0xe9 || parts->opcode == 0xeb) {
+        go(decoding, FLOW_JUMP);
+    } else if (parts->opcode == 0xe8 && parts->immediate == 0) {
+        push(decoding, NO_REGISTER, decoding->next_pc);
+    } else if (parts->opcode == 0xe8) {
+        go(decoding, FLOW_CALL);
+    } else if (parts->opcode == 0xc2 || parts->opcode == 0xc3) {
+        pop(decoding, parts->immediate);
+        out->flow = FLOW_RETURN;
+        out->target_register = TEMPORARY;
+    } else if (parts->opcode == 0xff && (group == 2 || group == 4)) {
+        out->flow = group == 2 ? FLOW_CALL : FLOW_JUMP;
+        if (!parts->is_memory)
+            out->target_register = dwarf(decoding, parts->rm);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool decode_stack(struct decoding *decoding)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    const uint8_t sp = dwarf(decoding, SP);
+    switch (parts->opcode) {
+    case 0x50 ... 0x57:
+        push(decoding, dwarf(decoding, parts->rm), 0);
+        return true;
+    case 0x68:
+    case 0x6a:
+        push(decoding, NO_REGISTER, parts->immediate);
+        return true;
+    case 0x9c: /* pushf */
+        push(decoding, UNTRACKED, 0);
+        return true;
+    case 0xff:
+        if ((parts->reg & 7) != 6)
+            return false;
+        read_operand(decoding, TEMPORARY);
+        push(decoding, TEMPORARY, 0);
+        return true;
+    case 0x58 ... 0x5f:
+    case 0x8f:
+        pop(decoding, 0);
+        write_operand(decoding, TEMPORARY);
+        return true;
+    case 0x9d: /* popf */
+        pop(decoding, 0);
+        return true;
+    case 0x60: /* pusha, of which only ebp is followed */
+        instruction_add(decoding->out, (struct effect){EFFECT_STORE, BP, sp, (uint64_t)-24, 0});
+        instruction_add(decoding->out, (struct effect){EFFECT_STORE, SI, sp, (uint64_t)-28, 0});
+        add(decoding, sp, sp, (uint64_t)-32);
+        return true;
+    case 0x61: /* popa */
+        instruction_add(decoding->out, (struct effect){EFFECT_LOAD, BP, sp, 8, 0});
+        instruction_add(decoding->out, (struct effect){EFFECT_LOAD, SI, sp, 4, 0});
+        instruction_add(decoding->out, (struct effect){EFFECT_LOAD, DX, sp, 20, 0});
+        add(decoding, sp, sp, 32);
+        return true;
+    case 0xc9: /* leave */
+        add(decoding, sp, dwarf(decoding, BP), 0);
+        pop(decoding, 0);
+        add(decoding, dwarf(decoding, BP), TEMPORARY, 0);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool decode_arithmetic(struct decoding *decoding)
+{
+    enum { GROUP_ADD = 0, GROUP_AND = 4, GROUP_SUB = 5 };
+    const struct x86_instruction *parts = &decoding->parts;
+    const uint8_t group = parts->reg & 7, rm = dwarf(decoding, parts->rm);
+    if (parts->is_memory)
+        return false;
+    if (group == GROUP_AND)
+        instruction_add(decoding->out, (struct effect){EFFECT_AND, rm, rm, parts->immediate, 0});
+    else if (group == GROUP_ADD || group == GROUP_SUB)
+        add(decoding, rm, rm, group == GROUP_ADD ? parts->immediate : -parts->immediate);
+    return decoding->out->effect_count > 0;
+}
+
+static bool decode_word_move(struct decoding *decoding)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    const uint8_t reg = dwarf(decoding, parts->reg);
+    switch (parts->opcode) {
+    case 0x89:
+        write_operand(decoding, reg);
+        return true;
+    case 0x8b:
+        read_operand(decoding, reg);
+        return true;
+    case 0x8d: /* lea */
+        add(decoding, reg, dwarf(decoding, parts->rm), parts->displacement);
+        return true;
+    case 0xb8 ... 0xbf:
+    case 0xc7:
+        write_operand(decoding, NO_REGISTER);
+        return true;
+    case 0x81:
+    case 0x83:
+        return decode_arithmetic(decoding);
+    default:
+        return false;
+    }
+}
+
+enum { WRITES_REG = 1, WRITES_RM = 2 };
+
+static unsigned one_byte_writes(uint8_t opcode, uint8_t group)
+{
+    switch (opcode) {
+    case 0x00 ... 0x37: /* Arithmetic, up to cmp. */
+        return opcode & 4 ? 0 : opcode & 2 ? WRITES_REG : WRITES_RM;
+    case 0x63:
+    case 0x69:
+    case 0x6b:
+    case 0x8a ... 0x8d:
+        return WRITES_REG;
+    case 0x80 ... 0x83:
+        return group == 7 ? 0 : WRITES_RM;
+    case 0x86 ... 0x87:
+        return WRITES_REG | WRITES_RM;
+    case 0xf6 ... 0xf7:
+        return group == 2 || group == 3 ? WRITES_RM : 0;
+    case 0x40 ... 0x4f:
+    case 0x88 ... 0x89:
+    case 0xb0 ... 0xc1:
+    case 0xc6 ... 0xc7:
+    case 0xd0 ... 0xd3:
+    case 0xfe ... 0xff:
+        return WRITES_RM;
+    default:
+        return 0;
+    }
+}
+
+/* Vector instructions that write a general register are left out: HotSpot never computes a frame's
+ * address or a return address with one. */
+static void forget_written(struct decoding *decoding)
+{
+    const struct x86_instruction *parts = &decoding->parts;
+    const uint8_t opcode = parts->opcode;
+    unsigned writes = 0;
+    if (parts->map == 0)
+        writes = one_byte_writes(opcode, parts->reg & 7);
+    else if (opcode >> 4 == 0x4 || opcode == 0xaf || (opcode >= 0xb6 && opcode <= 0xb8) ||
+             (opcode >= 0xbc && opcode <= 0xbf))
+        writes = WRITES_REG;
+    /* In a byte operation, the number of sp means ah or spl. */
+    if (writes & WRITES_REG && (parts->reg != SP || parts->is_word))
+        forget(decoding, parts->reg);
+    if (writes & WRITES_RM && !parts->is_memory && (parts->rm != SP || parts->is_word))
+        forget(decoding, parts->rm);
+}
+
+static void decode(struct span code, uint64_t pc, uint64_t word, struct instruction *out)
+{
+    struct decoding decoding = {.out = out, .word = word};
+    const struct x86_instruction *parts = &decoding.parts;
+    out->target_register = NO_REGISTER;
+    if (!x86_split(code, word == 8, &decoding.parts)) {
+        out->flow = FLOW_STOP;
+        return;
+    }
+    out->size = parts->size;
+    decoding.next_pc = pc + parts->size;
+    if (parts->is_extended || parts->map > 1)
+        return;
+    if (parts->map == 1 && parts->opcode >> 4 == 0x8)
+        go(&decoding, FLOW_BRANCH);
+    else if (parts->map == 1 || !(decode_flow(&decoding) || decode_stack(&decoding) ||
+                                  (parts->is_word && decode_word_move(&decoding))))
+        forget_written(&decoding);
+}
+
+static void decode_64(struct span code, uint64_t pc, struct instruction *out)
+{
+    decode(code, pc, 8, out);
+}
+
+static void decode_32(struct span code, uint64_t pc, struct instruction *out)
+{
+    decode(code, pc, 4, out);
+}
+
+const struct cpu CPU_X86_64 = {
+    .bcp_slot = -8,
+    .bcp_slot_without_mirror = -7,
+    .call_wrapper_slot = -6,
+    .bcp_register = 13,
+    .sender_sp_registers = {13, NO_REGISTER},
+    .exception_pc_register = 1, /* rdx */
+    .decode = decode_64,
+};
+
+const struct cpu CPU_I386 = {
+    .bcp_slot = -8,
+    .bcp_slot_without_mirror = -7,
+    .call_wrapper_slot = 2,
+    .bcp_register = SI,
+    .sender_sp_registers = {SI, NO_REGISTER},
+    .exception_pc_register = DX,
+    .decode = decode_32,
+};

@@ -1,0 +1,271 @@
+#include "hotspot/frame.h"
+
+enum { MAX_BYTECODES = 1 << 16, MAX_DEOPTIMIZED_CALLS = 256 };
+
+enum step { STEP_ON, STEP_DONE, STEP_LOST };
+
+struct position {
+    struct anchor at;
+    uint64_t floor; /* The next frame's own words lie at or above it. */
+    bool callee_is_java;
+};
+
+const struct site *frame_site(struct jvm *jvm, uint64_t pc, uint64_t sp)
+{
+    const struct site *site = site_of_return(jvm, pc);
+    if (!site || site->kind != SITE_DEOPT_HANDLER)
+        return site;
+    const struct blob *blob = site->blob;
+    site = site_of_return(jvm, memory_word_or_zero(jvm->vm.memory, sp + blob->original_pc_offset));
+    return site && site->blob == blob && site->kind == SITE_COMPILED ? site : NULL;
+}
+
+const struct site *frame_interpreted_site(struct jvm *jvm, uint64_t fp)
+{
+    const struct method *method = method_at(jvm, frame_word(jvm, fp, SLOT_METHOD));
+    uint64_t bcp;
+    if (!method || !memory_word(jvm->vm.memory, frame_slot(jvm, fp, jvm->bcp_slot), &bcp))
+        return NULL;
+    if (method->is_native)
+        return site_of_bytecode(jvm, method, 0);
+    /* During a collection, JDK 8 keeps an index there. */
+    if (bcp < MAX_BYTECODES)
+        bcp += method->bytecodes.start;
+    return range_contains(method->bytecodes, bcp) ? site_of_bytecode(jvm, method, bcp) : NULL;
+}
+
+static enum step lose(struct java_walk *walk, const char *reason)
+{
+    walk->lost = reason;
+    return STEP_LOST;
+}
+
+static void push(struct java_walk *walk, const struct position *position, const struct site *site)
+{
+    const struct anchor *at = &position->at;
+    VEC_PUSH(walk->frames, (struct frame){at->pc, at->sp, at->fp, site, .trust = TRUST_VM});
+}
+
+/* Whether a frame can have its saved fp at `link`. */
+static bool link_fits(const struct java_walk *walk, const struct position *position, uint64_t link)
+{
+    return link >= position->floor && link % walk->jvm->vm.word == 0 &&
+           range_contains(walk->stack, link);
+}
+
+/* Moves to the caller of the frame whose saved fp is at `link`. */
+static enum step leave(struct java_walk *walk, struct position *position, uint64_t link)
+{
+    const struct jvm *jvm = walk->jvm;
+    struct anchor *at = &position->at;
+    if (!link_fits(walk, position, link))
+        return lose(walk, "a Java frame points outside its stack");
+    if (!memory_word(jvm->vm.memory, frame_slot(jvm, link, SLOT_RETURN_ADDRESS), &at->pc) ||
+        !memory_word(jvm->vm.memory, link, &at->fp))
+        return lose(walk, "the rest of the stack is not in the core");
+    at->pc &= ~walk->signature_mask;
+    position->floor = at->sp = frame_slot(jvm, link, SLOT_CALLER);
+    return STEP_ON;
+}
+
+static enum step step_interpreted(struct java_walk *walk, struct position *position)
+{
+    struct jvm *jvm = walk->jvm;
+    const uint64_t fp = position->at.fp;
+    const struct site *site =
+        link_fits(walk, position, fp) ? frame_interpreted_site(jvm, fp) : NULL;
+    if (!site)
+        return lose(walk, "an interpreted frame names no readable method");
+    push(walk, position, site);
+    const enum step step = leave(walk, position, fp);
+    position->at.sp = frame_word(jvm, fp, SLOT_SENDER_SP);
+    position->callee_is_java = true;
+    return step;
+}
+
+static enum step step_fixed_size(struct java_walk *walk, struct position *position,
+                                 const struct site *site)
+{
+    const uint64_t link = frame_slot(walk->jvm, position->at.sp + site->blob->frame_size, -2);
+    if (!site->blob->frame_size || !link_fits(walk, position, link))
+        return lose(walk, "a compiled frame does not fit its stack");
+    push(walk, position, site);
+    position->callee_is_java = site->kind == SITE_COMPILED;
+    return leave(walk, position, link);
+}
+
+/* The frame where native code called Java keeps the anchor of the Java frames further down. */
+static enum step step_entry(struct java_walk *walk, struct position *position,
+                            const struct site *site, uint64_t anchor)
+{
+    const struct arch *arch = walk->jvm->vm.target->arch;
+    const uint64_t fp = position->at.fp;
+    if (!link_fits(walk, position, fp) || anchor < position->floor ||
+        !range_contains(walk->stack, anchor) ||
+        !jvm_read_anchor(walk->jvm, anchor, &walk->anchor) ||
+        (walk->anchor.sp && (walk->anchor.sp <= fp || walk->anchor.sp >= walk->stack.end)))
+        return lose(walk, "the frame where native code called Java is damaged");
+    push(walk, position, site);
+    if (leave(walk, position, fp) == STEP_LOST)
+        return STEP_LOST;
+    walk->entered = true;
+    walk->caller = (struct registers){.pc = position->at.pc};
+    registers_set(&walk->caller, arch->sp, position->at.sp);
+    registers_set(&walk->caller, arch->fp, position->at.fp);
+    return STEP_DONE;
+}
+
+static uint64_t call_stub_anchor(struct java_walk *walk, const struct position *position)
+{
+    struct jvm *jvm = walk->jvm;
+    if (!link_fits(walk, position, position->at.fp))
+        return 0;
+    return vm_at(&jvm->vm, CALL_WRAPPER_ANCHOR,
+                 frame_word(jvm, position->at.fp, jvm->cpu->call_wrapper_slot));
+}
+
+static uint64_t upcall_anchor(struct vm *vm, const struct blob *blob, uint64_t sp)
+{
+    if (vm_has(vm, UPCALL_DATA_OFFSET))
+        return sp + (uint32_t)vm_get(vm, UPCALL_DATA_OFFSET, blob->address);
+    /* Where it is not exported, it is the header's last member. */
+    const uint64_t header_end = blob->address + vm_get(vm, BLOB_HEADER_SIZE, blob->address);
+    return sp + memory_uint_or_zero(vm->memory, header_end - vm->word, 4);
+}
+
+/* The entry of a continuation has a true fp, which its first frame saves even after a thaw. */
+static enum step step_continuation(struct java_walk *walk, struct position *position,
+                                   bool after_frozen)
+{
+    if (!link_fits(walk, position, position->at.fp))
+        return lose(walk, "the entry of a virtual thread is damaged");
+    push(walk, position, site_of_stub(walk->jvm, SITE_CONTINUATION, NULL));
+    VEC_LAST(walk->frames)->after_frozen = after_frozen;
+    position->callee_is_java = true;
+    return leave(walk, position, position->at.fp);
+}
+
+static enum step step_stub(struct java_walk *walk, struct position *position,
+                           const struct site *site)
+{
+    const struct blob *blob = site->blob;
+    if (blob->kind == BLOB_UPCALL)
+        return step_entry(walk, position, site,
+                          upcall_anchor(&walk->jvm->vm, blob, position->at.sp));
+    /* A thawed frame whose callers are still frozen returns to a barrier. */
+    if (!blob->frame_size && strstr(blob->name, "continuation"))
+        return step_continuation(walk, position, true);
+    if (position->callee_is_java)
+        return lose(walk, "a Java frame returns into a stub that never calls Java");
+    return step_fixed_size(walk, position, site);
+}
+
+static enum step step(struct java_walk *walk, struct position *position)
+{
+    const struct anchor *at = &position->at;
+    if (!range_contains(walk->stack, at->sp))
+        return lose(walk, "a Java frame points outside its stack");
+    if (range_contains(walk->jvm->code.interpreter, at->pc))
+        return step_interpreted(walk, position);
+    const struct site *site = frame_site(walk->jvm, at->pc, at->sp);
+    if (!site)
+        return lose(walk, "a Java frame returns to no readable generated code");
+    switch (site->kind) {
+    case SITE_ENTRY:
+        return step_entry(walk, position, site, call_stub_anchor(walk, position));
+    case SITE_CONTINUATION:
+        return step_continuation(walk, position, false);
+    case SITE_COMPILED:
+        return site->is_exact ? step_fixed_size(walk, position, site)
+                              : lose(walk, "the JVM has no record of a call in a compiled frame");
+    default:
+        return step_stub(walk, position, site);
+    }
+}
+
+bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool callee_is_java)
+{
+    struct position position = {start, walk->stack.start, callee_is_java};
+    position.at.pc &= ~walk->signature_mask;
+    enum step result = STEP_ON;
+    while (result == STEP_ON && walk->frames->count < MAX_FRAMES_PER_THREAD)
+        result = step(walk, &position);
+    return result == STEP_DONE;
+}
+
+/* The JVM's `frame` class begins with sp and pc, and ends with fp and the unextended sp. */
+static struct anchor read_saved_frame(struct jvm *jvm, uint64_t frame)
+{
+    const uint64_t end = frame + vm_value(&jvm->vm, FRAME_SIZE);
+    return (struct anchor){frame_word(jvm, frame, 1), frame_word(jvm, end, -1),
+                           frame_word(jvm, end, -2)};
+}
+
+bool java_walk_deoptimizing(struct java_walk *walk)
+{
+    struct jvm *jvm = walk->jvm;
+    struct vm *vm = &jvm->vm;
+    const uint64_t array = vm_get(vm, THREAD_DEOPTIMIZING, walk->vm_thread);
+    const uint64_t count = vm_get(vm, DEOPT_COUNT, array);
+    if (!count || count > MAX_DEOPTIMIZED_CALLS)
+        return false;
+    const size_t before = walk->frames->count;
+    /* The elements are the array's last member, declared with a length of one. */
+    const uint64_t size = vm_value(vm, DEOPT_ELEMENT_SIZE);
+    uint64_t element = array + vm_value(vm, DEOPT_SIZE) - size;
+    for (uint64_t i = 0; i < count; i++, element += size) {
+        const struct method *method = method_at(jvm, vm_get(vm, DEOPT_ELEMENT_METHOD, element));
+        if (!method)
+            break;
+        const int64_t bci = (int64_t)vm_get(vm, DEOPT_ELEMENT_BCI, element);
+        const uint64_t bcp = method->bytecodes.start + (uint64_t)MAX(bci, 0);
+        VEC_PUSH(walk->frames, (struct frame){.site = site_of_bytecode(jvm, method, bcp),
+                                              .trust = TRUST_VM,
+                                              .unsettled = true});
+    }
+    if (walk->frames->count == before + count &&
+        java_walk_from_call(walk, read_saved_frame(jvm, vm_at(vm, DEOPT_CALLER, array)), true))
+        return true;
+    walk->frames->count = before;
+    return false;
+}
+
+static void add_monitors(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
+                         const struct site_call *call, struct report_frame *out)
+{
+    const struct site *site = frame->site;
+    struct activation activation = {
+        .method = call->method, .sp = frame->sp, .fp = frame->fp, .chunk = frame->chunk};
+    if (site->kind == SITE_BYTECODE) {
+        activation.monitor_top_slot = frame_slot(jvm, frame->fp, jvm->bcp_slot - 1);
+    } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
+        activation.nmethod = site->blob->address;
+        activation.oops = site->blob->oops;
+        activation.scopes = site->blob->scopes;
+        activation.monitors = call->monitors;
+        activation.objects = site->objects;
+        if (callee && callee->site && callee->site->kind == SITE_STUB && callee->site->blob &&
+            !callee->unsettled) {
+            activation.callee_blob = callee->site->blob->address;
+            activation.callee_sp = callee->sp;
+            activation.callee_pc = callee->pc;
+        }
+    } else {
+        return;
+    }
+    monitors_of_frame(jvm->heap, &activation, out);
+}
+
+void frame_describe(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
+                    frame_list *out)
+{
+    for (size_t i = 0; i < frame->site->count; i++) {
+        const struct site_call *call = &frame->site->calls[i];
+        VEC_PUSH(out, call->frame);
+        struct report_frame *added = VEC_LAST(out);
+        added->pc = frame->pc;
+        added->approximate |= frame->stale_line;
+        if (call->method && !frame->unsettled)
+            add_monitors(jvm, frame, callee, call, added);
+    }
+}

@@ -1,0 +1,41 @@
+/* Finds the frame of generated code that was stopped at any instruction.
+ *
+ * Generated code has no unwind tables, and its frame is only described at calls. So we follow the
+ * code forward from the pc, tracking registers and stack words, to the places where the state of
+ * the stack is known by convention: calls, returns and jumps out. Conditions are not evaluated;
+ * every path leaves the frame the same way. */
+#pragma once
+
+#include "base/ranges.h"
+#include "hotspot/cpu.h"
+
+struct lookahead_exit {
+    enum flow flow;   /* FLOW_CALL, FLOW_RETURN or FLOW_JUMP. */
+    uint64_t target;  /* 0 if unknown. */
+    bool by_register; /* Its target was in a register, not in the instruction or in memory. */
+    /* After a return or a jump, but before a call. The pc is that of the next instruction. */
+    struct registers registers;
+
+    const struct lookahead_run *run;
+    int32_t last_store;
+};
+
+struct lookahead {
+    const struct cpu *cpu;
+    const struct arch *arch;
+    const struct memory *memory;
+    struct range code;  /* Jumps that stay inside are followed. */
+    struct range stack; /* Nothing else is loaded. */
+    uint64_t signature_mask;
+    /* True ends the search. A path goes on past a call that is not accepted. */
+    bool (*accept)(void *context, const struct lookahead_exit *exit);
+    void *context;
+};
+
+/* Whether an exit was accepted. */
+bool lookahead_search(const struct lookahead *lookahead, const struct registers *start);
+
+/* A stack word as it would be at the exit. False, with `*out` 0, if it is unknown. */
+bool lookahead_load(const struct lookahead_exit *exit, uint64_t address, uint64_t *out);
+/* Whether the word is written between the start and the exit. */
+bool lookahead_writes(const struct lookahead_exit *exit, uint64_t address);

@@ -1,0 +1,215 @@
+#include "walk/stack.h"
+
+#include "hotspot/top_frame.h"
+#include "walk/crash.h"
+#include "walk/survey.h"
+
+enum { MAX_SIGNAL_FRAMES = 256, MAX_SCANNED_WORDS = 4096, MAX_FRAMES_AT_ONE_SP = 2 };
+
+struct walker {
+    const struct stack_source *source;
+    struct stack *stack;
+    const struct arch *arch;
+    struct java_walk java;
+
+    /* The next frame. */
+    struct registers registers;
+    bool interrupted;
+    enum frame_trust trust;
+    bool after_gap;
+
+    struct anchor anchor; /* Of the next run of Java frames. */
+    bool may_hide_java;   /* Java frames can follow although there is no anchor. */
+    bool is_top_run;
+    size_t signal_frames, frames_at_this_sp;
+};
+
+static uint64_t current_sp(const struct walker *walker)
+{
+    return walker->registers.values[walker->arch->sp];
+}
+
+static bool lose(struct walker *walker, const char *reason)
+{
+    if (!walker->stack->lost)
+        walker->stack->lost = reason;
+    return false;
+}
+
+/* Goes on below a run of Java frames that began at index `first`. */
+static bool finish_java_run(struct walker *walker, size_t first, bool whole, enum frame_trust trust)
+{
+    frame_stack *frames = &walker->stack->frames;
+    if (frames->count > first) {
+        frames->items[first].trust = trust;
+        frames->items[first].after_gap = walker->after_gap;
+    }
+    if (!whole)
+        return lose(walker, walker->java.lost);
+    walker->registers = walker->java.caller;
+    walker->interrupted = walker->after_gap = false;
+    walker->trust = TRUST_VM;
+    if (walker->java.entered) {
+        walker->anchor = walker->java.anchor;
+        walker->may_hide_java = walker->is_top_run = false;
+    }
+    return true;
+}
+
+static bool walk_deoptimizing(struct walker *walker)
+{
+    return walker->is_top_run && walker->source->java && java_walk_deoptimizing(&walker->java);
+}
+
+static bool walk_from_anchor(struct walker *walker)
+{
+    const size_t first = walker->stack->frames.count;
+    const bool whole =
+        walk_deoptimizing(walker) || java_walk_from_call(&walker->java, walker->anchor, false);
+    return finish_java_run(walker, first, whole, TRUST_VM);
+}
+
+/* Generated code that native code calls directly has frames that no anchor describes. */
+static bool anchor_applies(const struct walker *walker)
+{
+    struct code_cache *code = &walker->source->jvm->code;
+    if (!walker->anchor.sp)
+        return false;
+    /* An anchor is set a few instructions before its pc is pushed. */
+    if (walker->interrupted)
+        return false;
+    const struct blob *blob = code_cache_blob(code, walker->registers.pc);
+    return !blob || blob->kind != BLOB_OTHER || blob->frame_size;
+}
+
+static bool walk_generated_code(struct walker *walker)
+{
+    struct jvm *jvm = walker->source->jvm;
+    frame_stack *frames = &walker->stack->frames;
+    const size_t first = frames->count;
+    if (anchor_applies(walker))
+        return walk_from_anchor(walker);
+    if (walk_deoptimizing(walker))
+        return finish_java_run(walker, first, true, TRUST_VM);
+    if (java_walk_from_registers(&walker->java, &walker->registers, walker->interrupted))
+        return finish_java_run(walker, first, true, walker->trust);
+    if (walker->anchor.sp)
+        return walk_from_anchor(walker);
+    const uint64_t pc = walker->registers.pc;
+    const struct blob *blob = code_cache_blob(&jvm->code, pc);
+    const struct site *site = blob ? site_of_instruction(jvm, blob, pc, false) : NULL;
+    if (site)
+        VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .unsettled = true});
+    walker->java.lost = "no caller of this generated code leads to a whole Java stack";
+    return finish_java_run(walker, first, false, walker->trust);
+}
+
+/* The last resort. A dead return address seldom passes: every frame below it must check out. */
+static bool scan_for_java(struct walker *walker)
+{
+    const struct jvm *jvm = walker->source->jvm;
+    const size_t first = walker->stack->frames.count;
+    uint64_t slot = current_sp(walker);
+    for (size_t i = 0; i < MAX_SCANNED_WORDS && range_contains(walker->java.stack, slot); i++) {
+        struct registers guess = {.pc = frame_word(jvm, slot, 0) & ~walker->java.signature_mask};
+        registers_set(&guess, walker->arch->fp, frame_word(jvm, slot, -1));
+        slot = frame_slot(jvm, slot, 1);
+        registers_set(&guess, walker->arch->sp, slot);
+        if (code_cache_contains(&jvm->code, guess.pc) &&
+            java_walk_from_registers(&walker->java, &guess, false) && walker->java.entered)
+            return finish_java_run(walker, first, true, TRUST_SCAN);
+        walker->stack->frames.count = first;
+    }
+    return false;
+}
+
+/* Native frames are lost, but the Java frames below them need not be. */
+static bool skip_native_frames(struct walker *walker, const char *reason)
+{
+    lose(walker, reason);
+    walker->after_gap = true;
+    if (walker->anchor.sp)
+        return walk_from_anchor(walker);
+    if (!walker->may_hide_java)
+        return false;
+    if (walker->source->unwinder)
+        return scan_for_java(walker);
+    survey_stack(&walker->java, &walker->registers);
+    return false;
+}
+
+static bool makes_progress(struct walker *walker, const struct unwind_step *step)
+{
+    const uint64_t sp = step->caller.values[walker->arch->sp];
+    if (step->signal_frame)
+        return ++walker->signal_frames <= MAX_SIGNAL_FRAMES;
+    walker->frames_at_this_sp = sp == current_sp(walker) ? walker->frames_at_this_sp + 1 : 0;
+    return sp >= current_sp(walker) && walker->frames_at_this_sp <= MAX_FRAMES_AT_ONE_SP;
+}
+
+static bool walk_native_frame(struct walker *walker)
+{
+    const struct unwinder *unwinder = walker->source->unwinder;
+    frame_stack *frames = &walker->stack->frames;
+    if (!unwinder)
+        return skip_native_frames(walker, "native frames were not unwound");
+    struct unwind_step step = {0};
+    unwinder->step(unwinder->self, &walker->registers, walker->interrupted, &step);
+    VEC_PUSH(frames, (struct frame){.pc = walker->registers.pc,
+                                    .sp = current_sp(walker),
+                                    .trust = walker->trust,
+                                    .interrupted = walker->interrupted,
+                                    .signal_frame = step.signal_frame});
+    if (step.result == UNWIND_END && !walker->anchor.sp)
+        return false;
+    if (step.result == UNWIND_LOST)
+        return skip_native_frames(walker, step.reason);
+    if (step.result == UNWIND_END || !makes_progress(walker, &step))
+        return skip_native_frames(walker, "native unwinding left the stack");
+    if (step.signal_frame && crash_is_fatal_signal(step.signal))
+        walker->stack->fault =
+            (struct fault){step.signal, step.code, step.fault_address, frames->count};
+    walker->registers = step.caller;
+    if (!step.signal_frame)
+        walker->registers.pc &= ~walker->java.signature_mask;
+    walker->interrupted = step.signal_frame;
+    walker->trust = step.trust;
+    return true;
+}
+
+static struct range stack_bounds(const struct stack_source *source, uint64_t sp)
+{
+    if (source->java)
+        return source->java->stack;
+    const struct mapping *mapping = mappings_find(&source->target->mappings, sp);
+    return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
+}
+
+void stack_walk(const struct stack_source *source, struct stack *stack)
+{
+    const struct thread *thread = source->thread;
+    const struct java_thread *java = source->java;
+    *stack = (struct stack){.frames = {stack->frames.items, 0, stack->frames.capacity}};
+    struct walker walker = {
+        .source = source,
+        .stack = stack,
+        .arch = source->target->arch,
+        .java = {.jvm = source->jvm,
+                 .vm_thread = java ? java->address : 0,
+                 .signature_mask = thread->signature_mask,
+                 .frames = &stack->frames},
+        .registers = thread->registers,
+        .interrupted = true,
+        .trust = TRUST_CONTEXT,
+        .anchor = java ? java->anchor : (struct anchor){0},
+        .may_hide_java = java && java->is_busy,
+        .is_top_run = true,
+    };
+    walker.java.stack = stack_bounds(source, current_sp(&walker));
+    bool more = !thread->no_registers || skip_native_frames(&walker, thread->no_registers);
+    while (more && stack->frames.count < MAX_FRAMES_PER_THREAD) {
+        const bool is_generated =
+            source->jvm && code_cache_contains(&source->jvm->code, walker.registers.pc);
+        more = is_generated ? walk_generated_code(&walker) : walk_native_frame(&walker);
+    }
+}

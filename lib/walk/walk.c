@@ -1,0 +1,250 @@
+#include "walk/walk.h"
+
+#include "hotspot/chunk_walk.h"
+#include "walk/crash.h"
+#include "walk/mutex.h"
+#include "walk/pairing.h"
+
+enum { MAX_FRAMES_IN_REPORT = 1 << 23 };
+
+struct walk {
+    struct stack_source source;
+    struct report *report;
+    struct stack stack;
+    frame_list described;
+    size_t frames_left;
+    VEC(struct report_thread *) mounted;
+    struct addrmap listed; /* Virtual threads that have their entry. */
+
+    const struct frame *faulting; /* Of the thread at hand, if it crashed. */
+};
+
+static void describe_frame(struct walk *walk, const struct frame *frame, const struct frame *callee)
+{
+    const struct unwinder *unwinder = walk->source.unwinder;
+    frame_list *out = &walk->described;
+    const size_t first = out->count;
+    if (frame->site)
+        frame_describe(walk->source.jvm, frame, callee, out);
+    else
+        unwinder->describe(unwinder->self, frame->pc, frame->interrupted, walk->faulting != NULL,
+                           walk->report, out);
+    for (size_t i = first; i < out->count; i++)
+        out->items[i].trust = frame->trust;
+    VEC_LAST(out)->signal_frame = frame->signal_frame;
+}
+
+static void describe_frames(struct walk *walk, const struct frame *frames, size_t count,
+                            struct report_thread *thread)
+{
+    for (size_t i = 0; i < count && walk->described.count < walk->frames_left; i++) {
+        if (&frames[i] == walk->faulting) {
+            walk->report->crash.thread = thread;
+            walk->report->crash.frame = walk->described.count;
+        }
+        describe_frame(walk, &frames[i], i ? &frames[i - 1] : NULL);
+    }
+}
+
+/* Moves what has been described into the thread. */
+static void finish_stack(struct walk *walk, struct report_thread *thread, const char *lost)
+{
+    frame_list *frames = &walk->described;
+    struct arena *arena = &walk->report->arena;
+    thread->frames = arena_copy(arena, frames->items, frames->count * sizeof *frames->items);
+    thread->frame_count = frames->count;
+    if (frames->count >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD)) {
+        thread->end = END_TRUNCATED;
+        thread->end_reason = "the limit on frames was reached";
+    } else if (lost) {
+        thread->end = END_LOST;
+        thread->end_reason = arena_strdup(arena, lost);
+    }
+    walk->frames_left -= MIN(walk->frames_left, frames->count);
+    frames->count = 0;
+}
+
+/* Adds the frozen frames to those that have been described, if it has any. */
+static void finish_virtual_thread(struct walk *walk, struct report_thread *thread, uint64_t object,
+                                  bool has_frozen_frames, const char *lost)
+{
+    struct jvm *jvm = walk->source.jvm;
+    frame_stack frozen = {0};
+    if (has_frozen_frames && walk->frames_left) {
+        const char *reason = chunk_walk(jvm, object, walk->source.thread->signature_mask, &frozen);
+        lost = lost ? lost : reason;
+    }
+    describe_frames(walk, frozen.items, frozen.count, thread);
+    VEC_FREE(&frozen);
+    finish_stack(walk, thread, lost);
+    thread->is_java = thread->java.is_virtual = true;
+    thread->java.thread_object = object;
+    thread_object_describe(jvm->heap, thread);
+    addrmap_add(&walk->listed, object, 0);
+}
+
+/* While it yields, a thread's frames are copied into its chunk, and can be in both places. */
+static bool is_being_frozen(const struct frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].site)
+            return strcmp(frames[i].site->calls[0].frame.function,
+                          "jdk.internal.vm.Continuation.doYield") == 0;
+    return false;
+}
+
+/* Gives the frames above the continuation's entry to the virtual thread, and returns their count.
+ */
+static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *carrier)
+{
+    const struct stack *stack = &walk->stack;
+    const struct frame *frames = stack->frames.items;
+    const uint64_t object = vthread_mounted_on(walk->source.jvm->heap, carrier->java.vm_thread);
+    size_t count = 0;
+    while (count < stack->frames.count &&
+           !(frames[count].site && frames[count].site->kind == SITE_CONTINUATION))
+        count++;
+    const bool has_entry = count < stack->frames.count;
+    if (!object && has_entry && frames[count].after_frozen && !stack->lost) {
+        walk->stack.lost = "frames of a continuation are frozen in the heap";
+        walk->stack.frames.items[count].after_gap = true;
+    }
+    if (!object)
+        return 0;
+    struct report_thread *thread = arena_alloc(&walk->report->arena, sizeof *thread);
+    VEC_PUSH(&walk->mounted, thread);
+    thread->java.carrier = carrier;
+    carrier->java.mounted = thread;
+    /* Without an entry it is about to run, or has just stopped: all of its frames are frozen. */
+    count = has_entry ? count : 0;
+    describe_frames(walk, frames, count, thread);
+    const char *lost = stack->lost;
+    bool has_frozen_frames = !lost || has_entry;
+    if (has_entry && is_being_frozen(frames, count)) {
+        has_frozen_frames = false;
+        if (frames[count].after_frozen)
+            lost = "its frames were being frozen";
+    }
+    finish_virtual_thread(walk, thread, object, has_frozen_frames, lost);
+    return count;
+}
+
+static struct report_thread *add_platform_thread(struct report *report, const struct target *target,
+                                                 const struct thread *thread)
+{
+    struct report_thread *out = report_add_thread(report);
+    out->tid = thread->tid;
+    out->host_tid = thread->host_tid;
+    out->name = arena_strdup(&report->arena, thread->name);
+    out->in_futex = thread->futex_address != 0;
+    out->in_system_call = arch_in_system_call(target->arch, &target->memory, thread);
+    out->kernel_frame_count = thread->kernel_frame_count;
+    out->kernel_frames =
+        arena_alloc(&report->arena, thread->kernel_frame_count * sizeof *out->kernel_frames);
+    for (size_t i = 0; i < thread->kernel_frame_count; i++)
+        out->kernel_frames[i] = arena_strdup(&report->arena, thread->kernel_frames[i]);
+    return out;
+}
+
+static void walk_platform_thread(struct walk *walk)
+{
+    const struct stack_source *source = &walk->source;
+    struct report *report = walk->report;
+    struct report_thread *thread = add_platform_thread(report, source->target, source->thread);
+    const frame_stack *frames = &walk->stack.frames;
+    if (!walk->frames_left) {
+        finish_stack(walk, thread, NULL);
+        return;
+    }
+    stack_walk(source, &walk->stack);
+    if (!report->crash.thread && crash_is_in(source, &walk->stack, report)) {
+        const size_t faulting = crash_describe(source, &walk->stack, &report->crash);
+        walk->faulting = faulting < frames->count ? &frames->items[faulting] : NULL;
+        report->crash.thread = thread;
+    }
+    size_t first = 0;
+    if (source->java) {
+        thread->is_java = true;
+        thread->java.vm_thread = source->java->address;
+        thread->java.last_java_sp = source->java->anchor.sp;
+        first = split_off_virtual_thread(walk, thread);
+    }
+    if (frames->count)
+        describe_frames(walk, frames->items + first, frames->count - first, thread);
+    finish_stack(walk, thread, walk->stack.lost);
+    walk->faulting = NULL;
+    if (source->java)
+        thread_object_describe(source->jvm->heap, thread);
+}
+
+static void finish_java(struct walk *walk)
+{
+    struct heap *heap = walk->source.jvm->heap;
+    VEC_EACH (thread, &walk->mounted)
+        VEC_PUSH(&walk->report->threads, *thread);
+    address_list objects = {0};
+    vthreads_list(heap, &objects);
+    VEC_EACH (object, &objects)
+        if (!addrmap_find(&walk->listed, *object))
+            finish_virtual_thread(walk, report_add_thread(walk->report), *object, true, NULL);
+    VEC_FREE(&objects);
+    lock_owners_find(heap);
+    safepoint_describe(heap);
+}
+
+static struct jvm *open_jvm(const struct target *target, const struct vm_tables *tables,
+                            struct report *report)
+{
+    if (!tables) {
+        report_explain(report, "jvm", "no module is a HotSpot libjvm", NULL);
+        return NULL;
+    }
+    if (vm_tables_problem(tables)) {
+        static const char REMEDY[] = "capture with snapcore and keep the .meta file beside the "
+                                     "core, or pass --sysroot with the same JDK";
+        report->jvm.present = report->incomplete = true;
+        report_warn(report, "no Java frames: %s; %s", vm_tables_problem(tables), REMEDY);
+        report_explain(report, "jvm", vm_tables_problem(tables), REMEDY);
+        return NULL;
+    }
+    report_explain(report, "jvm",
+                   arena_printf(&report->arena, "HotSpot, with usable tables from %s",
+                                vm_tables_origin(tables)),
+                   NULL);
+    return jvm_open(target, tables, report);
+}
+
+void walk_target(const struct target *target, const struct vm_tables *tables,
+                 const struct unwinder *unwinder, struct report *report)
+{
+    struct jvm *jvm = open_jvm(target, tables, report);
+    struct walk walk = {
+        .source = {target, unwinder, jvm, NULL, NULL},
+        .report = report,
+        .frames_left = MAX_FRAMES_IN_REPORT,
+    };
+    java_thread_list java_threads = {0};
+    if (jvm) {
+        jvm_list_threads(jvm, &java_threads);
+        report->jvm.starting = java_threads.count == 0;
+    }
+    AUTO_FREE const struct java_thread **pairs = pairing_find(target, &java_threads);
+    for (size_t i = 0; i < target->threads.count; i++) {
+        walk.source.thread = &target->threads.items[i];
+        walk.source.java = pairs[i];
+        walk_platform_thread(&walk);
+    }
+    if (java_threads.count && target->threads.count)
+        finish_java(&walk);
+    mutex_waits_find(target, report);
+    if (unwinder)
+        unwinder->list_modules(unwinder->self, report);
+    target_describe(target, report);
+
+    jvm_close(jvm);
+    VEC_FREE(&java_threads);
+    VEC_FREE(&walk.stack.frames);
+    VEC_FREE(&walk.described);
+    VEC_FREE(&walk.mounted);
+    addrmap_free(&walk.listed);
+}
