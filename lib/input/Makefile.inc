@@ -1,0 +1,1 @@
+libinternal_a_SOURCES += lib/input/input.c lib/input/input.h

@@ -1,1 +1,2 @@
 libinternal_a_SOURCES += lib/sidecar/core_note.c lib/sidecar/core_note.h
+libinternal_a_SOURCES += lib/sidecar/sidecar.h

@@ -24,13 +24,13 @@ struct target {
     struct span siginfo; /* NT_SIGINFO of the first thread, if a signal ended the process. */
     thread_list threads;
     mapping_list mappings;
-    VEC(struct module) modules; /* Sorted by address; the vDSO is one. */
-    struct span jvm_tables;     /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
+    VEC(struct module) modules;  /* Sorted by address; the vDSO is one. */
+    struct span jvm_tables;      /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
     struct capture_note capture; /* Zeroed unless the core is one of ours. */
     struct report findings; /* Only its warnings, notes and `incomplete`: for `target_describe`. */
 
-    struct module_sources *module_sources; /* Set by `modules_discover`. */
-    void *source; /* Private to the opener, and released by `close_source`. */
+    struct module_store *module_store; /* Set by `modules_discover`. */
+    void *source;                      /* Private to the opener, and released by `close_source`. */
     void (*close_source)(void *source);
 };
 

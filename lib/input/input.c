@@ -1,0 +1,132 @@
+#include "input/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+enum { BLOCK_SIZE = 4096, SET_BITS = 9, UNCACHED_READ = 4 * BLOCK_SIZE };
+
+struct block {
+    uint64_t offset;
+    size_t size;
+    uint8_t *bytes;
+};
+
+struct input {
+    int fd;
+    uint64_t size;
+    struct block sets[1 << SET_BITS][2]; /* The more recently used first. */
+};
+
+int file_open_regular(const char *path, struct stat *status)
+{
+    if (stat(path, status) != 0)
+        return -1;
+    /* The size also rules out the files in /proc that block. */
+    if (S_ISREG(status->st_mode) && status->st_size > 0) {
+        const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (fd < 0 || (fstat(fd, status) == 0 && S_ISREG(status->st_mode)))
+            return fd;
+        close(fd);
+    }
+    errno = EINVAL;
+    return -1;
+}
+
+size_t file_read_at(int fd, uint64_t offset, void *out, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t got = pread(fd, (uint8_t *)out + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+static uint64_t file_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+struct span file_map(int fd)
+{
+    const size_t size = (size_t)MIN(file_size(fd), SIZE_MAX);
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    return bytes == MAP_FAILED ? (struct span){NULL, 0} : (struct span){bytes, size};
+}
+
+void file_unmap(struct span bytes)
+{
+    if (bytes.data)
+        munmap((void *)bytes.data, bytes.size);
+}
+
+struct input *input_open(int fd)
+{
+    struct input *input = xcalloc(1, sizeof *input);
+    input->fd = fd;
+    input->size = file_size(fd);
+    return input;
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(input->sets); i++) {
+        free(input->sets[i][0].bytes);
+        free(input->sets[i][1].bytes);
+    }
+    close(input->fd);
+    free(input);
+}
+
+uint64_t input_size(const struct input *input)
+{
+    return input->size;
+}
+
+static size_t read_uncached(struct input *input, uint64_t offset, void *out, size_t size)
+{
+    return file_read_at(input->fd, offset, out, size);
+}
+
+static const struct block *block_at(struct input *input, uint64_t offset)
+{
+    /* Stacks lie a power of two apart, so the low bits alone would crowd a few sets. */
+    struct block *set = input->sets[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SET_BITS)];
+    if (set[0].offset == offset && set[0].bytes)
+        return set;
+    struct block other = set[1];
+    if (other.offset != offset || !other.bytes) {
+        other.bytes = other.bytes ? other.bytes : xmalloc(BLOCK_SIZE);
+        other.offset = offset;
+        other.size = read_uncached(input, offset, other.bytes, BLOCK_SIZE);
+    }
+    set[1] = set[0];
+    set[0] = other;
+    return set;
+}
+
+size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)
+{
+    if (offset >= input->size)
+        return 0;
+    if (size >= UNCACHED_READ)
+        return read_uncached(input, offset, out, size);
+    size_t done = 0;
+    while (done < size) {
+        const size_t within = (offset + done) % BLOCK_SIZE;
+        const struct block *block = block_at(input, offset + done - within);
+        if (within >= block->size)
+            break;
+        const size_t count = MIN(size - done, block->size - within);
+        memcpy((uint8_t *)out + done, block->bytes + within, count);
+        done += count;
+    }
+    return done;
+}

@@ -1,0 +1,245 @@
+#include "target/module_state.h"
+
+#define DELETED " (deleted)"
+
+enum { MAX_NOTES_SIZE = 4096, MAX_MAPPINGS_PER_MODULE = 32 };
+
+void module_store_open(struct target *target, const struct module_sources *sources)
+{
+    if (!target->module_store)
+        target->module_store = xcalloc(1, sizeof *target->module_store);
+    target->module_store->sources = *sources;
+}
+
+void module_store_close(struct module_store *store)
+{
+    if (!store)
+        return;
+    VEC_EACH (state, &store->states)
+        module_unload(*state);
+    VEC_FREE(&store->states);
+    arena_free(&store->arena);
+    free(store);
+}
+
+struct module_state *module_store_add(struct module_store *store)
+{
+    struct module_state *state = arena_alloc(&store->arena, sizeof *state);
+    VEC_PUSH(&store->states, state);
+    return state;
+}
+
+bool module_read_headers(const struct target *target, struct module *module)
+{
+    const struct memory *memory = &target->module_store->sources.memory;
+    const bool wide = target->arch->word_size == 8;
+    uint8_t bytes[MAX_MODULE_SEGMENTS * sizeof(Elf64_Phdr)];
+    struct elf_file *file = &module->state->mapped;
+    struct elf_header header;
+    if (!memory_read(memory, module->start, bytes, ELF_SIZE(wide, Ehdr)) ||
+        !elf_parse_header((struct span){bytes, ELF_SIZE(wide, Ehdr)}, &header) ||
+        header.wide != wide || header.machine != target->arch->elf_machine ||
+        (header.type != ET_EXEC && header.type != ET_DYN) ||
+        header.segment_count > MAX_MODULE_SEGMENTS)
+        return false;
+    const size_t size = ELF_SIZE(wide, Phdr), total = header.segment_count * size;
+    const uint64_t table = module->start + header.segments_offset;
+    if (!memory_read(memory, table, bytes, total))
+        return false;
+    file->header = header;
+    for (size_t at = 0; at < total; at += size)
+        VEC_PUSH(&file->segments, elf_parse_segment((struct span){bytes + at, size}, wide));
+    module->state->headers = (struct range){table, table + total};
+    if (!elf_file_segment(file, PT_LOAD))
+        elf_file_free(file);
+    return file->segments.count > 0;
+}
+
+void module_place(const struct target *target, struct module *module, const struct elf_file *file)
+{
+    const uint64_t first = elf_file_segment(file, PT_LOAD)->address;
+    module->bias = module->start - align_down(first, target->page_size);
+    module->end = module->start;
+    VEC_EACH (segment, &file->segments)
+        if (segment->type == PT_LOAD)
+            module->end = MAX(module->end, module->bias + segment->address + segment->memory_size);
+}
+
+static void read_build_id(const struct target *target, struct module *module)
+{
+    struct module_store *store = target->module_store;
+    VEC_EACH (segment, &module->state->mapped.segments) {
+        uint8_t notes[MAX_NOTES_SIZE];
+        const size_t size = MIN(segment->file_size, sizeof notes);
+        const uint64_t address = module->bias + segment->address;
+        if (segment->type != PT_NOTE || !memory_read(&store->sources.memory, address, notes, size))
+            continue;
+        const struct span id = elf_notes_build_id((struct span){notes, size}, segment->alignment);
+        if (id.size) {
+            module->build_id = (struct span){arena_copy(&store->arena, id.data, id.size), id.size};
+            module->state->notes = (struct range){address, address + size};
+            return;
+        }
+    }
+}
+
+static bool same_file(const struct mapping *left, const struct mapping *right)
+{
+    return left->path && right->path && left->inode == right->inode &&
+           strcmp(left->path, right->path) == 0;
+}
+
+/* A program can also map a library as plain data, or one file offset several times. */
+static bool is_loaded(const struct target *target, const struct module *module)
+{
+    const struct module_state *state = module->state;
+    if (!state->mapping.path || state->mapping.path[0] == '[')
+        return true;
+    VEC_EACH (segment, &state->mapped.segments) {
+        if (segment->type != PT_LOAD || !(segment->flags & PF_X))
+            continue;
+        const uint64_t address = module->bias + segment->address;
+        const struct mapping *code = mappings_find(&target->mappings, address);
+        /* Some programs move their code to anonymous huge pages. */
+        return code && code->executable &&
+               (!same_file(code, &state->mapping) ||
+                code->offset + (address - code->start) == segment->offset);
+    }
+    return false;
+}
+
+static void name_module(struct module_store *store, struct module *module, const char *path)
+{
+    const size_t length = strlen(path), suffix = strlen(DELETED);
+    module->state->deleted = length > suffix && strcmp(path + length - suffix, DELETED) == 0;
+    module->path =
+        arena_string(&store->arena, path, length - (module->state->deleted ? suffix : 0));
+}
+
+/* The end of the mappings of one file that begin with `first`; 0 if none of them has code. */
+static uint64_t code_file_end(const struct target *target, const struct mapping *first)
+{
+    const size_t left = target->mappings.count - (size_t)(first - target->mappings.items);
+    uint64_t end = 0;
+    bool has_code = false;
+    for (size_t i = 0; i < MIN(left, MAX_MAPPINGS_PER_MODULE); i++) {
+        if (same_file(first, &first[i])) {
+            end = first[i].end;
+            has_code |= first[i].executable;
+        } else if (first[i].path && first[i].path[0] == '/') {
+            break;
+        }
+    }
+    return has_code ? end : 0;
+}
+
+/* Without its headers, only a file that fits tells a module's extent. */
+static bool place_by_file(const struct target *target, struct module *module,
+                          const struct mapping *first)
+{
+    uint8_t byte;
+    const struct module_sources *sources = &target->module_store->sources;
+    const uint64_t entry = target_auxv(target, AT_ENTRY);
+    module->end = first->path ? code_file_end(target, first) : first->end;
+    module->bias = module->start;
+    module->is_executable =
+        first->path ? entry >= module->start && entry < module->end : !target->modules.count;
+    if (memory_read(&sources->memory, module->start, &byte, 1) ||
+        (first->path && module->end <= first->end))
+        return false;
+    const struct loaded_image *file = module_load(target, module, IMAGE_FILE);
+    if (file)
+        module_place(target, module, &file->elf);
+    return true;
+}
+
+void modules_add(struct target *target, const char *path, uint64_t start)
+{
+    struct module_store *store = target->module_store;
+    const struct mapping *first = mappings_find(&target->mappings, start);
+    if (!first || target->modules.count >= MAX_MODULES)
+        return;
+    struct module module = {.start = start, .state = module_store_add(store)};
+    module.state->mapping = *first;
+    module.state->mapping.path = arena_strdup(&store->arena, first->path);
+    name_module(store, &module, path);
+    if (module_read_headers(target, &module)) {
+        module_place(target, &module, &module.state->mapped);
+        if (!is_loaded(target, &module))
+            return;
+        read_build_id(target, &module);
+        const uint64_t entry = target_auxv(target, AT_ENTRY);
+        module.is_executable = entry >= module.start && entry < module.end;
+    } else if (path[0] == '[' || !place_by_file(target, &module, first)) {
+        return;
+    }
+    VEC_PUSH(&target->modules, module);
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    return compare_u64(((const struct module *)left)->start, ((const struct module *)right)->start);
+}
+
+void modules_settle(struct target *target)
+{
+    VEC_SORT(&target->modules, compare_modules);
+    size_t kept = 0;
+    VEC_EACH (module, &target->modules)
+        if (module->start < module->end &&
+            (!kept || module->start >= target->modules.items[kept - 1].end))
+            target->modules.items[kept++] = *module;
+    target->modules.count = kept;
+}
+
+static bool may_start_module(const struct target *target, const struct mapping *mapping)
+{
+    return mapping->path && mapping->path[0] == '/' && mapping->offset == 0 && !mapping->shared &&
+           (!target->modules.count || mapping->start >= VEC_LAST(&target->modules)->end) &&
+           code_file_end(target, mapping);
+}
+
+static void add_or_keep(struct target *target, const struct target *earlier,
+                        const struct mapping *mapping)
+{
+    const struct module *known = target_module_at(earlier, mapping->start);
+    if (known && known->start == mapping->start && same_file(mapping, &known->state->mapping))
+        VEC_PUSH(&target->modules, *known);
+    else
+        modules_add(target, mapping->path, mapping->start);
+}
+
+void modules_discover(struct target *target, const struct module_sources *sources)
+{
+    module_store_open(target, sources);
+    struct target earlier = {.modules = target->modules};
+    memset(&target->modules, 0, sizeof target->modules);
+    bool files_listed = false;
+    VEC_EACH (mapping, &target->mappings) {
+        files_listed |= mapping->path && mapping->path[0] == '/';
+        if (may_start_module(target, mapping))
+            add_or_keep(target, &earlier, mapping);
+    }
+    VEC_FREE(&earlier.modules);
+    if (!files_listed)
+        modules_from_link_map(target);
+    const uint64_t vdso = target_auxv(target, AT_SYSINFO_EHDR);
+    if (vdso)
+        modules_add(target, "[vdso]", vdso);
+    modules_settle(target);
+}
+
+void modules_identity_ranges(const struct target *target, range_set *out)
+{
+    VEC_EACH (module, &target->modules) {
+        const struct module_state *state = module->state;
+        if (!state->mapped.segments.count)
+            continue;
+        const bool is_vdso = module->path[0] == '[';
+        ranges_add(out, module->start,
+                   is_vdso ? module->end
+                           : module->start + ELF_SIZE(state->mapped.header.wide, Ehdr));
+        ranges_add(out, state->headers.start, state->headers.end);
+        ranges_add(out, state->notes.start, state->notes.end);
+    }
+}

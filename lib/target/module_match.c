@@ -1,0 +1,197 @@
+/* Whether a file is the one that a module was loaded from. */
+#include "target/module_state.h"
+
+#include <xxhash.h>
+
+enum { CHUNK_SIZE = 128 * 1024 };
+
+struct comparison {
+    const struct target *target;
+    const struct memory *memory;
+    const struct module *module; /* Placed as the candidate would be. */
+    const struct candidate *file;
+    uint8_t *dumped, *stored; /* A chunk each. */
+    bool code_missing;
+};
+
+uint64_t file_hash(int fd)
+{
+    AUTO_FREE uint8_t *chunk = xmalloc(CHUNK_SIZE);
+    XXH3_state_t *state = XXH3_createState();
+    if (!state)
+        xmalloc_failed(CHUNK_SIZE);
+    XXH3_64bits_reset(state);
+    size_t got;
+    for (uint64_t at = 0; (got = file_read_at(fd, at, chunk, CHUNK_SIZE)) > 0; at += got)
+        XXH3_64bits_update(state, chunk, got);
+    const uint64_t hash = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    return hash;
+}
+
+static bool has_build_id(const struct candidate *file, struct span wanted)
+{
+    VEC_EACH (segment, &file->elf->segments) {
+        if (segment->type != PT_NOTE)
+            continue;
+        const struct span id = elf_notes_build_id(
+            span_slice(file->bytes, segment->offset, segment->file_size), segment->alignment);
+        if (id.size)
+            return id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
+    }
+    return false;
+}
+
+/* A separate debug file has the build id and the headers of its module, but not its contents. */
+static bool has_contents(const struct candidate *file)
+{
+    VEC_EACH (segment, &file->elf->segments)
+        if (segment->type == PT_LOAD &&
+            (!span_slice(file->bytes, segment->offset, segment->file_size).data ||
+             (segment->flags & PF_X && !(segment->flags & PF_W) &&
+              segment->file_size < segment->memory_size)))
+            return false;
+    return true;
+}
+
+static bool layout_fits(const struct comparison *comparison)
+{
+    const struct module *module = comparison->module;
+    const uint64_t page_size = comparison->target->page_size;
+    VEC_EACH (segment, &comparison->file->elf->segments) {
+        if (segment->type != PT_LOAD || !segment->file_size)
+            continue;
+        const uint64_t address = module->bias + segment->address;
+        const struct mapping *first = mappings_find(&comparison->target->mappings, address);
+        const struct mapping *last =
+            mappings_find(&comparison->target->mappings, address + segment->file_size - 1);
+        if (!first || !last || first->start != align_down(address, page_size) ||
+            last->end < align_up(address + segment->file_size, page_size) ||
+            (first->path && first->offset != align_down(segment->offset, page_size)) ||
+            (segment->flags & PF_X &&
+             (!first->executable ||
+              last->end > align_up(address + segment->memory_size, page_size))))
+            return false;
+    }
+    return true;
+}
+
+/* `strip` changes where the section headers are, and their number. If only the place differs,
+ * then so do the symbols. */
+static bool header_fits(const struct elf_header *mapped, const struct elf_header *file)
+{
+    return mapped->type == file->type && mapped->entry == file->entry &&
+           mapped->segment_count == file->segment_count &&
+           (mapped->section_count != file->section_count ||
+            mapped->sections_offset == file->sections_offset);
+}
+
+static bool segment_equal(struct comparison *comparison, const struct elf_segment *segment)
+{
+    const struct memory *memory = comparison->memory;
+    const uint64_t address = comparison->module->bias + segment->address;
+    uint64_t at = segment->offset ? 0 : ELF_SIZE(comparison->file->elf->header.wide, Ehdr);
+    while (at < segment->file_size) {
+        const size_t got = memory->read(memory->source, address + at, comparison->dumped,
+                                        MIN(segment->file_size - at, CHUNK_SIZE));
+        if (file_read_at(comparison->file->fd, segment->offset + at, comparison->stored, got) !=
+                got ||
+            memcmp(comparison->dumped, comparison->stored, got) != 0)
+            return false;
+        comparison->code_missing |= !got && segment->flags & PF_X;
+        at += got ? got
+                  : comparison->target->page_size - (address + at) % comparison->target->page_size;
+    }
+    return true;
+}
+
+/* A core without code still has the relocated pointers to it: virtual tables, above all. */
+static bool pointers_equal(const struct comparison *comparison)
+{
+    const struct elf_file *elf = comparison->file->elf;
+    const struct elf_section *table = elf_file_section(elf, ".rela.dyn");
+    const struct elf_segment *fixed = elf_file_segment(elf, PT_GNU_RELRO);
+    const uint64_t relative =
+        elf->header.machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+    const uint64_t bias = comparison->module->bias;
+    if (!table || !fixed || !elf->header.wide)
+        return true;
+    for (struct cursor cursor = cursor_at(table->bytes, 0); cursor_remaining(&cursor);) {
+        const uint64_t place = cursor_uint(&cursor, 8), info = cursor_uint(&cursor, 8);
+        const uint64_t addend = cursor_uint(&cursor, 8);
+        const struct elf_segment *load = elf_file_load_at(elf, addend);
+        uint64_t value;
+        if (info == relative && place - fixed->address < fixed->memory_size && load &&
+            load->flags & PF_X && memory_word(comparison->memory, bias + place, &value) &&
+            value != bias + addend && value > bias && value < comparison->module->end)
+            return false;
+    }
+    return true;
+}
+
+static bool is_after(struct timespec time, struct timespec limit)
+{
+    return limit.tv_sec && (time.tv_sec > limit.tv_sec ||
+                            (time.tv_sec == limit.tv_sec && time.tv_nsec > limit.tv_nsec));
+}
+
+/* Equal code does not prove equal symbols, and a core may hold no code at all. So a file that is
+ * known to have been replaced is used only if the user names it. */
+static bool was_replaced(const struct comparison *comparison)
+{
+    const struct stat *status = comparison->file->status;
+    return comparison->file->in_place &&
+           (comparison->module->state->deleted ||
+            is_after(comparison->code_missing ? status->st_ctim : status->st_mtim,
+                     comparison->target->module_store->sources.taken_at));
+}
+
+static const char *compare_contents(struct comparison *comparison, const char **doubt)
+{
+    const struct elf_file *mapped = &comparison->module->state->mapped;
+    const struct elf_file *elf = comparison->file->elf;
+    if (mapped->segments.count ? !header_fits(&mapped->header, &elf->header)
+                               : !layout_fits(comparison))
+        return "another build (its layout differs)";
+    VEC_EACH (segment, &elf->segments)
+        if (segment->type == PT_LOAD && !(segment->flags & PF_W) &&
+            !segment_equal(comparison, segment))
+            return "another build (its contents differ)";
+    if (comparison->code_missing && !pointers_equal(comparison))
+        return "another build (its functions are elsewhere)";
+    if (was_replaced(comparison))
+        return "replaced since it was loaded, and no build id proves it the same (--sysroot / uses "
+               "it anyway)";
+    if (!mapped->segments.count)
+        *doubt = "the core lacks its headers, so only its layout could be compared";
+    else if (comparison->code_missing)
+        *doubt = "it has no build id, and the core holds its headers and data but not its code";
+    return NULL;
+}
+
+const char *module_mismatch(const struct target *target, const struct module *module,
+                            const struct candidate *file, const char **doubt)
+{
+    const struct module_state *state = module->state;
+    if (file->elf->header.machine != target->arch->elf_machine ||
+        file->elf->header.wide != (target->arch->word_size == 8))
+        return "built for another CPU";
+    if (!has_contents(file))
+        return "cut short, or only a debug file";
+    if (module->build_id.size)
+        return has_build_id(file, module->build_id) ? NULL : "another build (its build id differs)";
+    if (state->file_hash)
+        return state->file_size == file->bytes.size && state->file_hash == file_hash(file->fd)
+                   ? NULL
+                   : "another build (its hash differs)";
+    struct module placed = *module;
+    module_place(target, &placed, file->elf);
+    AUTO_FREE uint8_t *chunks = xmalloc(2 * (size_t)CHUNK_SIZE);
+    struct comparison comparison = {.target = target,
+                                    .memory = &target->module_store->sources.memory,
+                                    .module = &placed,
+                                    .file = file,
+                                    .dumped = chunks,
+                                    .stored = chunks + CHUNK_SIZE};
+    return compare_contents(&comparison, doubt);
+}

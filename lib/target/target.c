@@ -1,0 +1,51 @@
+#include "target/module_state.h"
+
+void target_close(struct target *target)
+{
+    if (!target)
+        return;
+    module_store_close(target->module_store);
+    if (target->close_source)
+        target->close_source(target->source);
+    VEC_FREE(&target->threads);
+    VEC_FREE(&target->mappings);
+    VEC_FREE(&target->modules);
+    capture_note_free(&target->capture);
+    report_free(&target->findings);
+    arena_free(&target->arena);
+    free(target);
+}
+
+uint64_t target_auxv(const struct target *target, uint64_t type)
+{
+    struct cursor cursor = cursor_at(target->auxv, 0);
+    for (uint64_t found; (found = cursor_uint(&cursor, target->arch->word_size)) != AT_NULL;) {
+        const uint64_t value = cursor_uint(&cursor, target->arch->word_size);
+        if (found == type)
+            return value;
+    }
+    return 0;
+}
+
+void target_describe(const struct target *target, struct report *report)
+{
+    report->process = target->process;
+    report->process.name = arena_strdup(&report->arena, target->process.name);
+    report->process.arch = target->arch->name;
+    report->incomplete |= target->findings.incomplete;
+    VEC_EACH (warning, &target->findings.warnings)
+        report_warn(report, "%s", *warning);
+    VEC_EACH (module, &target->modules)
+        if (module->state->warning)
+            report_warn(report, "%s", module->state->warning);
+    VEC_EACH (note, &target->findings.notes)
+        report_explain(report, note->topic, note->text, note->remedy);
+}
+
+struct module *target_module_at(const struct target *target, uint64_t address)
+{
+    const size_t below = VEC_COUNT_UP_TO(&target->modules, start, address);
+    return below && address < target->modules.items[below - 1].end
+               ? &target->modules.items[below - 1]
+               : NULL;
+}
