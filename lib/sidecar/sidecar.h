@@ -1,7 +1,6 @@
 /* The sidecar format alone. doc/formats.md describes it. */
 #pragma once
 
-#include "arch/thread.h"
 #include "base/error.h"
 #include "report/report.h"
 #include "sidecar/core_note.h"
@@ -19,21 +18,36 @@ struct sidecar_module {
     uint64_t file_size; /* 0 if the file could not be read. */
     uint64_t file_hash; /* XXH3, of a file with no build id; else 0. */
     struct span image;  /* A slim ELF file; or empty. */
+    uint64_t
+        image_hash; /* When read: to be checked with `sidecar_hash` before the image is used. */
 };
+
+struct sidecar_thread {
+    int32_t tid, host_tid;
+    const char *name;
+    const char *const *kernel_frames;
+    size_t kernel_frame_count;
+};
+
+typedef VEC(struct sidecar_thread) sidecar_thread_list;
 
 struct sidecar {
     struct capture_id id;
     struct report_process process;
     const char *jvm_name, *jvm_version;
     struct span jvm_tables;
-    thread_list threads; /* Only their ids, names and kernel stacks. */
+    sidecar_thread_list threads;
     VEC(struct sidecar_module) modules;
     bool damaged; /* When read: members were cut off or are not as they were written. */
 };
 
+uint64_t sidecar_hash(struct span member);
+
 /* Appends the file's bytes. */
 void sidecar_write(const struct sidecar *sidecar, byte_buffer *out);
 
+/* Whether a file that starts with these bytes is a sidecar. */
+bool sidecar_recognize(struct span start);
 /* The result points into `bytes` and `arena`. It needs `sidecar_free` even after a failure. */
 bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, struct error *error);
 /* Frees the two arrays. */

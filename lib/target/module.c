@@ -1,4 +1,5 @@
 /* A module's images: loaded on first use, and read behind the target's own memory. */
+#include "sidecar/sidecar.h"
 #include "target/module_state.h"
 
 static void rebuild_from_memory(const struct target *target, const struct module *module,
@@ -17,6 +18,18 @@ static void rebuild_from_memory(const struct target *target, const struct module
     elf_file_free(&parts);
 }
 
+static void check_sidecar_image(const struct target *target, const struct module *module,
+                                struct loaded_image *slim)
+{
+    if (sidecar_hash(slim->image.bytes) == module->state->image_hash &&
+        elf_file_parse(slim->image.bytes, &slim->elf))
+        return;
+    slim->image.bytes = (struct span){NULL, 0};
+    module->state->warning =
+        arena_printf(&target->module_store->arena,
+                     "the sidecar's copy of %s is damaged and was not used", module->path);
+}
+
 const struct loaded_image *module_load(const struct target *target, struct module *module,
                                        enum image_origin origin)
 {
@@ -27,8 +40,8 @@ const struct loaded_image *module_load(const struct target *target, struct modul
             module_find_file(target, module, loaded);
         else if (origin == IMAGE_MEMORY)
             rebuild_from_memory(target, module, loaded);
-        else if (!elf_file_parse(loaded->image.bytes, &loaded->elf))
-            loaded->image.bytes = (struct span){NULL, 0};
+        else if (loaded->image.bytes.data)
+            check_sidecar_image(target, module, loaded);
     }
     return loaded->image.bytes.data ? loaded : NULL;
 }

@@ -19,6 +19,7 @@ struct module_state {
     struct elf_file mapped;      /* The headers in memory, with no sections; empty if not dumped. */
     struct range headers, notes; /* Where those and the build id were read. */
     uint64_t file_size, file_hash; /* From a sidecar; 0 if unknown. */
+    uint64_t image_hash;           /* What the sidecar's image should hash to. */
     struct loaded_image images[IMAGE_ORIGIN_COUNT];
     bool exports_sought;
     struct elf_file exports; /* The dynamic symbols and their hash table, from memory. */
@@ -72,6 +73,23 @@ struct candidate {
 const char *module_mismatch(const struct target *target, const struct module *module,
                             const struct candidate *file, const char **doubt);
 uint64_t file_hash(int fd);
+
+/* slim.c: appends the image of a module that a sidecar stores. */
+struct slim_request {
+    const address_list *pcs; /* Sorted addresses of the file, if only they need symbols; or NULL. */
+    uint64_t dwarf_limit;    /* Its own DWARF is kept if it is no larger. */
+    bool keep_constants;     /* .rodata */
+};
+
+/* Returns the size of the DWARF that it kept. */
+uint64_t module_write_slim(const struct target *target, struct module *module,
+                           const struct slim_request *request, byte_buffer *out);
+
+/* slim_code.c: appends sections with the code that has no unwind data, which is unwound by reading
+ * its instructions. */
+#define UNCOVERED_CODE ".text.no_cfi"
+void slim_add_uncovered_code(const struct target *target, const struct module *module,
+                             const struct elf_file *source, struct elf_file *slim);
 
 /* module_memory.c: each appends sections that live as long as the store. */
 void module_read_exports(const struct target *target, const struct module *module,

@@ -1,0 +1,168 @@
+#include "base/intern.h"
+#include "sidecar/manifest.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+uint64_t sidecar_hash(struct span member)
+{
+    return XXH3_64bits(member.data, member.size);
+}
+
+static json_object *new_text(const char *text)
+{
+    return text ? json_object_new_string(text) : NULL;
+}
+
+static json_object *new_hex(uint64_t value)
+{
+    char text[sizeof "0x" + 2 * sizeof value];
+    snprintf(text, sizeof text, "0x%" PRIx64, value);
+    return json_object_new_string(text);
+}
+
+static json_object *new_bytes(struct span bytes)
+{
+    AUTO_FREE char *text = xcalloc(2 * bytes.size + 1, 1);
+    for (size_t i = 0; i < bytes.size; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes.data[i]);
+    return bytes.size ? json_object_new_string(text) : NULL;
+}
+
+static json_object *add(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add(object, key, value);
+    return value;
+}
+
+static void add_process(json_object *object, const struct report_process *process)
+{
+    add(object, "pid", json_object_new_int(process->pid));
+    add(object, "host_pid", json_object_new_int(process->host_pid));
+    add(object, "ppid", json_object_new_int(process->ppid));
+    add(object, "children", json_object_new_int(process->child_count));
+    add(object, "name", new_text(process->name));
+    add(object, "arch", new_text(process->arch));
+}
+
+static void add_module(json_object *array, const struct sidecar_module *module)
+{
+    json_object *object = json_object_new_object();
+    json_object_array_add(array, object);
+    add(object, "path", new_text(module->path));
+    add(object, "start", new_hex(module->start));
+    add(object, "end", new_hex(module->end));
+    add(object, "bias", new_hex(module->bias));
+    add(object, "executable", json_object_new_boolean(module->is_executable));
+    add(object, "build_id", new_bytes(module->build_id));
+    add(object, "file_size", module->file_size ? json_object_new_uint64(module->file_size) : NULL);
+    add(object, "file_xxh3", module->file_hash ? new_hex(module->file_hash) : NULL);
+    add(object, "image_xxh3", module->image.size ? new_hex(sidecar_hash(module->image)) : NULL);
+}
+
+static uint32_t add_kernel_stack(json_object *stacks, struct intern *known,
+                                 const struct sidecar_thread *thread)
+{
+    byte_buffer key = {0};
+    byte_buffer_append(&key, NULL, 1);
+    for (size_t i = 0; i < thread->kernel_frame_count; i++)
+        byte_buffer_append(&key, thread->kernel_frames[i], strlen(thread->kernel_frames[i]) + 1);
+    const uint32_t number = intern_add(known, key.items, key.count);
+    VEC_FREE(&key);
+    if (number == json_object_array_length(stacks)) {
+        json_object *stack = json_object_new_array();
+        json_object_array_add(stacks, stack);
+        for (size_t i = 0; i < thread->kernel_frame_count; i++)
+            json_object_array_add(stack, new_text(thread->kernel_frames[i]));
+    }
+    return number;
+}
+
+/* By column: an object for each thread would cost the reader ten times as much. */
+static void add_threads(json_object *root, const sidecar_thread_list *threads)
+{
+    json_object *columns = add(root, "threads", json_object_new_object());
+    json_object *tids = add(columns, "tid", json_object_new_array());
+    json_object *host_tids = add(columns, "host_tid", json_object_new_array());
+    json_object *names = add(columns, "name", json_object_new_array());
+    json_object *numbers = add(columns, "kernel_stack", json_object_new_array());
+    json_object *stacks = add(root, "kernel_stacks", json_object_new_array());
+    struct intern known = {0};
+    VEC_EACH (thread, threads) {
+        json_object_array_add(tids, json_object_new_int(thread->tid));
+        json_object_array_add(host_tids, json_object_new_int(thread->host_tid));
+        json_object_array_add(names, new_text(thread->name));
+        json_object_array_add(numbers,
+                              json_object_new_int64(add_kernel_stack(stacks, &known, thread)));
+    }
+    intern_free(&known);
+}
+
+static json_object *new_manifest(const struct sidecar *sidecar)
+{
+    json_object *root = json_object_new_object();
+    add(root, "version", json_object_new_int(SIDECAR_VERSION));
+    add(root, "writer", new_text(PACKAGE_STRING));
+    add(root, "capture_id", new_bytes((struct span){sidecar->id.bytes, sizeof sidecar->id.bytes}));
+    add(root, "captured_at", json_object_new_int64(sidecar->process.captured_at));
+    add_process(add(root, "process", json_object_new_object()), &sidecar->process);
+    if (sidecar->jvm_tables.size || sidecar->jvm_version) {
+        json_object *jvm = add(root, "jvm", json_object_new_object());
+        add(jvm, "name", new_text(sidecar->jvm_name));
+        add(jvm, "version", new_text(sidecar->jvm_version));
+        add(jvm, "tables_xxh3",
+            sidecar->jvm_tables.size ? new_hex(sidecar_hash(sidecar->jvm_tables)) : NULL);
+    }
+    json_object *modules = add(root, "modules", json_object_new_array());
+    VEC_EACH (module, &sidecar->modules)
+        add_module(modules, module);
+    add_threads(root, &sidecar->threads);
+    return root;
+}
+
+static la_ssize_t append_output(struct archive *archive, void *out, const void *bytes, size_t size)
+{
+    (void)archive;
+    byte_buffer_append(out, bytes, size);
+    return (la_ssize_t)size;
+}
+
+static void write_member(struct archive *archive, const struct sidecar *sidecar, const char *name,
+                         struct span bytes)
+{
+    if (!bytes.size)
+        return;
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG | 0600);
+    archive_entry_set_size(entry, (la_int64_t)bytes.size);
+    archive_entry_set_mtime(entry, MAX(0, MIN(sidecar->process.captured_at, (int64_t)UINT32_MAX)),
+                            0);
+    archive_write_header(archive, entry);
+    archive_write_data(archive, bytes.data, bytes.size);
+    archive_entry_free(entry);
+}
+
+void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
+{
+    struct archive *archive = archive_write_new();
+    archive_write_set_format_ustar(archive);
+    archive_write_set_bytes_per_block(archive, 0);
+    archive_write_open(archive, out, NULL, append_output, NULL);
+
+    json_object *manifest = new_manifest(sidecar);
+    struct span text;
+    text.data = (const uint8_t *)json_object_to_json_string_length(
+        manifest, JSON_C_TO_STRING_NOSLASHESCAPE, &text.size);
+    write_member(archive, sidecar, SIDECAR_MANIFEST, text);
+    json_object_put(manifest);
+
+    write_member(archive, sidecar, TABLES_MEMBER, sidecar->jvm_tables);
+    for (size_t i = 0; i < sidecar->modules.count; i++) {
+        AUTO_FREE char *name = xasprintf(IMAGE_MEMBER_PREFIX "%zu" IMAGE_MEMBER_SUFFIX, i);
+        write_member(archive, sidecar, name, sidecar->modules.items[i].image);
+    }
+    archive_write_free(archive);
+}

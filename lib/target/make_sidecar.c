@@ -1,0 +1,142 @@
+#include "target/make_sidecar.h"
+
+#include "sidecar/sidecar.h"
+#include "target/module_state.h"
+
+/* How much of their own DWARF one module, and all together, may bring. */
+#define FULL_DWARF_EACH (4 * MIB)
+#define FULL_DWARF_TOTAL (32 * MIB)
+#define SMALL_DWARF_EACH (1 * MIB)
+#define SMALL_DWARF_TOTAL (2 * MIB)
+#define MAX_ALL_IMAGES (1 * GIB)
+
+struct maker {
+    const struct target *target;
+    const struct sidecar_request *request;
+    address_list *pcs; /* For each module; NULL if everything is kept. */
+    uint64_t dwarf_room, image_bytes;
+};
+
+static void note_word(struct maker *maker, uint64_t word)
+{
+    const struct target *target = maker->target;
+    if (target->threads.count)
+        word &= ~target->threads.items[0].signature_mask;
+    /* A return address is named by the call before it, which may be a module's last bytes. */
+    for (uint64_t back = 0; back < 2; back++) {
+        const struct module *module = target_module_at(target, word - back);
+        if (module)
+            VEC_PUSH(&maker->pcs[module - target->modules.items], word - back - module->bias);
+    }
+}
+
+static void note_range(struct maker *maker, struct range range)
+{
+    const struct memory *memory = maker->request->kept_memory;
+    const size_t word = maker->target->arch->word_size;
+    uint8_t chunk[4096];
+    for (uint64_t at = align_up(range.start, word); at < range.end && at >= range.start;) {
+        const size_t wanted = MIN(range.end - at, sizeof chunk - at % sizeof chunk);
+        const struct span bytes = {chunk, memory->read(memory->source, at, chunk, wanted)};
+        for (size_t i = 0; i + word <= bytes.size; i += word)
+            note_word(maker, span_uint(bytes, i, word));
+        at += wanted;
+    }
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void find_pcs(struct maker *maker)
+{
+    const struct target *target = maker->target;
+    maker->pcs = xcalloc(target->modules.count + 1, sizeof *maker->pcs);
+    VEC_EACH (range, maker->request->kept)
+        note_range(maker, *range);
+    VEC_EACH (thread, &target->threads) {
+        note_word(maker, thread->registers.pc);
+        for (size_t i = 0; i < MAX_REGISTERS; i++)
+            note_word(maker, thread->registers.values[i]);
+    }
+    for (size_t i = 0; i < target->modules.count; i++)
+        VEC_SORT(&maker->pcs[i], compare_addresses);
+}
+
+/* Only the mapped file itself can give them, or an earlier sidecar. */
+static void identify_file(const struct target *target, const struct module *module,
+                          struct sidecar_module *out)
+{
+    const struct module_sources *sources = &target->module_store->sources;
+    const struct module_state *state = module->state;
+    out->file_size = state->file_size;
+    out->file_hash = state->file_hash;
+    if (!sources->open_mapped || !state->images[IMAGE_FILE].image.bytes.data)
+        return;
+    out->file_size = state->images[IMAGE_FILE].image.bytes.size;
+    if (module->build_id.size)
+        return;
+    AUTO_CLOSE const int fd = sources->open_mapped(sources->context, &state->mapping);
+    if (fd >= 0)
+        out->file_hash = file_hash(fd);
+}
+
+static struct span make_image(struct maker *maker, struct module *module)
+{
+    const address_list *pcs =
+        maker->pcs ? &maker->pcs[module - maker->target->modules.items] : NULL;
+    if ((pcs && !pcs->count) || maker->image_bytes > MAX_ALL_IMAGES)
+        return (struct span){NULL, 0};
+    const struct slim_request request = {
+        .pcs = pcs,
+        .dwarf_limit = MIN(maker->dwarf_room, pcs ? SMALL_DWARF_EACH : FULL_DWARF_EACH),
+        /* The JVM's version and the names of its stubs, which a full core may be told to omit. */
+        .keep_constants = !pcs && strcmp(lbasename(module->path), "libjvm.so") == 0};
+    byte_buffer image = {0};
+    maker->dwarf_room -= module_write_slim(maker->target, module, &request, &image);
+    maker->image_bytes += image.count;
+    return (struct span){image.items, image.count};
+}
+
+static struct sidecar_module describe_module(struct maker *maker, struct module *module)
+{
+    struct sidecar_module described = {.path = module->path,
+                                       .start = module->start,
+                                       .end = module->end,
+                                       .bias = module->bias,
+                                       .is_executable = module->is_executable,
+                                       .build_id = module->build_id,
+                                       .image = make_image(maker, module)};
+    identify_file(maker->target, module, &described);
+    return described;
+}
+
+void target_make_sidecar(const struct target *target, const struct sidecar_request *request,
+                         byte_buffer *out)
+{
+    struct maker maker = {.target = target,
+                          .request = request,
+                          .dwarf_room = request->kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
+    struct sidecar sidecar = {.id = request->id,
+                              .process = target->process,
+                              .jvm_name = request->jvm_name,
+                              .jvm_version = request->jvm_version,
+                              .jvm_tables = request->jvm_tables};
+    sidecar.process.arch = target->arch->name;
+    if (request->kept)
+        find_pcs(&maker);
+    VEC_EACH (thread, &target->threads)
+        VEC_PUSH(&sidecar.threads,
+                 (struct sidecar_thread){thread->tid, thread->host_tid, thread->name,
+                                         thread->kernel_frames, thread->kernel_frame_count});
+    VEC_EACH (module, &target->modules)
+        VEC_PUSH(&sidecar.modules, describe_module(&maker, module));
+    sidecar_write(&sidecar, out);
+    VEC_EACH (module, &sidecar.modules)
+        free((void *)module->image.data);
+    for (size_t i = 0; maker.pcs && i < target->modules.count; i++)
+        VEC_FREE(&maker.pcs[i]);
+    free(maker.pcs);
+    sidecar_free(&sidecar);
+}

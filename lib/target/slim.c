@@ -1,0 +1,168 @@
+/* A module reduced to what unwinding and naming need. Sections keep their numbers. */
+#include "target/module_state.h"
+
+#define MAX_IMAGE_CONTENTS (256 * MIB)
+
+struct symbol {
+    uint64_t value, size;
+    struct span entry;
+};
+
+typedef VEC(struct symbol) symbol_list;
+
+static bool is_one_of(const char *name, const char *const *names)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names;
+}
+
+static bool is_always_kept(const struct elf_section *section)
+{
+    static const char *const names[] = {".eh_frame",     ".eh_frame_hdr",  ".debug_frame",
+                                        ".zdebug_frame", ".gnu_debugdata", ".gnu_debuglink",
+                                        ".dynstr",       UNCOVERED_CODE,   NULL};
+    return is_one_of(section->name, names) || section->type == SHT_DYNSYM ||
+           section->type == SHT_HASH || section->type == SHT_GNU_HASH ||
+           (section->type == SHT_NOTE && section->flags & SHF_ALLOC);
+}
+
+/* What lines and inlined calls need: not the locations of variables, macros or indexes. */
+static bool is_line_dwarf(const struct elf_section *section)
+{
+    static const char *const names[] = {".debug_info",        ".debug_abbrev",     ".debug_line",
+                                        ".debug_line_str",    ".debug_str",        ".debug_addr",
+                                        ".debug_str_offsets", ".debug_aranges",    ".debug_ranges",
+                                        ".debug_rnglists",    ".gnu_debugaltlink", NULL};
+    return is_one_of(section->name, names);
+}
+
+static bool is_code_symbol(const struct elf_file *file, struct span entry)
+{
+    const bool wide = file->header.wide;
+    const uint64_t type = ELF64_ST_TYPE(ELF_GET(entry, wide, Sym, st_info));
+    const uint64_t section = ELF_GET(entry, wide, Sym, st_shndx);
+    return section != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC ||
+                                    (type == STT_NOTYPE && section < file->sections.count &&
+                                     file->sections.items[section].flags & SHF_EXECINSTR));
+}
+
+static size_t first_pc_from(const address_list *pcs, uint64_t address)
+{
+    return address ? sorted_count_up_to(pcs->items, pcs->count, sizeof address, 0, address - 1) : 0;
+}
+
+/* Keeps those that cover a pc, and the nearest below each: it may have no size, or end the reach
+ * of one that has none. */
+static void keep_needed(symbol_list *symbols, const address_list *pcs)
+{
+    AUTO_FREE uint64_t *nearest = xcalloc(pcs->count + 1, sizeof *nearest);
+    VEC_EACH (symbol, symbols) {
+        uint64_t *best = &nearest[first_pc_from(pcs, symbol->value)];
+        *best = MAX(*best, symbol->value);
+    }
+    size_t kept = 0;
+    VEC_EACH (symbol, symbols) {
+        const size_t pc = first_pc_from(pcs, symbol->value);
+        if (pc < pcs->count &&
+            (symbol->value == nearest[pc] || pcs->items[pc] - symbol->value < symbol->size))
+            symbols->items[kept++] = *symbol;
+    }
+    symbols->count = kept;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *first = left, *second = right;
+    return first->value != second->value
+               ? compare_u64(first->value, second->value)
+               : compare_u64((uintptr_t)first->entry.data, (uintptr_t)second->entry.data);
+}
+
+static void write_symbols(const struct elf_file *file, const struct elf_section *table,
+                          const address_list *pcs, byte_buffer *entries, byte_buffer *names)
+{
+    const bool wide = file->header.wide;
+    const size_t size = ELF_SIZE(wide, Sym);
+    symbol_list symbols = {0};
+    for (size_t at = size; at + size <= table->bytes.size; at += size) {
+        const struct span entry = span_slice(table->bytes, at, size);
+        if (is_code_symbol(file, entry))
+            VEC_PUSH(&symbols, (struct symbol){ELF_GET(entry, wide, Sym, st_value),
+                                               ELF_GET(entry, wide, Sym, st_size), entry});
+    }
+    if (pcs)
+        keep_needed(&symbols, pcs);
+    VEC_SORT(&symbols, compare_symbols);
+    byte_buffer_append(entries, NULL, size);
+    byte_buffer_append(names, NULL, 1);
+    const struct span strings = elf_file_strings(file, table);
+    VEC_EACH (symbol, &symbols) {
+        struct cursor cursor = cursor_at(strings, ELF_GET(symbol->entry, wide, Sym, st_name));
+        const char *name = cursor_string(&cursor);
+        /* Names may share their bytes, but in no real file to this extent. */
+        if (!name || names->count > 8 * (uint64_t)strings.size)
+            break;
+        byte_buffer_append(entries, symbol->entry.data, size);
+        ELF_PUT(entries->items + entries->count - size, wide, Sym, st_name, names->count);
+        byte_buffer_append(names, name, strlen(name) + 1);
+    }
+    VEC_FREE(&symbols);
+}
+
+static const struct loaded_image *best_source(const struct target *target, struct module *module)
+{
+    for (enum image_origin origin = IMAGE_SIDECAR; origin <= IMAGE_MEMORY; origin++) {
+        const struct loaded_image *image = module_load(target, module, origin);
+        if (image && image->elf.sections.count && image->elf.sections.count < SHN_LORESERVE / 2)
+            return image;
+    }
+    return NULL;
+}
+
+static uint64_t copy_sections(const struct elf_file *source, const struct slim_request *request,
+                              struct elf_file *slim)
+{
+    uint64_t dwarf_size = 0, total = 0;
+    VEC_EACH (section, &source->sections)
+        dwarf_size += is_line_dwarf(section) ? section->bytes.size : 0;
+    const bool with_dwarf = dwarf_size <= request->dwarf_limit;
+    VEC_EACH (section, &source->sections) {
+        VEC_PUSH(&slim->sections, *section);
+        if (total + section->bytes.size <= MAX_IMAGE_CONTENTS &&
+            (is_always_kept(section) || (with_dwarf && is_line_dwarf(section)) ||
+             (request->keep_constants && strcmp(section->name, ".rodata") == 0)))
+            total += section->bytes.size;
+        else
+            VEC_LAST(&slim->sections)->bytes = (struct span){NULL, 0};
+    }
+    return with_dwarf ? dwarf_size : 0;
+}
+
+uint64_t module_write_slim(const struct target *target, struct module *module,
+                           const struct slim_request *request, byte_buffer *out)
+{
+    const struct loaded_image *image = best_source(target, module);
+    if (!image)
+        return 0;
+    const struct elf_file *source = &image->elf;
+    struct elf_file slim = {.header = source->header, .segments = source->segments};
+    const uint64_t dwarf_size = copy_sections(source, request, &slim);
+
+    byte_buffer entries = {0}, names = {0};
+    const struct elf_section *table = elf_file_section_of_type(source, SHT_SYMTAB);
+    if (table && elf_file_strings(source, table).data) {
+        write_symbols(source, table, request->pcs, &entries, &names);
+        struct elf_section *copy = &slim.sections.items[table - source->sections.items];
+        copy->bytes = (struct span){entries.items, entries.count};
+        copy->info = 1;
+        slim.sections.items[table->link].bytes = (struct span){names.items, names.count};
+    }
+    if (image != &module->state->images[IMAGE_SIDECAR])
+        slim_add_uncovered_code(target, module, source, &slim);
+    elf_file_write_slim(&slim, out);
+    VEC_FREE(&entries);
+    VEC_FREE(&names);
+    VEC_FREE(&slim.sections);
+    return dwarf_size;
+}
