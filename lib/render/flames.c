@@ -9,10 +9,17 @@ static uint32_t add_label(struct flames *flames, enum flame_kind kind)
     byte_buffer *text = &flames->scratch.bytes;
     const uint32_t label = intern_add(&flames->texts, text->items, text->count);
     if (label == flames->labels.count)
-        VEC_PUSH(&flames->labels,
-                 (struct flame_label){arena_string(&flames->arena, text->items, text->count), kind});
+        VEC_PUSH(
+            &flames->labels,
+            (struct flame_label){arena_string(&flames->arena, text->items, text->count), kind});
     text->count = 0;
     return label;
+}
+
+static void add_gap(struct flames *flames, const char *text)
+{
+    writer_put(&flames->scratch, text);
+    VEC_PUSH(&flames->path, add_label(flames, FLAME_GAP));
 }
 
 static enum flame_kind kind_of(const struct report_frame *frame)
@@ -27,10 +34,8 @@ void flames_trace(struct flames *flames, const struct scene *scene, const struct
     if (!flames->label_of_site)
         flames->label_of_site = xcalloc(scene->view.site_count, sizeof(uint32_t));
     flames->path.count = 0;
-    if (shown->end != END_COMPLETE) {
-        writer_put(&flames->scratch, shown->end == END_LOST ? "[lost]" : "[truncated]");
-        VEC_PUSH(&flames->path, add_label(flames, FLAME_GAP));
-    }
+    if (shown->end != END_COMPLETE)
+        add_gap(flames, shown->end == END_LOST ? "[lost]" : "[truncated]");
     for (size_t i = shown->frame_count; i-- > 0;) {
         const struct view_frame *frame = &shown->frames[i];
         uint32_t *label_plus_one = &flames->label_of_site[frame->site];
@@ -39,6 +44,8 @@ void flames_trace(struct flames *flames, const struct scene *scene, const struct
             *label_plus_one = add_label(flames, kind_of(frame->frame)) + 1;
         }
         VEC_PUSH(&flames->path, *label_plus_one - 1);
+        if (frame->after_gap)
+            add_gap(flames, "[lost]");
     }
     for (size_t i = shown->kernel_frame_count; i-- > 0;) {
         writer_text(&flames->scratch, shown->thread->kernel_frames[i]);

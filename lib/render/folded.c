@@ -1,4 +1,5 @@
-/* One line for each distinct stack: its frames joined by semicolons, and how many threads have it. */
+/* One line for each distinct stack: its frames joined by semicolons, and how many threads have it.
+ */
 #include "render/flames.h"
 
 struct stack {

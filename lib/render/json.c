@@ -27,7 +27,7 @@ static void set_lock(json_object *object, const struct report_lock *lock)
     value_set(object, "class", value_text(lock->class_name));
     value_set(object, "address", lock->address ? value_address(lock->address) : NULL);
     if (lock->mirror_of)
-        value_set(object, "class_of", value_text(lock->mirror_of));
+        value_set(object, "mirror_of", value_text(lock->mirror_of));
 }
 
 static json_object *wait_json(const struct waiter *waiter)
@@ -62,8 +62,9 @@ static void set_frame_locks(json_object *object, const struct report_frame *fram
     }
 }
 
-static json_object *frame_json(const struct report_frame *frame)
+static json_object *frame_json(const struct view_frame *shown)
 {
+    const struct report_frame *frame = shown->frame;
     json_object *object = json_object_new_object();
     value_set(object, "kind", value_text(frame_kind_name(frame->kind)));
     value_set(object, "function", value_text(frame->function));
@@ -84,6 +85,8 @@ static json_object *frame_json(const struct report_frame *frame)
         set_flag(object, "approximate", true);
     if (frame->signal_frame)
         set_flag(object, "signal_frame", true);
+    if (shown->after_gap)
+        set_flag(object, "after_gap", true);
     if (frame->lock_count)
         set_frame_locks(object, frame);
     return object;
@@ -92,10 +95,10 @@ static json_object *frame_json(const struct report_frame *frame)
 /* `by_site` keeps each distinct frame, serialized once. */
 static json_object *shared_frame_json(const struct view_frame *shown, json_object **by_site)
 {
-    if (shown->frame->lock_count)
-        return frame_json(shown->frame);
+    if (shown->frame->lock_count || shown->after_gap)
+        return frame_json(shown);
     if (!by_site[shown->site])
-        by_site[shown->site] = value_freeze(frame_json(shown->frame));
+        by_site[shown->site] = value_freeze(frame_json(shown));
     return json_object_get(by_site[shown->site]);
 }
 
@@ -192,8 +195,9 @@ static json_object *crash_json(const struct scene *scene)
     const struct report_crash *crash = &scene->report->crash;
     char signal[SIGNAL_NAME_SIZE];
     json_object *object = json_object_new_object();
-    value_set(object, "tid", value_known(crash->thread->tid));
-    value_set(object, "signal", value_text(signal_name(crash->signal, signal)));
+    value_set(object, "tid", value_known(report_running_tid(crash->thread)));
+    value_set(object, "signal",
+              value_text(crash->signal ? signal_name(crash->signal, signal) : NULL));
     value_set(object, "code", json_object_new_int(crash->code));
     value_set(object, "address", crash->has_address ? value_address(crash->address) : NULL);
     value_set(object, "frame", faulting_index_json(scene));
@@ -209,8 +213,8 @@ static void set_lock_findings(json_object *root, const struct scene *scene)
     VEC_EACH (cycle, &scene->findings.deadlocks) {
         json_object *tids = json_object_new_array(), *references = json_object_new_array();
         VEC_EACH (waiter, cycle) {
-            const struct report_thread *thread = (*waiter)->thread, *carrier = thread->java.carrier;
-            json_object_array_add(tids, value_known(carrier ? carrier->tid : thread->tid));
+            const struct report_thread *thread = (*waiter)->thread;
+            json_object_array_add(tids, value_known(report_running_tid(thread)));
             json_object_array_add(references, reference_json(thread));
         }
         json_object_array_add(deadlocks, tids);

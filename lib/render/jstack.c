@@ -83,15 +83,19 @@ static void print_stack(const struct scene *scene, const struct view_thread *sho
     struct writer *out = scene->out;
     for (size_t i = 0; i < shown->frame_count; i++) {
         const struct report_frame *frame = shown->frames[i].frame;
+        writer_put(out, shown->frames[i].after_gap ? "\t- frames are lost here\n" : "");
         writer_put(out, "\tat ");
         if (frame->kind == FRAME_JAVA)
             put_java_frame(scene, frame);
         else
             put_native_frame(out, frame);
         writer_end_line(out);
-        for (uint32_t lock = 0; lock < frame->lock_count; lock++) {
+        for (uint32_t index = 0; index < frame->lock_count; index++) {
+            struct report_lock lock = frame->locks[index];
+            if (lock.worded_as_relock)
+                lock.action = LOCK_WAITING_TO_RELOCK;
             writer_put(out, "\t");
-            put_lock(out, &frame->locks[lock], true);
+            put_lock(out, &lock, true);
             writer_end_line(out);
         }
     }
@@ -143,7 +147,8 @@ static void print_deadlocked_wait(struct writer *out, const struct waiter *waite
     put_thread_name(out, waiter->thread);
     writer_put(out, ":\n");
     if (wait->kind == WAIT_MONITOR)
-        writer_printf(out, "  waiting to lock monitor 0x%016" PRIx64 " (object 0x%016" PRIx64 ", a ",
+        writer_printf(out,
+                      "  waiting to lock monitor 0x%016" PRIx64 " (object 0x%016" PRIx64 ", a ",
                       wait->monitor, wait->lock.address);
     else
         writer_printf(out, "  waiting for ownable synchronizer 0x%016" PRIx64 ", (a ",
@@ -180,7 +185,8 @@ static void print_deadlocks(const struct scene *scene)
     }
 }
 
-/* One analyser stops reading at the periodic task thread, so it comes last, as in the JVM's dump. */
+/* One analyser stops reading at the periodic task thread, so it comes last, as in the JVM's dump.
+ */
 enum part { PART_JAVA, PART_OTHER, PART_PERIODIC, PART_COUNT };
 
 static enum part part_of(const struct report_thread *thread)

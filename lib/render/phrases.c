@@ -24,6 +24,8 @@ void put_thread(struct writer *out, const struct report_thread *thread)
     writer_style(out, style);
     writer_put(out, thread->java.is_virtual ? " (virtual #" : " (tid ");
     writer_decimal(out, thread->java.is_virtual ? thread->java.id : (uint32_t)thread->tid);
+    if (thread->java.carrier)
+        writer_printf(out, " on tid %" PRId32, thread->java.carrier->tid);
     if (thread->host_tid && thread->host_tid != thread->tid)
         writer_printf(out, ", %" PRId32 " on the host", thread->host_tid);
     writer_put(out, ")");
@@ -41,7 +43,7 @@ void put_java_state(struct writer *out, enum java_state state)
 
 static void put_lock_class(struct writer *out, const struct report_lock *lock)
 {
-    writer_text(out, lock->class_name);
+    writer_text(out, lock->class_name ? lock->class_name : "of unknown class");
     if (lock->mirror_of) {
         writer_put(out, " for ");
         writer_text(out, lock->mirror_of);
@@ -63,8 +65,10 @@ void put_wanted_lock(struct writer *out, const struct report_wait *wait)
         writer_put(out, wait->kind == WAIT_MONITOR ? "monitor " : "lock ");
         put_lock_class(out, &wait->lock);
     }
-    writer_put(out, " ");
-    put_address(out, wait->lock.address, 1);
+    if (wait->lock.address) {
+        writer_put(out, " ");
+        put_address(out, wait->lock.address, 1);
+    }
 }
 
 void put_wait(struct writer *out, const struct waiter *waiter)
@@ -129,7 +133,8 @@ void put_function(struct writer *out, const struct report_frame *frame, bool sig
     if (frame->function)
         writer_text(out, frame->function);
     else
-        writer_hex(out, frame->kind == FRAME_NATIVE && frame->module ? frame->offset : frame->pc, 1);
+        writer_hex(out, frame->kind == FRAME_NATIVE && frame->module ? frame->offset : frame->pc,
+                   1);
     if (signature && frame->signature)
         writer_text(out, frame->signature);
 }

@@ -66,6 +66,11 @@ static void print_line(const struct scene *scene, const struct line *line)
     struct writer *out = scene->out;
     const struct report_frame *frame = line_frame(line, 0, 0);
     const char *indent = line->fold.repeats > 1 ? "  | " : "    ";
+    if (line->threads[0]->frames[line->index].after_gap) {
+        writer_style(out, STYLE_NOTICE);
+        writer_put(out, "    !! frames are lost here");
+        writer_end_line(out);
+    }
     if (is_faulting(&scene->report->crash, frame)) {
         writer_style(out, STYLE_FAULT);
         writer_text(out, " => ");

@@ -80,7 +80,8 @@ void print_text(const struct scene *scene)
     if (options->explain) {
         print_explanation(scene);
     } else {
-        print_findings(scene, options->full ? SIZE_MAX : FIRST_SCREEN - (scene->out->lines - start));
+        print_findings(scene,
+                       options->full ? SIZE_MAX : FIRST_SCREEN - (scene->out->lines - start));
         print_threads(scene, &groups);
     }
     groups_free(&groups);

@@ -28,7 +28,8 @@ json_object *value_text(const char *text)
 {
     if (!text || text_is_harmless(text))
         return text ? json_object_new_string(text) : NULL;
-    /* json-c escapes only what JSON requires. The terminal's escapes for the rest are JSON's too. */
+    /* json-c escapes only what JSON requires. The terminal's escapes for the rest are JSON's too.
+     */
     AUTO_FREE char *valid = text_repair(text);
     json_object *string = json_object_new_string(valid);
     json_object *value = value_verbatim(text_escape(value_serialize(string)));

@@ -1,4 +1,5 @@
-/* Buffered output that knows its medium, so that one printer serves a pipe, a terminal and a page. */
+/* Buffered output that knows its medium, so that one printer serves a pipe, a terminal and a page.
+ */
 #pragma once
 
 #include <stdio.h>

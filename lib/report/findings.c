@@ -96,9 +96,8 @@ static void find_contention(struct findings *findings, const node_list *nodes)
     VEC_EACH (node, nodes) {
         const struct waiter *waiter = &(*node)->waiter;
         const struct report_wait *wait = waiter->wait;
-        /* One object can be a monitor and a synchronizer at once. Addresses are aligned. */
-        const uint64_t lock = wait->lock.address ? wait->lock.address : wait->monitor;
-        const uint64_t key = (lock ? lock : (uintptr_t)waiter) + wait->kind;
+        const uint64_t lock = wait->monitor ? wait->monitor : wait->lock.address;
+        const uint64_t key = lock ? lock : ~(uint64_t)(uintptr_t)waiter;
         size_t *index = addrmap_find(&queues, key);
         if (!index) {
             index = addrmap_add(&queues, key, sizeof *index);

@@ -90,12 +90,16 @@ static void make_key(byte_buffer *key, const struct findings *findings,
                                 shown->frame_count,
                                 stands_alone ? (uintptr_t)thread : 0,
                                 waiter ? waiter->wait->lock.address : 0,
+                                waiter ? waiter->wait->monitor : 0,
                                 waiter ? (uintptr_t)waiter->owner : 0};
     key->count = 0;
     VEC_RESERVE(key, sizeof numbers + shown->frame_count * sizeof(uint32_t));
     byte_buffer_append(key, numbers, sizeof numbers);
-    for (size_t i = 0; i < shown->frame_count; i++, key->count += sizeof(uint32_t))
-        memcpy(key->items + key->count, &shown->frames[i].place, sizeof(uint32_t));
+    for (size_t i = 0; i < shown->frame_count; i++) {
+        const uint32_t place = shown->frames[i].place;
+        memcpy(key->items + key->count, &place, sizeof place);
+        key->count += sizeof place;
+    }
     view_key_add(key, shown->end_reason);
     for (size_t i = 0; i < shown->kernel_frame_count; i++)
         view_key_add(key, thread->kernel_frames[i]);

@@ -63,6 +63,8 @@ const char *java_state_detail(enum java_state state)
 
 const char *signal_name(int32_t signal, char buffer[SIGNAL_NAME_SIZE])
 {
+    if (!signal)
+        return "fatal JVM error";
     const char *abbreviation = sigabbrev_np(signal);
     if (abbreviation)
         snprintf(buffer, SIGNAL_NAME_SIZE, "SIG%s", abbreviation);

@@ -15,7 +15,7 @@ const char *java_state_name(enum java_state state);
 const char *java_state_detail(enum java_state state);
 
 enum { SIGNAL_NAME_SIZE = 24 };
-/* "SIGSEGV". Every supported CPU numbers signals alike. */
+/* "SIGSEGV"; words for a crash with no signal. Every supported CPU numbers signals alike. */
 const char *signal_name(int32_t signal, char buffer[SIGNAL_NAME_SIZE]);
 /* What a fault's si_code means, or NULL. */
 const char *signal_code_meaning(int32_t signal, int32_t code);

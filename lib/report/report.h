@@ -27,6 +27,7 @@ struct report_lock {
     uint64_t address;
     const char *class_name; /* Dotted, or "pthread_mutex_t". */
     const char *mirror_of;  /* For a java.lang.Class, the class that it stands for. */
+    bool worded_as_relock;  /* This JVM's own dump says "waiting to re-lock" for it. */
 };
 
 struct report_frame {
@@ -45,6 +46,7 @@ struct report_frame {
     bool inlined : 1;      /* Into the next frame. */
     bool approximate : 1;  /* The line and the inlining are not sure. */
     bool signal_frame : 1; /* The kernel's trampoline: the next frame was interrupted. */
+    bool after_gap : 1;    /* The frames before this one are lost. */
 };
 
 typedef VEC(struct report_frame) frame_list;
@@ -132,7 +134,7 @@ struct report_jvm {
 
 struct report_crash {
     const struct report_thread *thread; /* NULL if the process did not crash. */
-    int32_t signal, code; /* The first fault, not the abort that a handler made of it. */
+    int32_t signal, code; /* The first fault, not the abort that a handler made of it. 0: none. */
     bool has_address;
     uint64_t address;
     size_t frame; /* Index of the faulting frame. */
@@ -169,6 +171,12 @@ struct report {
 
 /* A zeroed report is an empty one. */
 void report_free(struct report *report);
+
+/* The thread's own id, or its carrier's; 0 for a virtual thread that is not mounted. */
+static inline int32_t report_running_tid(const struct report_thread *thread)
+{
+    return thread->java.carrier ? thread->java.carrier->tid : thread->tid;
+}
 
 /* A zeroed thread that never moves. */
 struct report_thread *report_add_thread(struct report *report);

@@ -33,12 +33,13 @@ static uint32_t number_place(struct numbering *numbering, const struct report_fr
     return intern_add(&numbering->places, key->items, key->count);
 }
 
-static uint32_t number_locked_place(struct numbering *numbering, const struct report_frame *frame,
-                                    uint32_t place)
+static uint32_t number_marked_place(struct numbering *numbering, const struct report_frame *frame,
+                                    uint32_t place, bool after_gap)
 {
     byte_buffer *key = &numbering->key;
     key->count = 0;
     byte_buffer_append(key, &place, sizeof place);
+    VEC_PUSH(key, after_gap);
     for (uint32_t i = 0; i < frame->lock_count; i++) {
         VEC_PUSH(key, (uint8_t)frame->locks[i].action);
         view_key_add(key, frame->locks[i].class_name);
@@ -48,7 +49,8 @@ static uint32_t number_locked_place(struct numbering *numbering, const struct re
 }
 
 /* The walk shares the strings of a method or symbol, so most frames need no string compared. */
-static struct view_frame number_frame(struct numbering *numbering, const struct report_frame *frame)
+static struct view_frame number_frame(struct numbering *numbering, const struct report_frame *frame,
+                                      bool after_gap)
 {
     const uint64_t identity[] = {
         frame->pc,
@@ -64,9 +66,10 @@ static struct view_frame number_frame(struct numbering *numbering, const struct 
     const uint32_t site = intern_add(&numbering->sites, identity, sizeof identity);
     if (site == numbering->place_of_site.count)
         VEC_PUSH(&numbering->place_of_site, number_place(numbering, frame));
-    const uint32_t place = numbering->place_of_site.items[site];
-    return (struct view_frame){
-        frame, site, frame->lock_count ? number_locked_place(numbering, frame, place) : place};
+    uint32_t place = numbering->place_of_site.items[site];
+    if (frame->lock_count || after_gap)
+        place = number_marked_place(numbering, frame, place, after_gap);
+    return (struct view_frame){frame, site, place & INT32_MAX, after_gap};
 }
 
 static bool thread_matches(const struct report_thread *thread, const char *wanted)
@@ -99,9 +102,14 @@ static struct view_thread filter_thread(struct view *view, struct numbering *num
 {
     struct view_frame *frames = arena_alloc(&view->arena, thread->frame_count * sizeof *frames);
     size_t count = 0;
-    for (size_t i = 0; i < thread->frame_count; i++)
-        if (is_shown(&thread->frames[i], filter->frames))
-            frames[count++] = number_frame(numbering, &thread->frames[i]);
+    bool after_gap = false;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        after_gap |= thread->frames[i].after_gap;
+        if (is_shown(&thread->frames[i], filter->frames)) {
+            frames[count++] = number_frame(numbering, &thread->frames[i], after_gap);
+            after_gap = false;
+        }
+    }
     const bool cut = filter->depth && count > filter->depth;
     return (struct view_thread){
         .thread = thread,

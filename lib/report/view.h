@@ -15,11 +15,12 @@ struct view_filter {
 
 struct view_frame {
     const struct report_frame *frame;
-    /* Frames with one site are equal in all but their locks. */
+    /* Frames with one site are equal in all but their locks and gaps. */
     uint32_t site;
     /* Frames with one place read alike: the same code and the same kinds of lock, whatever the
      * compile mode and the locks' addresses. */
-    uint32_t place;
+    uint32_t place : 31;
+    bool after_gap : 1; /* Frames are lost between the previous one shown and this one. */
 };
 
 struct view_thread {
