@@ -82,14 +82,15 @@ static struct program_header describe_load(const struct target *target,
     return header;
 }
 
-/* Of the tables up to the notes. */
-static uint64_t headers_size(const struct arch *arch, size_t count)
+uint64_t corefile_tables_size(const struct arch *arch, size_t segment_count, size_t notes_size)
 {
     const struct class_sizes sizes = sizes_of(arch);
-    return count * sizes.program_header + (count >= PN_XNUM ? sizes.section_header : 0U);
+    const size_t count = segment_count + 1;
+    return count * sizes.program_header + (count >= PN_XNUM ? sizes.section_header : 0U) +
+           notes_size;
 }
 
-void corefile_head(const struct target *target, const segment_list *segments, struct span notes,
+void corefile_head(const struct target *target, const segment_list *segments, size_t notes_size,
                    uint64_t tables_offset, byte_buffer *header, byte_buffer *tables)
 {
     const struct arch *arch = target->arch;
@@ -98,14 +99,14 @@ void corefile_head(const struct target *target, const segment_list *segments, st
     put_header(header, arch, tables_offset, count, count >= PN_XNUM ? sections_offset : 0);
 
     const struct core_segment notes_place = {
-        .file_offset = tables_offset + headers_size(arch, count), .file_size = notes.size};
+        .file_offset = tables_offset + corefile_tables_size(arch, segments->count, 0),
+        .file_size = notes_size};
     put_program_header(tables, arch->word_size,
                        (struct program_header){PT_NOTE, 0, notes_place, 4});
     VEC_EACH (segment, segments)
         put_program_header(tables, arch->word_size, describe_load(target, segment));
     if (count >= PN_XNUM)
         put_count_section(tables, arch->word_size, count);
-    byte_buffer_append(tables, notes.data, notes.size);
 }
 
 void corefile_build(const struct core_description *description, const range_set *ranges,
@@ -126,9 +127,9 @@ void corefile_build(const struct core_description *description, const range_set 
     const uint64_t tables_offset = sizes_of(arch).header;
     VEC_EACH (segment, &segments)
         segment->file_offset +=
-            tables_offset + headers_size(arch, segments.count + 1) + notes.count;
-    corefile_head(description->target, &segments, (struct span){notes.items, notes.count},
-                  tables_offset, out, out);
+            tables_offset + corefile_tables_size(arch, segments.count, notes.count);
+    corefile_head(description->target, &segments, notes.count, tables_offset, out, out);
+    byte_buffer_append(out, notes.items, notes.count);
     byte_buffer_append(out, data.items, data.count);
     VEC_FREE(&segments);
     VEC_FREE(&notes);

@@ -29,9 +29,12 @@ void corefile_notes(const struct core_description *description, byte_buffer *out
 /* The ELF header, which belongs at offset 0, takes at most this. */
 enum { CORE_HEADER_ROOM = 64 };
 
-/* Makes the ELF header, and the program headers followed by the notes, which together belong at
- * `tables_offset`. The size of `tables` does not depend on any offset. */
-void corefile_head(const struct target *target, const segment_list *segments, struct span notes,
+/* Of the program headers and the notes together. */
+uint64_t corefile_tables_size(const struct arch *arch, size_t segment_count, size_t notes_size);
+
+/* Appends the ELF header, and the program headers. Those belong at `tables_offset`, with the notes
+ * right behind them. */
+void corefile_head(const struct target *target, const segment_list *segments, size_t notes_size,
                    uint64_t tables_offset, byte_buffer *header, byte_buffer *tables);
 
 /* Appends a whole core that holds what `memory` has of the normalized ranges. */

@@ -64,6 +64,12 @@ static bool may_replace(const char *path)
            (readlink(path, link, sizeof link - 1) > 0 && strcmp(link, "/proc/") != 0);
 }
 
+char *output_folder_of(const char *path)
+{
+    const size_t length = (size_t)(lbasename(path) - path);
+    return length ? xstrndup(path, length) : xstrdup(".");
+}
+
 bool output_create(struct output_file *file, const char *path, struct error *error)
 {
     *file = (struct output_file){.fd = -1, .folder = -1, .path = xstrdup(path)};
@@ -76,7 +82,7 @@ bool output_create(struct output_file *file, const char *path, struct error *err
         errno = ENAMETOOLONG;
         return output_failed(path, error);
     }
-    AUTO_FREE char *folder = xasprintf("%.*s.", (int)(lbasename(path) - path), path);
+    AUTO_FREE char *folder = output_folder_of(path);
     return open_nameless(file, folder, error);
 }
 
@@ -121,15 +127,23 @@ static bool give_name(struct output_file *file)
     return renameat(file->folder, file->interim_name, file->folder, name) == 0;
 }
 
-bool output_commit(struct output_file *file, struct error *error)
+bool output_commit_all(struct output_file *const *files, size_t count, struct error *error)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    const bool ok = give_name(file) || output_failed(file->path, error);
-    drop_interim_name(file);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = give_name(files[i]) || output_failed(files[i]->path, error);
+        drop_interim_name(files[i]);
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return ok;
+}
+
+bool output_commit(struct output_file *file, struct error *error)
+{
+    return output_commit_all(&file, 1, error);
 }
 
 void output_close(struct output_file *file)

@@ -17,8 +17,13 @@ bool output_create(struct output_file *file, const char *path, struct error *err
 /* Scratch space in `folder`, never to be committed. */
 bool output_create_scratch(struct output_file *file, const char *folder, struct error *error);
 bool output_commit(struct output_file *file, struct error *error);
+/* No signal that can be blocked comes between them. */
+bool output_commit_all(struct output_file *const *files, size_t count, struct error *error);
 /* Discards the file unless it was committed. A zeroed one is allowed. */
 void output_close(struct output_file *file);
+
+/* The caller frees it. */
+char *output_folder_of(const char *path);
 
 /* At the descriptor's position, or at `offset`. False with errno set. */
 bool output_write(int fd, struct span bytes);

@@ -1,0 +1,111 @@
+#include "capture/capture.h"
+
+#include "base/size.h"
+#include "capture/delivery.h"
+#include "capture/full.h"
+#include "proc/quota.h"
+#include "snapshot/describe.h"
+#include "snapshot/snapshot.h"
+#include "target/process.h"
+
+/* With less memory left, starting at all could get the target killed. */
+#define LEAST_HEADROOM (12 * MIB)
+
+static void warn_of_gaps(const struct target *target, struct capture_result *result)
+{
+    const struct capture_note *note = &target->capture;
+    if (note->stale_bytes)
+        VEC_PUSH(&result->warnings,
+                 arena_printf(&result->arena,
+                              "the pause ended early, so %s of memory is as copied before the "
+                              "pause; raise --max-pause for a core of one instant",
+                              size_text(note->stale_bytes).text));
+    if (note->missing_bytes)
+        VEC_PUSH(&result->warnings,
+                 arena_printf(&result->arena, "%s of memory is missing from the core; %s",
+                              size_text(note->missing_bytes).text,
+                              note->stale_bytes ? "raise --max-pause"
+                                                : "it is unreadable, or it is shared memory or a "
+                                                  "deleted file that only root can open"));
+    size_t count = 0;
+    const struct thread *first = NULL;
+    VEC_EACH (thread, &target->threads)
+        if (thread->no_registers && !count++)
+            first = thread;
+    if (first)
+        VEC_PUSH(&result->warnings,
+                 arena_printf(&result->arena, "%zu of %zu threads have no registers; thread %d: %s",
+                              count, target->threads.count, first->tid, first->no_registers));
+}
+
+static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_result *result,
+                         struct error *error)
+{
+    struct target *target = target_open_process(pid, error);
+    if (!target)
+        return false;
+    struct vm_tables *tables = vm_tables_load(target);
+    const struct output_file *file = delivery_workplace(delivery);
+    struct sink sink;
+    sink_init(&sink, file->fd, file->path, proc_own_limits().memory);
+    byte_buffer sidecar = {0};
+    bool ok = capture_full_core(target, tables, delivery->options, &sink, error);
+    if (ok) {
+        result->pause_ns = target->capture.pause_ns;
+        warn_of_gaps(target, result);
+        process_discover_modules(target);
+        sidecar_of_target(target, tables, target->capture.id, NULL, &sidecar);
+    }
+    vm_tables_free(tables);
+    target_close(target);
+    ok = ok && delivery_finish(delivery, (struct content){.in_file = true, .fd = file->fd},
+                               (struct span){sidecar.items, sidecar.count}, result, error);
+    VEC_FREE(&sidecar);
+    return ok;
+}
+
+static bool capture_stacks(int32_t pid, struct delivery *delivery, struct capture_result *result,
+                           struct error *error)
+{
+    const struct snapshot_options options = {.max_pause_ms = delivery->options->max_pause_ms,
+                                             .ignore_dontdump = delivery->options->everything};
+    struct snapshot snapshot;
+    if (!snapshot_take(pid, &options, &snapshot, error))
+        return false;
+    result->pause_ns = snapshot.pause_ns;
+    VEC_EACH (warning, &snapshot.warnings)
+        VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
+    byte_buffer core = {0}, sidecar = {0};
+    snapshot_core(&snapshot, &core);
+    snapshot_sidecar(&snapshot, &sidecar);
+    snapshot_free(&snapshot);
+    const bool ok = delivery_finish(delivery, (struct content){.bytes = {core.items, core.count}},
+                                    (struct span){sidecar.items, sidecar.count}, result, error);
+    VEC_FREE(&core);
+    VEC_FREE(&sidecar);
+    return ok;
+}
+
+bool capture_process(int32_t pid, const struct capture_options *options,
+                     struct capture_result *result, struct error *error)
+{
+    *result = (struct capture_result){0};
+    const uint64_t headroom = proc_own_limits().memory;
+    if (headroom < LEAST_HEADROOM)
+        return error_set(error,
+                         "too little memory for a safe capture: it needs %s, and %s is left; run "
+                         "snapcore outside the process's cgroup",
+                         size_text(LEAST_HEADROOM).text, size_text(headroom).text);
+    struct delivery delivery;
+    const bool ok =
+        delivery_open(&delivery, pid, options, error) &&
+        (options->stacks_only ? capture_stacks : capture_full)(pid, &delivery, result, error);
+    delivery_close(&delivery);
+    return ok;
+}
+
+void capture_result_free(struct capture_result *result)
+{
+    VEC_FREE(&result->warnings);
+    arena_free(&result->arena);
+}

@@ -1,0 +1,31 @@
+/* One process, from its pid to finished files. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "output/progress.h"
+
+struct capture_options {
+    const char *prefix;
+    bool everything; /* Ignore coredump_filter and MADV_DONTDUMP. */
+    bool stacks_only;
+    bool compress;
+    bool to_stdout;
+    uint32_t max_pause_ms;           /* 0 for the default. */
+    const struct progress *progress; /* May be NULL. Never called in the pause. */
+};
+
+struct capture_result {
+    struct arena arena;
+    const char *name;
+    uint64_t length;
+    uint64_t data_size; /* Less than the length if the file has holes. */
+    uint64_t pause_ns;
+    string_list warnings; /* What is missing, or older than the pause. */
+};
+
+/* After a failure no file is left or changed. `result` needs freeing either way. */
+bool capture_process(int32_t pid, const struct capture_options *options,
+                     struct capture_result *result, struct error *error);
+void capture_result_free(struct capture_result *result);

@@ -1,0 +1,291 @@
+#include "capture/full.h"
+
+#include "base/rangeops.h"
+#include "base/size.h"
+#include "base/workers.h"
+#include "capture/copier.h"
+#include "proc/quota.h"
+#include "target/process.h"
+
+#include <errno.h>
+
+#define MAX_PATCH_BUFFER (64 * MIB)
+#define MIN_PATCH_BUFFER (2 * MIB)
+/* Guesses. Room in the file costs nothing until it is used. */
+#define ROOM_PER_THREAD (16 * KIB)
+#define ROOM_PER_SEGMENT 192
+#define SPARE_ROOM (256 * KIB)
+#define NOTES_PER_THREAD (4 * KIB)
+#define JVM_SIDECAR_SIZE (8 * MIB)
+
+struct full {
+    struct target *target;
+    const struct capture_options *options;
+    struct sink *sink;
+    struct surveyor surveyor;
+    struct survey before, paused;
+    struct layout layout;
+    struct copier copier;
+    uint64_t head_room;
+    range_set copied_before; /* Keys. */
+    range_set unconfirmed;   /* Keys. */
+    range_set dropped;       /* Addresses that the survey stores, but the core must not. */
+};
+
+static uint64_t read_field(const struct target *target, const struct vm_tables *tables,
+                           const char *name, uint64_t base)
+{
+    struct vm_field field;
+    if (!vm_tables_field(tables, name, &field))
+        return 0;
+    return memory_word_or_zero(&target->memory, field.place + (field.is_static ? 0 : base));
+}
+
+static struct range find_java_heap(const struct target *target, const struct vm_tables *tables)
+{
+    struct vm_field reserved;
+    if (!tables || !vm_tables_field(tables, "CollectedHeap::_reserved", &reserved))
+        return (struct range){0};
+    const uint64_t region =
+        read_field(target, tables, "Universe::_collectedHeap", 0) + reserved.place;
+    const uint64_t start = read_field(target, tables, "MemRegion::_start", region);
+    const uint64_t words = read_field(target, tables, "MemRegion::_word_size", region);
+    return (struct range){start, start + words * target->arch->word_size};
+}
+
+static uint64_t runs_size(const run_list *runs)
+{
+    uint64_t size = 0;
+    VEC_EACH (run, runs)
+        size += run->size;
+    return size;
+}
+
+static uint64_t guess_head_room(const struct full *full)
+{
+    const struct target *target = full->target;
+    uint64_t room = SPARE_ROOM + ROOM_PER_THREAD * target->threads.count +
+                    ROOM_PER_SEGMENT * (target->mappings.count + full->before.stored.count);
+    VEC_EACH (mapping, &target->mappings)
+        room += mapping->path ? strlen(mapping->path) : 0;
+    return room;
+}
+
+static bool check_memory(const struct full *full, struct error *error)
+{
+    const uint64_t digests =
+        runs_size(&full->before.changing) / full->layout.page_size * sizeof(uint64_t);
+    return digests <= full->sink->headroom / 4 ||
+           error_set(error,
+                     "too little memory for a safe capture: it needs %s, and %s is left; run "
+                     "snapcore outside the process's cgroup, or use --stacks",
+                     size_text(4 * digests).text, size_text(full->sink->headroom).text);
+}
+
+static bool check_room(const struct full *full, bool is_jvm, struct error *error)
+{
+    const uint64_t rest = runs_size(&full->before.fixed) + (is_jvm ? JVM_SIDECAR_SIZE : 0) +
+                          NOTES_PER_THREAD * full->target->threads.count;
+    const uint64_t length = full->layout.end;
+    if (sink_has_room(full->sink, length, rest + runs_size(&full->before.changing), error))
+        return true;
+    if (!sink_has_room(full->sink, length, 0, error))
+        return false;
+    /* Resident pages of zeros take no space, so it is worth counting the others. */
+    struct pass count = {.dry = true};
+    copier_run(&full->copier, &full->before.changing, &count);
+    VEC_FREE(&count.failed);
+    return sink_has_room(full->sink, length, rest + count.changed, error);
+}
+
+static bool copy_while_running(struct full *full, bool is_jvm, struct error *error)
+{
+    survey_take(&full->surveyor, &full->target->mappings, &full->before);
+    full->head_room = guess_head_room(full);
+    layout_init(&full->layout, full->target->page_size, full->head_room);
+    if (!check_memory(full, error))
+        return false;
+    layout_cover(&full->layout, &full->before);
+    if (!check_room(full, is_jvm, error))
+        return false;
+    sink_extend(full->sink, full->layout.end);
+
+    struct pass pass = {.progress = full->options->progress};
+    range_set keys = {0};
+    copier_run(&full->copier, &full->before.changing, &pass);
+    runs_keys(&full->before.changing, &keys);
+    ranges_subtract(&keys, &pass.failed, &full->copied_before);
+    VEC_FREE(&keys);
+    VEC_FREE(&pass.failed);
+    return sink_check(full->sink, error);
+}
+
+static void note_stack_pointers(const struct target *target, range_set *out)
+{
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t sp = thread->registers.values[target->arch->sp];
+        if (!thread->no_registers)
+            ranges_add(out, sp, sp + 1);
+    }
+    ranges_normalize(out);
+}
+
+static bool confirm(struct full *full, struct pass *pass, struct error *error)
+{
+    struct target *target = full->target;
+    const struct proc *proc = full->surveyor.proc;
+    note_stack_pointers(target, &full->surveyor.policy.stack_pointers);
+    const bool mapped = proc_read_mappings(proc, &target->arena, &target->mappings);
+    survey_take(&full->surveyor, &target->mappings, &full->paused);
+    uint8_t probe; /* Our descriptors lead nowhere once the process has exited or called exec. */
+    if (!mapped || pread(proc->memory, &probe, 1, 0) == 0)
+        return error_set(error, "process %d exited or ran another program during the capture",
+                         proc->pid);
+    layout_cover(&full->layout, &full->paused);
+    copier_run(&full->copier, &full->paused.changing, pass);
+    full->unconfirmed = pass->failed;
+    return true;
+}
+
+static bool pause_and_confirm(struct full *full, struct error *error)
+{
+    struct target *target = full->target;
+    const uint64_t useful = MIN_PATCH_BUFFER + ranges_total(&full->copied_before) / 8;
+    struct patches patches;
+    patches_init(&patches, MIN(MIN(useful, MAX_PATCH_BUFFER), full->sink->headroom / 8));
+
+    const struct freeze_options options = {full->options->max_pause_ms, .vector_registers = true};
+    struct freeze *freeze =
+        freeze_begin(full->surveyor.proc, &options, &target->arena, &target->threads, error);
+    struct pass pass = {.freeze = freeze, .patches = &patches};
+    const bool ok = freeze && confirm(full, &pass, error);
+    if (freeze)
+        target->capture.pause_ns = freeze_end(freeze);
+    target->capture.captured_at = target->process.captured_at = time(NULL);
+
+    if (ok)
+        patches_write(&patches, full->sink);
+    patches_free(&patches);
+    return ok && sink_check(full->sink, error);
+}
+
+/* The process may have asked for this since we first looked. */
+static void drop_dont_dump(struct full *full)
+{
+    struct policy *policy = &full->surveyor.policy;
+    if (policy->everything)
+        return;
+    proc_read_traits(full->surveyor.proc, &policy->traits);
+    ranges_unite(&policy->traits.dont_dump, &full->dropped);
+}
+
+/* Zeroes what was written but does not belong: pages that vanished, and those that are dropped. */
+static void erase_leftovers(const struct full *full)
+{
+    range_set written = {0}, wanted = {0}, kept = {0}, leftovers = {0};
+    runs_keys(&full->paused.changing, &wanted);
+    runs_keys(&full->paused.fixed, &wanted);
+    ranges_subtract(&wanted, &full->dropped, &kept);
+    ranges_unite(&full->copied_before, &written);
+    ranges_unite(&wanted, &written);
+    ranges_subtract(&written, &kept, &leftovers);
+    run_list zeros = {0};
+    VEC_EACH (keys, &leftovers)
+        VEC_PUSH(&zeros, (struct run){keys->start, keys->end - keys->start, FROM_NOWHERE, -1, 0});
+    struct pass pass = {0};
+    copier_run(&full->copier, &zeros, &pass);
+    VEC_FREE(&pass.failed);
+    VEC_FREE(&zeros);
+    VEC_FREE(&written);
+    VEC_FREE(&wanted);
+    VEC_FREE(&kept);
+    VEC_FREE(&leftovers);
+}
+
+static void record_gaps(struct full *full)
+{
+    struct capture_note *note = &full->target->capture;
+    range_set missing = {0}, stale = {0};
+    ranges_subtract(&full->unconfirmed, &full->copied_before, &missing);
+    ranges_subtract(&full->unconfirmed, &missing, &stale);
+    survey_addresses(&full->paused, &stale, &note->stale);
+    survey_addresses(&full->paused, &missing, &note->missing);
+    ranges_unite(&full->paused.unreachable, &note->missing);
+    ranges_unite(&note->missing, &full->dropped);
+    note->stale_bytes = ranges_total(&note->stale);
+    note->missing_bytes = ranges_total(&note->missing);
+    VEC_FREE(&missing);
+    VEC_FREE(&stale);
+}
+
+static void write_head(const struct full *full)
+{
+    const struct target *target = full->target;
+    const struct core_description description = {target, &target->capture, process_facts(target)};
+    segment_list segments = {0};
+    byte_buffer notes = {0};
+    layout_segments(&full->layout, &target->mappings, &full->paused, &full->dropped, &segments);
+    corefile_notes(&description, &notes);
+
+    const uint64_t size = corefile_tables_size(target->arch, segments.count, notes.count);
+    const uint64_t offset =
+        CORE_HEADER_ROOM + size <= full->head_room ? CORE_HEADER_ROOM : full->layout.end;
+    byte_buffer header = {0}, tables = {0};
+    corefile_head(target, &segments, notes.count, offset, &header, &tables);
+    if (target->arch->word_size == 4 && full->layout.end + size > UINT32_MAX) {
+        errno = EOVERFLOW;
+        sink_fail(full->sink);
+    }
+    sink_extend(full->sink, full->layout.end);
+    sink_write_at(full->sink, (struct span){header.items, header.count}, 0);
+    sink_write_at(full->sink, (struct span){tables.items, tables.count}, offset);
+    sink_write_at(full->sink, (struct span){notes.items, notes.count}, offset + tables.count);
+    VEC_FREE(&segments);
+    VEC_FREE(&notes);
+    VEC_FREE(&header);
+    VEC_FREE(&tables);
+}
+
+static bool finish(struct full *full, struct error *error)
+{
+    struct pass files = {.progress = full->options->progress};
+    drop_dont_dump(full);
+    copier_run(&full->copier, &full->paused.fixed, &files);
+    ranges_unite(&files.failed, &full->unconfirmed);
+    VEC_FREE(&files.failed);
+    erase_leftovers(full);
+    record_gaps(full);
+    write_head(full);
+    return sink_check(full->sink, error);
+}
+
+static void free_full(struct full *full)
+{
+    policy_free(&full->surveyor.policy);
+    pagemap_close(&full->surveyor.pagemap);
+    backings_free(&full->surveyor.backings);
+    survey_free(&full->before);
+    survey_free(&full->paused);
+    layout_free(&full->layout);
+    copier_free(&full->copier);
+    VEC_FREE(&full->copied_before);
+    VEC_FREE(&full->unconfirmed);
+    VEC_FREE(&full->dropped);
+}
+
+bool capture_full_core(struct target *target, const struct vm_tables *tables,
+                       const struct capture_options *options, struct sink *sink,
+                       struct error *error)
+{
+    const struct proc *proc = process_proc(target);
+    struct full full = {.target = target, .options = options, .sink = sink, .surveyor.proc = proc};
+    target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
+    policy_init(&full.surveyor.policy, proc, options->everything);
+    full.surveyor.policy.java_heap = find_java_heap(target, tables);
+    copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
+    const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) &&
+                    copy_while_running(&full, tables != NULL, error) &&
+                    pause_and_confirm(&full, error) && finish(&full, error);
+    free_full(&full);
+    return ok;
+}

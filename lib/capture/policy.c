@@ -1,0 +1,144 @@
+#include "capture/policy.h"
+
+#include "base/rangeops.h"
+#include "proc/text.h"
+
+#include <fcntl.h>
+
+/* The bits of coredump_filter. */
+enum {
+    ANONYMOUS_PRIVATE = 1 << 0,
+    ANONYMOUS_SHARED = 1 << 1,
+    FILE_PRIVATE = 1 << 2,
+    FILE_SHARED = 1 << 3,
+    ELF_HEADERS = 1 << 4,
+    HUGE_PRIVATE = 1 << 5,
+    HUGE_SHARED = 1 << 6,
+    DEFAULT_FILTER = ANONYMOUS_PRIVATE | ANONYMOUS_SHARED | ELF_HEADERS | HUGE_PRIVATE,
+};
+
+#define ELF_MAGIC UINT32_C(0x464c457f)
+#define CLASS_ARCHIVE_MAGIC UINT32_C(0xf00baba0) /* The last digit tells the kind. */
+#define LARGEST_STACK_GUARD MIB
+
+void policy_init(struct policy *policy, const struct proc *proc, bool everything)
+{
+    AUTO_FREE char *filter =
+        proc_text_take(proc_open_entry(proc, "coredump_filter", O_RDONLY), NULL);
+    *policy = (struct policy){.everything = everything,
+                              .filter = filter ? strtoull(filter, NULL, 16) : DEFAULT_FILTER};
+    proc_read_traits(proc, &policy->traits);
+}
+
+void policy_free(struct policy *policy)
+{
+    mapping_traits_free(&policy->traits);
+    VEC_FREE(&policy->stack_pointers);
+}
+
+static bool allows(const struct policy *policy, uint64_t bit)
+{
+    return policy->everything || policy->filter & bit;
+}
+
+static bool path_has(const struct mapping *mapping, const char *part)
+{
+    return mapping->path && strstr(mapping->path, part);
+}
+
+static bool path_starts(const struct mapping *mapping, const char *prefix)
+{
+    return mapping->path && starts_with(mapping->path, prefix);
+}
+
+bool mapping_is_deleted(const struct mapping *mapping)
+{
+    return path_has(mapping, " (deleted)") || path_starts(mapping, "[anon_shmem:");
+}
+
+/* ZGC keeps its heap in a file. */
+static bool is_heap_file(const struct mapping *mapping)
+{
+    return mapping->shared && path_has(mapping, "java_heap");
+}
+
+static bool is_anonymous(const struct mapping *mapping)
+{
+    return !mapping->device || !mapping->path ||
+           (!mapping->shared &&
+            (path_starts(mapping, "/anon_hugepage") || path_starts(mapping, "/dev/zero")));
+}
+
+enum treatment policy_treatment(const struct policy *policy, const struct mapping *mapping)
+{
+    const struct range range = {mapping->start, mapping->end};
+    if (path_starts(mapping, "[vdso]"))
+        return TREAT_VDSO;
+    if (mapping->start > INT64_MAX || ranges_cover(&policy->traits.device, range) ||
+        path_starts(mapping, "anon_inode:") ||
+        (!policy->everything && ranges_cover(&policy->traits.dont_dump, range)))
+        return TREAT_SKIP;
+    const bool huge = ranges_cover(&policy->traits.huge, range);
+    if (is_anonymous(mapping))
+        return allows(policy, huge ? HUGE_PRIVATE : ANONYMOUS_PRIVATE) ? TREAT_ANONYMOUS
+                                                                       : TREAT_SKIP;
+    if (!mapping->shared)
+        return TREAT_PRIVATE_FILE;
+    const uint64_t bit = huge                          ? HUGE_SHARED
+                         : mapping_is_deleted(mapping) ? ANONYMOUS_SHARED
+                                                       : FILE_SHARED;
+    /* A JVM that turns this bit on means its class archive, not its 100 MiB of class files. */
+    const bool jdk_modules =
+        !policy->everything && path_has(mapping, "/lib/modules") && !mapping->writable;
+    return is_heap_file(mapping) || (allows(policy, bit) && !jdk_modules) ? TREAT_SHARED
+                                                                          : TREAT_SKIP;
+}
+
+/* What a reader with no JDK needs: class names and methods, and the VM's strings and vtables.
+ * Old linkers put read-only data in one segment with the code. */
+static bool is_vm_data(const struct mapping *mapping, const struct backing *backing)
+{
+    return (backing->magic & ~UINT32_C(0xf)) == CLASS_ARCHIVE_MAGIC ||
+           (path_has(mapping, "/libjvm.so") && (!mapping->executable || mapping->offset == 0));
+}
+
+enum file_extent policy_file_extent(const struct policy *policy, const struct mapping *mapping,
+                                    const struct backing *backing, bool written)
+{
+    if (written && allows(policy, ANONYMOUS_PRIVATE | HUGE_PRIVATE))
+        return FILE_WHOLE;
+    if (!mapping_is_accessible(mapping))
+        return FILE_NOTHING;
+    if (policy->everything || is_vm_data(mapping, backing) ||
+        (mapping_is_deleted(mapping) && allows(policy, ANONYMOUS_PRIVATE)))
+        return FILE_WHOLE;
+    /* As with gcore, a debugger takes unchanged code from the module's file. */
+    const bool is_elf = backing->magic == ELF_MAGIC;
+    if (allows(policy, FILE_PRIVATE) && !is_elf)
+        return FILE_WHOLE;
+    const bool may_be_elf = is_elf || backing->fd < 0;
+    return may_be_elf && mapping->offset == 0 && allows(policy, ELF_HEADERS | FILE_PRIVATE)
+               ? FILE_FIRST_PAGE
+               : FILE_NOTHING;
+}
+
+static bool is_stack(const struct policy *policy, const struct mapping *mapping,
+                     const struct mapping *below)
+{
+    const range_set *pointers = &policy->stack_pointers;
+    if (pointers->count)
+        return VEC_COUNT_UP_TO(pointers, end, mapping->start) !=
+               VEC_COUNT_UP_TO(pointers, end, mapping->end);
+    const bool guarded = below && below->end == mapping->start && !mapping_is_accessible(below) &&
+                         below->end - below->start <= LARGEST_STACK_GUARD;
+    return path_starts(mapping, "[stack") || (guarded && mapping->writable && !mapping->device);
+}
+
+enum rank policy_rank(const struct policy *policy, const struct mapping *mapping,
+                      const struct mapping *below)
+{
+    if (is_heap_file(mapping) ||
+        (mapping->start < policy->java_heap.end && mapping->end > policy->java_heap.start))
+        return RANK_HEAP;
+    return is_stack(policy, mapping, below) ? RANK_STACK : RANK_OTHER;
+}
