@@ -60,8 +60,8 @@ bool refusal_explain(int32_t pid, const struct refusal_evidence *evidence, struc
                          "no such process: %d; check the pid with ps (a container has pids of its "
                          "own)",
                          pid);
-    const uint64_t tracer = proc_text_number(evidence->target_status, "TracerPid:", 10);
-    const char *name = evidence->tracer_name ? evidence->tracer_name : "unknown";
+    const uint64_t tracer = proc_text_number(evidence->tracer_status, "Tgid:", 10);
+    const char *name = proc_text_field(evidence->tracer_status, "Name:");
     if (tracer)
         return error_set(error,
                          "process %d is already traced by pid %" PRIu64
@@ -94,7 +94,7 @@ bool proc_explain_refusal(int32_t pid, int32_t tid, struct error *error)
 {
     AUTO_FREE char *own = proc_text_read(AT_FDCWD, "/proc/self/status");
     AUTO_FREE char *target = proc_text_read(AT_FDCWD, "/proc/%d/status", tid);
-    AUTO_FREE char *tracer = proc_text_read(AT_FDCWD, "/proc/%" PRIu64 "/comm",
+    AUTO_FREE char *tracer = proc_text_read(AT_FDCWD, "/proc/%" PRIu64 "/status",
                                             proc_text_number(target, "TracerPid:", 10));
     AUTO_FREE char *yama = proc_text_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope");
     AUTO_FREE char *memory = xasprintf("/proc/%d/mem", tid);
@@ -102,7 +102,7 @@ bool proc_explain_refusal(int32_t pid, int32_t tid, struct error *error)
     const struct refusal_evidence evidence = {
         .own_status = own,
         .target_status = target,
-        .tracer_name = tracer,
+        .tracer_status = tracer,
         .yama_scope = yama,
         .undumpable =
             stat(memory, &status) == 0 && status.st_uid != proc_text_number(target, "Uid:", 10),

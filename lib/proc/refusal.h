@@ -5,8 +5,7 @@
 
 /* Texts from /proc; each is NULL if it could not be read. */
 struct refusal_evidence {
-    const char *own_status, *target_status;
-    const char *tracer_name;
+    const char *own_status, *target_status, *tracer_status;
     const char *yama_scope;
     bool undumpable; /* Its entries belong to root though it does not. */
 };

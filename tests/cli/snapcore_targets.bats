@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# Processes of awkward shapes.
+
+load ../lib/common
+load ../lib/snapcore
+
+memory_use() {
+    grep -E '^(RssAnon|RssShmem|VmPTE)' "/proc/$PID/status"
+}
+
+@test "threads that come and go, and mappings that change" {
+    start_shape churn 4
+    for _ in {1..10}; do
+        run -0 snapcore "$PID"
+        refute_output --partial warning
+    done
+    assert_marked heap
+    assert_answers
+}
+
+@test "a main thread that has exited" {
+    start_shape leaderless
+    wait_for in_state Z
+    run -0 snapcore "$PID"
+    refute_output --partial warning
+    assert_equal "$(ask tids)" "$(thread_ids | grep -vx "$PID")"
+    assert_marked heap
+    run -0 corestack --format folded "core.$PID"
+    assert_output --regexp 'rest.*pause'
+}
+
+@test "60,000 mappings, and more than 65,535 segments" {
+    start_shape mappings 60000
+    snapcore "$PID"
+    assert [ "$(ask segments)" -gt 65535 ]
+    assert_marked last
+    assert_marked sparse
+    assert_equal "$(eu-readelf --segments "core.$PID" | grep -c '^  LOAD ')" $(($(ask segments) - 1))
+    run -0 corestack "core.$PID"
+}
+
+@test "a 1 TiB reservation takes no room, and no page tables in the target" {
+    start_shape reservation 1024
+    local before
+    before=$(memory_use)
+    snapcore "$PID"
+    assert_marked middle
+    assert [ "$(stat -c %s "core.$PID")" -lt 16000000 ]
+    assert_equal "$(memory_use)" "$before"
+}
+
+@test "so does a smaller one without PAGEMAP_SCAN" {
+    start_shape reservation 32
+    without pagemap-scan snapcore "$PID"
+    assert_marked middle
+    assert [ "$(stat -c %s "core.$PID")" -lt 16000000 ]
+}
+
+@test "shared memory is stored once, and what was never touched stays so" {
+    need_root
+    start_shape shared
+    local before blocks
+    before=$(memory_use)
+    blocks=$(stat -Lc %b "/proc/$PID"/map_files/*)
+    snapcore "$PID"
+    assert_marked unmapped
+    assert_marked second view
+    assert_marked third view
+    assert [ "$(disk_mib "core.$PID")" -lt 20 ]
+    assert_equal "$(memory_use)" "$before"
+    assert_equal "$(stat -Lc %b "/proc/$PID"/map_files/*)" "$blocks"
+}
+
+@test "transparent huge pages" {
+    start_shape huge
+    grep -q '^AnonHugePages: *[1-9]' "/proc/$PID/smaps_rollup" || skip "no huge page was granted"
+    snapcore "$PID"
+    assert_marked huge
+    without pagemap-scan snapcore "$PID"
+    assert_marked huge
+}
+
+@test "pages that are shared with a forked child stay shared" {
+    start_shape forked
+    snapcore "$PID"
+    assert_marked inherited
+    assert [ "$(awk '/^Shared_Dirty/ { print $2 }' "/proc/$PID/smaps_rollup")" -ge 32768 ]
+}
+
+@test "10,000 threads" {
+    start_shape threads 10000
+    run -0 snapcore "$PID"
+    refute_output --partial warning
+    assert_equal "$(ask tids)" "$(thread_ids)"
+}
