@@ -8,3 +8,4 @@ libinternal_a_SOURCES += lib/proc/refusal.c lib/proc/refusal.h
 libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h
+check_PROGRAMS += tests/unit/proc_test

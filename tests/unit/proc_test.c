@@ -1,0 +1,70 @@
+/* What would need a system-wide setting to arise, from the data that the kernel gives then. */
+#include "proc/refusal.h"
+#include "proc/residency.h"
+
+#include <check.h>
+#include <sys/mman.h>
+
+#define STATUS(uid, capabilities)                                                                  \
+    "Name:\tjava\nTracerPid:\t0\nUid:\t" uid "\t" uid "\t" uid "\t" uid "\nGid:\t9\t9\t9\t9\n"     \
+    "CapPrm:\t" capabilities "\nCapEff:\t" capabilities "\nSeccomp:\t0\n"
+#define USER STATUS("1000", "0000000000000000")
+#define ROOT STATUS("0", "000001ffffffffff")
+
+static const struct {
+    struct refusal_evidence evidence;
+    const char *cause, *remedy;
+} refusals[] = {
+    {{USER, USER, .yama_scope = "1\n"}, "ptrace_scope is 1", "CAP_SYS_PTRACE"},
+    {{USER, USER, .yama_scope = "2\n"}, "ptrace_scope is 2", "as root"},
+    {{ROOT, USER, .yama_scope = "3\n"}, "ptrace_scope is 3", "kernel core"},
+    {{USER, ROOT, .yama_scope = "1\n"}, "another user", "sudo"},
+    {{ROOT, USER, .yama_scope = "1\n"}, "SELinux", "on the host"},
+    {{USER, STATUS("1000", "0000000000000400"), .yama_scope = "0\n"}, "capability", "--cap-add"},
+};
+
+START_TEST(a_refusal_names_its_cause_and_remedy)
+{
+    struct error error;
+    ck_assert(!refusal_explain(7, &refusals[_i].evidence, &error));
+    ck_assert_msg(strstr(error.text, refusals[_i].cause) && strstr(error.text, refusals[_i].remedy),
+                  "%s", error.text);
+}
+END_TEST
+
+START_TEST(swapped_pages_hold_data)
+{
+    const uint64_t entries[] = {
+        0x0000000000000000, /* Never touched. */
+        0x8180000000123456, /* Present. */
+        0x4080000000004a20, /* Swapped. */
+        0x0080000000000000, /* Absent, but soft-dirty. */
+        0xa080000000234567, /* A file's. */
+        0x440000000000009f, /* A guard marker. */
+    };
+    struct pagemap pagemap = {.fd = memfd_create("pagemap", 0), .page_size = 4096};
+    ck_assert_int_eq(write(pagemap.fd, entries, sizeof entries), sizeof entries);
+    const struct range all = {0, ARRAY_SIZE(entries) * 4096};
+    const struct range expected[] = {{0x1000, 0x3000}, {0x4000, 0x5000}};
+    range_set found = {0};
+    pagemap_find(&pagemap, all, _i ? PAGES_HELD : PAGES_PRIVATE, &found);
+    ck_assert_uint_eq(found.count, _i ? 2 : 1);
+    ck_assert_mem_eq(found.items, expected, found.count * sizeof *expected);
+    VEC_FREE(&found);
+    pagemap_close(&pagemap);
+}
+END_TEST
+
+int main(void)
+{
+    TCase *cases = tcase_create("recorded");
+    tcase_add_loop_test(cases, a_refusal_names_its_cause_and_remedy, 0, ARRAY_SIZE(refusals));
+    tcase_add_loop_test(cases, swapped_pages_hold_data, 0, 2);
+    Suite *suite = suite_create("proc");
+    suite_add_tcase(suite, cases);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_NORMAL);
+    const int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed != 0;
+}
