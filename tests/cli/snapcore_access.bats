@@ -27,8 +27,8 @@ start_container() {
     use_jdk debian
     mkdir jdk
     start unshare --user --map-root-user --pid --mount-proc --fork --kill-child bash -c \
-        'mount --bind "$0" jdk && exec jdk/bin/java -Xmx64m -cp "$1" Stall 2 0' \
-        "$JDK" "$(java_classes Stall)"
+        'mount --bind "$0" jdk && exec jdk/bin/java "$@"' "$JDK" -Xmx64m -Xint \
+        -XX:+UseSerialGC -XX:-UsePerfData -cp "$(java_classes Stall)" Stall 2 0
     PID=$(pgrep -P "$PID")
 }
 
@@ -42,7 +42,7 @@ assert_whole_report() {
 @test "a container's JVM from the host, with the thread ids that it sees itself" {
     start_container
     snapcore "$PID"
-    assert_equal "$(ask tids | head -n 3)" $'1\n2\n3'
+    assert_equal "$(ask tids)" "$(awk '/^NSpid/ { print $NF }' "/proc/$PID"/task/*/status | sort -n)"
     assert_whole_report "core.$PID"
 }
 
