@@ -7,15 +7,15 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+import harness
+from harness import CORESTACK, SNAPCORE
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-TOOLS = Path(os.environ.get("CORESTACK_TOOLS", CACHE / "corestack-tests"))
+GCORE = Path(os.environ.get("CORESTACK_TOOLS", CACHE / "corestack-tests"), "gdb18/bin/gcore")
 THREADS = 200
 MIB = 1 << 20
 
@@ -39,9 +39,9 @@ class Sample:
     rss_mib: float
 
 
-def list_tools(jdk: Path) -> list[Tool]:
-    snapcore, corestack = str(BUILD / "snapcore"), str(BUILD / "corestack")
-    jcmd = [str(jdk / "bin/jcmd"), "{}", "Thread.print"]
+def list_tools(jdk: str) -> list[Tool]:
+    snapcore, corestack = str(SNAPCORE), str(CORESTACK)
+    jcmd = [str(harness.helper("jdk_home", jdk) / "bin/jcmd"), "{}", "Thread.print"]
     # The peers are last, because they make the target grow for good.
     return [
         Tool("snapcore", [snapcore, "{}"], "core.{}", "gcore"),
@@ -50,7 +50,7 @@ def list_tools(jdk: Path) -> list[Tool]:
         Tool("--stacks", [snapcore, "--stacks", "{}"], "core.{}", "jcmd", has_heap=False),
         Tool("corestack -p", [corestack, "--format=jstack", "-p", "{}"], "stdout", "jcmd", True),
         Tool("jcmd", jcmd, "stdout", "jcmd", True),
-        Tool("gcore", [str(TOOLS / "gdb18/bin/gcore"), "{}"], "core.{}", "gcore"),
+        Tool("gcore", [str(GCORE), "{}"], "core.{}", "gcore"),
     ]
 
 
@@ -59,6 +59,8 @@ class Target:
 
     def __init__(self, process: "subprocess.Popen[str]", live_mib: int) -> None:
         self.process, self.live_mib = process, live_mib
+        self.take_stall_ms()
+        time.sleep(3)  # For the compilers and the young generation to settle.
 
     def take_stall_ms(self) -> float:
         assert self.process.stdin and self.process.stdout
@@ -71,57 +73,34 @@ class Target:
         return sum(int(x.split()[1]) for x in lines if x.startswith(("VmRSS", "VmPTE"))) / 1024
 
 
-@contextmanager
-def running(jdk: Path, classes: Path, live_mib: int, load: str) -> Iterator[Target]:
-    heap = max(256, live_mib * 3 // 2)
-    command = [str(jdk / "bin/java"), "-XX:+UseG1GC", f"-Xms{heap}m", f"-Xmx{heap}m"]
-    command += ["-cp", str(classes), "Stall", str(THREADS), str(live_mib), load]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
-        try:
-            assert jvm.stdout and jvm.stdout.readline() == "ready\n"
-            target = Target(jvm, live_mib)
-            target.take_stall_ms()
-            time.sleep(3)  # For the compilers and the young generation to settle.
-            yield target
-        finally:
-            jvm.kill()
-
-
 def check_work(tool: Tool, result: Path, live_mib: int) -> None:
     if tool.is_text:
         text = result.read_text()
     else:
-        command = [str(BUILD / "corestack"), "--format=jstack", str(result)]
-        text = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        text = harness.run([CORESTACK, "--format=jstack", result]).output.decode()
         if tool.has_heap and result.stat().st_blocks * 512 < live_mib * MIB:
             raise SystemExit(f"{tool.name} wrote less than the live heap")
     if text.count('"worker-') < THREADS or text.count("Stall.rest") < THREADS * 40:
         raise SystemExit(f"the output of {tool.name} lacks the workers' stacks")
 
 
-def run_once(tool: Tool, target: Target, scratch: Path) -> Sample:
+def run_once(tool: Tool, target: Target, scratch: str) -> Sample:
     pid = target.process.pid
-    with tempfile.TemporaryDirectory(dir=scratch) as name:
-        folder = Path(name)
-        command = [word.format(pid) for word in tool.command]
-        with open(folder / "stdout", "wb") as out, open(folder / "stderr", "wb") as err:
-            before = target.memory_mib()
-            target.take_stall_ms()
-            started = time.monotonic()
-            process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=err)
-            _, status, usage = os.wait4(process.pid, 0)
-            wall = time.monotonic() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, chdir(folder):
+        command = ["sh", "-c", 'exec "$@" >stdout', "sh", *(x.format(pid) for x in tool.command)]
+        before = target.memory_mib()
+        target.take_stall_ms()
+        run = harness.run(command)
         stall, growth = target.take_stall_ms(), target.memory_mib() - before
         # corestack exits with 1 if it caught a thread where it cannot finish the stack.
-        if process.returncode > (tool.name == "corestack -p"):
-            raise SystemExit(f"{tool.name} failed: {(folder / 'stderr').read_text()}")
-        check_work(tool, folder / tool.result.format(pid), target.live_mib)
-        disk = sum(file.stat().st_blocks for file in folder.iterdir()) * 512 / MIB
-    return Sample(stall, wall * 1e3, disk, growth, usage.ru_maxrss / 1024)
+        if run.status not in (0, int(tool.name == "corestack -p")):
+            raise SystemExit(f"{tool.name} failed: {run.errors}")
+        check_work(tool, Path(tool.result.format(pid)), target.live_mib)
+        disk = sum(file.stat().st_blocks for file in Path().iterdir()) * 512 / MIB
+    return Sample(stall, run.wall_ms, disk, growth, run.peak_mib)
 
 
-def measure(tool: Tool, target: Target, scratch: Path, runs: int) -> Sample:
+def measure(tool: Tool, target: Target, scratch: str, runs: int) -> Sample:
     """The first run only warms up, but it is the one that can make the target grow."""
     first, *samples = [run_once(tool, target, scratch) for _ in range(runs + 1)]
     return Sample(
@@ -133,23 +112,25 @@ def measure(tool: Tool, target: Target, scratch: Path, runs: int) -> Sample:
     )
 
 
-def print_table(tools: list[Tool], results: dict[str, Sample]) -> None:
-    print("| Tool | Stall, ms | Peer's / ours | Wall, ms | Disk, MiB | Growth, MiB | RSS, MiB |")
-    print("|---|---|---|---|---|---|---|")
+def run_case(tools: list[Tool], live_mib: int, load: str, options: argparse.Namespace) -> None:
+    heap = max(256, live_mib * 3 // 2)
+    flags = ["-XX:+UseG1GC", f"-Xms{heap}m", f"-Xmx{heap}m"]
+    command = harness.java(options.jdk, "Stall", str(THREADS), str(live_mib), load, options=flags)
+    with harness.running(command) as jvm:
+        target = Target(jvm, live_mib)
+        results = {x.name: measure(x, target, options.scratch, options.runs) for x in tools}
+    titles = ("stall ms", "peer / it", "wall ms", "disk MiB", "growth MiB", "RSS MiB")
+    harness.print_header(f"{THREADS} threads, {live_mib} MiB live, {load}", *titles)
     for tool in tools:
-        ours, peer = results[tool.name], results.get(tool.peer)
-        compared = peer and peer is not ours
-        ratio = f"{peer.stall_ms / ours.stall_ms:.1f}x {tool.peer}" if peer and compared else ""
-        print(
-            f"| {tool.name} | {ours.stall_ms:.1f} | {ratio} | {ours.wall_ms:.0f} "
-            f"| {ours.disk_mib:.1f} | {ours.growth_mib:.1f} | {ours.rss_mib:.0f} |",
-            flush=True,
-        )
+        it, peer = results[tool.name], results.get(tool.peer)
+        ratio = f"{peer.stall_ms / it.stall_ms:.1f} {tool.peer}" if peer and peer is not it else ""
+        sizes = (it.disk_mib, it.growth_mib, it.rss_mib)
+        harness.print_row(tool.name, it.stall_ms, ratio, it.wall_ms, *sizes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jdk", type=Path, default=TOOLS / "jdk17")
+    parser.add_argument("--jdk", default="17", help="a release, \"debian\" or a path")
     parser.add_argument("--live", type=int, nargs="+", default=[16, 2048], metavar="MIB")
     parser.add_argument("--load", nargs="+", default=["idle", "allocate"])
     parser.add_argument("--runs", type=int, default=3)
@@ -159,16 +140,9 @@ def main() -> None:
     tools = list_tools(options.jdk)
     if options.only:
         tools = [tool for tool in tools if tool.name in options.only.split(",")]
-    with tempfile.TemporaryDirectory(dir=options.scratch) as name:
-        scratch = Path(name)
-        source = ROOT / "corpus/java/Stall.java"
-        subprocess.run([options.jdk / "bin/javac", "-d", scratch, source], check=True)
-        for live_mib in options.live:
-            for load in options.load:
-                print(f"\n{THREADS} threads, {live_mib} MiB live, {load}\n", flush=True)
-                with running(options.jdk, scratch, live_mib, load) as target:
-                    results = {x.name: measure(x, target, scratch, options.runs) for x in tools}
-                print_table(tools, results)
+    for live_mib in options.live:
+        for load in options.load:
+            run_case(tools, live_mib, load, options)
 
 
 if __name__ == "__main__":
