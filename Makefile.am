@@ -46,6 +46,9 @@ snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
+.PHONY: check-programs
+check-programs: all $(check_PROGRAMS)
+
 check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 	BUILD=$(abs_builddir) $(srcdir)/tests/run
 

@@ -4,3 +4,4 @@ libinternal_a_SOURCES += lib/walk/pairing.c lib/walk/pairing.h
 libinternal_a_SOURCES += lib/walk/stack.c lib/walk/stack.h
 libinternal_a_SOURCES += lib/walk/survey.c lib/walk/survey.h
 libinternal_a_SOURCES += lib/walk/walk.c lib/walk/walk.h
+check_PROGRAMS += tests/tools/stepper
