@@ -1,6 +1,6 @@
 libinternal_a_SOURCES += lib/base/addrmap.c lib/base/addrmap.h
 libinternal_a_SOURCES += lib/base/arena.c lib/base/arena.h
-libinternal_a_SOURCES += lib/base/common.h
+libinternal_a_SOURCES += lib/base/common.c lib/base/common.h
 libinternal_a_SOURCES += lib/base/cursor.c lib/base/cursor.h
 libinternal_a_SOURCES += lib/base/error.c lib/base/error.h
 libinternal_a_SOURCES += lib/base/intern.c lib/base/intern.h

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -24,6 +25,13 @@
 #define GIB (1024 * MIB)
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* libiberty's own two misjudge the length of %zu and %m. */
+#define xasprintf allocate_printf
+#define xvasprintf allocate_vprintf
+char *allocate_printf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+char *allocate_vprintf(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 /* Frees the pointer, or closes the descriptor unless it is negative, at the end of its scope. */
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
