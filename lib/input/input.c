@@ -1,5 +1,7 @@
 #include "input/input.h"
 
+#include "input/seekable.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -15,6 +17,7 @@ struct block {
 struct input {
     int fd;
     uint64_t size;
+    struct seekable *seekable;
     struct block sets[1 << SET_BITS][2]; /* The more recently used first. */
 };
 
@@ -73,16 +76,33 @@ struct input *input_open(int fd)
     return input;
 }
 
-void input_close(struct input *input)
+static void forget_blocks(struct input *input)
 {
-    if (!input)
-        return;
     for (size_t i = 0; i < ARRAY_SIZE(input->sets); i++) {
         free(input->sets[i][0].bytes);
         free(input->sets[i][1].bytes);
     }
-    close(input->fd);
+    memset(input->sets, 0, sizeof input->sets);
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    forget_blocks(input);
+    seekable_close(input->seekable);
+    close_pointee(&input->fd);
     free(input);
+}
+
+bool input_use_seek_table(struct input *input)
+{
+    input->seekable = seekable_open(input->fd, input->size);
+    if (!input->seekable)
+        return false;
+    input->size = seekable_size(input->seekable);
+    forget_blocks(input);
+    return true;
 }
 
 uint64_t input_size(const struct input *input)
@@ -92,7 +112,8 @@ uint64_t input_size(const struct input *input)
 
 static size_t read_uncached(struct input *input, uint64_t offset, void *out, size_t size)
 {
-    return file_read_at(input->fd, offset, out, size);
+    return input->seekable ? seekable_read(input->seekable, offset, out, size)
+                           : file_read_at(input->fd, offset, out, size);
 }
 
 static const struct block *block_at(struct input *input, uint64_t offset)

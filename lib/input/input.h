@@ -13,6 +13,8 @@ struct input;
 /* Takes the descriptor of a regular file. */
 struct input *input_open(int fd);
 void input_close(struct input *input);
+/* If the file is in zstd's seekable format, reads give the unpacked bytes from now on. */
+bool input_use_seek_table(struct input *input);
 
 uint64_t input_size(const struct input *input);
 /* Copies as many of the leading bytes as exist, and returns their number. */

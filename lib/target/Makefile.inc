@@ -1,12 +1,16 @@
 libinternal_a_SOURCES += lib/target/core.c lib/target/core.h
+libinternal_a_SOURCES += lib/target/core_files.c
+libinternal_a_SOURCES += lib/target/core_findings.c
 libinternal_a_SOURCES += lib/target/core_mappings.c
 libinternal_a_SOURCES += lib/target/core_notes.c
 libinternal_a_SOURCES += lib/target/core_segments.c
+libinternal_a_SOURCES += lib/target/core_sidecar.c
 libinternal_a_SOURCES += lib/target/discover.c lib/target/discover.h
 libinternal_a_SOURCES += lib/target/elf_file.c lib/target/elf_file.h
 libinternal_a_SOURCES += lib/target/elf_write.c
 libinternal_a_SOURCES += lib/target/link_map.c
 libinternal_a_SOURCES += lib/target/make_sidecar.c lib/target/make_sidecar.h
+libinternal_a_SOURCES += lib/target/mistakes.c lib/target/mistakes.h
 libinternal_a_SOURCES += lib/target/module.c lib/target/module.h
 libinternal_a_SOURCES += lib/target/module_file.c
 libinternal_a_SOURCES += lib/target/module_match.c

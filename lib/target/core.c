@@ -1,8 +1,7 @@
 /* From a path to a target. */
 #include "target/core.h"
+#include "target/mistakes.h"
 #include "target/module_state.h"
-
-#include <fcntl.h>
 
 enum { DEFAULT_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
 
@@ -19,7 +18,9 @@ static void close_core(void *source)
     struct core *core = source;
     forget_headers(core);
     VEC_FREE(&core->segments);
-    file_unmap(core->sidecar);
+    VEC_EACH (sidecar, &core->sidecars)
+        file_unmap(sidecar->bytes);
+    VEC_FREE(&core->sidecars);
     input_close(core->input);
     free(core);
 }
@@ -43,48 +44,86 @@ static uint64_t page_size_of(const struct target *target)
                                                                                 : DEFAULT_PAGE_SIZE;
 }
 
+static bool refuse_threadless(struct core *core, struct error *error)
+{
+    const char *shortfall = core_shortfall(core);
+    if (shortfall)
+        return error_set(error,
+                         "is %s, and the threads' registers with them (gcore writes those last); "
+                         "get a whole copy",
+                         shortfall);
+    return error_set(error, "has no threads: it is damaged, or not the core of a Linux process");
+}
+
 static bool read_core(struct core *core, struct error *error)
 {
     struct target *target = core->target;
     uint8_t bytes[sizeof(Elf64_Ehdr)];
     const struct span start = {bytes, input_read(core->input, 0, bytes, sizeof bytes)};
     struct elf_header header;
-    if (!elf_parse_header(start, &header) || header.type != ET_CORE)
-        return error_set(error, "is not a core");
+    if (!is_supported_core(start, error) || !elf_parse_header(start, &header))
+        return false;
     target->arch = arch_find(header.machine, header.wide ? ELFCLASS64 : ELFCLASS32);
-    if (!target->arch)
-        return error_set(error, "is of another CPU");
     if (!core_read_segments(core, &header, error) || !core_read_notes(core, error))
         return false;
+    if (!target->threads.count)
+        return refuse_threadless(core, error);
     target->memory = (struct memory){read_memory, core, target->arch->word_size};
     target->page_size = page_size_of(target);
     target->process.arch = target->arch->name;
     target->process.child_count = -1;
     target->process.captured_at = target->capture.captured_at;
-    core_settle_segments(core);
     core_build_mappings(core);
+    core_settle_segments(core);
     return true;
+}
+
+static void find_modules(struct core *core, const char *path, const struct target_options *options)
+{
+    struct target *target = core->target;
+    const size_t folder_length = (size_t)(lbasename(path) - path);
+    if (strcmp(path, "-") != 0)
+        core->folder =
+            folder_length ? arena_string(&target->arena, path, MAX(folder_length - 1, 1)) : ".";
+    struct module_sources sources = {.memory = {core_read_dumped, core, target->arch->word_size},
+                                     .core_folder = core->folder,
+                                     .taken_at = core->modified};
+    if (options)
+        sources.options = *options;
+    module_store_open(target, &sources);
+    core_use_sidecar(core, path);
+    modules_discover(target, &sources);
+    core_infer_permissions(core);
+}
+
+static bool check_option(const char *option, const char *path, mode_t type, struct error *error)
+{
+    struct stat status;
+    if (path && stat(path, &status) != 0)
+        return error_set(error, "%s %s: %m; check the path", option, path);
+    return !path || (status.st_mode & S_IFMT) == type ||
+           error_set(error, "%s %s: it must be a %s", option, path,
+                     type == S_IFDIR ? "directory" : "regular file");
 }
 
 struct target *target_open_core(const char *path, const struct target_options *options,
                                 struct error *error)
 {
+    if (options && (!check_option("--exe", options->executable, S_IFREG, error) ||
+                    !check_option("--sysroot", options->sysroot, S_IFDIR, error)))
+        return NULL;
     struct target *target = xcalloc(1, sizeof *target);
     struct core *core = xcalloc(1, sizeof *core);
     core->target = target;
     target->source = core;
     target->close_source = close_core;
-    core->input = input_open(open(path, O_RDONLY));
-    if (!read_core(core, error)) {
-        error_set(error, "%s %s", path, error->text);
+    if (!core_open_file(core, path, error) || !read_core(core, error)) {
+        error_set(error, "%s %s", strcmp(path, "-") == 0 ? "standard input" : path, error->text);
         target_close(target);
         return NULL;
     }
-    struct module_sources sources = {.memory = {core_read_dumped, core, target->arch->word_size}};
-    if (options)
-        sources.options = *options;
-    modules_discover(target, &sources);
-    core_infer_permissions(core);
+    core_note_findings(core);
+    find_modules(core, path, options);
     forget_headers(core);
     return target;
 }

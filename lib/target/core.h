@@ -12,10 +12,18 @@ struct core_segment {
     uint64_t start, end, offset;
 };
 
+struct sidecar_file {
+    const char *label;
+    struct span bytes; /* Mapped. */
+};
+
 struct core {
     struct target *target;
     struct input *input;
-    struct span sidecar; /* Mapped; or empty. */
+    const char *wrapping;              /* Such as ", compressed with xz". */
+    const char *folder;                /* NULL for standard input. */
+    struct timespec modified;          /* Zero if unknown. */
+    VEC(struct sidecar_file) sidecars; /* Those that were found; at most one is used. */
 
     VEC(struct core_segment) segments; /* Sorted, without overlaps. */
     uint32_t hints[SEGMENT_HINTS];     /* By page, the segment that was last read. */
@@ -29,9 +37,24 @@ struct core {
     bool written_by_gdb, notes_damaged;
 };
 
+/* Every error below continues a sentence that starts with the file's name. */
+
+/* core_files.c: sets `input`, and adds the sidecars of an archive. */
+bool core_open_file(struct core *core, const char *path, struct error *error);
+/* Adds the file to `sidecars`, if it exists. */
+void core_open_sidecar(struct core *core, const char *path);
+
+/* core_sidecar.c: needs the threads, the mappings and the module store. */
+void core_use_sidecar(struct core *core, const char *path);
+
+/* core_findings.c */
+void core_note_findings(struct core *core);
+/* "cut short: ...", or NULL if the file is whole. */
+const char *core_shortfall(struct core *core);
+
 /* core_segments.c */
 bool core_read_segments(struct core *core, const struct elf_header *header, struct error *error);
-/* Sorts the segments, and takes out what the capture says that it did not copy. */
+/* Sorts the segments, and takes out what the capture did not copy, or must not be believed. */
 void core_settle_segments(struct core *core);
 /* A `memory.read` of what was dumped; the source is the core. */
 size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size);

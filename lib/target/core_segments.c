@@ -1,4 +1,5 @@
 /* A core's program headers, and reading the memory that they describe. */
+#include "base/rangeops.h"
 #include "target/core.h"
 
 static struct elf_segment read_segment(struct core *core, bool wide, uint64_t offset)
@@ -82,9 +83,27 @@ static void keep_part(struct core *core, const struct core_segment *segment, uin
                  (struct core_segment){start, end, segment->offset + (start - segment->start)});
 }
 
+/* A stack that is older than its thread's registers would give wrong frames. */
+static void find_unusable(const struct target *target, range_set *out)
+{
+    range_set stacks = {0};
+    VEC_EACH (thread, &target->threads) {
+        const struct mapping *stack =
+            mappings_find(&target->mappings, thread->registers.values[target->arch->sp]);
+        if (stack && target->capture.stale.count)
+            ranges_add(&stacks, stack->start, stack->end);
+    }
+    ranges_normalize(&stacks);
+    VEC_EACH (stack, &stacks)
+        ranges_within(&target->capture.stale, *stack, out);
+    ranges_unite(&target->capture.missing, out);
+    VEC_FREE(&stacks);
+}
+
 void core_settle_segments(struct core *core)
 {
-    const range_set *missing = &core->target->capture.missing;
+    range_set missing = {0};
+    find_unusable(core->target, &missing);
     __typeof__(core->segments) all = core->segments;
     memset(&core->segments, 0, sizeof core->segments);
     VEC_SORT(&all, compare_segments);
@@ -92,14 +111,15 @@ void core_settle_segments(struct core *core)
     size_t next = 0;
     VEC_EACH (segment, &all) {
         done = MAX(done, segment->start);
-        for (; next < missing->count && missing->items[next].start < segment->end; next++) {
-            keep_part(core, segment, done, missing->items[next].start);
-            done = MAX(done, missing->items[next].end);
+        for (; next < missing.count && missing.items[next].start < segment->end; next++) {
+            keep_part(core, segment, done, missing.items[next].start);
+            done = MAX(done, missing.items[next].end);
         }
         keep_part(core, segment, done, segment->end);
         done = MAX(done, segment->end);
     }
     VEC_FREE(&all);
+    VEC_FREE(&missing);
 }
 
 static const struct core_segment *segment_at(struct core *core, uint64_t address)
@@ -126,8 +146,12 @@ size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size)
         const size_t got = input_read(core->input, segment->offset + (at - segment->start),
                                       (uint8_t *)out + done, wanted);
         done += got;
-        if (got < wanted)
+        if (got < wanted) {
+            report_warn(
+                &core->target->findings,
+                "part of the core could not be read: the file is damaged, or TMPDIR is full");
             break;
+        }
     }
     return done;
 }

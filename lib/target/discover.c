@@ -65,7 +65,7 @@ void module_place(const struct target *target, struct module *module, const stru
             module->end = MAX(module->end, module->bias + segment->address + segment->memory_size);
 }
 
-static void read_build_id(const struct target *target, struct module *module)
+void module_read_build_id(const struct target *target, struct module *module)
 {
     struct module_store *store = target->module_store;
     VEC_EACH (segment, &module->state->mapped.segments) {
@@ -167,7 +167,7 @@ void modules_add(struct target *target, const char *path, uint64_t start)
         module_place(target, &module, &module.state->mapped);
         if (!is_loaded(target, &module))
             return;
-        read_build_id(target, &module);
+        module_read_build_id(target, &module);
         const uint64_t entry = target_auxv(target, AT_ENTRY);
         module.is_executable = entry >= module.start && entry < module.end;
     } else if (path[0] == '[' || !place_by_file(target, &module, first)) {
@@ -203,6 +203,8 @@ static void add_or_keep(struct target *target, const struct target *earlier,
                         const struct mapping *mapping)
 {
     const struct module *known = target_module_at(earlier, mapping->start);
+    if (known && known->state->from_sidecar)
+        return;
     if (known && known->start == mapping->start && same_file(mapping, &known->state->mapping))
         VEC_PUSH(&target->modules, *known);
     else
@@ -220,12 +222,16 @@ void modules_discover(struct target *target, const struct module_sources *source
         if (may_start_module(target, mapping))
             add_or_keep(target, &earlier, mapping);
     }
-    VEC_FREE(&earlier.modules);
-    if (!files_listed)
+    if (!files_listed && !earlier.modules.count)
         modules_from_link_map(target);
     const uint64_t vdso = target_auxv(target, AT_SYSINFO_EHDR);
-    if (vdso)
+    const struct module *known = target_module_at(&earlier, vdso);
+    if (vdso && !(known && known->state->from_sidecar))
         modules_add(target, "[vdso]", vdso);
+    VEC_EACH (module, &earlier.modules)
+        if (module->state->from_sidecar)
+            VEC_PUSH(&target->modules, *module);
+    VEC_FREE(&earlier.modules);
     modules_settle(target);
 }
 

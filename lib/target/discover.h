@@ -24,6 +24,10 @@ struct module_sources {
  * that are still there keep their images, but every `struct module` moves. */
 void modules_discover(struct target *target, const struct module_sources *sources);
 
+/* Reads, through `target->memory`, the dynamic linker's list of libraries and the way to it. gdb
+ * finds libraries by it, so a recording for a small core should include these reads. */
+void modules_read_link_map(const struct target *target);
+
 /* Adds the bytes by which a reader with no sidecar finds and identifies the modules: their headers
  * and build ids, and the vDSO. A small core should hold them. */
 void modules_identity_ranges(const struct target *target, range_set *out);

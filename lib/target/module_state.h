@@ -14,7 +14,8 @@ struct loaded_image {
 };
 
 struct module_state {
-    struct mapping mapping;      /* Its first. */
+    struct mapping mapping; /* Its first. */
+    bool from_sidecar;
     bool deleted;                /* The path no longer named the mapped file. */
     struct elf_file mapped;      /* The headers in memory, with no sections; empty if not dumped. */
     struct range headers, notes; /* Where those and the build id were read. */
@@ -40,6 +41,7 @@ void module_store_close(struct module_store *store);
 struct module_state *module_store_add(struct module_store *store);
 /* Reads the ELF headers at `module->start` into its state; false if they are not there. */
 bool module_read_headers(const struct target *target, struct module *module);
+void module_read_build_id(const struct target *target, struct module *module);
 /* Sets its extent and bias, given that the file's first PT_LOAD is at its start. */
 void module_place(const struct target *target, struct module *module, const struct elf_file *file);
 /* Adds the module whose first page is at `start`, if its headers or its file can be had. */

@@ -1,0 +1,111 @@
+#include "input/seekable.h"
+
+#include "base/vec.h"
+#include "input/input.h"
+#include "input/spool.h"
+
+#include <zstd.h>
+
+#define FOOTER_MAGIC UINT32_C(0x8f92eab1)
+#define MAX_FRAME_SIZE (4 * MIB)
+
+enum { TABLE_HEADER_SIZE = 8, FOOTER_SIZE = 9, HAS_CHECKSUMS = 0x80, MAX_FRAMES = 1 << 22 };
+
+struct frame {
+    uint64_t start, stored_at;
+    uint32_t size, stored_size;
+    enum { PACKED, UNPACKED, DAMAGED } state;
+};
+
+struct seekable {
+    int fd;
+    uint64_t size;
+    VEC(struct frame) frames;
+    struct spool spool;
+    ZSTD_DCtx *context;
+    byte_buffer stored, plain;
+};
+
+static bool read_table(struct seekable *file, uint64_t file_size)
+{
+    uint8_t bytes[FOOTER_SIZE];
+    const struct span footer = {
+        bytes, file_read_at(file->fd, file_size - FOOTER_SIZE, bytes, FOOTER_SIZE)};
+    const uint64_t count = span_uint(footer, 0, 4);
+    const size_t entry_size = span_uint(footer, 4, 1) & HAS_CHECKSUMS ? 12 : 8;
+    const uint64_t trailer = TABLE_HEADER_SIZE + count * entry_size + FOOTER_SIZE;
+    if (span_uint(footer, 5, 4) != FOOTER_MAGIC || count > MAX_FRAMES || trailer > file_size)
+        return false;
+    AUTO_FREE uint8_t *entries = xmalloc(trailer);
+    const struct span table = {entries,
+                               file_read_at(file->fd, file_size - trailer, entries, trailer)};
+    uint64_t stored_at = 0;
+    for (size_t i = 0, at = TABLE_HEADER_SIZE; i < count; i++, at += entry_size) {
+        const struct frame frame = {.start = file->size,
+                                    .stored_at = stored_at,
+                                    .stored_size = (uint32_t)span_uint(table, at, 4),
+                                    .size = (uint32_t)span_uint(table, at + 4, 4)};
+        if (frame.size > MAX_FRAME_SIZE || frame.stored_size > 2 * MAX_FRAME_SIZE)
+            return false;
+        VEC_PUSH(&file->frames, frame);
+        file->size += frame.size;
+        stored_at += frame.stored_size;
+    }
+    return stored_at == file_size - trailer;
+}
+
+struct seekable *seekable_open(int fd, uint64_t file_size)
+{
+    struct seekable *file = xcalloc(1, sizeof *file);
+    file->fd = fd;
+    file->spool.fd = -1;
+    struct error unused; /* Unpacking it whole fails for the same reason, and says so. */
+    if (read_table(file, file_size) && spool_open(&file->spool, &unused) &&
+        spool_resize(&file->spool, file->size, &unused) && (file->context = ZSTD_createDCtx()))
+        return file;
+    seekable_close(file);
+    return NULL;
+}
+
+void seekable_close(struct seekable *file)
+{
+    if (!file)
+        return;
+    close_pointee(&file->spool.fd);
+    ZSTD_freeDCtx(file->context);
+    VEC_FREE(&file->frames);
+    VEC_FREE(&file->stored);
+    VEC_FREE(&file->plain);
+    free(file);
+}
+
+uint64_t seekable_size(const struct seekable *file)
+{
+    return file->size;
+}
+
+static bool unpack_frame(struct seekable *file, const struct frame *frame)
+{
+    VEC_RESERVE(&file->stored, frame->stored_size + 1);
+    VEC_RESERVE(&file->plain, frame->size + 1);
+    const size_t got =
+        file_read_at(file->fd, frame->stored_at, file->stored.items, frame->stored_size);
+    struct error unused;
+    return ZSTD_decompressDCtx(file->context, file->plain.items, frame->size, file->stored.items,
+                               got) == frame->size &&
+           spool_write(&file->spool, frame->start, (struct span){file->plain.items, frame->size},
+                       &unused);
+}
+
+size_t seekable_read(struct seekable *file, uint64_t offset, void *out, size_t size)
+{
+    for (size_t i = VEC_COUNT_UP_TO(&file->frames, start, offset) - 1;
+         i < file->frames.count && file->frames.items[i].start < offset + size; i++) {
+        struct frame *frame = &file->frames.items[i];
+        if (frame->state == PACKED)
+            frame->state = unpack_frame(file, frame) ? UNPACKED : DAMAGED;
+        if (frame->state == DAMAGED)
+            size = frame->start > offset ? frame->start - offset : 0;
+    }
+    return file_read_at(file->spool.fd, offset, out, size);
+}

@@ -1,0 +1,16 @@
+/* A file in zstd's seekable format, as `snapcore -z` writes it. Only the frames that are read get
+ * unpacked, so the Java heap mostly never is. */
+#pragma once
+
+#include "base/common.h"
+
+struct seekable;
+
+/* NULL if the file has no sound seek table. The descriptor stays the caller's, and must stay open.
+ */
+struct seekable *seekable_open(int fd, uint64_t file_size);
+void seekable_close(struct seekable *file);
+
+uint64_t seekable_size(const struct seekable *file);
+/* Stops at a frame that is damaged. */
+size_t seekable_read(struct seekable *file, uint64_t offset, void *out, size_t size);

@@ -1,0 +1,86 @@
+#include "input/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+
+#define CHECK_INTERVAL (16 * MIB)
+#define KEEP_FREE (64 * MIB)
+
+enum { HOLE_SIZE = 4096 };
+
+static bool refuse(struct error *error)
+{
+    return error_set(error, "cannot be unpacked: %m; set TMPDIR to a folder with room for it");
+}
+
+bool spool_open(struct spool *spool, struct error *error)
+{
+    /* /tmp is often in memory. */
+    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
+    *spool = (struct spool){.fd = -1};
+    for (size_t i = 0; i < ARRAY_SIZE(folders) && spool->fd < 0; i++)
+        if (folders[i])
+            spool->fd = open(folders[i], O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (spool->fd < 0)
+        spool->fd = memfd_create("core", MFD_CLOEXEC);
+    return spool->fd >= 0 || refuse(error);
+}
+
+/* Going past the limit would end the program with SIGXFSZ. */
+static bool size_allowed(uint64_t size, struct error *error)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur ||
+           error_set(error, "cannot be unpacked within the file size limit; raise `ulimit -f`");
+}
+
+static bool has_room(struct spool *spool, size_t size)
+{
+    spool->unchecked += size;
+    if (spool->unchecked < CHECK_INTERVAL)
+        return true;
+    spool->unchecked = 0;
+    struct statvfs disk;
+    if (fstatvfs(spool->fd, &disk) != 0 || !disk.f_blocks ||
+        (uint64_t)disk.f_bavail * disk.f_frsize >= KEEP_FREE)
+        return true;
+    errno = ENOSPC;
+    return false;
+}
+
+static bool write_all(struct spool *spool, uint64_t offset, const uint8_t *bytes, size_t size)
+{
+    if (!has_room(spool, size))
+        return false;
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = pwrite(spool->fd, bytes + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += (size_t)MAX(count, 0);
+    }
+    return true;
+}
+
+bool spool_write(struct spool *spool, uint64_t offset, struct span bytes, struct error *error)
+{
+    if (!size_allowed(offset + bytes.size, error))
+        return false;
+    size_t run = 0; /* Where the bytes that are yet to be written begin. */
+    for (size_t at = 0, size; at < bytes.size; at += size) {
+        size = MIN(bytes.size - at, HOLE_SIZE - (offset + at) % HOLE_SIZE);
+        if (bytes.data[at] || memcmp(bytes.data + at, bytes.data + at + 1, size - 1) != 0)
+            continue;
+        if (!write_all(spool, offset + run, bytes.data + run, at - run))
+            return refuse(error);
+        run = at + size;
+    }
+    return write_all(spool, offset + run, bytes.data + run, bytes.size - run) || refuse(error);
+}
+
+bool spool_resize(struct spool *spool, uint64_t size, struct error *error)
+{
+    return size_allowed(size, error) && (ftruncate(spool->fd, (off_t)size) == 0 || refuse(error));
+}

@@ -1,0 +1,170 @@
+/* Picks the sidecar that belongs to a core, and takes over what it says. */
+#include "base/addrmap.h"
+#include "sidecar/sidecar.h"
+#include "target/core.h"
+#include "target/module_state.h"
+
+#include <dirent.h>
+
+static const char *const COMPRESSED_SUFFIXES[] = {"", ".zst", ".gz", ".xz", ".lz4"};
+
+static void adopt_threads(struct target *target, const struct sidecar *sidecar)
+{
+    struct addrmap by_tid = {0};
+    VEC_EACH (known, &sidecar->threads)
+        *(const void **)addrmap_add(&by_tid, (uint32_t)known->tid, sizeof(void *)) = known;
+    VEC_EACH (thread, &target->threads) {
+        const struct sidecar_thread *const *known = addrmap_find(&by_tid, (uint32_t)thread->tid);
+        if (!known)
+            continue;
+        thread->host_tid = (*known)->host_tid;
+        thread->name = (*known)->name;
+        thread->kernel_frames = (*known)->kernel_frames;
+        thread->kernel_frame_count = (*known)->kernel_frame_count;
+    }
+    addrmap_free(&by_tid);
+}
+
+static void adopt_module(struct core *core, const struct sidecar_module *known)
+{
+    struct target *target = core->target;
+    /* The sidecar is written outside the pause, and a library may have been unloaded between. */
+    const struct mapping *mapping = mappings_find(&core->files, known->start);
+    if (mapping && !starts_with(mapping->path, known->path))
+        return;
+    struct module module = {
+        .path = known->path,
+        .start = known->start,
+        .end = known->end,
+        .bias = known->bias,
+        .build_id = span_slice(known->build_id, 0, MIN(known->build_id.size, MAX_BUILD_ID)),
+        .is_executable = known->is_executable,
+        .state = module_store_add(target->module_store)};
+    module.state->from_sidecar = true;
+    module.state->deleted = mapping && mapping->path[strlen(known->path)];
+    module.state->file_size = known->file_size;
+    module.state->file_hash = known->file_hash;
+    module.state->image_hash = known->image_hash;
+    module.state->images[IMAGE_SIDECAR].image.bytes = known->image;
+    if (module_read_headers(target, &module))
+        module_read_build_id(target, &module);
+    if (module.build_id.size == known->build_id.size &&
+        (!module.build_id.size ||
+         memcmp(module.build_id.data, known->build_id.data, module.build_id.size) == 0))
+        VEC_PUSH(&target->modules, module);
+}
+
+static void adopt(struct core *core, const struct sidecar *sidecar, const char *label)
+{
+    struct target *target = core->target;
+    target->process.host_pid = sidecar->process.host_pid;
+    target->process.child_count = sidecar->process.child_count;
+    target->jvm_tables = sidecar->jvm_tables;
+    adopt_threads(target, sidecar);
+    for (size_t i = 0; i < MIN(sidecar->modules.count, MAX_MODULES); i++)
+        adopt_module(core, &sidecar->modules.items[i]);
+    modules_settle(target);
+    if (sidecar->damaged)
+        report_warn(&target->findings,
+                    "the sidecar (%s) is cut short or damaged; only its whole parts were used",
+                    label);
+    report_explain(&target->findings, "sidecar", arena_printf(&target->arena, "used %s", label),
+                   NULL);
+}
+
+struct choice {
+    struct core *core;
+    size_t tried;
+    const char *refusal; /* Of the first that was set aside. */
+};
+
+/* Tries those that were found since the last call. */
+static bool try_new_sidecars(struct choice *choice)
+{
+    struct target *target = choice->core->target;
+    while (choice->tried < choice->core->sidecars.count) {
+        const struct sidecar_file *file = &choice->core->sidecars.items[choice->tried++];
+        struct sidecar sidecar;
+        struct error why;
+        const bool fits = sidecar_read(file->bytes, &target->arena, &sidecar, &why) &&
+                          ((target->capture.kind != CAPTURE_FOREIGN &&
+                            memcmp(&sidecar.id, &target->capture.id, sizeof sidecar.id) == 0) ||
+                           error_set(&why, "it belongs to another capture"));
+        if (fits)
+            adopt(choice->core, &sidecar, file->label);
+        else if (!choice->refusal)
+            choice->refusal = arena_printf(&target->arena, "the sidecar (%s) was set aside: %s",
+                                           file->label, why.text);
+        sidecar_free(&sidecar);
+        if (fits)
+            return true;
+    }
+    return false;
+}
+
+static bool try_beside(struct choice *choice, const char *core_path, size_t length)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(COMPRESSED_SUFFIXES); i++) {
+        AUTO_FREE char *path =
+            xasprintf("%.*s" SIDECAR_SUFFIX "%s", (int)length, core_path, COMPRESSED_SUFFIXES[i]);
+        core_open_sidecar(choice->core, path);
+        if (try_new_sidecars(choice))
+            return true;
+    }
+    return false;
+}
+
+static size_t plain_length(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < ARRAY_SIZE(COMPRESSED_SUFFIXES); i++)
+        if (strcmp(dot, COMPRESSED_SUFFIXES[i]) == 0)
+            return (size_t)(dot - path);
+    return strlen(path);
+}
+
+/* If the core was renamed, its id finds the sidecar among the others in the folder. */
+static bool try_folder(struct choice *choice)
+{
+    enum { MAX_ENTRIES = 10000, MAX_CANDIDATES = 32 };
+    struct core *core = choice->core;
+    DIR *folder = opendir(core->folder);
+    if (!folder)
+        return false;
+    const char *refusal = choice->refusal;
+    bool found = false;
+    const struct dirent *entry;
+    for (size_t i = 0;
+         !found && i < MAX_ENTRIES && choice->tried < MAX_CANDIDATES && (entry = readdir(folder));
+         i++) {
+        const char *dot = strrchr(entry->d_name, '.');
+        if (!dot || strcmp(dot, SIDECAR_SUFFIX) != 0)
+            continue;
+        AUTO_FREE char *path = xasprintf("%s/%s", core->folder, entry->d_name);
+        core_open_sidecar(core, path);
+        found = try_new_sidecars(choice);
+    }
+    closedir(folder);
+    choice->refusal = refusal;
+    return found;
+}
+
+void core_use_sidecar(struct core *core, const char *path)
+{
+    struct target *target = core->target;
+    const bool ours = target->capture.kind != CAPTURE_FOREIGN;
+    struct choice choice = {.core = core};
+    if (try_new_sidecars(&choice) ||
+        (core->folder &&
+         (try_beside(&choice, path, plain_length(path)) || (ours && try_folder(&choice)))))
+        return;
+    const char *remedy = ours ? "put the " SIDECAR_SUFFIX
+                                " file that snapcore wrote beside the core"
+                              : "capture with snapcore, whose sidecar opens anywhere";
+    const char *text = choice.refusal ? choice.refusal
+                       : ours         ? "the core's sidecar was not found"
+                                      : "none, since snapcore did not write this core";
+    if (choice.refusal || (ours && target->capture.kind != CAPTURE_FULL))
+        report_warn(&target->findings, "%s", text);
+    report_explain(&target->findings, "sidecar", text, remedy);
+}
