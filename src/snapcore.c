@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 enum { EXIT_USAGE = 2 };
-enum { KEY_STACKS = 256, KEY_STDOUT, KEY_MAX_PAUSE };
+enum { KEY_STACKS = 256, KEY_STDOUT, KEY_MAX_PAUSE, KEY_TRACK_WRITES };
 enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
 
 const char *argp_program_version = "snapcore " PACKAGE_VERSION;
@@ -23,6 +23,8 @@ static const struct argp_option option_table[] = {
     {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed after the pause", 0},
     {"stdout", KEY_STDOUT, NULL, 0, "Send core and sidecar to standard output, as a tar file", 0},
     {"max-pause", KEY_MAX_PAUSE, "MS", 0, "Never hold the process longer (default 10000)", 0},
+    {"track-writes", KEY_TRACK_WRITES, NULL, 0,
+     "A shorter pause for a large heap; one of the process's threads makes two system calls", 0},
     {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
     {NULL, 'v', NULL, OPTION_HIDDEN, NULL, 0},
     {0},
@@ -83,6 +85,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         return 0;
     case KEY_STDOUT:
         options->to_stdout = true;
+        return 0;
+    case KEY_TRACK_WRITES:
+        options->track_writes = true;
         return 0;
     case KEY_MAX_PAUSE:
         options->max_pause_ms = (uint32_t)parse_positive(value, "a number of milliseconds", state);

@@ -212,7 +212,10 @@ static void answer(int signal)
 
 int main(int argc, char **argv)
 {
-#define SHAPE(name) {#name, name}
+#define SHAPE(name)                                                                                \
+    {                                                                                              \
+#name, name                                                                                \
+    }
     static const struct {
         const char *name;
         void (*make)(void);

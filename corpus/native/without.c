@@ -17,6 +17,7 @@ static const struct feature {
 } features[] = {
     {"pagemap-scan", SYS_ioctl, 1, ~0U, _IOWR('f', 16, char[96]), ENOTTY},
     {"tmpfile", SYS_openat, 2, O_TMPFILE, O_TMPFILE, EOPNOTSUPP},
+    {"userfaultfd", SYS_userfaultfd, 0, 0, 0, EPERM},
     {"ptrace", SYS_ptrace, 0, 0, 0, EPERM},
 };
 

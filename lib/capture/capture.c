@@ -14,6 +14,8 @@
 static void warn_of_gaps(const struct target *target, struct capture_result *result)
 {
     const struct capture_note *note = &target->capture;
+    VEC_EACH (warning, &target->findings.warnings)
+        VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
     if (note->stale_bytes)
         VEC_PUSH(&result->warnings,
                  arena_printf(&result->arena,

@@ -4,6 +4,8 @@
 
 /* A batch stays in the CPU's cache from its reading to its digests. */
 enum { BATCH_SIZE = 256 * 1024, MAX_PIECES = 64 };
+/* Workers that read side by side would contend for the lock of one page table. */
+enum { CLAIM_SIZE = 4 * 1024 * 1024, CLAIMS_PER_WORKER = 16 };
 
 /* A part of a run that lies in one slot. */
 struct piece {
@@ -18,15 +20,20 @@ struct batch {
     size_t count;
 };
 
+/* A stretch of the job's runs. */
+struct claim {
+    const struct run *run;
+    uint64_t position; /* In that run. */
+    uint64_t size;
+};
+
 struct job {
     const struct copier *copier;
-    const run_list *runs;
     struct pass *pass;
-    uint64_t total;
+    uint64_t total, claim_size;
 
     pthread_mutex_t lock; /* For all below, and the pass's results. */
-    size_t next_run;
-    uint64_t run_position, taken;
+    struct claim unclaimed;
 };
 
 void copier_init(struct copier *copier, const struct proc *proc, const struct layout *layout,
@@ -52,28 +59,43 @@ static struct run run_from(struct run run, uint64_t position)
     return run;
 }
 
-/* Returns how much of the job was taken, this batch included. */
-static uint64_t take_batch(struct job *job, uint8_t *buffer, struct batch *batch)
+/* The first bytes of a claim that is not empty: at most `limit`, and of one run. */
+static struct run take_run(struct claim *claim, uint64_t limit)
 {
-    size_t used = 0;
-    batch->count = 0;
+    struct run run = run_from(*claim->run, claim->position);
+    run.size = MIN(run.size, MIN(limit, claim->size));
+    claim->size -= run.size;
+    claim->position += run.size;
+    if (claim->position == claim->run->size)
+        *claim = (struct claim){claim->run + 1, 0, claim->size};
+    return run;
+}
+
+/* `*taken` is how much of the job is claimed by now. */
+static struct claim take_claim(struct job *job, uint64_t *taken)
+{
     pthread_mutex_lock(&job->lock);
-    while (job->next_run < job->runs->count && used < BATCH_SIZE && batch->count < MAX_PIECES) {
-        const struct run *whole = &job->runs->items[job->next_run];
-        struct run run = run_from(*whole, job->run_position);
-        const struct slot *slot = layout_slot(job->copier->layout, run.key);
-        run.size = MIN(MIN(run.size, BATCH_SIZE - used), slot->key + slot->size - run.key);
+    struct claim claim = job->unclaimed;
+    claim.size = MIN(claim.size, job->claim_size);
+    for (uint64_t left = claim.size; left;)
+        left -= take_run(&job->unclaimed, left).size;
+    *taken = job->total - job->unclaimed.size;
+    pthread_mutex_unlock(&job->lock);
+    return claim;
+}
+
+static void take_batch(const struct layout *layout, struct claim *claim, uint8_t *buffer,
+                       struct batch *batch)
+{
+    batch->count = 0;
+    for (size_t used = 0; claim->size && used < BATCH_SIZE && batch->count < MAX_PIECES;) {
+        const uint64_t key = claim->run->key + claim->position;
+        const struct slot *slot = layout_slot(layout, key);
+        const struct run run =
+            take_run(claim, MIN(BATCH_SIZE - used, slot->key + slot->size - key));
         batch->pieces[batch->count++] = (struct piece){run, slot, buffer + used, 0};
         used += run.size;
-        job->run_position += run.size;
-        if (job->run_position == whole->size) {
-            job->next_run++;
-            job->run_position = 0;
-        }
     }
-    const uint64_t taken = job->taken += used;
-    pthread_mutex_unlock(&job->lock);
-    return taken;
 }
 
 static size_t read_alone(const struct proc *proc, struct run run, uint8_t *out)
@@ -161,32 +183,46 @@ static void finish_piece(struct job *job, struct piece piece)
     note_failure(job, piece.run.key, piece.run.size);
 }
 
+static void abandon(struct job *job, struct claim claim)
+{
+    while (claim.size) {
+        const struct run run = take_run(&claim, claim.size);
+        note_failure(job, run.key, run.size);
+    }
+}
+
 static void work(void *context, unsigned index)
 {
     struct job *job = context;
     const struct copier *copier = job->copier;
+    struct claim claim = {0};
+    uint64_t taken = 0;
     while (pause_holds(job) && !copier->sink->failure) {
-        struct batch batch;
-        const uint64_t taken = take_batch(job, copier->buffers + index * BATCH_SIZE, &batch);
-        if (!batch.count)
+        if (!claim.size)
+            claim = take_claim(job, &taken);
+        if (!claim.size)
             return;
+        struct batch batch;
+        take_batch(copier->layout, &claim, copier->buffers + (size_t)index * BATCH_SIZE, &batch);
         read_batch(copier->proc, &batch);
         for (size_t i = 0; i < batch.count; i++)
             finish_piece(job, batch.pieces[i]);
         if (index == 0)
             progress_show(job->pass->progress, "copying", taken, job->total);
     }
+    abandon(job, claim);
 }
 
 void copier_run(const struct copier *copier, const run_list *runs, struct pass *pass)
 {
-    struct job job = {copier, runs, pass, .lock = PTHREAD_MUTEX_INITIALIZER};
-    VEC_EACH (run, runs)
-        job.total += run->size;
-    workers_run((unsigned)MIN(copier->workers, job.total / BATCH_SIZE), work, &job);
-    for (; job.next_run < runs->count; job.next_run++, job.run_position = 0) {
-        const struct run rest = run_from(runs->items[job.next_run], job.run_position);
-        ranges_add(&pass->failed, rest.key, rest.key + rest.size);
-    }
+    const uint64_t total = runs_size(runs), share = total / copier->workers / CLAIMS_PER_WORKER;
+    struct job job = {.copier = copier,
+                      .pass = pass,
+                      .total = total,
+                      .claim_size = MIN(align_up(share + 1, BATCH_SIZE), CLAIM_SIZE),
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .unclaimed = {runs->items, 0, total}};
+    workers_run((unsigned)MIN(copier->workers, total / BATCH_SIZE), work, &job);
+    abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }

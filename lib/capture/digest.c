@@ -5,6 +5,9 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
+/* Picks the widest vector instructions. Only the shared library for x86 has it. */
+extern __typeof__(XXH3_64bits_withSecret) XXH3_64bits_withSecret_dispatch __attribute__((weak));
+
 enum { AT_RANDOM_SIZE = 16 };
 
 void digester_init(struct digester *digester, size_t page_size)
@@ -18,7 +21,7 @@ void digester_init(struct digester *digester, size_t page_size)
 
 uint64_t digest_page(const struct digester *digester, const uint8_t *page)
 {
-    return XXH3_64bits_withSecret(page, digester->page_size, digester->secret,
-                                  sizeof digester->secret) ^
+    return (XXH3_64bits_withSecret_dispatch ?: XXH3_64bits_withSecret)(
+               page, digester->page_size, digester->secret, sizeof digester->secret) ^
            digester->of_zeros;
 }

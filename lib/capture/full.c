@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "base/workers.h"
 #include "capture/copier.h"
+#include "capture/tracker.h"
 #include "proc/quota.h"
 #include "target/process.h"
 
@@ -11,6 +12,9 @@
 
 #define MAX_PATCH_BUFFER (64 * MIB)
 #define MIN_PATCH_BUFFER (2 * MIB)
+/* With write tracking, copying goes on until little has changed, or the process keeps pace. */
+#define MAX_ROUNDS 5
+#define LITTLE_CHANGE (16 * MIB)
 /* Guesses. Room in the file costs nothing until it is used. */
 #define ROOM_PER_THREAD (16 * KIB)
 #define ROOM_PER_SEGMENT 192
@@ -26,6 +30,8 @@ struct full {
     struct survey before, paused;
     struct layout layout;
     struct copier copier;
+    struct tracker tracker;
+    struct patches patches;
     uint64_t head_room;
     range_set copied_before; /* Keys. */
     range_set unconfirmed;   /* Keys. */
@@ -51,14 +57,6 @@ static struct range find_java_heap(const struct target *target, const struct vm_
     const uint64_t start = read_field(target, tables, "MemRegion::_start", region);
     const uint64_t words = read_field(target, tables, "MemRegion::_word_size", region);
     return (struct range){start, start + words * target->arch->word_size};
-}
-
-static uint64_t runs_size(const run_list *runs)
-{
-    uint64_t size = 0;
-    VEC_EACH (run, runs)
-        size += run->size;
-    return size;
 }
 
 static uint64_t guess_head_room(const struct full *full)
@@ -98,7 +96,7 @@ static bool check_room(const struct full *full, bool is_jvm, struct error *error
     return sink_has_room(full->sink, length, rest + count.changed, error);
 }
 
-static bool copy_while_running(struct full *full, bool is_jvm, struct error *error)
+static bool plan(struct full *full, bool is_jvm, struct error *error)
 {
     survey_take(&full->surveyor, &full->target->mappings, &full->before);
     full->head_room = guess_head_room(full);
@@ -108,15 +106,57 @@ static bool copy_while_running(struct full *full, bool is_jvm, struct error *err
     layout_cover(&full->layout, &full->before);
     if (!check_room(full, is_jvm, error))
         return false;
-    sink_extend(full->sink, full->layout.end);
+    return sink_extend(full->sink, full->layout.end) || sink_check(full->sink, error);
+}
 
+/* Returns how many bytes it had to read. */
+static uint64_t copy_round(struct full *full)
+{
     struct pass pass = {.progress = full->options->progress};
+    run_list runs = {0};
     range_set keys = {0};
-    copier_run(&full->copier, &full->before.changing, &pass);
-    runs_keys(&full->before.changing, &keys);
+    tracker_select(&full->tracker, &full->target->mappings, &full->before.changing, &runs);
+    tracker_protect(&full->tracker, &runs);
+    copier_run(&full->copier, &runs, &pass);
+    runs_keys(&runs, &keys);
     ranges_subtract(&keys, &pass.failed, &full->copied_before);
+    ranges_normalize(&full->copied_before);
+    ranges_unite(&pass.failed, &full->tracker.unreliable);
+    const uint64_t size = ranges_total(&keys);
+    VEC_FREE(&runs);
     VEC_FREE(&keys);
     VEC_FREE(&pass.failed);
+    return size;
+}
+
+static void start_tracking(struct full *full)
+{
+    struct target *target = full->target;
+    struct error why_not;
+    if (!tracker_start(&full->tracker, &target->mappings, full->options->max_pause_ms,
+                       &target->capture.pause_ns, &why_not))
+        report_warn(&target->findings,
+                    "writes were not tracked, so the pause was the usual one: %s", why_not.text);
+}
+
+static bool copy_while_running(struct full *full, struct error *error)
+{
+    struct target *target = full->target;
+    const uint64_t useful = MIN_PATCH_BUFFER + runs_size(&full->before.changing) / 8;
+    patches_init(&full->patches, MIN(MIN(useful, MAX_PATCH_BUFFER), full->sink->headroom / 8));
+    if (full->options->track_writes)
+        start_tracking(full);
+    uint64_t size = copy_round(full), earlier = UINT64_MAX;
+    for (int round = 1; full->tracker.fd >= 0 && round < MAX_ROUNDS && size > LITTLE_CHANGE &&
+                        size < earlier / 4 * 3;
+         round++) {
+        proc_read_mappings(full->surveyor.proc, &target->arena, &target->mappings);
+        survey_free(&full->before);
+        survey_take(&full->surveyor, &target->mappings, &full->before);
+        layout_cover(&full->layout, &full->before);
+        earlier = size;
+        size = copy_round(full);
+    }
     return sink_check(full->sink, error);
 }
 
@@ -142,7 +182,10 @@ static bool confirm(struct full *full, struct pass *pass, struct error *error)
         return error_set(error, "process %d exited or ran another program during the capture",
                          proc->pid);
     layout_cover(&full->layout, &full->paused);
-    copier_run(&full->copier, &full->paused.changing, pass);
+    run_list runs = {0};
+    tracker_select(&full->tracker, &target->mappings, &full->paused.changing, &runs);
+    copier_run(&full->copier, &runs, pass);
+    VEC_FREE(&runs);
     full->unconfirmed = pass->failed;
     return true;
 }
@@ -150,22 +193,19 @@ static bool confirm(struct full *full, struct pass *pass, struct error *error)
 static bool pause_and_confirm(struct full *full, struct error *error)
 {
     struct target *target = full->target;
-    const uint64_t useful = MIN_PATCH_BUFFER + ranges_total(&full->copied_before) / 8;
-    struct patches patches;
-    patches_init(&patches, MIN(MIN(useful, MAX_PATCH_BUFFER), full->sink->headroom / 8));
-
     const struct freeze_options options = {full->options->max_pause_ms, .vector_registers = true};
     struct freeze *freeze =
         freeze_begin(full->surveyor.proc, &options, &target->arena, &target->threads, error);
-    struct pass pass = {.freeze = freeze, .patches = &patches};
+    struct pass pass = {.freeze = freeze, .patches = &full->patches};
     const bool ok = freeze && confirm(full, &pass, error);
     if (freeze)
-        target->capture.pause_ns = freeze_end(freeze);
+        target->capture.pause_ns += freeze_end(freeze);
+    tracker_stop(&full->tracker);
     target->capture.captured_at = target->process.captured_at = time(NULL);
 
     if (ok)
-        patches_write(&patches, full->sink);
-    patches_free(&patches);
+        patches_write(&full->patches, full->sink);
+    patches_free(&full->patches);
     return ok && sink_check(full->sink, error);
 }
 
@@ -261,6 +301,7 @@ static bool finish(struct full *full, struct error *error)
 
 static void free_full(struct full *full)
 {
+    tracker_stop(&full->tracker);
     policy_free(&full->surveyor.policy);
     pagemap_close(&full->surveyor.pagemap);
     backings_free(&full->surveyor.backings);
@@ -268,6 +309,7 @@ static void free_full(struct full *full)
     survey_free(&full->paused);
     layout_free(&full->layout);
     copier_free(&full->copier);
+    patches_free(&full->patches);
     VEC_FREE(&full->copied_before);
     VEC_FREE(&full->unconfirmed);
     VEC_FREE(&full->dropped);
@@ -279,12 +321,13 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
 {
     const struct proc *proc = process_proc(target);
     struct full full = {.target = target, .options = options, .sink = sink, .surveyor.proc = proc};
+    full.tracker = (struct tracker){.fd = -1, .surveyor = &full.surveyor};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
     policy_init(&full.surveyor.policy, proc, options->everything);
     full.surveyor.policy.java_heap = find_java_heap(target, tables);
     copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
     const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) &&
-                    copy_while_running(&full, tables != NULL, error) &&
+                    plan(&full, tables != NULL, error) && copy_while_running(&full, error) &&
                     pause_and_confirm(&full, error) && finish(&full, error);
     free_full(&full);
     return ok;

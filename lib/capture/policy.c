@@ -19,7 +19,6 @@ enum {
 
 #define ELF_MAGIC UINT32_C(0x464c457f)
 #define CLASS_ARCHIVE_MAGIC UINT32_C(0xf00baba0) /* The last digit tells the kind. */
-#define LARGEST_STACK_GUARD MIB
 
 void policy_init(struct policy *policy, const struct proc *proc, bool everything)
 {
@@ -129,9 +128,7 @@ static bool is_stack(const struct policy *policy, const struct mapping *mapping,
     if (pointers->count)
         return VEC_COUNT_UP_TO(pointers, end, mapping->start) !=
                VEC_COUNT_UP_TO(pointers, end, mapping->end);
-    const bool guarded = below && below->end == mapping->start && !mapping_is_accessible(below) &&
-                         below->end - below->start <= LARGEST_STACK_GUARD;
-    return path_starts(mapping, "[stack") || (guarded && mapping->writable && !mapping->device);
+    return mapping_looks_like_stack(mapping, below);
 }
 
 enum rank policy_rank(const struct policy *policy, const struct mapping *mapping,

@@ -36,10 +36,5 @@ enum file_extent policy_file_extent(const struct policy *policy, const struct ma
 enum rank policy_rank(const struct policy *policy, const struct mapping *mapping,
                       const struct mapping *below);
 
-static inline bool mapping_is_accessible(const struct mapping *mapping)
-{
-    return mapping->readable || mapping->writable || mapping->executable;
-}
-
 /* Its file has no name, so the core is the only place to find its contents. */
 bool mapping_is_deleted(const struct mapping *mapping);

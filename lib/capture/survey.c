@@ -224,6 +224,14 @@ void survey_free(struct survey *survey)
     VEC_FREE(&survey->unreachable);
 }
 
+uint64_t runs_size(const run_list *runs)
+{
+    uint64_t size = 0;
+    VEC_EACH (run, runs)
+        size += run->size;
+    return size;
+}
+
 void runs_keys(const run_list *runs, range_set *out)
 {
     VEC_EACH (run, runs)

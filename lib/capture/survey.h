@@ -48,6 +48,7 @@ struct surveyor {
 void survey_take(struct surveyor *surveyor, const mapping_list *mappings, struct survey *out);
 void survey_free(struct survey *survey);
 
+uint64_t runs_size(const run_list *runs);
 /* Adds the runs' keys, and normalizes `out`. */
 void runs_keys(const run_list *runs, range_set *out);
 /* Appends every address at which the normalized keys are mapped. */

@@ -1,3 +1,4 @@
+libinternal_a_SOURCES += lib/proc/errand.c lib/proc/errand.h
 libinternal_a_SOURCES += lib/proc/facts.c
 libinternal_a_SOURCES += lib/proc/files.c
 libinternal_a_SOURCES += lib/proc/freeze.c lib/proc/freeze.h
@@ -6,6 +7,7 @@ libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h
 libinternal_a_SOURCES += lib/proc/refusal.c lib/proc/refusal.h
 libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
+libinternal_a_SOURCES += lib/proc/sigframe.c lib/proc/sigframe.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h
 check_PROGRAMS += tests/unit/proc_test

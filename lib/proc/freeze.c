@@ -80,6 +80,9 @@ static void *run_tracer(void *argument)
     alarm_set(&wake_up, 10 * HEARTBEAT);
 
     freeze->stopped = tracees_stop(&freeze->request, &freeze->times);
+    const struct freeze_options *options = &freeze->request.options;
+    if (freeze->stopped && options->on_tracer)
+        options->on_tracer(options->context, freeze->request.threads, freeze->times.release_by);
     freeze->holds = monotonic_ns() < freeze->times.release_by;
     sem_post(&freeze->ready);
     if (freeze->stopped)

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#define LARGEST_STACK_GUARD MIB
+
 /* "start-end rwxp offset major:minor inode   path". The path is left in the line. */
 static bool parse_mapping(char *line, struct mapping *out)
 {
@@ -47,6 +49,14 @@ bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_li
         VEC_PUSH(out, mapping);
     }
     return out->count > 0;
+}
+
+bool mapping_looks_like_stack(const struct mapping *mapping, const struct mapping *below)
+{
+    const bool guarded = below && below->end == mapping->start && !mapping_is_accessible(below) &&
+                         below->end - below->start <= LARGEST_STACK_GUARD;
+    return (mapping->path && starts_with(mapping->path, "[stack")) ||
+           (guarded && mapping->writable && !mapping->device);
 }
 
 struct page_counts {

@@ -1,10 +1,18 @@
-/* What only smaps says about mappings. It walks the page tables, so never read it in a pause. */
+/* What kind of memory a mapping is. */
 #pragma once
 
 #include "base/ranges.h"
 #include "proc/proc.h"
 
-/* Each set is normalized, and made of whole mappings. */
+static inline bool mapping_is_accessible(const struct mapping *mapping)
+{
+    return mapping->readable || mapping->writable || mapping->executable;
+}
+
+/* The main stack, or memory above a guard. `below` is the mapping before it, or NULL. */
+bool mapping_looks_like_stack(const struct mapping *mapping, const struct mapping *below);
+
+/* What only smaps tells. Each set is normalized, and made of whole mappings. */
 struct mapping_traits {
     range_set dont_dump; /* MADV_DONTDUMP. */
     range_set device;    /* Reading it may have effects. */
@@ -13,6 +21,6 @@ struct mapping_traits {
     range_set empty;     /* Nothing is resident or swapped. */
 };
 
-/* Adds to `traits`. */
+/* Adds to `traits`. It walks the page tables, so never call it in a pause. */
 void proc_read_traits(const struct proc *proc, struct mapping_traits *traits);
 void mapping_traits_free(struct mapping_traits *traits);

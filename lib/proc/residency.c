@@ -16,6 +16,8 @@ struct scan_region {
 #define SCAN_IOCTL _IOWR('f', 16, struct scan_request)
 
 enum {
+    IS_WATCHED = 1 << 0,
+    IS_WRITTEN = 1 << 1,
     IS_FILE = 1 << 2,
     IS_PRESENT = 1 << 3,
     IS_SWAPPED = 1 << 4,
@@ -29,6 +31,7 @@ enum {
 #define ENTRY_FILE (UINT64_C(1) << 61)
 #define ENTRY_GUARD (UINT64_C(1) << 58)
 
+enum { PROTECT_MATCHING = 1 };
 enum { REGIONS_PER_SCAN = 256, ENTRIES_PER_READ = 8192 };
 
 static bool scan_accepts(int fd, uint64_t categories)
@@ -57,21 +60,27 @@ void pagemap_close(struct pagemap *pagemap)
     pagemap->fd = -1;
 }
 
+/* Of the pages that hold data. */
+struct selection {
+    uint64_t wanted, unwanted, flags;
+};
+
 /* Returns the address up to which it got. */
-static uint64_t scan(const struct pagemap *pagemap, struct range range, enum page_kind kind,
+static uint64_t scan(const struct pagemap *pagemap, struct range range, struct selection selection,
                      range_set *out)
 {
-    const uint64_t unwanted = IS_ZERO_PAGE | (kind == PAGES_PRIVATE ? IS_FILE : 0U) |
-                              (pagemap->knows_guards ? IS_GUARD : 0U);
+    const uint64_t unwanted =
+        selection.unwanted | IS_ZERO_PAGE | (pagemap->knows_guards ? IS_GUARD : 0U);
     while (range.start < range.end) {
         struct scan_region regions[REGIONS_PER_SCAN];
         struct scan_request request = {.size = sizeof request,
+                                       .flags = selection.flags,
                                        .start = range.start,
                                        .end = range.end,
                                        .regions = (uintptr_t)regions,
                                        .region_count = REGIONS_PER_SCAN,
                                        .inverted = unwanted,
-                                       .all_of = unwanted,
+                                       .all_of = unwanted | selection.wanted,
                                        .any_of = IS_PRESENT | IS_SWAPPED};
         const int count = ioctl(pagemap->fd, SCAN_IOCTL, &request);
         if (count < 0)
@@ -107,6 +116,22 @@ void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_k
                   range_set *out)
 {
     if (pagemap->can_scan)
-        range.start = scan(pagemap, range, kind, out);
+        range.start =
+            scan(pagemap, range,
+                 (struct selection){.unwanted = kind == PAGES_PRIVATE ? IS_FILE : 0U}, out);
     read_entries(pagemap, range, kind, out);
+}
+
+void pagemap_protect(const struct pagemap *pagemap, struct range range)
+{
+    /* Asked for no list, the kernel would mark the absent pages too. */
+    range_set listed = {0};
+    scan(pagemap, range, (struct selection){.wanted = IS_WATCHED, .flags = PROTECT_MATCHING},
+         &listed);
+    VEC_FREE(&listed);
+}
+
+void pagemap_find_protected(const struct pagemap *pagemap, struct range range, range_set *out)
+{
+    scan(pagemap, range, (struct selection){.wanted = IS_WATCHED, .unwanted = IS_WRITTEN}, out);
 }

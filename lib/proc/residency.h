@@ -23,3 +23,8 @@ void pagemap_close(struct pagemap *pagemap);
 /* Appends the pages of that kind within `range`, which is aligned to them. */
 void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_kind kind,
                   range_set *out);
+
+/* These act only where a userfaultfd watches for writes, and need `can_scan`. */
+void pagemap_protect(const struct pagemap *pagemap, struct range range);
+/* Appends the pages that were not written since they were protected. */
+void pagemap_find_protected(const struct pagemap *pagemap, struct range range, range_set *out);

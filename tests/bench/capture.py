@@ -45,6 +45,7 @@ def list_tools(jdk: str) -> list[Tool]:
     # The peers are last, because they make the target grow for good.
     return [
         Tool("snapcore", [snapcore, "{}"], "core.{}", "gcore"),
+        Tool("--track-writes", [snapcore, "--track-writes", "{}"], "core.{}", "gcore"),
         Tool("-z", [snapcore, "-z", "{}"], "core.{}.zst", "gcore", has_heap=False),
         Tool("--stdout", [snapcore, "--stdout", "{}"], "stdout", "gcore"),
         Tool("--stacks", [snapcore, "--stacks", "{}"], "core.{}", "jcmd", has_heap=False),

@@ -55,17 +55,11 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 
 @test "kills at random moments lose no signal and leave no partial core" {
     start_shape signals 16
-    RANDOM=1
-    local i started=${EPOCHREALTIME/./} signals=(KILL TERM INT KILL)
-    snapcore "$PID"
-    local duration=$((${EPOCHREALTIME/./} - started))
-    for ((i = 0; i < ${KILLS:-20}; i++)); do
-        rm -f core.*
-        timeout -s "${signals[i % 4]}" "$((1 + RANDOM * duration / 30000))e-6" snapcore "$PID" || true
+    check() {
         assert_answers
         [[ ! -e core.$PID ]] || assert_marked heap
-        assert_equal "$(echo partial*)" "partial*"
-    done
+    }
+    kill_at_random "${KILLS:-20}" check
     refute grep -q lost "$OUT"
 }
 
@@ -219,7 +213,8 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
     assert_answers
     rm stalled
 
-    snapcore() { exec "${JOIN[@]}" "$CGROUP" "$BUILD/snapcore" "$@"; }
+    # shellcheck disable=SC2034 # start_stalled reads it.
+    LAUNCHER=("${JOIN[@]}" "$CGROUP")
     start_stalled 0 "$PID"
     assert_equal "$(PID=$TOOL status_of Threads)" 2 # One worker, and the tracer.
 }

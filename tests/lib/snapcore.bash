@@ -72,18 +72,37 @@ assert_answers() {
     wait_for has_answered "$before"
 }
 
+# preloaded NAME [VARIABLE=VALUE...] COMMAND...: becomes it, with corpus/native/NAME.c preloaded.
+preloaded() {
+    exec env LD_PRELOAD="$(native_build "$1.so" "$1.c" -shared -fPIC)" \
+        ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" "${@:2}"
+}
+
 # start_stalled MIB ARGUMENT...: runs snapcore until it blocks in the pause; see stall.c. Sets TOOL.
 start_stalled() {
-    local library
-    library=$(native_build stall.so stall.c -shared -fPIC)
     # Job control keeps SIGINT and SIGTSTP as they are on a terminal.
     set -m
-    ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 LD_PRELOAD=$library \
-        STALL_AFTER_MIB=$1 snapcore "${@:2}" 2>.messages 3>&- &
+    preloaded stall STALL_AFTER_MIB="$1" "${LAUNCHER[@]}" snapcore "${@:2}" 2>.messages 3>&- &
     TOOL=$!
     set +m
     track "$TOOL"
     wait_for test -e stalled
+}
+
+# kill_at_random COUNT CHECK [OPTION...]: kills that many captures of $PID, with a check after each.
+kill_at_random() {
+    local i started=${EPOCHREALTIME/./} signals=(KILL TERM INT KILL)
+    snapcore "${@:3}" "$PID"
+    local microseconds=$((${EPOCHREALTIME/./} - started))
+    RANDOM=1
+    for ((i = 0; i < $1; i++)); do
+        rm -f core.*
+        timeout --foreground -s "${signals[i % 4]}" "$((1 + RANDOM * microseconds / 30000))e-6" \
+            snapcore "${@:3}" "$PID" || true
+        wait_for is_released
+        assert_equal "$(echo partial*)" "partial*"
+        "$2"
+    done
 }
 
 need_root() {

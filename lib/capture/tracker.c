@@ -1,0 +1,129 @@
+#include "capture/tracker.h"
+
+#include "base/rangeops.h"
+#include "proc/errand.h"
+#include "proc/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+/* Newer than some headers. */
+enum { USER_MODE_ONLY = 1, MODE_WRITE_PROTECT = 2, FEATURE_ASYNC_PROTECTION = 1 << 15 };
+
+static bool enable(int fd)
+{
+    struct uffdio_api api = {.api = UFFD_API, .features = FEATURE_ASYNC_PROTECTION};
+    return ioctl(fd, UFFDIO_API, &api) == 0;
+}
+
+static bool has_direct_file(const struct proc *proc)
+{
+    const int folder = proc_open_entry(proc, "fdinfo", O_RDONLY | O_DIRECTORY);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+    if (!listing)
+        return true;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
+        AUTO_FREE char *info = proc_text_read(folder, "%s", entry->d_name);
+        found = proc_text_number(info, "flags:", 8) & O_DIRECT;
+    }
+    closedir(listing);
+    return found;
+}
+
+/* A device writes to a pinned page without going through the page tables. */
+static bool devices_may_write(const struct surveyor *surveyor, const mapping_list *mappings)
+{
+    AUTO_FREE char *status =
+        proc_text_take(proc_open_entry(surveyor->proc, "status", O_RDONLY), NULL);
+    VEC_EACH (mapping, mappings)
+        if (mapping->device && ranges_find(&surveyor->policy.traits.device, mapping->start))
+            return true;
+    return proc_text_number(status, "VmPin:", 10) || has_direct_file(surveyor->proc);
+}
+
+bool tracker_start(struct tracker *tracker, const mapping_list *mappings, uint32_t max_pause_ms,
+                   uint64_t *pause_ns, struct error *why_not)
+{
+    const struct surveyor *surveyor = tracker->surveyor;
+    AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY);
+    if (!surveyor->pagemap.can_scan || !enable(own))
+        return error_set(why_not, "that needs Linux 6.7, and the right to call userfaultfd");
+    if (devices_may_write(surveyor, mappings))
+        return error_set(why_not, "a device may write to its memory (direct I/O or pinned pages)");
+    const int fd =
+        errand_make_userfaultfd(surveyor->proc, mappings, max_pause_ms, pause_ns, why_not);
+    if (fd < 0)
+        return false;
+    if (!enable(fd)) {
+        close(fd);
+        return error_set(why_not, "its userfaultfd cannot protect pages");
+    }
+    tracker->fd = fd;
+    return true;
+}
+
+void tracker_stop(struct tracker *tracker)
+{
+    close_pointee(&tracker->fd);
+    tracker->fd = -1;
+    VEC_FREE(&tracker->watched);
+    VEC_FREE(&tracker->registered);
+    VEC_FREE(&tracker->unreliable);
+}
+
+static void find_unchanged(struct tracker *tracker, const mapping_list *mappings, range_set *out)
+{
+    const struct surveyor *surveyor = tracker->surveyor;
+    const struct mapping_traits *traits = &surveyor->policy.traits;
+    range_set ours = {0}, protected = {0};
+    tracker->watched.count = 0;
+    VEC_EACH (mapping, mappings)
+        if (mapping->writable && !ranges_find(&traits->huge, mapping->start) &&
+            policy_treatment(&surveyor->policy, mapping) == TREAT_ANONYMOUS)
+            ranges_add(&tracker->watched, mapping->start, mapping->end);
+    VEC_EACH (range, &tracker->watched)
+        ranges_within(&tracker->registered, *range, &ours);
+    VEC_EACH (range, &ours)
+        pagemap_find_protected(&surveyor->pagemap, *range, &protected);
+    ranges_subtract(&protected, &tracker->unreliable, out);
+    VEC_FREE(&ours);
+    VEC_FREE(&protected);
+}
+
+void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
+                    run_list *out)
+{
+    range_set unchanged = {0}, rest = {0};
+    if (tracker->fd >= 0)
+        find_unchanged(tracker, mappings, &unchanged);
+    VEC_EACH (run, runs) {
+        rest.count = 0;
+        ranges_without(&unchanged, (struct range){run->key, run->key + run->size}, &rest);
+        VEC_EACH (keys, &rest)
+            VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, run->source, run->fd,
+                                       run->file_offset + (keys->start - run->key)});
+    }
+    VEC_FREE(&unchanged);
+    VEC_FREE(&rest);
+}
+
+void tracker_protect(struct tracker *tracker, const run_list *runs)
+{
+    tracker->registered.count = 0;
+    VEC_EACH (range, &tracker->watched) {
+        /* This fails where the process uses userfaultfd itself. */
+        struct uffdio_register request = {.range = {range->start, range->end - range->start},
+                                          .mode = MODE_WRITE_PROTECT};
+        if (ioctl(tracker->fd, UFFDIO_REGISTER, &request) == 0)
+            ranges_add(&tracker->registered, range->start, range->end);
+    }
+    VEC_EACH (run, runs) {
+        const struct range range = {run->key, run->key + run->size};
+        if (ranges_cover(&tracker->registered, range))
+            pagemap_protect(&tracker->surveyor->pagemap, range);
+    }
+}
