@@ -105,6 +105,7 @@ assert_whole_report() {
     run -1 snapcore "$PID"
     assert_output --partial "already traced by pid $TOOL (snapcore)"
     assert_no_files
+    kill "$TOOL"
 }
 
 @test "refused: a seccomp filter" {

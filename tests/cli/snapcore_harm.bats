@@ -217,4 +217,5 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
     LAUNCHER=("${JOIN[@]}" "$CGROUP")
     start_stalled 0 "$PID"
     assert_equal "$(PID=$TOOL status_of Threads)" 2 # One worker, and the tracer.
+    kill "$TOOL"
 }
