@@ -16,6 +16,7 @@ struct piece {
 };
 
 struct batch {
+    uint8_t *buffer;
     struct piece pieces[MAX_PIECES];
     size_t count;
 };
@@ -84,8 +85,7 @@ static struct claim take_claim(struct job *job, uint64_t *taken)
     return claim;
 }
 
-static void take_batch(const struct layout *layout, struct claim *claim, uint8_t *buffer,
-                       struct batch *batch)
+static void take_batch(const struct layout *layout, struct claim *claim, struct batch *batch)
 {
     batch->count = 0;
     for (size_t used = 0; claim->size && used < BATCH_SIZE && batch->count < MAX_PIECES;) {
@@ -93,7 +93,7 @@ static void take_batch(const struct layout *layout, struct claim *claim, uint8_t
         const struct slot *slot = layout_slot(layout, key);
         const struct run run =
             take_run(claim, MIN(BATCH_SIZE - used, slot->key + slot->size - key));
-        batch->pieces[batch->count++] = (struct piece){run, slot, buffer + used, 0};
+        batch->pieces[batch->count++] = (struct piece){run, slot, batch->buffer + used, 0};
         used += run.size;
     }
 }
@@ -195,6 +195,7 @@ static void work(void *context, unsigned index)
 {
     struct job *job = context;
     const struct copier *copier = job->copier;
+    struct batch batch = {.buffer = copier->buffers + (size_t)index * BATCH_SIZE};
     struct claim claim = {0};
     uint64_t taken = 0;
     while (pause_holds(job) && !copier->sink->failure) {
@@ -202,8 +203,7 @@ static void work(void *context, unsigned index)
             claim = take_claim(job, &taken);
         if (!claim.size)
             return;
-        struct batch batch;
-        take_batch(copier->layout, &claim, copier->buffers + (size_t)index * BATCH_SIZE, &batch);
+        take_batch(copier->layout, &claim, &batch);
         read_batch(copier->proc, &batch);
         for (size_t i = 0; i < batch.count; i++)
             finish_piece(job, batch.pieces[i]);

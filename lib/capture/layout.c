@@ -68,11 +68,11 @@ const struct slot *layout_slot(const struct layout *layout, uint64_t key)
 /* Makes the mapping's segments reach `address`, with no more bytes in the file. */
 static void span_to(segment_list *out, const struct mapping *mapping, uint64_t address)
 {
-    struct core_segment *last = out->count ? VEC_LAST(out) : NULL;
+    const struct core_segment last = out->count ? *VEC_LAST(out) : (struct core_segment){0};
     /* libdwfl takes a neighbour with a lower offset for a continuation, even one with no bytes. */
-    const uint64_t offset = last ? last->file_offset + last->file_size : 0;
-    if (last && last->address >= mapping->start)
-        last->size = address - last->address;
+    const uint64_t offset = last.file_offset + last.file_size;
+    if (out->count && last.address >= mapping->start)
+        VEC_LAST(out)->size = address - last.address;
     else if (address > mapping->start)
         VEC_PUSH(out, (struct core_segment){mapping->start, address - mapping->start, offset, 0});
 }

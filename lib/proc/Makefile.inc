@@ -1,3 +1,4 @@
+libinternal_a_SOURCES += lib/proc/alarm.c lib/proc/alarm.h
 libinternal_a_SOURCES += lib/proc/errand.c lib/proc/errand.h
 libinternal_a_SOURCES += lib/proc/facts.c
 libinternal_a_SOURCES += lib/proc/files.c

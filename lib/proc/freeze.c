@@ -9,10 +9,8 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-#define MS UINT64_C(1000000) /* All times are in nanoseconds. */
-#define SECOND (1000 * MS)
-#define HEARTBEAT (25 * MS)
-#define LAST_RESORT (10 * SECOND)
+#define HEARTBEAT (WAKE_UP_DELAY / 4)
+#define LAST_RESORT (10 * NS_PER_SECOND)
 
 struct freeze {
     struct stop_request request;
@@ -26,42 +24,12 @@ struct freeze {
     sigset_t caller_mask;
 };
 
-/* Sends us a signal at a set time. The kernel does so even while we are stopped or blocked. */
-struct alarm {
-    timer_t timer;
-    bool exists;
-};
-
-static struct timespec to_timespec(uint64_t time)
-{
-    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
-}
-
-static struct alarm alarm_create(int signal)
-{
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal};
-    struct alarm alarm;
-    alarm.exists = timer_create(CLOCK_MONOTONIC, &event, &alarm.timer) == 0;
-    return alarm;
-}
-
-static void alarm_set(const struct alarm *alarm, uint64_t delay)
-{
-    if (alarm->exists)
-        timer_settime(alarm->timer, 0, &(struct itimerspec){.it_value = to_timespec(delay)}, NULL);
-}
-
-static void alarm_delete(const struct alarm *alarm)
-{
-    if (alarm->exists)
-        timer_delete(alarm->timer);
-}
-
-static void hold(struct freeze *freeze, const struct alarm *wake_up)
+static void hold(struct freeze *freeze)
 {
     for (uint64_t now; (now = monotonic_ns()) < freeze->times.release_by;) {
-        alarm_set(wake_up, 2 * HEARTBEAT);
-        const struct timespec until = to_timespec(MIN(now + HEARTBEAT, freeze->times.release_by));
+        alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
+        const struct timespec until =
+            timespec_from_ns(MIN(now + HEARTBEAT, freeze->times.release_by));
         if (sem_clockwait(&freeze->finished, CLOCK_MONOTONIC, &until) == 0)
             return;
     }
@@ -72,12 +40,11 @@ static void *run_tracer(void *argument)
 {
     struct freeze *freeze = argument;
     freeze->tracer_tid = (pid_t)syscall(SYS_gettid);
-    /* SIGSTOP cannot be blocked, so it is undone. */
-    const struct alarm wake_up = alarm_create(SIGCONT);
+    freeze->request.wake_up = alarm_create(SIGCONT);
     /* Seizing a process that is just calling exec can block both it and us for good. */
     const struct alarm give_up = alarm_create(SIGKILL);
-    alarm_set(&give_up, freeze->request.options.max_pause_ms * MS + LAST_RESORT);
-    alarm_set(&wake_up, 10 * HEARTBEAT);
+    alarm_set(&give_up, freeze->request.options.max_pause_ms * NS_PER_MS + LAST_RESORT);
+    alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
 
     freeze->stopped = tracees_stop(&freeze->request, &freeze->times);
     const struct freeze_options *options = &freeze->request.options;
@@ -86,10 +53,10 @@ static void *run_tracer(void *argument)
     freeze->holds = monotonic_ns() < freeze->times.release_by;
     sem_post(&freeze->ready);
     if (freeze->stopped)
-        hold(freeze, &wake_up);
+        hold(freeze);
     freeze->holds = false;
     alarm_delete(&give_up);
-    alarm_delete(&wake_up);
+    alarm_delete(&freeze->request.wake_up);
     return NULL;
 }
 
@@ -105,7 +72,7 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
                             struct arena *arena, thread_list *threads, struct error *error)
 {
     struct freeze *freeze = xcalloc(1, sizeof *freeze);
-    freeze->request = (struct stop_request){proc, *options, arena, threads, error};
+    freeze->request = (struct stop_request){proc, *options, arena, threads, .error = error};
     if (!options->max_pause_ms)
         freeze->request.options.max_pause_ms = DEFAULT_MAX_PAUSE_MS;
     sem_init(&freeze->ready, 0, 0);

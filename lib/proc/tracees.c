@@ -11,15 +11,13 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-enum {
-    MAX_REGSET_SIZE = 64 * 1024,
-    MS = 1000 * 1000, /* All times are in nanoseconds. */
-    FIRST_NAP = 20 * 1000,
-    LONGEST_NAP = 2 * MS,
-    DISK_SLEEP_PATIENCE = 100 * MS,
-    RELEASE_COST = MS / 2,
-    RELEASE_COST_PER_THREAD = 10 * 1000,
-};
+#define MAX_REGSET_SIZE (64 * KIB)
+/* All times are in nanoseconds. */
+#define FIRST_NAP (NS_PER_MS / 50)
+#define LONGEST_NAP (2 * NS_PER_MS)
+#define DISK_SLEEP_PATIENCE (100 * NS_PER_MS)
+#define RELEASE_COST (NS_PER_MS / 2)
+#define RELEASE_COST_PER_THREAD (NS_PER_MS / 100)
 
 enum tracee_state { TRACEE_SEIZED, TRACEE_STOPPING, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_EXITED };
 
@@ -154,8 +152,9 @@ static void stop_seized(struct tracer *tracer)
             ptrace(PTRACE_INTERRUPT, tracee->thread.host_tid, NULL, NULL);
         tracee->state = TRACEE_STOPPING;
     }
-    for (long nap = FIRST_NAP;; nap = MIN(nap + nap / 4, LONGEST_NAP)) {
+    for (uint64_t nap = FIRST_NAP;; nap = MIN(nap + nap / 4, LONGEST_NAP)) {
         bool waiting = false;
+        alarm_set(&tracer->request->wake_up, WAKE_UP_DELAY);
         VEC_EACH (tracee, &tracer->tracees) {
             if (tracee->state == TRACEE_STOPPING)
                 tracee->state = poll_tracee(tracer, &tracee->thread);
@@ -163,7 +162,7 @@ static void stop_seized(struct tracer *tracer)
         }
         if (!waiting)
             return;
-        nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
     }
 }
 
@@ -177,8 +176,9 @@ static bool holds_every_thread(const struct tracer *tracer)
 
 static void start_clock(struct tracer *tracer)
 {
-    const uint64_t limit = (uint64_t)tracer->request->options.max_pause_ms * MS;
+    const uint64_t limit = tracer->request->options.max_pause_ms * NS_PER_MS;
     const uint64_t release = RELEASE_COST + RELEASE_COST_PER_THREAD * tracer->tracees.count;
+    alarm_set(&tracer->request->wake_up, WAKE_UP_DELAY);
     tracer->times.began = monotonic_ns();
     tracer->times.release_by = tracer->times.began + limit - MIN(release, limit / 2);
 }

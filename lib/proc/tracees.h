@@ -1,7 +1,10 @@
 /* The ptrace half of a freeze. Only the tracer thread may call this. */
 #pragma once
 
+#include "proc/alarm.h"
 #include "proc/freeze.h"
+
+#define WAKE_UP_DELAY (100 * NS_PER_MS)
 
 struct stop_request {
     const struct proc *proc;
@@ -9,6 +12,8 @@ struct stop_request {
     struct arena *arena;
     thread_list *threads;
     struct error *error;
+    /* SIGSTOP cannot be blocked. This sends SIGCONT unless the tracer keeps putting it off. */
+    struct alarm wake_up;
 };
 
 /* In the time of `monotonic_ns`. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # snapcore's command line, and the files that it writes.
-# shellcheck disable=SC2154 # run sets stderr.
+# shellcheck disable=SC2030,SC2031,SC2154 # Each test sets PID anew, and run sets stderr.
 
 load ../lib/common
 load ../lib/snapcore

@@ -49,7 +49,7 @@ START_TEST(swapped_pages_hold_data)
     range_set found = {0};
     pagemap_find(&pagemap, all, _i ? PAGES_HELD : PAGES_PRIVATE, &found);
     ck_assert_uint_eq(found.count, _i ? 2 : 1);
-    ck_assert_mem_eq(found.items, expected, found.count * sizeof *expected);
+    ck_assert(memcmp(found.items, expected, found.count * sizeof *expected) == 0);
     VEC_FREE(&found);
     pagemap_close(&pagemap);
 }
