@@ -1,5 +1,4 @@
 libinternal_a_SOURCES += lib/snapshot/describe.c lib/snapshot/describe.h
-libinternal_a_SOURCES += lib/snapshot/link_map.c lib/snapshot/link_map.h
 libinternal_a_SOURCES += lib/snapshot/live_stack.c lib/snapshot/live_stack.h
 libinternal_a_SOURCES += lib/snapshot/pack.c lib/snapshot/pack.h
 libinternal_a_SOURCES += lib/snapshot/recorder.c lib/snapshot/recorder.h

@@ -6,9 +6,9 @@
 
 #include "base/rangeops.h"
 #include "proc/maps.h"
-#include "snapshot/link_map.h"
 #include "snapshot/live_stack.h"
 #include "snapshot/recorder.h"
+#include "target/discover.h"
 #include "target/process.h"
 #include "walk/walk.h"
 
@@ -29,7 +29,7 @@ static void survey(const struct snapshot *snapshot, struct memory memory)
     struct report report = {0};
     walk_target(&view, snapshot->tables, NULL, &report);
     report_free(&report);
-    link_map_visit(&view);
+    modules_read_link_map(&view);
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -148,7 +148,7 @@ static bool try_snapshot(int32_t pid, const struct snapshot_options *options,
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
     rehearse(snapshot);
-    if (!pause_and_copy(attempt, (uint32_t)options->max_pause_ms, error)) {
+    if (!pause_and_copy(attempt, options->max_pause_ms, error)) {
         snapshot_free(snapshot);
         return false;
     }

@@ -6,9 +6,8 @@
 #include "hotspot/tables.h"
 
 struct snapshot_options {
-    uint64_t max_pause_ms; /* 0 for the default. */
+    uint32_t max_pause_ms; /* 0 for the default. */
     bool ignore_dontdump;
-    struct target_options files;
 };
 
 struct snapshot {
