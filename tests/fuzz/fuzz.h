@@ -1,0 +1,53 @@
+/* Shared by the libFuzzer targets. */
+#pragma once
+
+#include "target/make_sidecar.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A file with the bytes, which the caller closes. */
+static inline int fuzz_file(const uint8_t *data, size_t size)
+{
+    const int fd = memfd_create("input", 0);
+    if (fd < 0 || pwrite(fd, data, size, 0) != (ssize_t)size)
+        abort();
+    return fd;
+}
+
+/* The input as a core or an archive of one; NULL if it is refused. */
+static inline struct target *fuzz_open_core(const uint8_t *data, size_t size)
+{
+    AUTO_CLOSE const int fd = fuzz_file(data, size);
+    struct error error;
+    return dup2(fd, STDIN_FILENO) < 0 ? NULL : target_open_core("-", NULL, &error);
+}
+
+/* Uses everything that lib/target offers, then closes the target. */
+static inline void fuzz_use_target(struct target *target)
+{
+    if (!target)
+        return;
+    range_set stacks = {0};
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t sp = thread->registers.values[target->arch->sp];
+        ranges_add(&stacks, sp, sp + 1024);
+        memory_word_or_zero(&target->memory, thread->registers.pc);
+    }
+    ranges_normalize(&stacks);
+    VEC_EACH (module, &target->modules) {
+        uint64_t address;
+        target_find_symbol(target, module, "relay", &address);
+        module_image(target, module, IMAGE_MEMORY);
+    }
+    byte_buffer sidecar = {0};
+    target_make_sidecar(target, &(struct sidecar_request){.kept = &stacks, .kept_memory = &target->memory}, &sidecar);
+    struct report report = {0};
+    target_describe(target, &report);
+    report_free(&report);
+    VEC_FREE(&sidecar);
+    VEC_FREE(&stacks);
+    target_close(target);
+}

@@ -1,0 +1,43 @@
+/* A library, as the file and as the memory of a running process. */
+#include "fuzz.h"
+#include "target/discover.h"
+
+#include <elf.h>
+
+enum { LOAD_ADDRESS = 0x100000 };
+
+static size_t read_memory(void *source, uint64_t address, void *out, size_t size)
+{
+    const struct span *file = source;
+    const uint64_t offset = address - LOAD_ADDRESS;
+    if (offset >= file->size)
+        return 0;
+    size = MIN(size, file->size - offset);
+    memcpy(out, file->data + offset, size);
+    return size;
+}
+
+static int open_mapped(void *context, const struct mapping *mapping)
+{
+    (void)mapping;
+    const struct span *file = context;
+    return fuzz_file(file->data, file->size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span file = {data, size};
+    struct target *target = xcalloc(1, sizeof *target);
+    target->arch = span_uint(file, EI_CLASS, 1) == ELFCLASS32 ? arch_find(EM_386, ELFCLASS32)
+                                                              : arch_find(EM_X86_64, ELFCLASS64);
+    target->page_size = 4096;
+    target->memory = (struct memory){read_memory, &file, target->arch->word_size};
+    VEC_PUSH(&target->mappings, (struct mapping){.start = LOAD_ADDRESS,
+                                                 .end = LOAD_ADDRESS + size + 1,
+                                                 .path = "/library.so",
+                                                 .executable = true});
+    VEC_PUSH(&target->threads, (struct thread){.registers.pc = LOAD_ADDRESS + 0x1110});
+    modules_discover(target, &(struct module_sources){.memory = target->memory, .open_mapped = open_mapped, .context = &file});
+    fuzz_use_target(target);
+    return 0;
+}

@@ -1,0 +1,109 @@
+#!/usr/bin/python3
+"""Turns a real ELF64 core into one as other writers, or accidents, leave it.
+
+Usage: coreedit.py FILE EDIT [ARGUMENT...]. The file is changed in place.
+"""
+
+import random
+import struct
+import sys
+from collections.abc import Iterator
+
+PT_LOAD, PT_NOTE, PN_XNUM = 1, 4, 0xFFFF
+SEGMENT = struct.Struct("<II6Q")
+KIND, FLAGS, OFFSET, ADDRESS, PHYSICAL, FILE_SIZE, SIZE = range(7)
+NOTE_TYPES = {"files": 0x46494C45, "auxv": 6, "threads": 1}
+
+
+def segments(data: bytearray) -> list[list[int]]:
+    (table,), (count,) = struct.unpack_from("<Q", data, 32), struct.unpack_from("<H", data, 56)
+    return [list(SEGMENT.unpack_from(data, table + SEGMENT.size * i)) for i in range(count)]
+
+
+def append_segments(data: bytearray, table: list[list[int]]) -> None:
+    struct.pack_into("<Q", data, 32, len(data))
+    struct.pack_into("<H", data, 56, min(len(table), PN_XNUM))
+    data += b"".join(SEGMENT.pack(*each) for each in table)
+    if len(table) >= PN_XNUM:
+        struct.pack_into("<Q", data, 40, len(data))
+        data += struct.pack("<44xI16x", len(table))
+
+
+def notes(data: bytearray) -> Iterator[tuple[int, int]]:
+    """The offset and the type of each."""
+    for segment in segments(data):
+        at = segment[OFFSET]
+        while segment[KIND] == PT_NOTE and at < segment[OFFSET] + segment[FILE_SIZE]:
+            name, size, kind = struct.unpack_from("<3I", data, at)
+            yield at, kind
+            at += 12 + (name + 3 & ~3) + (size + 3 & ~3)
+
+
+def drop_notes(data: bytearray, name: str) -> None:
+    for at, kind in list(notes(data)):
+        if kind == NOTE_TYPES[name]:
+            struct.pack_into("<I", data, at + 8, 0x7777)
+
+
+def drop_headers(data: bytearray) -> None:
+    """As kernels did before they dumped the first page of each file."""
+    table = segments(data)
+    for each in table:
+        if each[FILE_SIZE] == 4096 and data.startswith(b"\x7fELF", each[OFFSET]):
+            each[FILE_SIZE] = 0
+    append_segments(data, table)
+
+
+def splinter(data: bytearray) -> None:
+    """Over 65,535 unaligned segments, in any order."""
+    table = []
+    for kind, flags, offset, address, _, stored, size, _ in segments(data):
+        if kind != PT_LOAD or stored != size or not flags & 2 or size > 1 << 20:
+            table.append([kind, flags, offset, address, 0, stored, size, 1])
+            continue
+        for at in range(0, size, 3):
+            piece = min(3, size - at)
+            table.append([kind, flags, offset + at, address + at, 0, piece, piece, 1])
+    assert len(table) > PN_XNUM
+    random.Random(1).shuffle(table)
+    append_segments(data, table)
+
+
+def machine(data: bytearray, number: str, order: str = "little") -> None:
+    data[5] = 1 if order == "little" else 2
+    struct.pack_into("<2H" if order == "little" else ">2H", data, 16, 4, int(number))
+
+
+def inflate(data: bytearray, gibibytes: str) -> None:
+    """Claims that the last segment is huge."""
+    (table,) = struct.unpack_from("<Q", data, 32)
+    last = table + SEGMENT.size * (len(segments(data)) - 1)
+    struct.pack_into("<2Q", data, last + 32, int(gibibytes) << 30, int(gibibytes) << 30)
+
+
+def damage(data: bytearray, seed: str) -> None:
+    """Works on any file. It aims at the start, where the headers are, and at bytes in use."""
+    chance = random.Random(int(seed))
+    for _ in range(chance.choice([1, 10, 100])):
+        reach = min(len(data), chance.choice([256, 4096, 65536, len(data), len(data)]))
+        places = (chance.randrange(reach) for _ in range(50))
+        at = next((place for place in places if data[place]), 0)
+        junk = chance.choice([b"\0" * 8, b"\xff" * 8, chance.randbytes(1), chance.randbytes(8)])
+        data[at : at + len(junk)] = junk
+    if chance.random() < 0.2:
+        del data[chance.randrange(len(data)) :]
+
+
+def main() -> None:
+    path, edit, *arguments = sys.argv[1:]
+    edits = [drop_notes, drop_headers, splinter, machine, inflate, damage]
+    with open(path, "r+b") as file:
+        data = bytearray(file.read())
+        {each.__name__: each for each in edits}[edit](data, *arguments)
+        file.seek(0)
+        file.write(data)
+        file.truncate()
+
+
+if __name__ == "__main__":
+    main()
