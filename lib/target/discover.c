@@ -29,6 +29,27 @@ struct module_state *module_store_add(struct module_store *store)
     return state;
 }
 
+static bool same_file(const struct mapping *left, const struct mapping *right)
+{
+    return left->path && right->path && left->inode == right->inode &&
+           strcmp(left->path, right->path) == 0;
+}
+
+/* The program headers follow the ELF header, unless patchelf has moved them to the file's end. */
+static uint64_t address_of_offset(const struct target *target, uint64_t start, uint64_t offset)
+{
+    const struct mapping *first = mappings_find(&target->mappings, start);
+    const size_t left =
+        first ? target->mappings.count - (size_t)(first - target->mappings.items) : 0;
+    if (!first || offset < first->end - start)
+        return start + offset;
+    /* From the last, since the gaps between segments map the file too. */
+    for (size_t i = MIN(left, MAX_MAPPINGS_PER_MODULE); i-- > 1;)
+        if (same_file(first, &first[i]) && offset - first[i].offset < first[i].end - first[i].start)
+            return first[i].start + (offset - first[i].offset);
+    return start + offset;
+}
+
 bool module_read_headers(const struct target *target, struct module *module)
 {
     const struct memory *memory = &target->module_store->sources.memory;
@@ -43,10 +64,10 @@ bool module_read_headers(const struct target *target, struct module *module)
         header.segment_count > MAX_MODULE_SEGMENTS)
         return false;
     const size_t size = ELF_SIZE(wide, Phdr), total = header.segment_count * size;
-    const uint64_t table = module->start + header.segments_offset;
+    const uint64_t table = address_of_offset(target, module->start, header.segments_offset);
+    file->header = header;
     if (!memory_read(memory, table, bytes, total))
         return false;
-    file->header = header;
     for (size_t at = 0; at < total; at += size)
         VEC_PUSH(&file->segments, elf_parse_segment((struct span){bytes + at, size}, wide));
     module->state->headers = (struct range){table, table + total};
@@ -81,12 +102,6 @@ void module_read_build_id(const struct target *target, struct module *module)
             return;
         }
     }
-}
-
-static bool same_file(const struct mapping *left, const struct mapping *right)
-{
-    return left->path && right->path && left->inode == right->inode &&
-           strcmp(left->path, right->path) == 0;
 }
 
 /* A program can also map a library as plain data, or one file offset several times. */
@@ -144,8 +159,9 @@ static bool place_by_file(const struct target *target, struct module *module,
     module->bias = module->start;
     module->is_executable =
         first->path ? entry >= module->start && entry < module->end : !target->modules.count;
-    if (memory_read(&sources->memory, module->start, &byte, 1) ||
-        (first->path && module->end <= first->end))
+    const bool is_no_module = !module->state->mapped.header.type &&
+                              memory_read(&sources->memory, module->start, &byte, 1);
+    if (is_no_module || (first->path && module->end <= first->end))
         return false;
     const struct loaded_image *file = module_load(target, module, IMAGE_FILE);
     if (file)
@@ -239,7 +255,7 @@ void modules_identity_ranges(const struct target *target, range_set *out)
 {
     VEC_EACH (module, &target->modules) {
         const struct module_state *state = module->state;
-        if (!state->mapped.segments.count)
+        if (!state->mapped.header.type)
             continue;
         const bool is_vdso = module->path[0] == '[';
         ranges_add(out, module->start,

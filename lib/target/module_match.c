@@ -54,25 +54,26 @@ static bool has_contents(const struct candidate *file)
     return true;
 }
 
+static bool segment_fits(const struct target *target, uint64_t bias,
+                         const struct elf_segment *segment)
+{
+    const uint64_t start = bias + segment->address, end = start + segment->file_size;
+    const struct mapping *first = mappings_find(&target->mappings, start);
+    const struct mapping *last = mappings_find(&target->mappings, end - 1);
+    if (!first || !last ||
+        (first->path && first->offset + (start - first->start) != segment->offset))
+        return false;
+    return !(segment->flags & PF_X) ||
+           (first->executable && first->start == align_down(start, target->page_size) &&
+            last->end == align_up(start + segment->memory_size, target->page_size));
+}
+
 static bool layout_fits(const struct comparison *comparison)
 {
-    const struct module *module = comparison->module;
-    const uint64_t page_size = comparison->target->page_size;
-    VEC_EACH (segment, &comparison->file->elf->segments) {
-        if (segment->type != PT_LOAD || !segment->file_size)
-            continue;
-        const uint64_t address = module->bias + segment->address;
-        const struct mapping *first = mappings_find(&comparison->target->mappings, address);
-        const struct mapping *last =
-            mappings_find(&comparison->target->mappings, address + segment->file_size - 1);
-        if (!first || !last || first->start != align_down(address, page_size) ||
-            last->end < align_up(address + segment->file_size, page_size) ||
-            (first->path && first->offset != align_down(segment->offset, page_size)) ||
-            (segment->flags & PF_X &&
-             (!first->executable ||
-              last->end > align_up(address + segment->memory_size, page_size))))
+    VEC_EACH (segment, &comparison->file->elf->segments)
+        if (segment->type == PT_LOAD && segment->file_size &&
+            !segment_fits(comparison->target, comparison->module->bias, segment))
             return false;
-    }
     return true;
 }
 
@@ -150,8 +151,8 @@ static const char *compare_contents(struct comparison *comparison, const char **
 {
     const struct elf_file *mapped = &comparison->module->state->mapped;
     const struct elf_file *elf = comparison->file->elf;
-    if (mapped->segments.count ? !header_fits(&mapped->header, &elf->header)
-                               : !layout_fits(comparison))
+    if ((mapped->header.type && !header_fits(&mapped->header, &elf->header)) ||
+        (!mapped->segments.count && !layout_fits(comparison)))
         return "another build (its layout differs)";
     VEC_EACH (segment, &elf->segments)
         if (segment->type == PT_LOAD && !(segment->flags & PF_W) &&
@@ -162,7 +163,7 @@ static const char *compare_contents(struct comparison *comparison, const char **
     if (was_replaced(comparison))
         return "replaced since it was loaded, and no build id proves it the same (--sysroot / uses "
                "it anyway)";
-    if (!mapped->segments.count)
+    if (!mapped->header.type)
         *doubt = "the core lacks its headers, so only its layout could be compared";
     else if (comparison->code_missing)
         *doubt = "it has no build id, and the core holds its headers and data but not its code";

@@ -16,9 +16,10 @@ struct loaded_image {
 struct module_state {
     struct mapping mapping; /* Its first. */
     bool from_sidecar;
-    bool deleted;                /* The path no longer named the mapped file. */
-    struct elf_file mapped;      /* The headers in memory, with no sections; empty if not dumped. */
-    struct range headers, notes; /* Where those and the build id were read. */
+    bool deleted; /* The path no longer named the mapped file. */
+    struct elf_file
+        mapped; /* The headers in memory, with no sections; as far as they were dumped. */
+    struct range headers, notes;   /* Where those and the build id were read. */
     uint64_t file_size, file_hash; /* From a sidecar; 0 if unknown. */
     uint64_t image_hash;           /* What the sidecar's image should hash to. */
     struct loaded_image images[IMAGE_ORIGIN_COUNT];
