@@ -43,7 +43,7 @@ bin_PROGRAMS = snapcore corestack
 # snapcore runs the JVM decoder too, but links without libdw.
 snapcore_SOURCES = src/snapcore.c
 snapcore_LDADD = $(INTERNAL_LIBS)
-corestack_SOURCES = src/corestack.c
+corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 .PHONY: check-programs
