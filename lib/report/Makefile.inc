@@ -5,3 +5,4 @@ libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/view.c lib/report/view.h
+check_PROGRAMS += tests/unit/report_test
