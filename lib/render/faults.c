@@ -5,7 +5,7 @@
 #include "report/names.h"
 #include "report/origin.h"
 
-enum { MIN_SHARE = 7, HOLDER_LINES = 5, LOCKS_IN_DETAIL = 8, WAITERS_NAMED = 3 };
+enum { MIN_SHARE = 7, HOLDER_LINES = 5, DETAIL_LINES = 6, LOCKS_IN_DETAIL = 8, WAITERS_NAMED = 3 };
 
 static void begin_section(struct writer *out, enum style style, const char *title)
 {
@@ -204,10 +204,9 @@ static void print_queue_detail(const struct scene *scene, const waiter_list *que
     print_whereabouts(scene, queue->items[0]->thread);
 }
 
-/* A lock that only a deadlock waits for has been named there. */
 static bool is_news(const struct scene *scene, const waiter_list *queue)
 {
-    return (queue->count > 1 || !queue->items[0]->deadlocked) && scene_selects_any(scene, queue);
+    return queue_is_contention(queue) && scene_selects_any(scene, queue);
 }
 
 static size_t count_queues(const struct scene *scene)
@@ -218,46 +217,46 @@ static size_t count_queues(const struct scene *scene)
     return count;
 }
 
-/* Every lock gets a line. The longest queues get more, while that leaves room for the others. */
+/* The longest queues are told in detail, while that leaves a line for each of the others. */
 static void print_contention(const struct scene *scene, size_t lines)
 {
-    enum { DETAIL_LINES = 6 };
     struct writer *out = scene->out;
-    const size_t start = out->lines;
-    size_t left = count_queues(scene), printed = 0;
+    const size_t start = out->lines, total = count_queues(scene);
+    size_t printed = 0;
     bool brief = false;
     VEC_EACH (queue, &scene->findings.contention) {
         if (!is_news(scene, queue))
             continue;
-        if (brief) {
-            writer_put(out, "  ");
-        } else {
+        const size_t left = total - printed++;
+        if (!brief) {
             begin_section(out, STYLE_NOTICE, "CONTENTION");
-            brief = printed >= LOCKS_IN_DETAIL ||
-                    (printed && out->lines - start + DETAIL_LINES + left > lines);
+            brief = left > 1 && left < total &&
+                    (printed > LOCKS_IN_DETAIL || out->lines - start + DETAIL_LINES + left > lines);
+            if (brief) {
+                writer_count(out, left, "more lock");
+                writer_end_line(out);
+            }
         }
+        writer_put(out, brief ? "  " : "");
         put_queue(out, queue);
         writer_end_line(out);
-        if (!brief) {
+        if (!brief)
             print_queue_detail(scene, queue);
+        if (!brief || left == 1)
             end_section(out);
-        }
-        printed++;
-        left--;
     }
-    if (brief)
-        end_section(out);
 }
 
-static void print_warnings(const struct scene *scene, size_t lines)
+static void print_more_warnings(const struct scene *scene)
 {
-    (void)lines; /* Each is one line, and none may be left out. */
-    VEC_EACH (warning, &scene->report->warnings) {
-        if (warning == scene->report->warnings.items)
-            begin_section(scene->out, STYLE_NOTICE, "WARNING");
-        else
-            writer_put(scene->out, "         ");
-        writer_text(scene->out, *warning);
+    const string_list *warnings = &scene->report->warnings;
+    if (warnings->count <= WARNINGS_IN_HEADER)
+        return;
+    begin_section(scene->out, STYLE_NOTICE, "WARNINGS");
+    writer_printf(scene->out, "%zu more", warnings->count - WARNINGS_IN_HEADER);
+    writer_end_line(scene->out);
+    for (size_t i = WARNINGS_IN_HEADER; i < warnings->count; i++) {
+        writer_printf(scene->out, "  %s", warnings->items[i]);
         writer_end_line(scene->out);
     }
     end_section(scene->out);
@@ -276,7 +275,6 @@ void print_findings(const struct scene *scene, size_t lines)
         {report->jvm.safepoint_pending || report->jvm.at_safepoint || report->jvm.collecting,
          print_safepoint},
         {count_queues(scene) > 0, print_contention},
-        {report->warnings.count > 0, print_warnings},
     };
     const size_t start = scene->out->lines;
     size_t left = 0;
@@ -288,4 +286,5 @@ void print_findings(const struct scene *scene, size_t lines)
         const size_t taken = scene->out->lines - start + --left * MIN_SHARE;
         sections[i].print(scene, lines > taken + MIN_SHARE ? lines - taken : MIN_SHARE);
     }
+    print_more_warnings(scene);
 }

@@ -85,7 +85,7 @@ static void print_thread_counts(const struct scene *scene, const struct groups *
 static void print_wholeness(const struct scene *scene)
 {
     struct writer *out = scene->out;
-    const size_t warnings = scene->report->warnings.count;
+    const string_list *warnings = &scene->report->warnings;
     put_label(out, "Stacks");
     if (scene->view.short_stacks) {
         writer_style(out, STYLE_NOTICE);
@@ -94,13 +94,13 @@ static void print_wholeness(const struct scene *scene)
     } else {
         writer_put(out, "all whole");
     }
-    if (warnings) {
-        writer_style(out, STYLE_NOTICE);
-        writer_put(out, "; ");
-        writer_count(out, warnings, "warning");
-        writer_put(out, " below");
-    }
     writer_end_line(out);
+    for (size_t i = 0; i < MIN(warnings->count, WARNINGS_IN_HEADER); i++) {
+        put_label(out, "Warning");
+        writer_style(out, STYLE_NOTICE);
+        writer_text(out, warnings->items[i]);
+        writer_end_line(out);
+    }
 }
 
 static void print_checks(struct writer *out, const struct report *report)
@@ -159,10 +159,13 @@ static void print_verdict(const struct scene *scene)
                         : report->jvm.collecting          ? "a collection in progress"
                                                           : "a safepoint in progress");
     }
-    if (findings->contention.count) {
+    size_t contended = 0;
+    VEC_EACH (queue, &findings->contention)
+        contended += queue_is_contention(queue);
+    if (contended) {
         put_separator(out, &items);
         writer_style(out, STYLE_NOTICE);
-        writer_count(out, findings->contention.count, "contended lock");
+        writer_count(out, contended, "contended lock");
     }
     writer_end_line(out);
 }

@@ -24,6 +24,7 @@ void print_html(const struct scene *scene);
 void print_html_foot(struct writer *out);
 
 /* The parts that the text and the page share. */
+enum { WARNINGS_IN_HEADER = 2 }; /* The rest follow the findings. */
 void print_header(const struct scene *scene, const struct groups *groups);
 /* `lines` is the room for those that must be on the first screen. */
 void print_findings(const struct scene *scene, size_t lines);

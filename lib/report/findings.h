@@ -25,6 +25,12 @@ struct findings {
     struct addrmap waiters, owners; /* Private. */
 };
 
+/* Whether a lock's queue is more than a link of a deadlock. */
+static inline bool queue_is_contention(const waiter_list *queue)
+{
+    return queue->count > 1 || !queue->items[0]->deadlocked;
+}
+
 /* The report must outlive the findings. */
 void findings_compute(struct findings *findings, const struct report *report);
 void findings_free(struct findings *findings);
