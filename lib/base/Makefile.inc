@@ -12,3 +12,4 @@ libinternal_a_SOURCES += lib/base/size.h
 libinternal_a_SOURCES += lib/base/text.c lib/base/text.h
 libinternal_a_SOURCES += lib/base/vec.c lib/base/vec.h
 libinternal_a_SOURCES += lib/base/workers.c lib/base/workers.h
+libinternal_a_SOURCES += lib/base/scraps.c lib/base/scraps.h
