@@ -28,6 +28,8 @@ static void set_lock(json_object *object, const struct report_lock *lock)
     value_set(object, "address", lock->address ? value_address(lock->address) : NULL);
     if (lock->mirror_of)
         value_set(object, "mirror_of", value_text(lock->mirror_of));
+    if (lock->class_initialization)
+        set_flag(object, "class_initialization", true);
 }
 
 static json_object *wait_json(const struct waiter *waiter)

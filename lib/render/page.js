@@ -2,7 +2,10 @@
 // Names come from the process that was dumped: they reach the page only as text nodes.
 
 const KIND = { program: 0, library: 1, native: 2, jvm: 3, kernel: 4 }; // As in flames.h.
-const FLAME = { row: 19, maxRows: 160, minShare: 0.001, maxBoxes: 20000, maxCycle: 32 };
+const FLAME = {
+  row: 19, characterWidth: 7.5, maxWidth: 1400, maxRows: 160,
+  minShare: 0.001, maxBoxes: 20000, maxCycle: 32,
+};
 const BOX = { width: 250, height: 42, gapX: 44, gapY: 24, margin: 14, characters: 32 };
 const MAX_DIAGRAMS = 40, MAX_DIAGRAM_NODES = 60, MAX_OPENED = 12;
 
@@ -61,13 +64,20 @@ function childrenOf(process, node) {
   return node.children = [...byLabel.values()].sort((a, b) => b.count - a.count);
 }
 
+// A narrow box drops the package, then the class or module.
+function fittingName({ name, kind }, room) {
+  const java = kind <= KIND.library, bare = name.replace(/\(.*/, "");
+  const last = bare.slice(bare.lastIndexOf(java ? "." : "`") + 1);
+  const choices = [name, java ? withoutPackages(bare) : bare];
+  return room < 3 ? "" : choices.find(choice => choice.length < room) ?? last;
+}
+
 function flameBox(node, { row, left, share }, query, zoom) {
   const box = document.createElement("div");
   const matches = query && node.parent && node.name.toLowerCase().includes(query);
   box.className = `k${node.kind}${matches ? " match" : ""}`;
   box.style.cssText = `top:${row * FLAME.row}px;left:${left * 100}%;width:${share * 100}%`;
-  const short = node.kind <= KIND.library ? withoutPackages(node.name) : node.name;
-  box.textContent = share < 0.02 ? "" : share < 0.4 ? short : node.name;
+  box.textContent = fittingName(node, share * Math.min(innerWidth, FLAME.maxWidth) / FLAME.characterWidth);
   box.title = `${node.name}\n${plural(node.count, "thread")}`;
   box.onclick = () => zoom(node);
   return box;
@@ -211,7 +221,7 @@ function drawWaits(process) {
   diagrams.slice(0, MAX_DIAGRAMS).forEach(roots => drawDiagram(parent, roots));
   const omitted = process.groups.filter(group => group.wait && !group.node)
     .reduce((sum, group) => sum + group.count, 0);
-  if (!diagrams.length) parent.append("No thread waits for a lock.");
+  if (!diagrams.length) parent.replaceWith("No thread waits for a lock.");
   if (omitted) parent.after(`Not drawn, but listed below: ${plural(omitted, "thread")}.`);
 }
 

@@ -59,6 +59,11 @@ static void put_address(struct writer *out, uint64_t address, unsigned digits)
 
 void put_wanted_lock(struct writer *out, const struct report_wait *wait)
 {
+    if (wait->lock.class_initialization) {
+        writer_put(out, "initialization of class ");
+        writer_text(out, wait->lock.mirror_of);
+        return;
+    }
     if (wait->kind == WAIT_PTHREAD_MUTEX) {
         writer_put(out, "pthread mutex");
     } else {
@@ -94,6 +99,11 @@ void put_lock(struct writer *out, const struct report_lock *lock, bool one_objec
         [LOCK_ELIMINATED] = "- eliminated ",
     };
     writer_put(out, verbs[lock->action]);
+    if (lock->class_initialization) {
+        writer_put(out, "the Class initialization monitor for ");
+        writer_text(out, lock->mirror_of);
+        return;
+    }
     if (!one_object)
         writer_text(out, "<several objects>");
     else if (lock->address)
