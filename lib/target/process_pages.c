@@ -5,6 +5,7 @@
 #include "proc/quota.h"
 
 #include <fcntl.h>
+#include <xxhash.h>
 
 enum {
     PAGE = 4096, /* Of the cache. The process's own pages may be larger. */
@@ -35,10 +36,10 @@ enum page_source {
 struct page {
     uint64_t address;
     uint8_t *bytes;
+    uint64_t constant_id; /* Tells the file and the place in it; 0 if the page can change. */
     enum page_source source;
-    bool current; /* The members below are not out of date. */
+    bool current;
     bool readable;
-    bool constant;
     bool used;
 };
 
@@ -57,7 +58,7 @@ struct pages {
     size_t spare_count;
     uint64_t room;
 
-    struct addrmap files; /* The start of a mapping to a descriptor, or -1. */
+    struct addrmap files; /* From `place_id` to a descriptor, or -1. */
     VEC(int) descriptors;
 
     const struct freeze *freeze;
@@ -147,11 +148,18 @@ static struct page *page_at(struct pages *pages, uint64_t address)
     return *slot;
 }
 
+/* Differs once another file, or another part of one, is mapped at the same address. Never 0. */
+static uint64_t place_id(const struct mapping *mapping)
+{
+    const uint64_t place[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
+    return XXH3_64bits(place, sizeof place) | 1;
+}
+
 static int mapped_file(struct pages *pages, const struct mapping *mapping)
 {
-    int *fd = addrmap_find(&pages->files, mapping->start);
+    int *fd = addrmap_find(&pages->files, place_id(mapping));
     if (!fd) {
-        fd = addrmap_add(&pages->files, mapping->start, sizeof *fd);
+        fd = addrmap_add(&pages->files, place_id(mapping), sizeof *fd);
         *fd = proc_open_mapped(pages->proc, mapping);
         VEC_PUSH(&pages->descriptors, *fd);
     }
@@ -163,10 +171,11 @@ static bool is_vdso(const struct mapping *mapping)
     return mapping->path && strcmp(mapping->path, "[vdso]") == 0;
 }
 
-static bool is_constant(const struct mapping *mapping)
+static uint64_t constant_id(const struct mapping *mapping)
 {
-    return mapping && mapping->readable && !mapping->writable && !mapping->shared &&
-           (mapping->inode || is_vdso(mapping));
+    const bool constant = mapping && mapping->readable && !mapping->writable && !mapping->shared &&
+                          (mapping->inode || is_vdso(mapping));
+    return constant ? place_id(mapping) : 0;
 }
 
 static enum page_source source_of_absent(struct pages *pages, const struct mapping *mapping)
@@ -217,15 +226,18 @@ static bool may_copy(const struct pages *pages)
 static void copy_one(struct pages *pages, struct page *page)
 {
     const struct mapping *mapping = mappings_find(pages->mappings, page->address);
-    page->constant = is_constant(mapping);
+    page->constant_id = constant_id(mapping);
     page->source = find_source(pages, page->address, mapping);
-    page->readable = page->source != SOURCE_NONE && (page->constant || may_copy(pages)) &&
-                     give_bytes(pages, page) && fill(pages, page, mapping);
     page->current = true;
-    if (page->source != SOURCE_NONE && (!page->bytes || (!page->constant && !may_copy(pages)))) {
-        page->readable = false;
+    page->readable = false;
+    if (page->source == SOURCE_NONE)
+        return;
+    const bool tried = (page->constant_id || may_copy(pages)) && give_bytes(pages, page);
+    const bool filled = tried && fill(pages, page, mapping);
+    if (tried && (page->constant_id || may_copy(pages)))
+        page->readable = filled;
+    else
         ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
-    }
 }
 
 static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
@@ -269,8 +281,11 @@ void pages_forget_use(struct pages *pages)
 void pages_expire(struct pages *pages, const struct freeze *freeze)
 {
     pages->freeze = freeze;
-    VEC_EACH (page, &pages->all)
-        (*page)->current &= (*page)->constant;
+    VEC_EACH (each, &pages->all) {
+        struct page *page = *each;
+        page->current &= page->constant_id &&
+                         page->constant_id == constant_id(mappings_find(pages->mappings, page->address));
+    }
 }
 
 static void copy_batch(struct pages *pages)
