@@ -40,6 +40,17 @@ public class Stall {
         return bytes;
     }
 
+    /** It compresses to about a quarter, as a real heap might. */
+    static byte[] noisyBlock(int seed) {
+        byte[] bytes = block(seed);
+        long noise = seed;
+        for (int i = 0; i < BLOCK; i += 8) {
+            noise = noise * 6364136223846793005L + 1;
+            bytes[i] = (byte) (noise >>> 56);
+        }
+        return bytes;
+    }
+
     static void allocate() {
         while (true) {
             long end = System.nanoTime() + 10_000_000;
@@ -80,7 +91,7 @@ public class Stall {
 
     public static void main(String[] arguments) throws Exception {
         live = new byte[(int) ((Long.parseLong(arguments[1]) << 20) / BLOCK)][];
-        Arrays.setAll(live, Stall::block);
+        Arrays.setAll(live, Stall::noisyBlock);
         for (int i = 0; i < Integer.parseInt(arguments[0]); i++) {
             start("worker-" + i, () -> rest(40));
         }
