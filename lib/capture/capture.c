@@ -8,8 +8,8 @@
 #include "snapshot/snapshot.h"
 #include "target/process.h"
 
-/* With less memory left, starting at all could get the target killed. */
-#define LEAST_HEADROOM (12 * MIB)
+/* What it takes to learn how much the capture itself needs. */
+#define MEMORY_TO_OPEN (4 * MIB)
 
 static void warn_of_gaps(const struct target *target, struct capture_result *result)
 {
@@ -92,12 +92,8 @@ bool capture_process(int32_t pid, const struct capture_options *options,
                      struct capture_result *result, struct error *error)
 {
     *result = (struct capture_result){0};
-    const uint64_t headroom = proc_own_limits().memory;
-    if (headroom < LEAST_HEADROOM)
-        return error_set(error,
-                         "too little memory for a safe capture: it needs %s, and %s is left; run "
-                         "snapcore outside the process's cgroup",
-                         size_text(LEAST_HEADROOM).text, size_text(headroom).text);
+    if (!proc_memory_suffices(proc_own_limits().memory, MEMORY_TO_OPEN, error))
+        return false;
     struct delivery delivery;
     const bool ok =
         delivery_open(&delivery, pid, options, error) &&

@@ -1,7 +1,6 @@
 #include "capture/full.h"
 
 #include "base/rangeops.h"
-#include "base/size.h"
 #include "base/workers.h"
 #include "capture/copier.h"
 #include "capture/tracker.h"
@@ -20,7 +19,7 @@
 #define ROOM_PER_SEGMENT 192
 #define SPARE_ROOM (256 * KIB)
 #define NOTES_PER_THREAD (4 * KIB)
-#define JVM_SIDECAR_SIZE (8 * MIB)
+#define MEMORY_PER_MAPPING 256
 
 struct full {
     struct target *target;
@@ -69,20 +68,30 @@ static uint64_t guess_head_room(const struct full *full)
     return room;
 }
 
-static bool check_memory(const struct full *full, struct error *error)
+/* It has each module's symbols and unwind data. */
+static uint64_t guess_sidecar_size(const struct target *target)
 {
-    const uint64_t digests =
-        runs_size(&full->before.changing) / full->layout.page_size * sizeof(uint64_t);
-    return digests <= full->sink->headroom / 4 ||
-           error_set(error,
-                     "too little memory for a safe capture: it needs %s, and %s is left; run "
-                     "snapcore outside the process's cgroup, or use --stacks",
-                     size_text(4 * digests).text, size_text(full->sink->headroom).text);
+    uint64_t size = 0;
+    VEC_EACH (module, &target->modules)
+        size += module->end - module->start;
+    return size / 3;
 }
 
-static bool check_room(const struct full *full, bool is_jvm, struct error *error)
+/* The patch buffer and the page cache are not counted: they shrink to fit. */
+static bool check_memory(const struct full *full, struct error *error)
 {
-    const uint64_t rest = runs_size(&full->before.fixed) + (is_jvm ? JVM_SIDECAR_SIZE : 0) +
+    const struct target *target = full->target;
+    const uint64_t digests =
+        runs_size(&full->before.changing) / target->page_size * sizeof(uint64_t);
+    const uint64_t kept = digests + NOTES_PER_THREAD * target->threads.count +
+                          MEMORY_PER_MAPPING * target->mappings.count;
+    return proc_memory_suffices(full->sink->headroom, 2 * (kept + guess_sidecar_size(target)),
+                                error);
+}
+
+static bool check_room(const struct full *full, struct error *error)
+{
+    const uint64_t rest = runs_size(&full->before.fixed) + guess_sidecar_size(full->target) +
                           NOTES_PER_THREAD * full->target->threads.count;
     const uint64_t length = full->layout.end;
     if (sink_has_room(full->sink, length, rest + runs_size(&full->before.changing), error))
@@ -96,7 +105,7 @@ static bool check_room(const struct full *full, bool is_jvm, struct error *error
     return sink_has_room(full->sink, length, rest + count.changed, error);
 }
 
-static bool plan(struct full *full, bool is_jvm, struct error *error)
+static bool plan(struct full *full, struct error *error)
 {
     survey_take(&full->surveyor, &full->target->mappings, &full->before);
     full->head_room = guess_head_room(full);
@@ -104,7 +113,7 @@ static bool plan(struct full *full, bool is_jvm, struct error *error)
     if (!check_memory(full, error))
         return false;
     layout_cover(&full->layout, &full->before);
-    if (!check_room(full, is_jvm, error))
+    if (!check_room(full, error))
         return false;
     return sink_extend(full->sink, full->layout.end) || sink_check(full->sink, error);
 }
@@ -157,6 +166,7 @@ static bool copy_while_running(struct full *full, struct error *error)
         earlier = size;
         size = copy_round(full);
     }
+    sink_make_way(full->sink);
     return sink_check(full->sink, error);
 }
 
@@ -261,7 +271,8 @@ static void record_gaps(struct full *full)
 static void write_head(const struct full *full)
 {
     const struct target *target = full->target;
-    const struct core_description description = {target, &target->capture, process_facts(target)};
+    const struct core_description description = {target, &target->capture,
+                                                 .facts = process_facts(target)};
     segment_list segments = {0};
     byte_buffer notes = {0};
     layout_segments(&full->layout, &target->mappings, &full->paused, &full->dropped, &segments);
@@ -296,6 +307,7 @@ static bool finish(struct full *full, struct error *error)
     erase_leftovers(full);
     record_gaps(full);
     write_head(full);
+    sink_make_way(full->sink);
     return sink_check(full->sink, error);
 }
 
@@ -326,9 +338,9 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
     policy_init(&full.surveyor.policy, proc, options->everything);
     full.surveyor.policy.java_heap = find_java_heap(target, tables);
     copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
-    const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) &&
-                    plan(&full, tables != NULL, error) && copy_while_running(&full, error) &&
-                    pause_and_confirm(&full, error) && finish(&full, error);
+    const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) && plan(&full, error) &&
+                    copy_while_running(&full, error) && pause_and_confirm(&full, error) &&
+                    finish(&full, error);
     free_full(&full);
     return ok;
 }

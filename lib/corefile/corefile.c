@@ -74,8 +74,10 @@ static struct program_header describe_load(const struct target *target,
                                            const struct core_segment *segment)
 {
     const struct mapping *mapping = mappings_find(&target->mappings, segment->address);
-    const bool aligned = (segment->address | segment->file_offset) % target->page_size == 0;
-    struct program_header header = {PT_LOAD, PF_R, *segment, aligned ? target->page_size : 1};
+    /* libdwfl rounds every segment to the smallest alignment above 1, or else to pages. */
+    const uint64_t place = segment->address | segment->file_offset;
+    const uint64_t alignment = place % target->page_size == 0 ? target->page_size : 2 - place % 2;
+    struct program_header header = {PT_LOAD, PF_R, *segment, alignment};
     if (mapping)
         header.flags = (mapping->readable ? PF_R : 0U) | (mapping->writable ? PF_W : 0U) |
                        (mapping->executable ? PF_X : 0U);

@@ -21,6 +21,7 @@ struct core_description {
     /* The command line and the user, group and session ids. NULL for a small core, which also
      * leaves out the vector registers and the paths of files that are no modules. */
     const struct proc_facts *facts;
+    struct span scraps; /* As base/scraps.h encodes them; or empty. */
 };
 
 /* Appends the contents of PT_NOTE. */

@@ -136,6 +136,9 @@ static void put_own(byte_buffer *out, const struct core_description *description
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_CAPTURE, &contents);
     mappings_note_encode(&description->target->mappings, &contents);
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_MAPPINGS, &contents);
+    if (description->scraps.size)
+        put_note(out, CORE_NOTE_OWNER, 0x534e4103, description->scraps.data,
+                 description->scraps.size);
 }
 
 void corefile_notes(const struct core_description *description, byte_buffer *out)

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#define AMPLE_HEADROOM (128 * MIB)
 #define SMALLER "write to another disk (-o), or use --stacks"
 
 void sink_init(struct sink *sink, int fd, const char *label, uint64_t headroom)
@@ -73,7 +74,7 @@ static uint64_t space_taken(const struct sink *sink)
     return fstat(sink->fd, &status) == 0 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
 }
 
-static bool settle(const struct sink *sink)
+static bool give_back_memory(const struct sink *sink)
 {
     if (sink->in_memory) {
         errno = ENOMEM;
@@ -85,18 +86,28 @@ static bool settle(const struct sink *sink)
     return true;
 }
 
+static void settle(struct sink *sink)
+{
+    sink->unsettled = 0;
+    if (!give_back_memory(sink))
+        sink_fail(sink);
+}
+
 /* The lock makes every writer wait while one of them settles. */
 static bool account(struct sink *sink, size_t size)
 {
     pthread_mutex_lock(&sink->lock);
     sink->unsettled += size;
-    if (sink->unsettled > sink->headroom / (sink->in_memory ? 16 : 4)) {
-        sink->unsettled = 0;
-        if (!settle(sink))
-            sink_fail(sink);
-    }
+    if (sink->unsettled > sink->headroom / (sink->in_memory ? 16 : 4))
+        settle(sink);
     pthread_mutex_unlock(&sink->lock);
     return !sink->failure;
+}
+
+void sink_make_way(struct sink *sink)
+{
+    if (sink->headroom < AMPLE_HEADROOM)
+        settle(sink);
 }
 
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset)

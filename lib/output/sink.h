@@ -28,6 +28,8 @@ bool sink_has_room(const struct sink *sink, uint64_t length, uint64_t data, stru
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset);
 /* At the descriptor's position; for a pipe too. */
 bool sink_append(struct sink *sink, struct span bytes);
+/* Where memory is short, gives the page cache back now. For one thread alone. */
+void sink_make_way(struct sink *sink);
 /* Makes the file that long. */
 bool sink_extend(struct sink *sink, uint64_t length);
 

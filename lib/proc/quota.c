@@ -1,9 +1,13 @@
 #include "proc/quota.h"
 
+#include "base/size.h"
 #include "proc/text.h"
 
 #include <fcntl.h>
 #include <sched.h>
+
+/* For our buffers, and for the neighbours to grow in meanwhile. */
+#define MEMORY_RESERVE (8 * MIB)
 
 /* File and key names, which differ between the two versions. */
 struct memory_names {
@@ -89,4 +93,13 @@ struct own_limits proc_own_limits(void)
     for (char *line; (line = strsep(&rest, "\n"));)
         apply_hierarchy(line, &limits);
     return limits;
+}
+
+bool proc_memory_suffices(uint64_t headroom, uint64_t needed, struct error *error)
+{
+    return needed + MEMORY_RESERVE <= headroom ||
+           error_set(error,
+                     "too little memory for a safe capture: it needs %s, and %s is left; capture "
+                     "from outside the process's cgroup",
+                     size_text(needed + MEMORY_RESERVE).text, size_text(headroom).text);
 }

@@ -1,7 +1,7 @@
 /* What this process may use without harming its neighbours, from its cgroups (v1 or v2). */
 #pragma once
 
-#include "base/common.h"
+#include "base/error.h"
 
 struct own_limits {
     uint64_t memory; /* Bytes left below the tightest limit; clean page cache counts as free. */
@@ -9,3 +9,6 @@ struct own_limits {
 };
 
 struct own_limits proc_own_limits(void);
+
+/* Refuses work that would not leave a reserve of the headroom. */
+bool proc_memory_suffices(uint64_t headroom, uint64_t needed, struct error *error);

@@ -6,6 +6,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -17,7 +18,7 @@
 #define LONGEST_NAP (2 * NS_PER_MS)
 #define DISK_SLEEP_PATIENCE (100 * NS_PER_MS)
 #define RELEASE_COST (NS_PER_MS / 2)
-#define RELEASE_COST_PER_THREAD (NS_PER_MS / 100)
+#define RELEASE_COST_PER_THREAD (NS_PER_MS / 200)
 
 enum tracee_state { TRACEE_SEIZED, TRACEE_STOPPING, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_EXITED };
 
@@ -177,7 +178,12 @@ static bool holds_every_thread(const struct tracer *tracer)
 static void start_clock(struct tracer *tracer)
 {
     const uint64_t limit = tracer->request->options.max_pause_ms * NS_PER_MS;
-    const uint64_t release = RELEASE_COST + RELEASE_COST_PER_THREAD * tracer->tracees.count;
+    /* The tenth is for a tracer that has to wait for a CPU. */
+    const uint64_t release =
+        limit / 10 + RELEASE_COST + RELEASE_COST_PER_THREAD * tracer->tracees.count;
+    /* Where we may: otherwise each thread that we wake to stop it takes our CPU. */
+
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     alarm_set(&tracer->request->wake_up, WAKE_UP_DELAY);
     tracer->times.began = monotonic_ns();
     tracer->times.release_by = tracer->times.began + limit - MIN(release, limit / 2);
