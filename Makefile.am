@@ -46,6 +46,17 @@ snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
+man_MANS = doc/corestack.1 doc/snapcore.1
+doc_DATA = doc/report.schema.json
+
+# Bash loads the file that is named after the command, and one file serves both.
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = completion/corestack
+install-data-hook:
+	ln -sf corestack $(DESTDIR)$(completiondir)/snapcore
+uninstall-hook:
+	rm -f $(DESTDIR)$(completiondir)/snapcore
+
 .PHONY: check-programs
 check-programs: all $(check_PROGRAMS)
 

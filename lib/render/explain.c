@@ -53,30 +53,41 @@ static void print_modules(struct writer *out, const struct report *report)
         }
 }
 
-static void print_short_stacks(const struct scene *scene)
+/* What would mend the module that the walk could not get out of; NULL if nothing is known to. */
+static const char *remedy_for(const struct report *report, const struct report_frame *last)
 {
-    struct writer *out = scene->out;
-    print_title(out, scene->view.short_stacks ? "Why each short stack ended" : "No stack is short");
-    VEC_EACH (each, &scene->view.threads) {
-        const struct view_thread *shown = *each;
-        if (shown->end == END_COMPLETE)
-            continue;
-        writer_put(out, "  ");
-        put_thread(out, shown->thread);
-        writer_put(out, ": ");
-        put_short_end(out, shown);
-        writer_end_line(out);
-        if (shown->frame_count) {
-            writer_put(out, "      after ");
-            put_frame(scene, shown->frames[shown->frame_count - 1].frame);
-            writer_end_line(out);
-        }
-    }
+    VEC_EACH (module, &report->modules)
+        if (last->pc >= module->start && last->pc < module->end)
+            return module->remedy;
+    return NULL;
 }
 
-void print_explanation(const struct scene *scene)
+static void print_short_stack(const struct scene *scene, const struct group *group)
+{
+    struct writer *out = scene->out;
+    const struct view_thread *first = group->members.items[0];
+    const struct report_thread *thread = first->thread;
+    writer_put(out, "  ");
+    put_members(out, &group->members);
+    writer_put(out, ": ");
+    put_short_end(out, first);
+    writer_end_line(out);
+    if (first->end != END_LOST || !thread->frame_count)
+        return;
+    const struct report_frame *last = &thread->frames[thread->frame_count - 1];
+    writer_put(out, "      its last frame is ");
+    put_frame(scene, last);
+    writer_end_line(out);
+    print_detail(out, STYLE_NOTICE, "to mend it: ", remedy_for(scene->report, last));
+}
+
+void print_explanation(const struct scene *scene, const struct groups *groups)
 {
     print_notes(scene->out, scene->report);
     print_modules(scene->out, scene->report);
-    print_short_stacks(scene);
+    if (scene->view.short_stacks)
+        print_title(scene->out, "Why each short stack ended");
+    VEC_EACH (group, &groups->list)
+        if (group->members.items[0]->end != END_COMPLETE)
+            print_short_stack(scene, group);
 }

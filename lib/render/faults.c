@@ -5,7 +5,7 @@
 #include "report/names.h"
 #include "report/origin.h"
 
-enum { MIN_SHARE = 7, HOLDER_LINES = 5, DETAIL_LINES = 6, LOCKS_IN_DETAIL = 8, WAITERS_NAMED = 3 };
+enum { MIN_SHARE = 7, HOLDER_LINES = 5, DETAIL_LINES = 6, LOCKS_IN_DETAIL = 8 };
 
 static void begin_section(struct writer *out, enum style style, const char *title)
 {
@@ -194,12 +194,11 @@ static void print_queue_detail(const struct scene *scene, const waiter_list *que
         writer_end_line(out);
         print_whereabouts(scene, owner);
     }
-    for (size_t i = 0; i < MIN(queue->count, WAITERS_NAMED); i++) {
-        writer_put(out, i ? ", " : "  waiting: ");
-        put_thread_name(out, queue->items[i]->thread);
-    }
-    if (queue->count > WAITERS_NAMED)
-        writer_printf(out, " and %zu more", queue->count - WAITERS_NAMED);
+    const struct report_thread *first[NAMES_IN_LIST] = {0};
+    for (size_t i = 0; i < MIN(queue->count, NAMES_IN_LIST); i++)
+        first[i] = queue->items[i]->thread;
+    writer_put(out, "  waiting: ");
+    put_names(out, first, queue->count);
     writer_end_line(out);
     print_whereabouts(scene, queue->items[0]->thread);
 }

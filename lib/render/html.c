@@ -126,7 +126,7 @@ void print_html(const struct scene *scene)
     }
     writer_tag(out, "</section>\n<details class=sources><summary>What was read, and where the "
                     "symbols came from</summary><pre>");
-    print_explanation(scene);
+    print_explanation(scene, &groups);
     writer_tag(out, "</pre></details>\n");
     print_graph_data(scene, &groups);
     writer_tag(out, "</article>\n");

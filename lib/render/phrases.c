@@ -31,6 +31,33 @@ void put_thread(struct writer *out, const struct report_thread *thread)
     writer_put(out, ")");
 }
 
+void put_names(struct writer *out, const struct report_thread *const first[NAMES_IN_LIST],
+               size_t count)
+{
+    for (size_t i = 0; i < MIN(count, NAMES_IN_LIST); i++) {
+        writer_put(out, i ? ", " : "");
+        put_thread_name(out, first[i]);
+    }
+    if (count > NAMES_IN_LIST)
+        writer_printf(out, " and %zu more", count - NAMES_IN_LIST);
+}
+
+void put_members(struct writer *out, const view_thread_list *members)
+{
+    const struct report_thread *first[NAMES_IN_LIST] = {members->items[0]->thread};
+    if (members->count == 1) {
+        put_thread(out, first[0]);
+        return;
+    }
+    for (size_t i = 1; i < MIN(members->count, NAMES_IN_LIST); i++)
+        first[i] = members->items[i]->thread;
+    writer_style(out, STYLE_NAME);
+    writer_count(out, members->count, first[0]->java.is_virtual ? "virtual thread" : "thread");
+    writer_style(out, STYLE_PLAIN);
+    writer_put(out, " ");
+    put_names(out, first, members->count);
+}
+
 void put_java_state(struct writer *out, enum java_state state)
 {
     writer_put(out, java_state_name(state));

@@ -7,6 +7,12 @@
 void put_thread_name(struct writer *out, const struct report_thread *thread);
 /* The name, and the ids in parentheses. */
 void put_thread(struct writer *out, const struct report_thread *thread);
+enum { NAMES_IN_LIST = 3 };
+/* The names of the first few of `count` threads, and how many more there are. */
+void put_names(struct writer *out, const struct report_thread *const first[NAMES_IN_LIST],
+               size_t count);
+/* One thread, or the count and names of several. */
+void put_members(struct writer *out, const view_thread_list *members);
 /* "BLOCKED (on object monitor)". The state must be known. */
 void put_java_state(struct writer *out, enum java_state state);
 

@@ -29,7 +29,7 @@ void print_header(const struct scene *scene, const struct groups *groups);
 /* `lines` is the room for those that must be on the first screen. */
 void print_findings(const struct scene *scene, size_t lines);
 void print_group(const struct scene *scene, const struct group *group);
-void print_explanation(const struct scene *scene);
+void print_explanation(const struct scene *scene, const struct groups *groups);
 
 /* Whether the filter selects any of the waiters or their owners. */
 bool scene_selects_any(const struct scene *scene, const waiter_list *waiters);

@@ -78,7 +78,7 @@ void print_text(const struct scene *scene)
     groups_build(&groups, scene->report, &scene->view, &scene->findings, !options->full);
     print_header(scene, &groups);
     if (options->explain) {
-        print_explanation(scene);
+        print_explanation(scene, &groups);
     } else {
         print_findings(scene,
                        options->full ? SIZE_MAX : FIRST_SCREEN - (scene->out->lines - start));

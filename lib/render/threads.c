@@ -2,26 +2,6 @@
 #include "render/phrases.h"
 #include "render/stack.h"
 
-enum { NAMES_IN_HEADING = 3 };
-
-static void put_members(struct writer *out, const view_thread_list *members)
-{
-    const struct report_thread *first = members->items[0]->thread;
-    if (members->count == 1) {
-        put_thread(out, first);
-        return;
-    }
-    writer_style(out, STYLE_NAME);
-    writer_count(out, members->count, first->java.is_virtual ? "virtual thread" : "thread");
-    writer_style(out, STYLE_PLAIN);
-    for (size_t i = 0; i < MIN(members->count, NAMES_IN_HEADING); i++) {
-        writer_put(out, i ? ", " : " ");
-        put_thread_name(out, members->items[i]->thread);
-    }
-    if (members->count > NAMES_IN_HEADING)
-        writer_printf(out, " and %zu more", members->count - NAMES_IN_HEADING);
-}
-
 static void put_condition(struct writer *out, const struct group *group)
 {
     static const char *const roles[] = {

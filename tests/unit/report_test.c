@@ -223,7 +223,8 @@ static void fill_with(const char *name)
 
 START_TEST(no_name_escapes_from_any_format)
 {
-    fill_with("\033[2J\r\x7f\xc2\x9b\xe2\x80\xa8\xff\xed\xa0\x80\nFORGED;FORGED<img>\"%s caf\xc3\xa9");
+    fill_with(
+        "\033[2J\r\x7f\xc2\x9b\xe2\x80\xa8\xff\xed\xa0\x80\nFORGED;FORGED<img>\"%s caf\xc3\xa9");
     const struct render_options options = {
         .format = (enum format)(_i / 2), .explain = _i % 2, .signatures = true, .several = _i % 2};
     char *text = rendered(options);
@@ -244,8 +245,10 @@ END_TEST
 
 START_TEST(escaping_keeps_text_and_spells_out_the_rest)
 {
-    AUTO_FREE char *text = text_escape("\xe6\x97\xa5\xf0\x9f\x98\x80 \033\n\xc2\x85\xff\xc0\x80\xe6");
-    ck_assert_str_eq(text, "\xe6\x97\xa5\xf0\x9f\x98\x80 \\u001b\\u000a\\u0085\\xff\\xc0\\x80\\xe6");
+    AUTO_FREE char *text =
+        text_escape("\xe6\x97\xa5\xf0\x9f\x98\x80 \033\n\xc2\x85\xff\xc0\x80\xe6");
+    ck_assert_str_eq(text,
+                     "\xe6\x97\xa5\xf0\x9f\x98\x80 \\u001b\\u000a\\u0085\\xff\\xc0\\x80\\xe6");
 }
 END_TEST
 
