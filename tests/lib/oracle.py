@@ -85,7 +85,7 @@ def lines_of_frame(frame):
     else:
         yield frame_line(frame["function"], frame["file"], frame["line"])
     for lock in frame.get("locks") or []:
-        mirror = f" for {lock['mirror_of']}" if lock.get("mirror_of") else ""
+        mirror = f" for {lock['class_of']}" if lock.get("class_of") else ""
         yield lock_line(lock["action"], lock["address"], f"{lock['class']}{mirror}")
 
 
@@ -122,6 +122,7 @@ def threads_of_dump_file(dump):
 def in_json_terms(thread):
     """The JSON report has fewer words than a dump for states and for locks."""
     thread.state = thread.state and thread.state.split()[0]
+    thread.lines = [line for line in thread.lines if not line.startswith("- eliminated ")]
     for index, line in enumerate(thread.lines):
         # Under a caller of wait(), JDK 9 to 11 say this where all others say "locked".
         relock = "waiting-to-lock" if index == 1 else "locked"

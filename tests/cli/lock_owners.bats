@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# Owners of locks in processes that are not at rest, and of pthread mutexes.
+# shellcheck disable=SC2016 # These are jq's variables.
+load ../lib/common
+load ../lib/objects
+
+# never_deadlocks JDK [OPTION...]
+never_deadlocks() {
+    use_jdk "$1"
+    start_java -XX:+UnlockExperimentalVMOptions "${@:2}" Contending
+    sample "${SAMPLES:-30}"
+    kill -KILL "$PID"
+    holds 'all(.[]; .deadlocks == [] and .locks_checked.monitor and .locks_checked.synchronizer)'
+    holds '[.[].threads[].wait | select(.owner).kind] | contains(["monitor"])'
+}
+
+@test "busy locks are no deadlock: JDK 8, biased" {
+    never_deadlocks 8 -XX:BiasedLockingStartupDelay=0
+}
+
+@test "busy locks are no deadlock: JDK 21, pinned virtual threads" {
+    never_deadlocks 21 -XX:LockingMode=2
+}
+
+@test "busy locks are no deadlock: JDK 25, virtual threads that unmount" {
+    never_deadlocks 25
+}
+
+@test "every kind of pthread mutex has its owner, and no other futex passes for one" {
+    start "$(native_build futexes futexes.c)"
+    for mode in "" --stacks; do
+        snapcore $mode "$PID"
+        corestack --format json "core.$PID" >report.json
+        holds '[.threads[] | select(.name | startswith("mutex-"))] | length == 8 and
+            all(.wait.kind == "pthread-mutex" and .wait.owner.tid == $pid and
+                .wait.timed == (.name == "mutex-timed"))' --argjson pid "$PID"
+        holds '[.threads[] | select(.wait)] | length == 8'
+        holds 'thread("mutex-plain").frames[] | select(.locks) |
+            .function == "sleep_on" and .locks[0].class == "pthread_mutex_t"'
+    done
+}

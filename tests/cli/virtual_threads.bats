@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Virtual threads equal the JVM's own list, and their locks have the right owners.
+load ../lib/common
+load ../lib/objects
+
+# check JDK [OPTION...]
+check() {
+    use_jdk "$1"
+    start_java -Xbatch -XX:+UnlockExperimentalVMOptions "${@:2}" Virtuals "${EXTRA_VIRTUALS:-300}"
+    capture
+    "$JDK/bin/jcmd" -J-XX:TieredStopAtLevel=1 "$PID" Thread.dump_to_file -format=json "$PWD/dump.json"
+    "$ORACLE" report.json dump.json
+    holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 11 and
+        all(.tid == null and .frames[-1].function == \"jdk.internal.vm.Continuation.enter\")"
+    holds '[thread("parked-ü線", "sleeping", "blocked", "waiting", "pinned").java.state] ==
+        ["WAITING", "TIMED_WAITING", "BLOCKED", "WAITING", "WAITING"]'
+    # shellcheck disable=SC2016 # These are jq's variables.
+    holds 'thread("pinned").java as $virtual | thread("task").java.carrier == null and
+        any(.threads[]; .tid == $virtual.carrier and .java.mounted == $virtual.id)'
+    holds '[thread("owner", "compiled", "blocked", "waiting") |
+        [.frames[].locks[]? | select(.class == "Virtuals$Ledger").action]] ==
+        [["locked"], ["locked"], ["waiting-to-lock"], ["waiting-on", "locked"]]'
+    waits_for blocked monitor owner
+    waits_for platform-blocked monitor owner
+    waits_for locking synchronizer owner
+    holds '.deadlocks == [] and .warnings == []'
+}
+
+@test "JDK 21: G1" {
+    check 21 -XX:+UseG1GC
+}
+
+@test "JDK 21: ZGC with one generation, lightweight locks" {
+    check 21 -XX:+UseZGC -XX:LockingMode=2
+}
+
+@test "JDK 25: G1, where a thread that holds or wants a monitor leaves its carrier" {
+    check 25 -XX:+UseG1GC
+    holds 'all(thread("owner", "blocked", "waiting"); .java.carrier == null)'
+    holds 'any(thread("compiled").frames[]; .function == "Virtuals.hot" and .mode == "c2")'
+}
+
+@test "JDK 25: ZGC, compact headers" {
+    check 25 -XX:+UseZGC -XX:+UseCompactObjectHeaders
+}
+
+@test "JDK 25: Parallel, wide oops, interpreter only" {
+    check 25 -XX:+UseParallelGC -XX:-UseCompressedOops -Xint
+}
+
+@test "a JVM that does not track all virtual threads gives those of executors, and a warning" {
+    use_jdk 21
+    start_java -Djdk.trackAllThreads=false Virtuals
+    corestack --format json -p "$PID" >report.json
+    holds 'thread("task") and thread("pinned") and all(.threads[]; .name != "sleeping")'
+    holds 'any(.warnings[]; contains("jdk.trackAllThreads=true"))'
+}
