@@ -93,20 +93,40 @@ static void describe_entering(struct heap *heap, struct report_thread *thread, u
     }
 }
 
+/* The JVM also waits on monitors for its own ends, as for a class to be initialized. */
+static bool is_in_object_wait(const struct report_thread *thread)
+{
+    const struct report_frame *top = monitors_top_frame(thread);
+    return top && top->function && starts_with(top->function, "java.lang.Object.wait");
+}
+
+static void word_as_relock(const struct report_thread *thread, uint64_t address)
+{
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        for (uint32_t j = 0; j < thread->frames[i].lock_count; j++) {
+            struct report_lock *lock = &thread->frames[i].locks[j];
+            lock->worded_as_relock = lock->action == LOCK_LOCKED && lock->address == address;
+        }
+    }
+}
+
 static void describe_waiting(struct heap *heap, struct report_thread *thread, uint64_t monitor)
 {
     const bool notified = thread->java.state == JAVA_BLOCKED;
     if (notified)
         set_monitor_wait(heap, thread, LOCK_WAITING_TO_RELOCK, monitor);
-
-    /* The JVM also waits on monitors for its own ends, as for a class to be initialized. */
-    struct report_frame *top = monitors_top_frame(thread);
-    const uint64_t object = monitors_object_of(heap, monitor);
-    if (!object || !top || !top->function || !starts_with(top->function, "java.lang.Object.wait"))
+    if (!is_in_object_wait(thread))
         return;
+
     const enum lock_action action =
         notified && !vm_has(heap->vm, DUMP_LACKS_RELOCK) ? LOCK_WAITING_TO_RELOCK : LOCK_WAITING_ON;
-    report_prepend_lock(heap->vm->report, top, monitors_describe_lock(heap, action, object));
+    const struct report_lock lock =
+        monitors_describe_lock(heap, action, monitors_object_of(heap, monitor));
+    if (!lock.address)
+        return;
+    report_prepend_lock(heap->vm->report, monitors_top_frame(thread), lock);
+    if (vm_has(heap->vm, DUMP_RELOCKS_IN_CALLER))
+        word_as_relock(thread, lock.address);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
@@ -137,11 +157,9 @@ static void describe_waits(struct heap *heap, struct report_thread *thread, uint
 {
     const uint64_t waiting = vm_get(heap->vm, THREAD_WAITING_MONITOR, vm_thread);
     const uint64_t pending = vm_get(heap->vm, THREAD_PENDING_MONITOR, vm_thread);
-    if (waiting) {
+    if (waiting)
         describe_waiting(heap, thread, waiting);
-        return;
-    }
-    if (pending)
+    else if (pending)
         describe_entering(heap, thread, pending);
     else
         describe_parking(heap, thread);
@@ -153,11 +171,9 @@ static void describe_unmounted_waits(struct heap *heap, struct report_thread *th
     const bool at_monitor =
         state == JAVA_BLOCKED || state == JAVA_IN_WAIT || state == JAVA_IN_TIMED_WAIT;
     const uint64_t monitor = at_monitor ? vthread_monitor(heap, thread->java.thread_object) : 0;
-    const struct report_frame *top = monitors_top_frame(thread);
     if (!monitor)
         describe_parking(heap, thread);
-    else if (state != JAVA_BLOCKED ||
-             (top && top->function && starts_with(top->function, "java.lang.Object.wait")))
+    else if (state != JAVA_BLOCKED || is_in_object_wait(thread))
         describe_waiting(heap, thread, monitor);
     else
         describe_entering(heap, thread, monitor);

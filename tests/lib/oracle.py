@@ -62,6 +62,8 @@ def parse_lock(match):
 
 def threads_of_text(text):
     threads, thread = [], None
+    # Until JDK 17, the line about a lock whose object was never allocated has no end.
+    text = text.replace(")\t", ")\n\t")
     for line in text.split("\nFound one Java-level deadlock")[0].split("\n"):
         if header := HEADER.match(line):
             nid = re.search(r" nid=(\w+)", line)
@@ -85,7 +87,7 @@ def lines_of_frame(frame):
     else:
         yield frame_line(frame["function"], frame["file"], frame["line"])
     for lock in frame.get("locks") or []:
-        mirror = f" for {lock['class_of']}" if lock.get("class_of") else ""
+        mirror = f" for {lock['mirror_of']}" if lock.get("mirror_of") else ""
         yield lock_line(lock["action"], lock["address"], f"{lock['class']}{mirror}")
 
 
