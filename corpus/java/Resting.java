@@ -237,7 +237,7 @@ public class Resting {
         Pipe pipe = Pipe.open();
         Selector selector = Selector.open();
         restInNative("accept", "(socketA|a)ccept", server::accept);
-        restInNative("read", "read0", () -> pipe.source().read(ByteBuffer.allocate(1)));
+        restInNative("read", "read0|poll", () -> pipe.source().read(ByteBuffer.allocate(1)));
         restInNative("select", "(epollW|w)ait", selector::select);
     }
 

@@ -133,9 +133,12 @@ def in_json_terms(thread):
         thread.lines[index] = line
 
 
-def as_jcmd_shows(text):
-    """jcmd mangles each half of a surrogate pair."""
-    return re.sub("[\U00010000-\U0010ffff]", "\ufffd\ufffd", text or "")
+def same_text(ours, theirs):
+    """jcmd mangles surrogate pairs, and any character that straddles the end of its buffer."""
+    if "\ufffd" not in theirs:
+        return ours == theirs
+    pattern = "[^\0-\x7f]+".join(map(re.escape, re.split("\ufffd+", theirs)))
+    return bool(re.fullmatch(pattern, ours or ""))
 
 
 def same_line(ours, theirs, addresses):
@@ -147,11 +150,11 @@ def same_line(ours, theirs, addresses):
         theirs = re.sub(r"/\d+\b", "", theirs)
     if not addresses:
         ours, theirs = (re.sub(r" 0x\w+ ", " ", line) for line in (ours, theirs))
-    return as_jcmd_shows(ours) == as_jcmd_shows(theirs)
+    return same_text(ours, theirs)
 
 
 def differences(ours, theirs, addresses):
-    if as_jcmd_shows(ours.name) != as_jcmd_shows(theirs.name):
+    if not same_text(ours.name, theirs.name):
         yield f"name is {ours.name!r}"
     for key in ("tid", "daemon", "state"):
         if getattr(theirs, key) not in (None, getattr(ours, key)):
