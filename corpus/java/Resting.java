@@ -33,6 +33,7 @@ public class Resting {
     private static final Ledger busyLedger = new Ledger();
     private static final ReentrantLock busyLock = new ReentrantLock();
     private static volatile int sink;
+    private static volatile byte[] garbage;
 
     interface Body {
         void run() throws Throwable;
@@ -108,6 +109,9 @@ public class Resting {
                 System.exit(1);
             }
         }, name);
+        // Leaves the heap sparse, so that the last collection has a reason to move the threads.
+        if (thread.getId() < 100)
+            garbage = new byte[128 * 1024];
         thread.setDaemon(true);
         thread.start();
         return thread;

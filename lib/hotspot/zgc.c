@@ -49,14 +49,12 @@ static void find_generations(struct zgc *zgc, uint64_t z_heap)
     struct vm *vm = zgc->vm;
     const uint64_t allocator = vm_at(vm, ZGEN_ALLOCATOR, z_heap);
     const uint64_t pages = vm_at(vm, ZGEN_PAGES, z_heap);
-    const uint64_t granules = memory_word_or_zero(vm->memory, pages);
     const uint64_t end = z_heap + MIN(vm_value(vm, ZGEN_HEAP_SIZE), MAX_HEAP_STRUCT);
     for (uint64_t at = pages; at >= z_heap && at < end && !(zgc->tables[0] && zgc->tables[1]);
          at += vm->word) {
         const uint64_t table = at + 2 * vm->word;
         if (memory_word_or_zero(vm->memory, at) != allocator ||
-            memory_word_or_zero(vm->memory, at + vm->word) != pages ||
-            memory_word_or_zero(vm->memory, table) != granules)
+            memory_word_or_zero(vm->memory, at + vm->word) != pages)
             continue;
         const uint64_t id = memory_uint_or_zero(vm->memory, at - vm->word, 1);
         if (id < ZGC_GENERATIONS)
@@ -162,6 +160,8 @@ static uint64_t load_generational(const struct zgc *zgc, uint64_t pointer)
     /* A bit for each generation that has relocated since the pointer was written. */
     const unsigned missed = (unsigned)(colour ^ remap_index(zgc, zgc->good_mask));
     const bool young = missed >> ZGC_YOUNG & 1, old = missed >> ZGC_OLD & 1;
+    if (missed && !(zgc->tables[ZGC_YOUNG] && zgc->tables[ZGC_OLD]))
+        return 0;
     const bool known_old = old && (pointer & REMEMBERED_BITS) == REMEMBERED_BITS;
     uint64_t moved = young && !known_old ? zgc_moved_to(zgc, ZGC_YOUNG, address) : 0;
     if (!moved && old)
@@ -176,7 +176,6 @@ uint64_t zgc_load(const struct zgc *zgc, uint64_t pointer)
     const uint64_t address = (pointer & zgc->offset_mask) | zgc->good_mask;
     if (!(pointer & zgc->stale_mask))
         return pointer ? address : 0;
-    /* Without the table, the old place may hold another object by now. */
     if (!zgc->tables[0])
         return 0;
     const uint64_t moved = zgc_moved_to(zgc, 0, address);

@@ -17,7 +17,7 @@ struct zgc {
 
 void zgc_init(struct zgc *zgc, struct vm *vm, uint64_t collected_heap);
 
-/* Where a coloured pointer's object is now; 0 if it is null. */
+/* Where a coloured pointer's object is now; 0 if it is null, or is stale and there is no table. */
 uint64_t zgc_load(const struct zgc *zgc, uint64_t pointer);
 
 /* Generational ZGC leaves the colour off in frames. */
