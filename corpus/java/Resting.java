@@ -86,6 +86,12 @@ public class Resting {
         }
     }
 
+    static final class NeverReady {
+        static {
+            sleepForever();
+        }
+    }
+
     static final class Natives {
         synchronized native void holdThis(Object other, int stay);
 
@@ -223,7 +229,10 @@ public class Resting {
         Ledger signal = new Ledger();
         Thread notified = rest("re-lock", Thread.State.WAITING, () -> waitOn(signal, 0));
         sleep("owner", Resting::holdClassAndMore);
+        sleep("initializer", () -> new NeverReady());
         settle();
+        Thread latecomer = spawn("class-init", () -> Class.forName("Resting$NeverReady"));
+        unsettled.add(inNative(latecomer, "forName0"));
         sleep("notifier", () -> {
             synchronized (signal) {
                 signal.notify();

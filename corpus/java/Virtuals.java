@@ -1,6 +1,7 @@
 // release 21
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
@@ -21,6 +22,7 @@ public class Virtuals {
     private static final ExecutorService executor = Executors.newThreadPerTaskExecutor(
             task -> expect(Thread.State.WAITING, Thread.ofVirtual().name("task").unstarted(task)));
     private static volatile boolean pinned;
+    private static volatile Thread forked;
     private static volatile int roundsLeft = HOT_ROUNDS;
 
     interface Body {
@@ -110,6 +112,25 @@ public class Virtuals {
         }
     }
 
+    /** By reflection, since structured concurrency is a preview whose factory has changed. */
+    static void forkSubtask() {
+        Callable<Object> subtask = () -> {
+            Thread.currentThread().setName("subtask");
+            forked = Thread.currentThread();
+            parkForever();
+            return null;
+        };
+        try {
+            Class<?> type = Class.forName("java.util.concurrent.StructuredTaskScope");
+            Object scope = type.isInterface() ? type.getMethod("open").invoke(null)
+                                              : type.getConstructor().newInstance();
+            type.getMethod("fork", Callable.class).invoke(scope, subtask);
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
+        }
+        parkForever();
+    }
+
     /** Wakes itself in every round but the last, with no branch that would deoptimize. */
     static void hot(Object held, Thread[] toWake) {
         synchronized (held) {
@@ -140,6 +161,8 @@ public class Virtuals {
         rest("locking", Thread.State.WAITING, lock::lock);
         rest("waiting", Thread.State.WAITING, Virtuals::waitOnOwn);
         rest(Thread.ofPlatform(), "platform-blocked", Thread.State.BLOCKED, Virtuals::enterLedger);
+        rest("scope", Thread.State.WAITING, Virtuals::forkSubtask);
+        unsettled.add(() -> forked != null && forked.getState() == Thread.State.WAITING);
         executor.execute(Virtuals::parkForever);
         unsettled.add(0, () -> pinned && roundsLeft <= 0);
         for (int i = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 0; i > 0; i--)

@@ -90,6 +90,14 @@ uint64_t klass_mirror(struct heap *heap, uint64_t klass)
     return oop_in_vm_field(heap, KLASS_MIRROR, klass, oop_is_handle(heap, KLASS_MIRROR));
 }
 
+uint64_t klass_of_mirror(struct heap *heap, uint64_t mirror)
+{
+    struct vm *vm = heap->vm;
+    if (!mirror || heap->phase == GC_SLIDING)
+        return 0;
+    return memory_word_or_zero(vm->memory, mirror + vm_get(vm, MIRROR_KLASS_OFFSET, 0));
+}
+
 static const char *read_module(struct heap *heap, uint64_t module)
 {
     const char *name = java_string_text(heap, field_object(heap, module, JF_MODULE_NAME));

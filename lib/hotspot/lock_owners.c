@@ -192,6 +192,10 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
     const struct report_thread *platform = thread->java.carrier ? thread->java.carrier : thread;
     if (wait->kind == WAIT_SYNCHRONIZER) {
         wait->owner = synchronizer_owner(owners, thread);
+    } else if (wait->lock.class_initialization) {
+        index_threads(owners);
+        wait->owner =
+            recall(&owners->by_vm_thread, class_init_thread(owners->heap, wait->lock.address));
     } else if (wait->kind == WAIT_MONITOR) {
         wait->owner = monitor_owner(owners, wait->monitor, wait->lock.address);
         if (wait->owner == thread)

@@ -7,16 +7,6 @@
 enum { MAX_FRAME_MONITORS = 1024 };
 enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
 
-/* The class that a java.lang.Class stands for; NULL for a primitive type. */
-static const char *mirrored_name(struct heap *heap, uint64_t mirror)
-{
-    struct vm *vm = heap->vm;
-    if (!mirror || heap->phase == GC_SLIDING)
-        return NULL;
-    const uint64_t field = mirror + vm_get(vm, MIRROR_KLASS_OFFSET, 0);
-    return klass_name(heap, memory_word_or_zero(vm->memory, field));
-}
-
 struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action action,
                                           uint64_t object)
 {
@@ -26,7 +16,7 @@ struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action ac
     if (klass)
         lock.class_name = klass->name;
     if (klass && strcmp(klass->name, "java.lang.Class") == 0)
-        lock.mirror_of = mirrored_name(heap, object);
+        lock.mirror_of = klass_name(heap, klass_of_mirror(heap, object));
     return lock;
 }
 
@@ -121,7 +111,8 @@ static uint64_t object_of_value(struct heap *heap, const struct activation *acti
 static void add_unallocated(struct heap *heap, const struct activation *activation, uint32_t id)
 {
     const struct scope_value mirror = scope_value_class_of(heap->vm, activation->objects, id);
-    const char *name = mirrored_name(heap, object_of_value(heap, activation, mirror, false));
+    const uint64_t klass = klass_of_mirror(heap, object_of_value(heap, activation, mirror, false));
+    const char *name = klass_name(heap, klass);
     if (name)
         VEC_PUSH(&heap->frame_locks,
                  (struct report_lock){.action = LOCK_ELIMINATED, .class_name = name});

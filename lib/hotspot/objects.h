@@ -36,6 +36,12 @@ struct compression {
     uint64_t base, shift;
 };
 
+/* Every read of a field checks the object's class, mostly of one that was just checked. */
+struct recent_object {
+    uint64_t object;
+    struct klass *klass;
+};
+
 struct heap {
     struct vm *vm;
     enum collector collector;
@@ -45,6 +51,7 @@ struct heap {
     uint64_t header_klass_shift; /* With compact headers; else 0. */
     bool monitor_table;          /* Mark words do not point at monitors. */
 
+    struct recent_object recent[64];
     struct addrmap klass_records; /* Klass to struct klass. */
     struct addrmap modules;       /* java.lang.Module to its text. */
     struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
@@ -108,6 +115,8 @@ struct klass {
 struct klass *klass_at(struct heap *heap, uint64_t address);
 /* Its java.lang.Class. */
 uint64_t klass_mirror(struct heap *heap, uint64_t klass);
+/* The reverse; 0 for a primitive type. */
+uint64_t klass_of_mirror(struct heap *heap, uint64_t mirror);
 
 /* java_fields.c. Reading a field also proves that the object is of the class that declares it. */
 
@@ -133,6 +142,13 @@ struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action ac
 uint64_t monitors_object_of(struct heap *heap, uint64_t monitor);
 /* The thread's innermost Java frame, or NULL. */
 struct report_frame *monitors_top_frame(const struct report_thread *thread);
+
+/* class_init.c */
+
+/* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. */
+uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t monitor);
+/* The JavaThread that is initializing a class, or 0. */
+uint64_t class_init_thread(struct heap *heap, uint64_t mirror);
 
 /* vthreads.c */
 

@@ -56,11 +56,9 @@ uint64_t oop_identity(struct heap *heap, uint64_t object)
     return copy ? copy : object;
 }
 
-struct klass *oop_klass(struct heap *heap, uint64_t object)
+static struct klass *read_klass_pointer(struct heap *heap, uint64_t object)
 {
     const struct vm *vm = heap->vm;
-    if (!object)
-        return NULL;
     if (heap->header_klass_shift) {
         const uint64_t mark = oop_mark(heap, oop_identity(heap, object));
         return klass_at(heap, widen(&heap->klasses, mark >> heap->header_klass_shift));
@@ -69,6 +67,16 @@ struct klass *oop_klass(struct heap *heap, uint64_t object)
         return klass_at(heap, memory_word_or_zero(vm->memory, object + vm->word));
     const uint64_t narrow = memory_uint_or_zero(vm->memory, object + vm->word, NARROW_SIZE);
     return klass_at(heap, widen(&heap->klasses, narrow));
+}
+
+struct klass *oop_klass(struct heap *heap, uint64_t object)
+{
+    if (!object)
+        return NULL;
+    struct recent_object *recent = &heap->recent[object / 8 % ARRAY_SIZE(heap->recent)];
+    if (recent->object != object)
+        *recent = (struct recent_object){object, read_klass_pointer(heap, object)};
+    return recent->klass;
 }
 
 /* The copy to read. A young pause may announce a new copy before filling it, and leaves the old one

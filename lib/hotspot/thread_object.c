@@ -93,7 +93,6 @@ static void describe_entering(struct heap *heap, struct report_thread *thread, u
     }
 }
 
-/* The JVM also waits on monitors for its own ends, as for a class to be initialized. */
 static bool is_in_object_wait(const struct report_thread *thread)
 {
     const struct report_frame *top = monitors_top_frame(thread);
@@ -127,6 +126,18 @@ static void describe_waiting(struct heap *heap, struct report_thread *thread, ui
     report_prepend_lock(heap->vm->report, monitors_top_frame(thread), lock);
     if (vm_has(heap->vm, DUMP_RELOCKS_IN_CALLER))
         word_as_relock(thread, lock.address);
+}
+
+static void describe_class_wait(struct heap *heap, struct report_thread *thread, uint64_t vm_thread,
+                                uint64_t monitor)
+{
+    const uint64_t mirror = klass_mirror(heap, class_init_awaited(heap, vm_thread, monitor));
+    struct report_lock lock = monitors_describe_lock(heap, LOCK_WAITING_ON, mirror);
+    if (!lock.mirror_of)
+        return;
+    lock.class_initialization = true;
+    thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
+    report_prepend_lock(heap->vm->report, monitors_top_frame(thread), lock);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
@@ -163,6 +174,11 @@ static void describe_waits(struct heap *heap, struct report_thread *thread, uint
         describe_entering(heap, thread, pending);
     else
         describe_parking(heap, thread);
+
+    /* The JVM leaves a thread runnable when it makes it wait for its own ends. */
+    if (thread->java.state == JAVA_RUNNABLE && !pending && monitors_top_frame(thread) &&
+        activity_of_state(vm_get(heap->vm, THREAD_STATE, vm_thread)) == ACTIVITY_BLOCKED)
+        describe_class_wait(heap, thread, vm_thread, waiting);
 }
 
 static void describe_unmounted_waits(struct heap *heap, struct report_thread *thread)

@@ -11,7 +11,7 @@ check() {
     equals_dump
     "$JDK/bin/jcmd" -J-XX:TieredStopAtLevel=1 "$PID" Thread.dump_to_file -format=json "$PWD/dump.json"
     "$ORACLE" report.json dump.json
-    holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 11 and
+    holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 14 and
         all(.tid == null and .frames[-1].function == \"jdk.internal.vm.Continuation.enter\")"
     holds '[thread("parked-ü線", "sleeping", "blocked", "waiting", "pinned").java.state] ==
         ["WAITING", "TIMED_WAITING", "BLOCKED", "WAITING", "WAITING"]'

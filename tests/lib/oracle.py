@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 HEADER = re.compile(r'"(?P<name>.*)" #(?P<id>\d+) (?:\[(?P<tid>\d+)\] )?(?P<daemon>daemon )?prio=')
 FRAME = re.compile(r"(?P<function>[^(]+)\((?:[^/]*/)?(?P<place>.*)\)$")
 LOCK = re.compile(r"\t- (?P<verb>.*?) +<(?P<address>.*)>(?: \(a (?P<type>.*)\))?$")
+CLASS_WAIT = "waiting on the Class initialization monitor for "
 ACTIONS = {
     "waiting to lock": "waiting-to-lock",
     "waiting on": "waiting-on",
@@ -76,6 +77,8 @@ def threads_of_text(text):
             thread.state = line.split(": ")[1]
         elif thread and line.startswith("\tat "):
             thread.lines.append(parse_frame(line[4:]))
+        elif thread and line.startswith(f"\t- {CLASS_WAIT}"):
+            thread.lines.append(line[1:])
         elif thread and (lock := LOCK.match(line)):
             thread.lines.append(parse_lock(lock))
     return threads
@@ -87,6 +90,9 @@ def lines_of_frame(frame):
     else:
         yield frame_line(frame["function"], frame["file"], frame["line"])
     for lock in frame.get("locks") or []:
+        if lock.get("class_initialization"):
+            yield f"- {CLASS_WAIT}{lock['mirror_of']}".replace("waiting on", "waiting-on")
+            continue
         mirror = f" for {lock['mirror_of']}" if lock.get("mirror_of") else ""
         yield lock_line(lock["action"], lock["address"], f"{lock['class']}{mirror}")
 
