@@ -11,7 +11,8 @@ check() {
     [[ $2 != Shenandoah ]] || "$JDK/bin/java" -XX:+UseShenandoahGC -version 2>/dev/null ||
         skip "JDK $1 was built without Shenandoah"
     library=$(native_build libresting.so resting_jni.c -shared -fPIC)
-    start_java -Xbatch -XX:+UnlockExperimentalVMOptions -Dresting.library="$library" "${@:3}" Resting
+    start_java -Xbatch -XX:+UnlockExperimentalVMOptions -XX:+UnlockDiagnosticVMOptions \
+        -Dresting.library="$library" "${@:3}" Resting
     capture
     equals_dump
     holds ".jvm.gc == \"$2\" and .jvm.safepoint_holders == [] and .deadlocks == [] and .warnings == []"
