@@ -6,7 +6,6 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -181,9 +180,6 @@ static void start_clock(struct tracer *tracer)
     /* The tenth is for a tracer that has to wait for a CPU. */
     const uint64_t release =
         limit / 10 + RELEASE_COST + RELEASE_COST_PER_THREAD * tracer->tracees.count;
-    /* Where we may: otherwise each thread that we wake to stop it takes our CPU. */
-
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     alarm_set(&tracer->request->wake_up, WAKE_UP_DELAY);
     tracer->times.began = monotonic_ns();
     tracer->times.release_by = tracer->times.began + limit - MIN(release, limit / 2);
