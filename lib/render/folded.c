@@ -37,7 +37,7 @@ void print_folded(const struct scene *scene)
             continue;
         const uint32_t number =
             intern_add(&paths, flames.path.items, flames.path.count * sizeof(uint32_t));
-        if (number == stacks.count)
+        if (number >= stacks.count)
             VEC_PUSH(&stacks, (struct stack){*shown, 0});
         stacks.items[number].count++;
     }

@@ -12,41 +12,49 @@ static size_t stem_length(const char *name)
     return length;
 }
 
-static void print_idle_services(struct writer *out, const struct groups *groups)
-{
-    struct {
+struct stems {
+    struct stem {
         const char *name;
         size_t length, count;
-    } stems[IDLE_NAMES];
-    size_t stem_count = 0, others = 0;
-    VEC_EACH (group, &groups->list)
-        for (size_t i = 0; group->role == ROLE_IDLE_SERVICE && i < group->members.count; i++) {
-            const char *name = group->members.items[i]->thread->name;
-            const size_t length = name ? stem_length(name) : 0;
-            size_t at = 0;
-            while (at < stem_count &&
-                   (stems[at].length != length || memcmp(stems[at].name, name, length) != 0))
-                at++;
-            if (!length || at == IDLE_NAMES)
-                others++;
-            else if (at < stem_count)
-                stems[at].count++;
-            else
-                stems[stem_count++] = (__typeof__(*stems)){name, length, 1};
+    } items[IDLE_NAMES];
+    size_t count;
+    size_t others; /* Threads with no name, or no room for it. */
+};
+
+static void count_name(struct stems *stems, const char *name)
+{
+    const size_t length = name ? stem_length(name) : 0;
+    for (size_t i = 0; length && i < stems->count; i++)
+        if (stems->items[i].length == length && memcmp(stems->items[i].name, name, length) == 0) {
+            stems->items[i].count++;
+            return;
         }
+    if (length && stems->count < IDLE_NAMES)
+        stems->items[stems->count++] = (struct stem){name, length, 1};
+    else
+        stems->others++;
+}
+
+static void print_idle_services(struct writer *out, const struct groups *groups)
+{
+    struct stems stems = {0};
+    VEC_EACH (group, &groups->list)
+        for (size_t i = 0; group->role == ROLE_IDLE_SERVICE && i < group->members.count; i++)
+            count_name(&stems, group->members.items[i]->thread->name);
     writer_end_line(out);
     writer_style(out, STYLE_DIM);
     writer_count(out, groups->role_counts[ROLE_IDLE_SERVICE], "idle JVM thread");
     writer_put(out, " (--full shows them)");
-    for (size_t i = 0; i < stem_count; i++) {
+    for (size_t i = 0; i < stems.count; i++) {
+        const struct stem *stem = &stems.items[i];
         writer_put(out, i ? ", " : ": ");
-        if (stems[i].count == 1)
-            writer_text(out, stems[i].name);
+        if (stem->count == 1)
+            writer_text(out, stem->name);
         else
-            writer_printf(out, "%.*s (%zu)", (int)stems[i].length, stems[i].name, stems[i].count);
+            writer_printf(out, "%.*s (%zu)", (int)stem->length, stem->name, stem->count);
     }
-    if (stem_count && others)
-        writer_printf(out, " and %zu more", others);
+    if (stems.count && stems.others)
+        writer_printf(out, " and %zu more", stems.others);
     writer_end_line(out);
 }
 

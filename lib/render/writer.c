@@ -16,7 +16,7 @@ static void replace_since(struct writer *out, size_t start, char special, const 
     AUTO_FREE uint8_t *old = xmemdup(out->bytes.items + start, length, length);
     out->bytes.count = start;
     for (size_t i = 0; i < length; i++) {
-        if (old[i] == special)
+        if (old[i] == (uint8_t)special)
             writer_put(out, replacement);
         else
             VEC_PUSH(&out->bytes, old[i]);

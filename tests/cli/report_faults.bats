@@ -52,7 +52,7 @@ check_deadlocks() {
 
 stalls() {
     first_screen -p "$PID"
-    [[ $output == *'"spinner" (tid '*') has not stopped'* ]]
+    grep -q '"spinner" (tid .*) has not stopped' .report
 }
 
 @test "a thread that holds up a safepoint" {

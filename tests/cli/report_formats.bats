@@ -25,7 +25,7 @@ json() {
         use_jdk $jdk
         start_java Resting
         corestack --format jstack -p "$PID" >ours
-        thread_dump >theirs
+        LC_ALL=C.UTF-8 thread_dump >theirs
         stop_started
         "$ROOT/tests/lib/oracle.py" ours theirs
         # The oracle passes over module names.
@@ -119,10 +119,10 @@ json() {
 }
 
 @test "a closed pipe ends it quietly; a failed write is an error" {
-    run -0 bash -c 'set -o pipefail; corestack --format json "$CORE" | head -c 1'
+    run -0 bash -c "set -o pipefail; corestack --format json '$CORE' | head -c 1"
     assert_output '{'
     for format in text json jstack folded html; do
-        run -2 bash -c "corestack --format $format \"\$CORE\" >/dev/full"
+        run -2 bash -c "corestack --format $format '$CORE' >/dev/full"
         assert_output --regexp '^corestack: cannot write the report: No space left'
     done
 }
