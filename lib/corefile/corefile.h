@@ -18,8 +18,9 @@ struct core_description {
     const struct target *target;
     /* Its `unstopped` is ignored: the threads without registers are added. */
     const struct capture_note *capture;
-    /* The command line and the user, group and session ids. NULL for a small core, which also
-     * leaves out the vector registers and the paths of files that are no modules. */
+    /* Of a process on this machine: the command line and the user, group and session ids. NULL for
+     * a small core, which also leaves out the vector registers and the paths of files that are no
+     * modules. */
     const struct proc_facts *facts;
     struct span scraps; /* As base/scraps.h encodes them; or empty. */
 };

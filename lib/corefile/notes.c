@@ -1,9 +1,11 @@
 #include "corefile/corefile.h"
 #include "corefile/put.h"
 #include "proc/tracees.h"
+#include "proc/xsave.h"
 
 #include <elf.h>
 
+enum { NOTE_XSAVE_LAYOUT = 0x205 }; /* Newer than some headers. */
 enum { SIGINFO_SIZE = 128, FNAME_SIZE = 16, PSARGS_SIZE = 80, MAX_RECORD_SIZE = 512 };
 
 static void put_padded(byte_buffer *out, const void *bytes, size_t size)
@@ -123,6 +125,19 @@ static void put_regsets(byte_buffer *out, const struct core_description *descrip
     }
 }
 
+static void put_xsave_layout(byte_buffer *out, const struct thread *thread)
+{
+    for (const struct regset *set = thread->extra; set < thread->extra + thread->extra_count;
+         set++) {
+        if (set->type != NT_X86_XSTATE)
+            continue;
+        struct xsave_component components[MAX_XSAVE_COMPONENTS];
+        const size_t count =
+            xsave_components(span_uint(set->bytes, XSAVE_SOFTWARE_BYTES_AT, 8), components);
+        put_note(out, "LINUX", NOTE_XSAVE_LAYOUT, components, count * sizeof *components);
+    }
+}
+
 static void put_own(byte_buffer *out, const struct core_description *description)
 {
     struct capture_note capture = *description->capture;
@@ -143,17 +158,20 @@ static void put_own(byte_buffer *out, const struct core_description *description
 
 void corefile_notes(const struct core_description *description, byte_buffer *out)
 {
-    bool process_written = false;
+    const struct thread *first = NULL;
     VEC_EACH (thread, &description->target->threads) {
         if (thread->no_registers)
             continue;
         put_prstatus(out, description, thread);
-        if (!process_written) /* This is the kernel's order. */
+        if (!first) { /* This is the kernel's order. */
+            first = thread;
             put_process(out, description);
-        process_written = true;
+        }
         put_regsets(out, description, thread);
     }
-    if (!process_written)
+    if (!first)
         put_process(out, description);
+    else if (description->facts)
+        put_xsave_layout(out, first);
     put_own(out, description);
 }

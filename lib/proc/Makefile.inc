@@ -11,4 +11,5 @@ libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
 libinternal_a_SOURCES += lib/proc/sigframe.c lib/proc/sigframe.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h
+libinternal_a_SOURCES += lib/proc/xsave.c lib/proc/xsave.h
 check_PROGRAMS += tests/unit/proc_test

@@ -1,16 +1,14 @@
 #ifdef __x86_64__
 #include "proc/sigframe.h"
 
-#include <cpuid.h>
+#include "proc/xsave.h"
+
 #include <signal.h>
 
 enum {
-    XSAVE_LEAF = 0xd,
     XSAVE_ALIGNMENT = 64,
-    SOFTWARE_BYTES_AT = 464, /* ptrace puts the enabled features here; a frame, its own header. */
     FEATURES_IN_USE_AT = 512,
     SMALLEST_XSAVE_SIZE = 576,
-    FIRST_EXTENDED_FEATURE = 2,
     AMX_TILES = 18,     /* In a thread's frames only after it has asked for them. */
     CONTEXT_FLAGS = 7,  /* UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS. */
     KEEP_ALT_STACK = 3, /* Not a valid mode, so the kernel changes nothing. */
@@ -28,12 +26,9 @@ struct frame {
 static uint32_t xsave_size(uint64_t features)
 {
     uint32_t total = SMALLEST_XSAVE_SIZE;
-    for (unsigned feature = FIRST_EXTENDED_FEATURE; feature < 64; feature++) {
-        unsigned size, offset, unused;
-        if (features >> feature & 1 &&
-            __get_cpuid_count(XSAVE_LEAF, feature, &size, &offset, &unused, &unused))
-            total = MAX(total, offset + size);
-    }
+    struct xsave_component components[MAX_XSAVE_COMPONENTS];
+    for (size_t i = xsave_components(features, components); i-- > 0;)
+        total = MAX(total, components[i].offset + components[i].size);
     return total;
 }
 
@@ -70,7 +65,7 @@ uint64_t sigframe_build(const struct sigframe_state *state, uint64_t return_addr
                         byte_buffer *out)
 {
     const uint64_t features =
-        span_uint(state->xstate, SOFTWARE_BYTES_AT, 8) & ~(UINT64_C(1) << AMX_TILES);
+        span_uint(state->xstate, XSAVE_SOFTWARE_BYTES_AT, 8) & ~(UINT64_C(1) << AMX_TILES);
     const uint32_t size = xsave_size(features), end_mark = FP_XSTATE_MAGIC2;
     if (size > state->xstate.size || span_uint(state->xstate, FEATURES_IN_USE_AT, 8) & ~features)
         return 0;
@@ -86,7 +81,7 @@ uint64_t sigframe_build(const struct sigframe_state *state, uint64_t return_addr
                                          .xstate_size = size};
     byte_buffer_append(out, &frame, sizeof frame);
     byte_buffer_append(out, state->xstate.data, size);
-    memcpy(out->items + sizeof frame + SOFTWARE_BYTES_AT, &header, sizeof header);
+    memcpy(out->items + sizeof frame + XSAVE_SOFTWARE_BYTES_AT, &header, sizeof header);
     byte_buffer_append(out, &end_mark, sizeof end_mark);
     return xsave_address - sizeof frame;
 }

@@ -29,6 +29,17 @@ load ../lib/snapcore
     assert_output --regexp "PRSTATUS.*PRPSINFO.*SIGINFO.*AUXV.*FILE.*FPREGSET.*PRSTATUS"
 }
 
+@test "it has every note that the kernel's core has, of the same size" {
+    [[ $(cat /proc/sys/kernel/core_pattern) == core ]] && ulimit -c unlimited ||
+        skip "the kernel writes no core here"
+    start_shape plain
+    snapcore -o ours "$PID"
+    kill -ABRT "$PID"
+    wait "$PID" || true
+    notes() { eu-readelf --notes "$1" | grep -E '^  (CORE|LINUX) '; }
+    assert_equal "$(notes "ours.$PID")" "$(notes core*)"
+}
+
 @test "a 32-bit process gets an ELF32 core" {
     local program
     program=$(native_build shapes32 shapes.c -m32) || skip "no 32-bit compiler"

@@ -202,6 +202,17 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
     assert in_state R
 }
 
+@test "with too little headroom for its own work, it refuses" {
+    make_cgroup memory
+    use_jdk 17
+    start_java Stall 1 0
+    ! grep -q libasan "$BUILD/snapcore" || skip "the sanitizer's own memory is not bounded"
+    set_cgroup memory.limit_in_bytes memory.max 18M
+    run -1 "${JOIN[@]}" "$CGROUP" snapcore "$PID"
+    assert_output --regexp "too little memory.*needs [0-9.]+ MiB"
+    assert_no_files
+}
+
 @test "the workers are sized to the CPU quota" {
     (($(nproc) > 1)) || skip "needs two CPUs"
     make_cgroup cpu
