@@ -25,12 +25,11 @@ static void adopt_threads(struct target *target, const struct sidecar *sidecar)
     addrmap_free(&by_tid);
 }
 
-static void adopt_module(struct core *core, const struct sidecar_module *known)
+static void adopt_module(struct target *target, const struct sidecar_module *known)
 {
-    struct target *target = core->target;
     /* The sidecar is written outside the pause, and a library may have been unloaded between. */
-    const struct mapping *mapping = mappings_find(&core->files, known->start);
-    if (mapping && !starts_with(mapping->path, known->path))
+    const struct mapping *first = mappings_find(&target->mappings, known->start);
+    if (first && first->path && !starts_with(first->path, known->path))
         return;
     struct module module = {
         .path = known->path,
@@ -40,8 +39,10 @@ static void adopt_module(struct core *core, const struct sidecar_module *known)
         .build_id = span_slice(known->build_id, 0, MIN(known->build_id.size, MAX_BUILD_ID)),
         .is_executable = known->is_executable,
         .state = module_store_add(target->module_store)};
+    if (first)
+        module.state->mapping = *first;
     module.state->from_sidecar = true;
-    module.state->deleted = mapping && mapping->path[strlen(known->path)];
+    module.state->deleted = first && first->path && first->path[strlen(known->path)];
     module.state->file_size = known->file_size;
     module.state->file_hash = known->file_hash;
     module.state->image_hash = known->image_hash;
@@ -62,7 +63,7 @@ static void adopt(struct core *core, const struct sidecar *sidecar, const char *
     target->jvm_tables = sidecar->jvm_tables;
     adopt_threads(target, sidecar);
     for (size_t i = 0; i < MIN(sidecar->modules.count, MAX_MODULES); i++)
-        adopt_module(core, &sidecar->modules.items[i]);
+        adopt_module(target, &sidecar->modules.items[i]);
     modules_settle(target);
     if (sidecar->damaged)
         report_warn(&target->findings,

@@ -2,7 +2,7 @@
 
 #define DELETED " (deleted)"
 
-enum { MAX_NOTES_SIZE = 4096, MAX_MAPPINGS_PER_MODULE = 32 };
+enum { MAX_NOTES_SIZE = 4096, MAX_VDSO_SIZE = 256 * 1024, MAX_MAPPINGS_PER_MODULE = 32 };
 
 void module_store_open(struct target *target, const struct module_sources *sources)
 {
@@ -259,8 +259,9 @@ void modules_identity_ranges(const struct target *target, range_set *out)
             continue;
         const bool is_vdso = module->path[0] == '[';
         ranges_add(out, module->start,
-                   is_vdso ? module->end
-                           : module->start + ELF_SIZE(state->mapped.header.wide, Ehdr));
+                   is_vdso
+                       ? MAX(module->end, MIN(state->mapping.end, module->start + MAX_VDSO_SIZE))
+                       : module->start + ELF_SIZE(state->mapped.header.wide, Ehdr));
         ranges_add(out, state->headers.start, state->headers.end);
         ranges_add(out, state->notes.start, state->notes.end);
     }

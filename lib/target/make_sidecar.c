@@ -10,22 +10,35 @@
 #define SMALL_DWARF_TOTAL (2 * MIB)
 #define MAX_ALL_IMAGES (1 * GIB)
 
+enum { SEEN_WORDS = 4093 };
+
 struct maker {
     const struct target *target;
     const struct sidecar_request *request;
     address_list *pcs; /* For each module; NULL if everything is kept. */
     uint64_t dwarf_room, image_bytes;
+    uint64_t seen[SEEN_WORDS]; /* Stacks repeat the same few return addresses. */
 };
+
+static bool may_be_code(const struct module *module, uint64_t address)
+{
+    const struct elf_segment *load =
+        elf_file_load_at(&module->state->mapped, address - module->bias);
+    return !load || load->flags & PF_X;
+}
 
 static void note_word(struct maker *maker, uint64_t word)
 {
     const struct target *target = maker->target;
+    if (maker->seen[word % SEEN_WORDS] == word)
+        return;
+    maker->seen[word % SEEN_WORDS] = word;
     if (target->threads.count)
         word &= ~target->threads.items[0].signature_mask;
     /* A return address is named by the call before it, which may be a module's last bytes. */
     for (uint64_t back = 0; back < 2; back++) {
         const struct module *module = target_module_at(target, word - back);
-        if (module)
+        if (module && may_be_code(module, word - back))
             VEC_PUSH(&maker->pcs[module - target->modules.items], word - back - module->bias);
     }
 }
@@ -86,13 +99,14 @@ static struct span make_image(struct maker *maker, struct module *module)
 {
     const address_list *pcs =
         maker->pcs ? &maker->pcs[module - maker->target->modules.items] : NULL;
-    if ((pcs && !pcs->count) || maker->image_bytes > MAX_ALL_IMAGES)
+    const bool is_jvm = starts_with(lbasename(module->path), "libjvm.so");
+    if ((pcs && !pcs->count && !is_jvm) || maker->image_bytes > MAX_ALL_IMAGES)
         return (struct span){NULL, 0};
     const struct slim_request request = {
         .pcs = pcs,
         .dwarf_limit = MIN(maker->dwarf_room, pcs ? SMALL_DWARF_EACH : FULL_DWARF_EACH),
         /* The JVM's version and the names of its stubs, which a full core may be told to omit. */
-        .keep_constants = !pcs && strcmp(lbasename(module->path), "libjvm.so") == 0};
+        .keep_constants = !pcs && is_jvm};
     byte_buffer image = {0};
     maker->dwarf_room -= module_write_slim(maker->target, module, &request, &image);
     maker->image_bytes += image.count;

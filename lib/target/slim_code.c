@@ -26,10 +26,10 @@ static void find_covered(const struct elf_file *file, range_set *out)
         const uint64_t field =
             index->address + (uint64_t)sign_extend(cursor_uint(&cursor, 4), 4) + 8;
         const uint64_t at = field - frames->address;
-        if (field + (uint64_t)sign_extend(span_uint(frames->bytes, at, 4), 4) == start)
+        if (field + (uint64_t)sign_extend(span_uint(frames->bytes, at, 4), 4) == start &&
+            (!out->count || start >= VEC_LAST(out)->start))
             ranges_add(out, start, start + span_uint(frames->bytes, at + 4, 4));
     }
-    ranges_normalize(out);
 }
 
 static bool is_padding(const struct elf_section *section, struct range gap)
