@@ -130,6 +130,28 @@ static bool pointers_equal(const struct comparison *comparison)
     return true;
 }
 
+/* A thread in a system call stands just after the instruction, or on it if the call will restart.
+ * In a cut core that may be all that is known of the C library's code. */
+static bool system_calls_fit(const struct comparison *comparison)
+{
+    const struct elf_file *elf = comparison->file->elf;
+    const bool is_arm = elf->header.machine == EM_AARCH64;
+    const uint64_t size = is_arm ? 4 : 2, instruction = is_arm ? 0xd4000001 : 0x050f;
+    if (!elf->header.wide) /* They go through the vDSO. */
+        return true;
+    VEC_EACH (thread, &comparison->target->threads) {
+        const uint64_t address = thread->registers.pc - comparison->module->bias;
+        const struct elf_segment *load = elf_file_load_at(elf, address);
+        if (!thread->futex_address || !load)
+            continue;
+        const uint64_t offset = load->offset + (address - load->address);
+        if (span_uint(comparison->file->bytes, offset - size, size) != instruction &&
+            span_uint(comparison->file->bytes, offset, size) != instruction)
+            return false;
+    }
+    return true;
+}
+
 static bool is_after(struct timespec time, struct timespec limit)
 {
     return limit.tv_sec && (time.tv_sec > limit.tv_sec ||
@@ -158,7 +180,7 @@ static const char *compare_contents(struct comparison *comparison, const char **
         if (segment->type == PT_LOAD && !(segment->flags & PF_W) &&
             !segment_equal(comparison, segment))
             return "another build (its contents differ)";
-    if (comparison->code_missing && !pointers_equal(comparison))
+    if (comparison->code_missing && !(pointers_equal(comparison) && system_calls_fit(comparison)))
         return "another build (its functions are elsewhere)";
     if (was_replaced(comparison))
         return "replaced since it was loaded, and no build id proves it the same (--sysroot / uses "
