@@ -8,7 +8,11 @@
 #define CORE_NOTE_OWNER "SNAPCORE"
 
 /* gdb goes by the type alone when it does not know the owner, so these are like no other. */
-enum { CORE_NOTE_CAPTURE = 0x534e4101, CORE_NOTE_MAPPINGS = 0x534e4102 };
+enum {
+    CORE_NOTE_CAPTURE = 0x534e4101,
+    CORE_NOTE_MAPPINGS = 0x534e4102,
+    CORE_NOTE_SCRAPS = 0x534e4103, /* Memory in small pieces: see base/scraps.h. */
+};
 
 /* Random. A core and its sidecar have the same. */
 struct capture_id {

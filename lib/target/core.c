@@ -8,6 +8,7 @@ enum { DEFAULT_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
 static void forget_headers(struct core *core)
 {
     VEC_FREE(&core->note_segments);
+    VEC_FREE(&core->scraps);
     VEC_FREE(&core->loads);
     VEC_FREE(&core->recorded);
     VEC_FREE(&core->files);

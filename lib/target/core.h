@@ -12,6 +12,8 @@ struct core_segment {
     uint64_t start, end, offset;
 };
 
+typedef VEC(struct core_segment) segment_list;
+
 struct sidecar_file {
     const char *label;
     struct span bytes; /* Mapped. */
@@ -25,12 +27,13 @@ struct core {
     struct timespec modified;          /* Zero if unknown. */
     VEC(struct sidecar_file) sidecars; /* Those that were found; at most one is used. */
 
-    VEC(struct core_segment) segments; /* Sorted, without overlaps. */
-    uint32_t hints[SEGMENT_HINTS];     /* By page, the segment that was last read. */
-    uint64_t expected_size;            /* Of the file, according to its headers. */
+    segment_list segments;         /* Sorted, without overlaps. */
+    uint32_t hints[SEGMENT_HINTS]; /* By page, the segment that was last read. */
+    uint64_t expected_size;        /* Of the file, according to its headers. */
 
     /* Needed only while it is opened. */
     VEC(struct elf_segment) note_segments;
+    segment_list scraps;   /* From our own note, in order. */
     mapping_list loads;    /* The PT_LOADs. */
     mapping_list recorded; /* From our own note. */
     mapping_list files;    /* From NT_FILE. */

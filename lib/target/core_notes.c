@@ -1,13 +1,15 @@
 /* A core's notes: threads, process facts, mapped files, and our own record of the capture. */
+#include "base/scraps.h"
 #include "target/core.h"
 
 #include <limits.h>
 #include <signal.h>
 
-#define MAX_NOTE_SIZE (256 * MIB)
+#define MAX_NOTE_SIZE (1 * GIB)
 
 enum {
     MAX_NOTES = 16 * MAX_CORE_THREADS,
+    MAX_SCRAPS = 1 << 25,
     MAX_OWNER = 16,
     MAX_KEPT_REGSET = 128, /* The larger ones are vector registers, which no walk needs. */
     MAX_AUXV = 4096,
@@ -83,6 +85,18 @@ static void read_extra_registers(struct core *core, const struct note *note)
             thread->extra[thread->extra_count++] = (struct regset){note->type, keep(core, note)};
 }
 
+static void read_scraps(struct core *core, const struct note *note)
+{
+    AUTO_FREE uint8_t *bytes = xmalloc(note->size);
+    struct cursor cursor = cursor_at(
+        (struct span){bytes, input_read(core->input, note->offset, bytes, note->size)}, 0);
+    for (struct scrap scrap = {0}; core->scraps.count < MAX_SCRAPS && scraps_next(&cursor, &scrap);)
+        VEC_PUSH(&core->scraps,
+                 (struct core_segment){scrap.address, scrap.address + scrap.bytes.size,
+                                       note->offset + (uint64_t)(scrap.bytes.data - bytes)});
+    core->notes_damaged |= cursor.failed || cursor_remaining(&cursor);
+}
+
 static void read_own_note(struct core *core, const struct note *note)
 {
     struct capture_note *capture = &core->target->capture;
@@ -90,6 +104,8 @@ static void read_own_note(struct core *core, const struct note *note)
         core->notes_damaged |= !capture_note_decode(keep(core, note), capture);
     else if (note->type == CORE_NOTE_MAPPINGS && !core->recorded.count)
         mappings_note_decode(keep(core, note), &core->recorded);
+    else if (note->type == CORE_NOTE_SCRAPS)
+        read_scraps(core, note);
 }
 
 static void read_note(struct core *core, const struct note *note)

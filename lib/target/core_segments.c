@@ -100,16 +100,29 @@ static void find_unusable(const struct target *target, range_set *out)
     VEC_FREE(&stacks);
 }
 
+/* The next of two sorted lists, each of which is used up from the front. */
+static const struct core_segment *take_lowest(segment_list *first, segment_list *second)
+{
+    segment_list *from =
+        !second->count || (first->count && first->items->start <= second->items->start) ? first
+                                                                                        : second;
+    if (!from->count)
+        return NULL;
+    from->count--;
+    return from->items++;
+}
+
 void core_settle_segments(struct core *core)
 {
     range_set missing = {0};
     find_unusable(core->target, &missing);
-    __typeof__(core->segments) all = core->segments;
-    memset(&core->segments, 0, sizeof core->segments);
+    segment_list all = core->segments;
+    core->segments = (segment_list){0};
     VEC_SORT(&all, compare_segments);
     uint64_t done = 0;
     size_t next = 0;
-    VEC_EACH (segment, &all) {
+    segment_list loads = all, scraps = core->scraps;
+    for (const struct core_segment *segment; (segment = take_lowest(&loads, &scraps));) {
         done = MAX(done, segment->start);
         for (; next < missing.count && missing.items[next].start < segment->end; next++) {
             keep_part(core, segment, done, missing.items[next].start);

@@ -178,6 +178,7 @@ setup() {
     mv core.meta stacks.meta
     kernel_core
     mkdir damaged
+    local reports=0
     for ((seed = 0; seed < ${DAMAGE_ROUNDS:-8}; seed++)); do
         for file in core stacks stacks.meta both.tar "seekable.$PID.zst"; do
             cp stacks stacks.meta "$file" damaged 2>/dev/null
@@ -185,6 +186,8 @@ setup() {
             run timeout 60 corestack --explain "damaged/${file%.meta}"
             ((status <= 2)) && [[ $output != *Sanitizer* && $output != *"runtime error"* ]] ||
                 fail "$file with seed $seed: status $status: $output"
+            [[ $output != *second_leg* ]] || ((++reports))
         done
     done
+    ((reports > 0))
 }
