@@ -4,6 +4,7 @@
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "snapshot/small_core.h"
+#include "target/discover.h"
 
 /* Enough to tell a signal trampoline, and the call before a return address. */
 enum { CODE_MARGIN = 16 };
@@ -39,7 +40,11 @@ static void keep_code_in_use(const struct snapshot *snapshot, struct recorder *r
 void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
 {
     struct recorder recorder = {.source = snapshot->target->memory};
+    recorder_keep_all(&recorder, &snapshot->stacks);
     keep_code_in_use(snapshot, &recorder);
+    struct target view = *snapshot->target;
+    view.memory = recorder_memory(&recorder);
+    modules_read_link_map(&view);
     range_set ranges = recorder_finish(&recorder);
     small_core_build(snapshot->target, &snapshot->kept, &ranges, out);
     VEC_FREE(&ranges);

@@ -54,6 +54,12 @@ void recorder_keep(struct recorder *recorder, struct range range)
     }
 }
 
+void recorder_keep_all(struct recorder *recorder, const range_set *ranges)
+{
+    VEC_EACH (range, ranges)
+        recorder_keep(recorder, *range);
+}
+
 static void add_runs(range_set *out, uint64_t address, uint64_t bits)
 {
     while (bits) {

@@ -17,5 +17,6 @@ struct recorder {
 struct memory recorder_memory(struct recorder *recorder);
 /* Notes whatever the source has of the range, as if it had been read. */
 void recorder_keep(struct recorder *recorder, struct range range);
+void recorder_keep_all(struct recorder *recorder, const range_set *ranges);
 /* Returns the normalized ranges, and frees the rest. */
 range_set recorder_finish(struct recorder *recorder);

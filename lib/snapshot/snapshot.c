@@ -23,7 +23,6 @@ static void survey(const struct snapshot *snapshot, struct memory memory)
     struct report report = {0};
     walk_target(&view, snapshot->tables, NULL, &report);
     report_free(&report);
-    modules_read_link_map(&view);
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -34,14 +33,23 @@ static void forbid_undumpable(const struct target *target)
     mapping_traits_free(&traits);
 }
 
+/* Their bytes are kept, so that the core is of use without its sidecar too. */
+static void load_tables(struct snapshot *snapshot)
+{
+    struct recorder recorder = {.source = snapshot->target->memory};
+    struct target view = *snapshot->target;
+    view.memory = recorder_memory(&recorder);
+    snapshot->tables = vm_tables_load(&view);
+    snapshot->kept = recorder_finish(&recorder);
+}
+
 static void rehearse(struct snapshot *snapshot)
 {
     struct target *target = snapshot->target;
-    struct pages *pages = process_pages(target);
-    snapshot->tables = vm_tables_load(target);
-    pages_forget_use(pages);
+    load_tables(snapshot);
     survey(snapshot, target->memory);
-    pages_reserve(pages, SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE);
+    modules_read_link_map(target);
+    pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE);
 }
 
 /* False if the process is gone. */
@@ -59,6 +67,7 @@ static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze)
     pages_copy_stacks(pages, &snapshot->stacks);
     pages_copy_used(pages);
     survey(snapshot, target->memory);
+    modules_read_link_map(target);
     pages_seal(pages);
     return true;
 }
@@ -79,9 +88,10 @@ static bool pause_and_copy(struct snapshot *snapshot, uint32_t max_pause_ms, str
 static void record(struct snapshot *snapshot)
 {
     struct recorder recorder = {.source = snapshot->target->memory};
-    VEC_EACH (stack, &snapshot->stacks)
-        recorder_keep(&recorder, *stack);
+    recorder_keep_all(&recorder, &snapshot->kept);
+    recorder_keep_all(&recorder, &snapshot->stacks);
     survey(snapshot, recorder_memory(&recorder));
+    VEC_FREE(&snapshot->kept);
     snapshot->kept = recorder_finish(&recorder);
 }
 

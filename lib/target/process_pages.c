@@ -56,7 +56,7 @@ struct pages {
     VEC(uint8_t *) slabs;
     uint8_t *spare;
     size_t spare_count;
-    uint64_t room;
+    uint64_t room, room_held_back; /* For the pause, where the stacks come first. */
 
     struct addrmap files; /* From `place_id` to a descriptor, or -1. */
     VEC(int) descriptors;
@@ -76,7 +76,7 @@ struct pages *pages_create(const struct proc *proc, const mapping_list *mappings
     pages->mappings = mappings;
     pages->pagemap = proc_open_entry(proc, "pagemap", O_RDONLY);
     /* We may share the target's cgroup, and the walk and the core need memory too. */
-    pages->room = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 4);
+    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 4) / 2;
     return pages;
 }
 
@@ -111,6 +111,8 @@ static void add_slab(struct pages *pages, size_t count)
 
 void pages_reserve(struct pages *pages, uint64_t size)
 {
+    pages->room += pages->room_held_back;
+    pages->room_held_back = 0;
     if (size / PAGE <= pages->spare_count)
         return;
     add_slab(pages, size / PAGE);
@@ -270,12 +272,6 @@ struct memory pages_memory(struct pages *pages)
 void pages_forbid(struct pages *pages, const range_set *ranges)
 {
     ranges_unite(ranges, &pages->forbidden);
-}
-
-void pages_forget_use(struct pages *pages)
-{
-    VEC_EACH (page, &pages->all)
-        (*page)->used = false;
 }
 
 void pages_expire(struct pages *pages, const struct freeze *freeze)

@@ -21,9 +21,7 @@ struct memory pages_memory(struct pages *pages);
 /* Makes these ranges unreadable, but for pages that were read already. */
 void pages_forbid(struct pages *pages, const range_set *ranges);
 
-/* Forgets which pages have been read so far, so that `pages_copy_used` leaves them out. */
-void pages_forget_use(struct pages *pages);
-/* Allocates and touches room for this many more bytes. */
+/* Before a pause: allocates and touches room for this many more bytes. */
 void pages_reserve(struct pages *pages, uint64_t size);
 
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies

@@ -102,12 +102,12 @@ def bench_inputs(runs: int) -> None:
 
 def bench_scale(runs: int) -> None:
     """The ratio is of the time for each item, so 1 or less is linear."""
-    mappings = harness.helper("native_build", "scattered", "scattered.c")
+    shapes = harness.helper("native_build", "shapes", "shapes.c")
     cases: list[tuple[str, list[int], Callable[[int], Command], str]] = [
         ("threads", [200, 2000, 20_000], resting, '"worker-'),
         ("virtual threads", [1000, 10_000, 100_000], virtuals, '"extra-'),
         ("frames", [1000, 10_000, 100_000], deep, "Deep.descend"),
-        ("mappings", [600, 6000, 60_000], lambda count: [mappings, str(count)], ""),
+        ("mappings", [600, 6000, 60_000], lambda count: [shapes, "mappings", str(count)], ""),
     ]
     for unit, counts, program, item in cases:
         table = Table(f"Scale: {unit}", runs)
