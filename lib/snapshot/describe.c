@@ -2,6 +2,14 @@
 
 #include "target/make_sidecar.h"
 
+uint64_t sidecar_guess_size(const struct target *target)
+{
+    uint64_t size = 0;
+    VEC_EACH (module, &target->modules)
+        size += module->end - module->start;
+    return size / 3; /* Symbols and unwind data, in a typical library. */
+}
+
 void sidecar_of_target(const struct target *target, const struct vm_tables *tables,
                        struct capture_id id, const range_set *kept, byte_buffer *out)
 {

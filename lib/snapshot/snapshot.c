@@ -6,6 +6,8 @@
 
 #include "base/rangeops.h"
 #include "proc/maps.h"
+#include "proc/quota.h"
+#include "snapshot/describe.h"
 #include "snapshot/live_stack.h"
 #include "snapshot/recorder.h"
 #include "target/discover.h"
@@ -15,6 +17,8 @@
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
 #define STACK_ALLOWANCE (8 * KIB)
 #define SPARE_ALLOWANCE (256 * KIB)
+/* Its pages, its frames in a report, and its part of the core. */
+#define MEMORY_PER_THREAD (48 * KIB)
 
 static void survey(const struct snapshot *snapshot, struct memory memory)
 {
@@ -23,6 +27,14 @@ static void survey(const struct snapshot *snapshot, struct memory memory)
     struct report report = {0};
     walk_target(&view, snapshot->tables, NULL, &report);
     report_free(&report);
+}
+
+/* We may be in the target's cgroup. What is not counted here, the cache limits by itself. */
+static bool check_memory(const struct target *target, struct error *error)
+{
+    const uint64_t needed =
+        2 * sidecar_guess_size(target) + target->threads.count * MEMORY_PER_THREAD;
+    return proc_memory_suffices(proc_own_limits().memory, needed, error);
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -123,22 +135,29 @@ static void note_losses(struct snapshot *snapshot)
     snapshot->warnings = findings->warnings;
 }
 
+static bool take(struct snapshot *snapshot, const struct snapshot_options *options,
+                 struct error *error)
+{
+    if (!options->ignore_dontdump)
+        forbid_undumpable(snapshot->target);
+    rehearse(snapshot);
+    if (!pause_and_copy(snapshot, options->max_pause_ms, error))
+        return false;
+    record(snapshot);
+    note_losses(snapshot);
+    return true;
+}
+
 bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
                    struct error *error)
 {
     *out = (struct snapshot){.target = target_open_process(pid, error)};
     if (!out->target)
         return false;
-    if (!options->ignore_dontdump)
-        forbid_undumpable(out->target);
-    rehearse(out);
-    if (!pause_and_copy(out, options->max_pause_ms, error)) {
+    const bool taken = check_memory(out->target, error) && take(out, options, error);
+    if (!taken)
         snapshot_free(out);
-        return false;
-    }
-    record(out);
-    note_losses(out);
-    return true;
+    return taken;
 }
 
 void snapshot_free(struct snapshot *snapshot)

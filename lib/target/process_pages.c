@@ -75,8 +75,8 @@ struct pages *pages_create(const struct proc *proc, const mapping_list *mappings
     pages->proc = proc;
     pages->mappings = mappings;
     pages->pagemap = proc_open_entry(proc, "pagemap", O_RDONLY);
-    /* We may share the target's cgroup, and the walk and the core need memory too. */
-    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 4) / 2;
+    /* We may share the target's cgroup, and the walk and the core need several times as much. */
+    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 6) / 2;
     return pages;
 }
 
