@@ -14,7 +14,7 @@ static const char *status_of(const struct report_thread *thread)
     case JAVA_TIMED_PARKED:
         return "waiting on condition";
     default:
-        return thread->in_futex ? "waiting on condition" : "runnable";
+        return thread->java.activity == ACTIVITY_BLOCKED ? "waiting on condition" : "runnable";
     }
 }
 
