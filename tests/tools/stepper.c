@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 enum { PAGE = 4096, NATIVE_SAMPLING = 64, MAX_SKIPPED_YIELDS = 16 };
@@ -46,6 +47,18 @@ static size_t read_memory(void *source, uint64_t address, void *out, size_t size
     return done;
 }
 
+/* A step over pushf saves the trap flag, and the popf then sets it for good. */
+static void clear_trap_flag(pid_t tid)
+{
+#ifdef __x86_64__
+    void *const flags = (void *)offsetof(struct user, regs.eflags);
+    ptrace(PTRACE_POKEUSER, tid, flags,
+           (void *)(ptrace(PTRACE_PEEKUSER, tid, flags, NULL) & ~0x100));
+#else
+    (void)tid;
+#endif
+}
+
 static void resume(struct stepper *stepper, enum __ptrace_request request)
 {
     int status;
@@ -65,6 +78,7 @@ static void run_to_yield(struct stepper *stepper)
 {
     struct __ptrace_syscall_info call;
     do {
+        clear_trap_flag(stepper->tid);
         resume(stepper, PTRACE_SYSCALL);
         ptrace(PTRACE_GET_SYSCALL_INFO, stepper->tid, (void *)sizeof call, &call);
     } while (call.op != PTRACE_SYSCALL_INFO_ENTRY || call.entry.nr != yield_number(call.arch));
@@ -131,6 +145,7 @@ int main(int argc, char **argv)
             run_to_yield(&stepper);
         burst(&stepper, strtol(argv[5], NULL, 10));
     }
+    run_to_yield(&stepper);
     ptrace(PTRACE_DETACH, stepper.tid, NULL, (void *)(intptr_t)stepper.pending_signal);
     addrmap_free(&stepper.seen);
     addrmap_free(&stepper.pages);
