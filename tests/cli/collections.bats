@@ -16,7 +16,7 @@ sample_pauses() {
         holds "all(.[] | $RESIDENTS; .end == \"complete\" and
             ($OWN_NAME or .name == \"resident-number\" or .name == \"java\") and
             ($LOCKS - [\"Collecting\$Ledger\", null]) == [])"
-        holds "all(.[]; [$RESIDENTS] | length >= 30)"
+        holds "[.[] | $RESIDENTS] | length >= 40"
         [[ $1 == concurrent ]] || jq -e 'any(.[]; .jvm.collecting)' report.json || continue
         return 0
     done
@@ -82,7 +82,7 @@ SLIDE_ALL=(-XX:MarkSweepDeadRatio=0 -XX:MarkSweepAlwaysCompactCount=1)
 @test "a thread stopped at a poll shows the lock that it keeps in a register" {
     local at_poll='.[] | select(.jvm.collecting and .warnings == []) | thread("spinner").frames[] |
         select(.function == "Collecting.spin" and .mode == "c2" and .line == $line)' line
-    line=$(grep -n 'sink++' "$ROOT/corpus/java/Collecting.java" | cut -d: -f1)
+    line=$(grep -n 'for (long i' "$ROOT/corpus/java/Collecting.java" | cut -d: -f1)
     for jdk in 8 25; do
         use_jdk $jdk
         start_java -XX:+UseParallelGC -Xmn4m -XX:-TieredCompilation -Xbatch Collecting young

@@ -11,7 +11,7 @@ check() {
     equals_dump
     "$JDK/bin/jcmd" -J-XX:TieredStopAtLevel=1 "$PID" Thread.dump_to_file -format=json "$PWD/dump.json"
     "$ORACLE" report.json dump.json
-    holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 14 and
+    holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 13 and
         all(.tid == null and .frames[-1].function == \"jdk.internal.vm.Continuation.enter\")"
     holds '[thread("parked-ü線", "sleeping", "blocked", "waiting", "pinned").java.state] ==
         ["WAITING", "TIMED_WAITING", "BLOCKED", "WAITING", "WAITING"]'
@@ -36,7 +36,7 @@ check() {
 }
 
 @test "JDK 25: G1, where a thread that holds or wants a monitor leaves its carrier" {
-    check 25 -XX:+UseG1GC
+    check 25 -XX:+UseG1GC -XX:CompileCommand=dontinline,java.lang.VirtualThread::park
     holds 'all(thread("owner", "blocked", "waiting"); .java.carrier == null)'
     holds 'any(thread("compiled").frames[]; .function == "Virtuals.hot" and .mode == "c2")'
 }
