@@ -36,7 +36,7 @@ check() {
 }
 
 @test "JDK 25: G1, where a thread that holds or wants a monitor leaves its carrier" {
-    check 25 -XX:+UseG1GC -XX:CompileCommand=dontinline,java.lang.VirtualThread::park
+    check 25 -XX:+UseG1GC '-XX:CompileCommand=dontinline,java.lang.VirtualThread::*park'
     holds 'all(thread("owner", "blocked", "waiting"); .java.carrier == null)'
     holds 'any(thread("compiled").frames[]; .function == "Virtuals.hot" and .mode == "c2")'
 }
