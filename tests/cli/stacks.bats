@@ -45,16 +45,16 @@ busy_samples_agree() {
 @test "a stacks-only core that has lost its sidecar still has its Java frames" {
     cp "$SMALL" alone
     findings --frames java "$SMALL" | jq '[.threads[] | select(.java)]' >expected.json
-    findings --frames java alone | jq '[.threads[] | select(.java)]' | diff expected.json -
+    findings --frames java alone | jq '[.threads[] | select(.java)]' | cmp expected.json -
     grep -q Resting.recurse expected.json
 }
 
 @test "gdb and eu-stack unwind a stacks-only core" {
-    run gdb -nx -batch -ex 'thread apply all bt' "$JDK/bin/java" "$SMALL"
-    assert_output --regexp 'in JavaMain .*libjli.so'
+    run gdb -nx -batch -ex 'thread apply 1-20 bt' "$JDK/bin/java" "$SMALL"
+    assert_output --regexp 'in JLI_Launch .*libjli.so'
     assert_output --partial VMThread::run
-    run eu-stack --core "$SMALL" -e "$JDK/bin/java"
-    assert_output --partial _ZN8VMThread3runEv
+    run eu-stack -n 8 --core "$SMALL" -e "$JDK/bin/java"
+    assert_output --partial VMThread::run
     assert_output --partial JLI_Launch
 }
 

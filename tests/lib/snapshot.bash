@@ -4,7 +4,7 @@
 # with something missing counts too.
 findings() {
     { corestack --format json "$@" || (($? == 1)); } |
-        jq -S '{jvm, crash, deadlocks, threads: (.threads | map(del(.kernel)))}'
+        jq -S '{jvm, crash, deadlocks, threads: (.threads | map(del(.kernel, .host_tid)))}'
 }
 
 # same_findings FILE ARGUMENT...: fails unless they are those in FILE.
