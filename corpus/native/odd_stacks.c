@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -121,6 +121,20 @@ KEEP static void *holding(void *unused)
     return unused;
 }
 
+/* As a parser of options would, it has copies of a variable in both encodings. */
+KEEP static void *echoing(void *unused)
+{
+    volatile char narrow[32];
+    volatile uint16_t wide[32];
+    const char *value = getenv("PASSWORD");
+    for (size_t i = 0; value && i < sizeof narrow && value[i]; i++) {
+        narrow[i] = value[i];
+        wide[i] = (uint16_t)value[i];
+    }
+    rest();
+    return narrow[0] == wide[0] ? unused : NULL;
+}
+
 KEEP static void on_coroutine(void)
 {
     rest();
@@ -190,6 +204,7 @@ int main(void)
     START(undumpable, hidden, STACK_SIZE);
     START(sparse, NULL, 2 * UNTOUCHED_SIZE);
     START(holding, NULL, STACK_SIZE);
+    START(echoing, NULL, STACK_SIZE);
     START(coroutine, NULL, STACK_SIZE);
     puts("ready");
     report_residency(&hangup);

@@ -1,6 +1,7 @@
 /* A snapshot as the two files of a stacks-only capture. */
 #include "snapshot/snapshot.h"
 
+#include "base/rangeops.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "snapshot/small_core.h"
@@ -37,7 +38,7 @@ static void keep_code_in_use(const struct snapshot *snapshot, struct recorder *r
                              memory_word_or_zero(&target->memory, at) & ~signature);
 }
 
-void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
+static range_set debugger_ranges(const struct snapshot *snapshot)
 {
     struct recorder recorder = {.source = snapshot->target->memory};
     recorder_keep_all(&recorder, &snapshot->stacks);
@@ -45,9 +46,20 @@ void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
     struct target view = *snapshot->target;
     view.memory = recorder_memory(&recorder);
     modules_read_link_map(&view);
-    range_set ranges = recorder_finish(&recorder);
-    small_core_build(snapshot->target, &snapshot->kept, &ranges, out);
-    VEC_FREE(&ranges);
+    return recorder_finish(&recorder);
+}
+
+void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
+{
+    range_set for_debuggers = debugger_ranges(snapshot), echoes = {0}, kept = {0}, segments = {0};
+    echoes_find(&snapshot->private_text, &snapshot->target->memory, &snapshot->stacks, &echoes);
+    ranges_subtract(&snapshot->kept, &echoes, &kept);
+    ranges_subtract(&for_debuggers, &echoes, &segments);
+    small_core_build(snapshot->target, &kept, &segments, out);
+    VEC_FREE(&segments);
+    VEC_FREE(&echoes);
+    VEC_FREE(&kept);
+    VEC_FREE(&for_debuggers);
 }
 
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)

@@ -140,6 +140,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
 {
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
+    echoes_learn(process_proc(snapshot->target), &snapshot->private_text);
     rehearse(snapshot);
     if (!pause_and_copy(snapshot, options->max_pause_ms, error))
         return false;
@@ -164,6 +165,7 @@ void snapshot_free(struct snapshot *snapshot)
 {
     vm_tables_free(snapshot->tables);
     target_close(snapshot->target);
+    VEC_FREE(&snapshot->private_text);
     VEC_FREE(&snapshot->stacks);
     VEC_FREE(&snapshot->kept);
     *snapshot = (struct snapshot){0};

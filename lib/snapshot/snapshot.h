@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "hotspot/tables.h"
+#include "snapshot/echoes.h"
 
 struct snapshot_options {
     uint32_t max_pause_ms; /* 0 for the default. */
@@ -15,6 +16,7 @@ struct snapshot {
     struct vm_tables *tables; /* NULL without a JVM. */
     range_set stacks;         /* The live parts. */
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
+    phrase_list private_text; /* To be cut out of the stacks in a core. */
     uint64_t pause_ns;
     string_list warnings; /* What is missing, or not from the pause. The target has them too. */
 };

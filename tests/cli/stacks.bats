@@ -127,7 +127,7 @@ busy_samples_agree() {
 }
 
 @test "no heap contents, environment, arguments or properties leave the process" {
-    for jdk in 8 25; do
+    for jdk in 8 17 25; do
         use_jdk $jdk
         PASSWORD=EnVvEnVvEnVvEnVv JAVA_TOOL_OPTIONS=-Dtoken=EnVvEnVvEnVvEnVv \
             start_java -Dkey=PrOpPrOpPrOpPrOp Secrets ArGgArGgArGgArGg
