@@ -21,6 +21,7 @@ EXTRA_DIST = LICENSE README.md corpus doc tests/run tests/cli tests/lib
 # In dependency order: a folder includes only those before it.
 include lib/base/Makefile.inc
 include lib/arch/Makefile.inc
+include lib/machine/Makefile.inc
 include lib/report/Makefile.inc
 include lib/input/Makefile.inc
 include lib/output/Makefile.inc

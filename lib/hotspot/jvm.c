@@ -5,8 +5,6 @@ enum { MAX_JAVA_THREADS = 1 << 20 };
 struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables,
                      struct report *report)
 {
-    static const struct cpu *const CPUS[] = {
-        [ARCH_X86_64] = &CPU_X86_64, [ARCH_AARCH64] = &CPU_AARCH64, [ARCH_I386] = &CPU_I386};
     report->jvm.present = true;
     report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(tables));
     report->jvm.version = arena_strdup(&report->arena, vm_tables_version(tables));
@@ -16,7 +14,7 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     vm_init(vm, target, tables, report);
     jvm->heap = heap_open(vm);
     code_cache_init(&jvm->code, vm);
-    jvm->cpu = CPUS[target->arch->id];
+    jvm->cpu = cpu_find(target->arch);
     jvm->bcp_slot = jvm->cpu->bcp_slot;
     if (!vm_has(vm, FRAME_HOLDS_MIRROR))
         jvm->bcp_slot = jvm->cpu->bcp_slot_without_mirror;

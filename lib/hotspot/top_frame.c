@@ -1,6 +1,6 @@
 #include "hotspot/top_frame.h"
 
-#include "hotspot/lookahead.h"
+#include "machine/lookahead.h"
 
 enum {
     MAX_NESTED_STUBS = 4,
@@ -267,7 +267,6 @@ static bool look_ahead(const struct search *search,
                        bool (*accept)(void *, const struct lookahead_exit *))
 {
     const struct lookahead lookahead = {
-        .cpu = search->jvm->cpu,
         .arch = search->arch,
         .memory = search->jvm->vm.memory,
         .code = search->blob->code,

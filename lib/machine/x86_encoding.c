@@ -1,4 +1,4 @@
-#include "hotspot/x86_encoding.h"
+#include "machine/x86_encoding.h"
 
 /* What follows each opcode.
  *   .  nothing    m  ModRM      b  1 byte        z  2 or 4 bytes   B, Z  ModRM, then b or z

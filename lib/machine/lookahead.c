@@ -1,4 +1,4 @@
-#include "hotspot/lookahead.h"
+#include "machine/lookahead.h"
 
 #include "base/addrmap.h"
 
@@ -109,11 +109,7 @@ static bool offer_exit(struct lookahead_run *run, const struct path *path,
 /* Runs the instruction at the path's pc, but for its transfer of control. */
 static void execute(struct lookahead_run *run, struct path *path, struct instruction *out)
 {
-    const struct memory *memory = run->setup->memory;
-    uint8_t bytes[MAX_INSTRUCTION_SIZE];
-    const size_t size = memory->read(memory->source, path->registers.pc, bytes, sizeof bytes);
-    *out = (struct instruction){0};
-    run->setup->cpu->decode((struct span){bytes, size}, path->registers.pc, out);
+    instruction_read(run->setup->arch, run->setup->memory, path->registers.pc, out);
     for (size_t i = 0; i < out->effect_count; i++)
         apply(run, path, &out->effects[i]);
     path->registers.pc += out->size;

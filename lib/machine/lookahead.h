@@ -1,13 +1,12 @@
-/* Finds the frame of generated code that was stopped at any instruction.
+/* Finds the frame of code that has no unwind tables and was stopped at any instruction.
  *
- * Generated code has no unwind tables, and its frame is only described at calls. So we follow the
- * code forward from the pc, tracking registers and stack words, to the places where the state of
- * the stack is known by convention: calls, returns and jumps out. Conditions are not evaluated;
- * every path leaves the frame the same way. */
+ * We follow the code forward from the pc, tracking registers and stack words, to the places where
+ * the state of the stack is known by convention: calls, returns and jumps out. Conditions are not
+ * evaluated; every path leaves the frame the same way. */
 #pragma once
 
 #include "base/ranges.h"
-#include "hotspot/cpu.h"
+#include "machine/instruction.h"
 
 struct lookahead_exit {
     enum flow flow;   /* FLOW_CALL, FLOW_RETURN or FLOW_JUMP. */
@@ -21,7 +20,6 @@ struct lookahead_exit {
 };
 
 struct lookahead {
-    const struct cpu *cpu;
     const struct arch *arch;
     const struct memory *memory;
     struct range code;  /* Jumps that stay inside are followed. */

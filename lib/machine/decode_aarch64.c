@@ -1,5 +1,4 @@
-/* HotSpot on aarch64. */
-#include "hotspot/cpu.h"
+#include "machine/instruction.h"
 
 enum { LR = 30, SP = 31 };
 
@@ -163,11 +162,10 @@ static void decode_register(uint32_t code, struct instruction *out)
         forget(out, general(code, 0));
 }
 
-static void decode(struct span bytes, uint64_t pc, struct instruction *out)
+void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out)
 {
     const uint32_t code = (uint32_t)span_uint(bytes, 0, 4);
     out->size = 4;
-    out->target_register = NO_REGISTER;
     if (code >> 16 == 0)
         out->flow = FLOW_STOP;
     else if (bits(code, 26, 3) == 0x4)
@@ -179,13 +177,3 @@ static void decode(struct span bytes, uint64_t pc, struct instruction *out)
     else if (bits(code, 25, 3) == 0x5)
         decode_register(code, out);
 }
-
-const struct cpu CPU_AARCH64 = {
-    .bcp_slot = -9,
-    .bcp_slot_without_mirror = -7,
-    .call_wrapper_slot = -8,
-    .bcp_register = 22,
-    .sender_sp_registers = {13, 19},
-    .exception_pc_register = 3,
-    .decode = decode,
-};

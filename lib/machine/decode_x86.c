@@ -1,6 +1,5 @@
-/* HotSpot on x86-64 and i386. */
-#include "hotspot/cpu.h"
-#include "hotspot/x86_encoding.h"
+#include "machine/instruction.h"
+#include "machine/x86_encoding.h"
 
 /* Registers as instructions number them. */
 enum { AX, CX, DX, BX, SP, BP, SI, DI };
@@ -224,7 +223,7 @@ static unsigned one_byte_writes(uint8_t opcode, uint8_t group)
     }
 }
 
-/* Vector instructions that write a general register are left out: HotSpot never computes a frame's
+/* Vector instructions that write a general register are left out: no compiler computes a frame's
  * address or a return address with one. */
 static void forget_written(struct decoding *decoding)
 {
@@ -243,11 +242,10 @@ static void forget_written(struct decoding *decoding)
         forget(decoding, parts->rm);
 }
 
-static void decode(struct span code, uint64_t pc, uint64_t word, struct instruction *out)
+void decode_x86(struct span code, uint64_t pc, uint64_t word, struct instruction *out)
 {
     struct decoding decoding = {.out = out, .word = word};
     const struct x86_instruction *parts = &decoding.parts;
-    out->target_register = NO_REGISTER;
     if (!x86_split(code, word == 8, &decoding.parts)) {
         out->flow = FLOW_STOP;
         return;
@@ -262,33 +260,3 @@ static void decode(struct span code, uint64_t pc, uint64_t word, struct instruct
                                   (parts->is_word && decode_word_move(&decoding))))
         forget_written(&decoding);
 }
-
-static void decode_64(struct span code, uint64_t pc, struct instruction *out)
-{
-    decode(code, pc, 8, out);
-}
-
-static void decode_32(struct span code, uint64_t pc, struct instruction *out)
-{
-    decode(code, pc, 4, out);
-}
-
-const struct cpu CPU_X86_64 = {
-    .bcp_slot = -8,
-    .bcp_slot_without_mirror = -7,
-    .call_wrapper_slot = -6,
-    .bcp_register = 13,
-    .sender_sp_registers = {13, NO_REGISTER},
-    .exception_pc_register = 1, /* rdx */
-    .decode = decode_64,
-};
-
-const struct cpu CPU_I386 = {
-    .bcp_slot = -8,
-    .bcp_slot_without_mirror = -7,
-    .call_wrapper_slot = 2,
-    .bcp_register = SI,
-    .sender_sp_registers = {SI, NO_REGISTER},
-    .exception_pc_register = DX,
-    .decode = decode_32,
-};

@@ -1,0 +1,13 @@
+#include "machine/instruction.h"
+
+void instruction_read(const struct arch *arch, const struct memory *memory, uint64_t pc,
+                      struct instruction *out)
+{
+    uint8_t bytes[MAX_INSTRUCTION_SIZE];
+    const struct span code = {bytes, memory->read(memory->source, pc, bytes, sizeof bytes)};
+    *out = (struct instruction){.target_register = NO_REGISTER};
+    if (arch->id == ARCH_AARCH64)
+        decode_aarch64(code, pc, out);
+    else
+        decode_x86(code, pc, arch->word_size, out);
+}
