@@ -54,8 +54,6 @@ static const char *add_suffix(struct heap *heap, uint64_t klass, char *name)
 static void read_klass(struct heap *heap, struct klass *klass)
 {
     struct vm *vm = heap->vm;
-    if (!is_klass(vm, klass->address))
-        return;
     char *name = symbol_text(vm, vm_get(vm, KLASS_NAME, klass->address));
     if (!name)
         return;
@@ -72,6 +70,8 @@ struct klass *klass_at(struct heap *heap, uint64_t address)
         return NULL;
     struct klass *klass = addrmap_find(&heap->klass_records, address);
     if (!klass) {
+        if (!is_klass(heap->vm, address))
+            return NULL;
         klass = addrmap_add(&heap->klass_records, address, sizeof *klass);
         klass->address = address;
         read_klass(heap, klass);

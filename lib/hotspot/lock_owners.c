@@ -102,22 +102,19 @@ static void index_frozen_frames(struct owners *owners, const struct report_threa
     }
 }
 
+/* A blocked thread whose monitor is unknown would seem to hold it. */
 static bool rests_unmounted(const struct report_thread *thread)
 {
     const struct report_java *java = &thread->java;
-    return java->is_virtual && !java->carrier && java->state != JAVA_RUNNABLE &&
+    return java->is_virtual && !java->carrier &&
            (java->state != JAVA_BLOCKED || thread->wait.kind == WAIT_MONITOR);
 }
 
-/* The lock was taken without a monitor, and the waiter that made one did not know by whom. */
-static const struct report_thread *anonymous_owner(struct owners *owners, uint64_t monitor,
-                                                   uint64_t object)
+/* A lightweight lock is recorded only by the thread that holds it. */
+static const struct report_thread *lightweight_owner(struct owners *owners, uint64_t object)
 {
-    struct heap *heap = owners->heap;
-    struct vm *vm = heap->vm;
-    if (vm_has(vm, MONITOR_STACK_LOCKER) && vm_get(vm, MONITOR_STACK_LOCKER, monitor))
-        return owner_of_stack(owners, vm_get(vm, MONITOR_STACK_LOCKER, monitor));
-    if (heap->phase == GC_SLIDING)
+    struct vm *vm = owners->heap->vm;
+    if (owners->heap->phase == GC_SLIDING || !vm_has(vm, THREAD_LOCK_STACK))
         return NULL;
     if (!owners->knows_objects) {
         owners->knows_objects = true;
@@ -129,6 +126,16 @@ static const struct report_thread *anonymous_owner(struct owners *owners, uint64
                 index_lock_stack(owners, *thread);
     }
     return recall(&owners->by_object, object);
+}
+
+/* The lock was taken without a monitor, and the waiter that made one did not know by whom. */
+static const struct report_thread *anonymous_owner(struct owners *owners, uint64_t monitor,
+                                                   uint64_t object)
+{
+    struct vm *vm = owners->heap->vm;
+    const uint64_t locker =
+        vm_has(vm, MONITOR_STACK_LOCKER) ? vm_get(vm, MONITOR_STACK_LOCKER, monitor) : 0;
+    return locker ? owner_of_stack(owners, locker) : lightweight_owner(owners, object);
 }
 
 static const struct report_thread *monitor_owner(struct owners *owners, uint64_t monitor,
@@ -169,18 +176,25 @@ static void end_wait(struct report_thread *thread)
     thread->wait = (struct report_wait){0};
 }
 
+static bool may_hold(struct owners *owners, const struct report_thread *thread, uint64_t object)
+{
+    const struct heap *heap = owners->heap;
+    const uint64_t mark = oop_mark(heap, object);
+    if ((mark & MARK_BITS) == MARK_INFLATED)
+        return heap->monitor_table || monitor_owner(owners, mark - MARK_INFLATED, object) == thread;
+    if ((mark & MARK_BITS) != MARK_STACK_LOCKED)
+        return oop_seems_locked(heap, object);
+    const struct report_thread *owner = owner_of_stack(owners, mark);
+    owner = owner ? owner : lightweight_owner(owners, object);
+    return !owner || owner == thread;
+}
+
 /* A running thread may be spinning for its newest monitor, or may have just let go of it. */
 static void drop_unheld_lock(struct owners *owners, const struct report_thread *thread)
 {
-    struct heap *heap = owners->heap;
     struct report_frame *top = monitors_top_frame(thread);
-    if (!top || !top->lock_count || top->locks[0].action != LOCK_LOCKED || heap->phase != GC_IDLE)
-        return;
-    const uint64_t object = top->locks[0].address, mark = oop_mark(heap, object);
-    bool held = oop_seems_locked(heap, object);
-    if ((mark & MARK_BITS) == MARK_INFLATED && !heap->monitor_table)
-        held = monitor_owner(owners, mark - MARK_INFLATED, object) == thread;
-    if (!held) {
+    if (top && top->lock_count && top->locks[0].action == LOCK_LOCKED &&
+        owners->heap->phase == GC_IDLE && !may_hold(owners, thread, top->locks[0].address)) {
         top->locks++;
         top->lock_count--;
     }

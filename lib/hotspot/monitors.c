@@ -4,7 +4,9 @@
 #include "hotspot/oop_map.h"
 #include "hotspot/scope_value.h"
 
-enum { MAX_FRAME_MONITORS = 1024 };
+enum { MAX_FRAME_MONITORS = 1024, MAX_MONITORS_IN_REPORT = 1 << 21 };
+/* Finding an unallocated object's class means reading a list, so it counts as many. */
+enum { UNALLOCATED_COST = 32 };
 enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
 
 struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action action,
@@ -65,6 +67,7 @@ static void read_interpreted(struct heap *heap, const struct activation *activat
         return;
     for (uint64_t entry = end; entry != top;) {
         entry -= size;
+        heap->monitors_read++;
         const uint64_t slot = vm_at(vm, FRAME_LOCK_OBJECT, entry);
         add_lock(heap, LOCK_LOCKED, object_in_slot(heap, activation, slot, false, true));
     }
@@ -128,6 +131,7 @@ static void read_compiled(struct heap *heap, const struct activation *activation
         const bool eliminated = vm_stream_byte(&stream);
         if (stream.failed)
             return;
+        heap->monitors_read += owner.kind == VALUE_UNALLOCATED ? UNALLOCATED_COST : 1;
         if (owner.kind == VALUE_UNALLOCATED)
             add_unallocated(heap, activation, owner.number);
         else
@@ -159,6 +163,12 @@ static void read_native_wrapper(struct heap *heap, const struct activation *acti
 void monitors_of_frame(struct heap *heap, const struct activation *activation,
                        struct report_frame *frame)
 {
+    if (heap->monitors_read > MAX_MONITORS_IN_REPORT) {
+        if (!heap->monitors_cut)
+            report_warn(heap->vm->report, "the limit on locks was reached; later frames show none");
+        heap->monitors_cut = heap->vm->report->incomplete = true;
+        return;
+    }
     heap->frame_locks.count = 0;
     if (activation->monitor_top_slot)
         read_interpreted(heap, activation);

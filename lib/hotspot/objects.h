@@ -56,6 +56,8 @@ struct heap {
     struct addrmap modules;       /* java.lang.Module to its text. */
     struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
     VEC(struct report_lock) frame_locks; /* Scratch space. */
+    uint64_t monitors_read;
+    bool monitors_cut;
     bool knows_vthread_states;
     enum java_state vthread_states[UINT8_MAX + 1];
 };
@@ -104,7 +106,7 @@ bool oop_array(struct heap *heap, uint64_t object, struct java_array *out);
 
 struct klass {
     uint64_t address;
-    const char *name; /* NULL if there is no class at that address. */
+    const char *name; /* NULL if it is unreadable. */
     int32_t layout;   /* The size of an instance, or if negative the shape of an array. */
     bool knows_module;
     const char *module;
@@ -142,6 +144,11 @@ struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action ac
 uint64_t monitors_object_of(struct heap *heap, uint64_t monitor);
 /* The thread's innermost Java frame, or NULL. */
 struct report_frame *monitors_top_frame(const struct report_thread *thread);
+
+/* thread_object.c */
+
+/* The JavaThread that a java.lang.Thread names, or 0. */
+uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object);
 
 /* class_init.c */
 

@@ -1,6 +1,6 @@
 #include "hotspot/scope_value.h"
 
-enum { MAX_VALUES = 16384, MAX_NESTING = 64 };
+enum { MAX_VALUES = 4096, MAX_NESTING = 64 };
 
 enum tag {
     TAG_LOCATION,

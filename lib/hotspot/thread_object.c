@@ -46,16 +46,19 @@ static enum java_state platform_state(struct heap *heap, uint64_t object)
                : JAVA_UNKNOWN;
 }
 
+uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object)
+{
+    uint64_t vm_thread;
+    field_uint(heap, object, JF_THREAD_VM_THREAD, heap->vm->word, &vm_thread);
+    return vm_thread;
+}
+
 /* The object points back at its JavaThread, except while the thread starts and ends. */
 static uint64_t proven_object(struct heap *heap, uint64_t vm_thread)
 {
     const uint64_t object =
         oop_in_vm_field(heap, THREAD_OBJECT, vm_thread, oop_is_handle(heap, THREAD_OBJECT));
-    uint64_t back;
-    if (!field_uint(heap, object, JF_THREAD_VM_THREAD, 8, &back))
-        return 0;
-    if (heap->vm->word == 4)
-        back = (uint32_t)back;
+    const uint64_t back = thread_object_vm_thread(heap, object);
     return back == vm_thread || (!back && heap->phase == GC_IDLE) ? object : 0;
 }
 
@@ -181,17 +184,15 @@ static void describe_waits(struct heap *heap, struct report_thread *thread, uint
         describe_class_wait(heap, thread, vm_thread, waiting);
 }
 
+/* One that has been woken to try for a monitor again is runnable, and still does not hold it. */
 static void describe_unmounted_waits(struct heap *heap, struct report_thread *thread)
 {
-    const enum java_state state = thread->java.state;
-    const bool at_monitor =
-        state == JAVA_BLOCKED || state == JAVA_IN_WAIT || state == JAVA_IN_TIMED_WAIT;
-    const uint64_t monitor = at_monitor ? vthread_monitor(heap, thread->java.thread_object) : 0;
+    const uint64_t monitor = vthread_monitor(heap, thread->java.thread_object);
     if (!monitor)
         describe_parking(heap, thread);
-    else if (state != JAVA_BLOCKED || is_in_object_wait(thread))
+    else if (is_in_object_wait(thread))
         describe_waiting(heap, thread, monitor);
-    else
+    else if (thread->java.state == JAVA_BLOCKED || thread->java.state == JAVA_RUNNABLE)
         describe_entering(heap, thread, monitor);
 }
 
@@ -204,9 +205,8 @@ static void describe_virtual(struct heap *heap, struct report_thread *thread)
     java->state = vthread_own_state(heap, java->thread_object);
     read_name(heap, thread);
 
-    uint64_t vm_thread;
     const uint64_t carrier = field_object(heap, java->thread_object, JF_VTHREAD_CARRIER);
-    field_uint(heap, carrier, JF_THREAD_VM_THREAD, heap->vm->word, &vm_thread);
+    const uint64_t vm_thread = thread_object_vm_thread(heap, carrier);
     if (!vm_thread || vthread_mounted_on(heap, vm_thread) != java->thread_object) {
         java->state = java->state ? java->state : JAVA_RUNNABLE;
         describe_unmounted_waits(heap, thread);

@@ -5,7 +5,7 @@
 
 enum { MAX_CLASSES = 1 << 17, MAX_SCOPE_DEPTH = 1024 };
 /* Table slots and entries in all; enough for some millions of threads. */
-enum { MAX_STEPS = 1 << 25 };
+enum { MAX_STEPS = 1 << 25, MAX_FAULTS = 1 << 16, MAX_BIN_LENGTH = 256 };
 
 struct found {
     uint64_t id, object;
@@ -15,8 +15,7 @@ struct search {
     struct heap *heap;
     VEC(struct found) found;
     struct addrmap seen; /* Threads and tables. */
-    uint64_t steps;
-    bool damaged;
+    uint64_t steps, faults;
 };
 
 typedef void key_visitor(struct search *search, uint64_t key);
@@ -31,15 +30,16 @@ static bool first_visit(struct search *search, uint64_t object)
 
 static bool take_step(struct search *search)
 {
-    search->damaged |= ++search->steps > MAX_STEPS;
-    return search->steps <= MAX_STEPS;
+    if (++search->steps > MAX_STEPS)
+        search->faults = MAX_FAULTS;
+    return search->faults < MAX_FAULTS;
 }
 
 /* A field that the object's class lacks is null, but one that leads nowhere is damage. */
 static uint64_t load(struct search *search, uint64_t slot)
 {
     uint64_t object = 0;
-    search->damaged |= slot && !oop_load(search->heap, slot, &object);
+    search->faults += slot && !oop_load(search->heap, slot, &object);
     return object;
 }
 
@@ -48,18 +48,24 @@ static uint64_t follow(struct search *search, uint64_t object, enum java_field f
     return load(search, field_address(search->heap, object, field));
 }
 
+static void visit_bin(struct search *search, uint64_t bin, key_visitor *visit)
+{
+    const uint64_t tree = follow(search, bin, JF_TREE_FIRST);
+    uint64_t node = tree ? tree : bin;
+    for (unsigned i = 0; node && i < MAX_BIN_LENGTH && take_step(search); i++) {
+        visit(search, follow(search, node, JF_NODE_KEY));
+        node = follow(search, node, JF_NODE_NEXT);
+    }
+    search->faults += node != 0;
+}
+
 static void visit_table(struct search *search, uint64_t table, key_visitor *visit)
 {
     struct java_array array;
     if (!first_visit(search, table) || !oop_array(search->heap, table, &array))
         return;
-    for (uint64_t i = 0; i < array.length && take_step(search); i++) {
-        const uint64_t bin = load(search, array.data + i * oop_size(search->heap));
-        const uint64_t tree = follow(search, bin, JF_TREE_FIRST);
-        for (uint64_t node = tree ? tree : bin; node && take_step(search);
-             node = follow(search, node, JF_NODE_NEXT))
-            visit(search, follow(search, node, JF_NODE_KEY));
-    }
+    for (uint64_t i = 0; i < array.length && take_step(search); i++)
+        visit_bin(search, load(search, array.data + i * oop_size(search->heap)), visit);
 }
 
 /* The key set of a ConcurrentHashMap. While it grows, some of its keys are in a second table. */
@@ -153,15 +159,15 @@ void vthreads_list(struct heap *heap, address_list *out)
     if (!thread_klass || !vthreads_were_used(vm, thread_klass))
         return;
 
-    struct search search = {.heap = heap, .damaged = heap->phase == GC_SLIDING};
-    if (!search.damaged) {
+    struct search search = {.heap = heap, .faults = heap->phase == GC_SLIDING};
+    if (!search.faults) {
         visit_containers(&search, vm_get(vm, KLASS_LOADER, thread_klass));
         VEC_EACH (thread, &vm->report->threads)
             visit_scopes(&search, (*thread)->java.thread_object);
         for (size_t i = 0; i < search.found.count; i++)
             visit_scopes(&search, search.found.items[i].object);
     }
-    if (search.damaged) {
+    if (search.faults) {
         report_warn(vm->report, "the JDK's lists of virtual threads could not be read in full");
         vm->report->incomplete = true;
     }

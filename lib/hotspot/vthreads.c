@@ -23,7 +23,11 @@ uint64_t vthread_mounted_on(struct heap *heap, uint64_t vm_thread)
 {
     if (!vm_has(heap->vm, THREAD_VTHREAD))
         return 0;
-    return vthread_canonical(heap, oop_in_vm_field(heap, THREAD_VTHREAD, vm_thread, true));
+    const uint64_t object = oop_in_vm_field(heap, THREAD_VTHREAD, vm_thread, true);
+    if (heap->phase == GC_SLIDING &&
+        thread_object_vm_thread(heap, field_object(heap, object, JF_VTHREAD_CARRIER)) != vm_thread)
+        return 0;
+    return vthread_canonical(heap, object);
 }
 
 /* The numbers change even between updates, so they come from the class's own constants. */

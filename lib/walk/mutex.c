@@ -88,8 +88,19 @@ static bool holds_only_in_passing(const struct target *target, const struct repo
            !target->threads.items[owner].futex_address;
 }
 
+/* Its mutexes have another layout. */
+static bool uses_musl(const struct target *target)
+{
+    VEC_EACH (module, &target->modules)
+        if (module->path && starts_with(lbasename(module->path), "ld-musl-"))
+            return true;
+    return false;
+}
+
 void mutex_waits_find(const struct target *target, struct report *report)
 {
+    if (uses_musl(target))
+        return;
     struct addrmap by_tid = {0};
     for (size_t i = 0; i < target->threads.count; i++) {
         const struct thread *thread = &target->threads.items[i];

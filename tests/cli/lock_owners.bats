@@ -11,6 +11,9 @@ never_deadlocks() {
     sample "${SAMPLES:-30}"
     kill -KILL "$PID"
     holds 'all(.[]; .deadlocks == [] and .locks_checked.monitor and .locks_checked.synchronizer)'
+    # No two threads are said to hold one monitor, apart from those that wait() has released.
+    holds 'all(.[]; [.threads[] | [.frames[].locks[]?] | (map(select(.action == "locked").address) |
+        unique) - map(select(.action != "locked").address) | .[]] | length == (unique | length))'
     holds '[.[].threads[].wait | select(.owner).kind] | contains(["monitor"])'
 }
 
