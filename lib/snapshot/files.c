@@ -1,7 +1,6 @@
 /* A snapshot as the two files of a stacks-only capture. */
 #include "snapshot/snapshot.h"
 
-#include "base/rangeops.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "snapshot/small_core.h"
@@ -51,15 +50,12 @@ static range_set debugger_ranges(const struct snapshot *snapshot)
 
 void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
 {
-    range_set for_debuggers = debugger_ranges(snapshot), echoes = {0}, kept = {0}, segments = {0};
-    echoes_find(&snapshot->private_text, &snapshot->target->memory, &snapshot->stacks, &echoes);
-    ranges_subtract(&snapshot->kept, &echoes, &kept);
-    ranges_subtract(&for_debuggers, &echoes, &segments);
-    small_core_build(snapshot->target, &kept, &segments, out);
-    VEC_FREE(&segments);
-    VEC_FREE(&echoes);
-    VEC_FREE(&kept);
-    VEC_FREE(&for_debuggers);
+    const struct target *target = snapshot->target;
+    struct small_core core = {.kept = &snapshot->kept, .for_debuggers = debugger_ranges(snapshot)};
+    echoes_find(&snapshot->private_text, &target->memory, &snapshot->stacks, &core.left_out);
+    small_core_build(target, &core, out);
+    VEC_FREE(&core.left_out);
+    VEC_FREE(&core.for_debuggers);
 }
 
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)

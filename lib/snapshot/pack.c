@@ -88,7 +88,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
 
     range_set kept = bytes_analysed(input, view);
     byte_buffer core = {0}, sidecar = {0};
-    small_core_build(&view, &kept, &(range_set){0}, &core);
+    small_core_build(&view, &(struct small_core){.kept = &kept}, &core);
     sidecar_of_target(&view, input->tables, view.capture.id, &kept, &sidecar);
 
     const char *core_name = arena_printf(&arena, "core.%" PRId32, view.process.pid);

@@ -4,9 +4,14 @@
 #include "base/ranges.h"
 #include "target/target.h"
 
-/* Appends a core with the bytes of both normalized sets, and the headers that identify the modules.
- *
- * Those headers and `for_debuggers` become segments. The rest of `kept` can be millions of pieces
- * of a few bytes, which would choke a debugger, so they go into a note. */
-void small_core_build(const struct target *target, const range_set *kept,
-                      const range_set *for_debuggers, byte_buffer *out);
+/* Each set is normalized. */
+struct small_core {
+    /* Can be millions of pieces of a few bytes, which would choke a debugger, so they go in a note. */
+    const range_set *kept;
+    range_set for_debuggers; /* These become segments. */
+    range_set left_out;      /* Overrules both. */
+};
+
+/* Appends a core with those bytes, and with the headers that identify the modules. */
+void small_core_build(const struct target *target, const struct small_core *contents,
+                      byte_buffer *out);

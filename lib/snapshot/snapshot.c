@@ -15,8 +15,8 @@
 #include "walk/walk.h"
 
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
-#define STACK_ALLOWANCE (8 * KIB)
-#define SPARE_ALLOWANCE (256 * KIB)
+#define STACK_ALLOWANCE (4 * KIB)
+#define SPARE_ALLOWANCE (512 * KIB)
 /* Its pages, its frames in a report, and its part of the core. */
 #define MEMORY_PER_THREAD (48 * KIB)
 

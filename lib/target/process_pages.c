@@ -255,10 +255,8 @@ static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
             break;
         page->used = true;
         const size_t part = MIN(size - done, PAGE - offset);
-        if (part == sizeof(uint64_t)) /* The usual size, without a call. */
-            memcpy((uint8_t *)out + done, page->bytes + offset, sizeof(uint64_t));
-        else
-            memcpy((uint8_t *)out + done, page->bytes + offset, part);
+        /* gcc turns a memcpy of at most a page into `rep movs`, which is slow for a few bytes. */
+        memmove((uint8_t *)out + done, page->bytes + offset, part);
         done += part;
     }
     return done;
