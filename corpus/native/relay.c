@@ -10,7 +10,7 @@ static pthread_barrier_t both;
 
 static int rest(void)
 {
-    if (pthread_barrier_wait(&both) == PTHREAD_BARRIER_SERIAL_THREAD) {
+    if (pthread_barrier_wait(&both) != 0) {
         puts("ready");
         fflush(stdout);
     }

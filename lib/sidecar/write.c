@@ -104,7 +104,7 @@ static json_object *new_manifest(const struct sidecar *sidecar)
 {
     json_object *root = json_object_new_object();
     add(root, "version", json_object_new_int(SIDECAR_VERSION));
-    add(root, "writer", new_text(PACKAGE_STRING));
+    add(root, "writer", new_text("corestack " PACKAGE_VERSION));
     add(root, "capture_id", new_bytes((struct span){sidecar->id.bytes, sizeof sidecar->id.bytes}));
     add(root, "captured_at", json_object_new_int64(sidecar->process.captured_at));
     add_process(add(root, "process", json_object_new_object()), &sidecar->process);

@@ -103,18 +103,6 @@ static bool try_new_sidecars(struct choice *choice)
     return false;
 }
 
-static bool try_beside(struct choice *choice, const char *core_path, size_t length)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(COMPRESSED_SUFFIXES); i++) {
-        AUTO_FREE char *path =
-            xasprintf("%.*s" SIDECAR_SUFFIX "%s", (int)length, core_path, COMPRESSED_SUFFIXES[i]);
-        core_open_sidecar(choice->core, path);
-        if (try_new_sidecars(choice))
-            return true;
-    }
-    return false;
-}
-
 static size_t plain_length(const char *path)
 {
     const char *dot = strrchr(path, '.');
@@ -124,12 +112,24 @@ static size_t plain_length(const char *path)
     return strlen(path);
 }
 
+static bool try_beside(struct choice *choice, const char *core_path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(COMPRESSED_SUFFIXES); i++) {
+        AUTO_FREE char *path = xasprintf("%.*s" SIDECAR_SUFFIX "%s", (int)plain_length(core_path),
+                                         core_path, COMPRESSED_SUFFIXES[i]);
+        core_open_sidecar(choice->core, path);
+        if (try_new_sidecars(choice))
+            return true;
+    }
+    return false;
+}
+
 /* If the core was renamed, its id finds the sidecar among the others in the folder. */
-static bool try_folder(struct choice *choice)
+static bool try_folder(struct choice *choice, const char *name)
 {
     enum { MAX_ENTRIES = 10000, MAX_CANDIDATES = 32 };
     struct core *core = choice->core;
-    DIR *folder = opendir(core->folder);
+    DIR *folder = opendir(name);
     if (!folder)
         return false;
     const char *refusal = choice->refusal;
@@ -141,7 +141,7 @@ static bool try_folder(struct choice *choice)
         const char *dot = strrchr(entry->d_name, '.');
         if (!dot || strcmp(dot, SIDECAR_SUFFIX) != 0)
             continue;
-        AUTO_FREE char *path = xasprintf("%s/%s", core->folder, entry->d_name);
+        AUTO_FREE char *path = xasprintf("%s/%s", name, entry->d_name);
         core_open_sidecar(core, path);
         found = try_new_sidecars(choice);
     }
@@ -150,14 +150,20 @@ static bool try_folder(struct choice *choice)
     return found;
 }
 
+static bool try_elsewhere(struct choice *choice, const char *path)
+{
+    const char *folder = choice->core->folder;
+    AUTO_FREE char *linked = folder ? realpath(path, NULL) : NULL;
+    return try_folder(choice, folder ? folder : ".") || (linked && try_beside(choice, linked));
+}
+
 void core_use_sidecar(struct core *core, const char *path)
 {
     struct target *target = core->target;
     const bool ours = target->capture.kind != CAPTURE_FOREIGN;
     struct choice choice = {.core = core};
-    if (try_new_sidecars(&choice) ||
-        (core->folder &&
-         (try_beside(&choice, path, plain_length(path)) || (ours && try_folder(&choice)))))
+    if (try_new_sidecars(&choice) || (core->folder && try_beside(&choice, path)) ||
+        (ours && try_elsewhere(&choice, path)))
         return;
     const char *remedy = ours ? "put the " SIDECAR_SUFFIX
                                 " file that snapcore wrote beside the core"

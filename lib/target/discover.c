@@ -2,7 +2,13 @@
 
 #define DELETED " (deleted)"
 
-enum { MAX_NOTES_SIZE = 4096, MAX_VDSO_SIZE = 256 * 1024, MAX_MAPPINGS_PER_MODULE = 32 };
+enum {
+    MAX_CANDIDATES = 4 * MAX_MODULES,
+    MAX_PLACED_BY_FILE = 1024, /* Each is a search that cannot wait for the module's first use. */
+    MAX_NOTES_SIZE = 4096,
+    MAX_VDSO_SIZE = 256 * 1024,
+    MAX_MAPPINGS_PER_MODULE = 32
+};
 
 void module_store_open(struct target *target, const struct module_sources *sources)
 {
@@ -161,7 +167,8 @@ static bool place_by_file(const struct target *target, struct module *module,
         first->path ? entry >= module->start && entry < module->end : !target->modules.count;
     const bool is_no_module = !module->state->mapped.header.type &&
                               memory_read(&sources->memory, module->start, &byte, 1);
-    if (is_no_module || (first->path && module->end <= first->end))
+    if (is_no_module || target->modules.count >= MAX_PLACED_BY_FILE ||
+        (first->path && module->end <= first->end))
         return false;
     const struct loaded_image *file = module_load(target, module, IMAGE_FILE);
     if (file)
@@ -173,7 +180,7 @@ void modules_add(struct target *target, const char *path, uint64_t start)
 {
     struct module_store *store = target->module_store;
     const struct mapping *first = mappings_find(&target->mappings, start);
-    if (!first || target->modules.count >= MAX_MODULES)
+    if (!first || target->modules.count >= MAX_MODULES || store->states.count >= MAX_CANDIDATES)
         return;
     struct module module = {.start = start, .state = module_store_add(store)};
     module.state->mapping = *first;

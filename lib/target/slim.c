@@ -151,7 +151,7 @@ uint64_t module_write_slim(const struct target *target, struct module *module,
 
     byte_buffer entries = {0}, names = {0};
     const struct elf_section *table = elf_file_section_of_type(source, SHT_SYMTAB);
-    if (table && elf_file_strings(source, table).data) {
+    if (table && slim.sections.count && elf_file_strings(source, table).data) {
         write_symbols(source, table, request->pcs, &entries, &names);
         struct elf_section *copy = &slim.sections.items[table - source->sections.items];
         copy->bytes = (struct span){entries.items, entries.count};

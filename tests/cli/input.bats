@@ -50,6 +50,10 @@ setup() {
     assert_relay_whole "core.$PID.zst"
     mv "core.$PID.zst" incident
     assert_relay_whole incident
+    assert_relay_whole - <incident
+    mkdir links
+    ln -s ../core links/latest
+    assert_relay_whole links/latest
     gzip core core.meta
     assert_relay_whole core.gz
 }
@@ -79,17 +83,17 @@ setup() {
 @test "a cut core gives the stacks that survive, and says how much is missing" {
     kernel_core
     # The main thread's stack is the last large segment.
-    head -c "$(($(stat -c %s core) - 100 * 1024))" core >cut
-    run -1 corestack cut
+    head -c "$(($(stat -c %s core) - 100 * 1024))" core >part
+    run -1 corestack part
     assert_output --partial "cut short: 100.0 KiB of"
-    run relay_frames cut
+    run relay_frames part
     assert_line "complete rest hand_over relay second_leg"
     assert_line --regexp '^lost'
     gzip <core | head -c -200 >cut.gz
     assert_warning "cut short" cut.gz
     assert_equal "$(relay_frames cut.gz | grep -c second_leg)" 1
-    head -c 100 core >cut
-    assert_refused "cut short" cut
+    head -c 100 core >part
+    assert_refused "cut short" part
 }
 
 @test "a cut snapcore core keeps every stack" {

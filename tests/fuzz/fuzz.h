@@ -43,7 +43,9 @@ static inline void fuzz_use_target(struct target *target)
         module_image(target, module, IMAGE_MEMORY);
     }
     byte_buffer sidecar = {0};
-    target_make_sidecar(target, &(struct sidecar_request){.kept = &stacks, .kept_memory = &target->memory}, &sidecar);
+    target_make_sidecar(target,
+                        &(struct sidecar_request){.kept = &stacks, .kept_memory = &target->memory},
+                        &sidecar);
     struct report report = {0};
     target_describe(target, &report);
     report_free(&report);

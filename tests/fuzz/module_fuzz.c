@@ -37,7 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                                  .path = "/library.so",
                                                  .executable = true});
     VEC_PUSH(&target->threads, (struct thread){.registers.pc = LOAD_ADDRESS + 0x1110});
-    modules_discover(target, &(struct module_sources){.memory = target->memory, .open_mapped = open_mapped, .context = &file});
+    modules_discover(target, &(struct module_sources){.memory = target->memory,
+                                                      .open_mapped = open_mapped,
+                                                      .context = &file});
     fuzz_use_target(target);
     return 0;
 }
