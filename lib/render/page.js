@@ -252,7 +252,6 @@ function search(processes, text) {
       const matches = !query || group.text.includes(query);
       group.element.hidden = !matches;
       group.element.open = Boolean(query) && matches && opened.length < MAX_OPENED;
-      group.node?.classList.toggle("unmatched", !matches);
       if (group.element.open) opened.push(group.element);
       matching += matches ? group.count : 0;
       total += group.count;
