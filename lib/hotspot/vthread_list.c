@@ -3,6 +3,8 @@
 
 #include "hotspot/symbol.h"
 
+#define CONTAINERS "jdk/internal/vm/ThreadContainers"
+
 enum { MAX_CLASSES = 1 << 17, MAX_SCOPE_DEPTH = 1024 };
 /* Table slots and entries in all; enough for some millions of threads. */
 enum { MAX_STEPS = 1 << 25, MAX_FAULTS = 1 << 16, MAX_BIN_LENGTH = 256 };
@@ -128,23 +130,29 @@ static bool vthreads_were_used(struct vm *vm, uint64_t thread_klass)
     return klass && vm_get(vm, KLASS_STATE, klass) == vm_value(vm, KLASS_INITIALIZED);
 }
 
-static void visit_containers(struct search *search, uint64_t boot_loader)
+/* A static field of a class of the boot loader. */
+static uint64_t load_static(struct search *search, uint64_t loader, const char *class_name,
+                            const char *name)
 {
-    struct heap *heap = search->heap;
-    struct vm *vm = heap->vm;
-    const uint64_t containers =
-        find_class(vm, vm_get(vm, LOADER_KLASSES, boot_loader), KLASS_NEXT_IN_LOADER,
-                   "jdk/internal/vm/ThreadContainers");
-    visit_set(search, load(search, field_static_address(heap, containers, "CONTAINER_REGISTRY")),
-              visit_container);
+    struct vm *vm = search->heap->vm;
+    const uint64_t klass =
+        find_class(vm, vm_get(vm, LOADER_KLASSES, loader), KLASS_NEXT_IN_LOADER, class_name);
+    return load(search, field_static_address(search->heap, klass, name));
+}
 
-    const struct klass *root =
-        oop_klass(heap, load(search, field_static_address(heap, containers, "ROOT_CONTAINER")));
-    const uint64_t tracked = root ? field_static_address(heap, root->address, "VTHREADS") : 0;
-    visit_set(search, load(search, tracked), visit_thread);
-    if (root && !tracked)
-        report_warn(vm->report, "unmounted virtual threads outside an executor are not listed: "
-                                "start the JVM with -Djdk.trackAllThreads=true to see them");
+static void visit_containers(struct search *search, uint64_t loader)
+{
+    const uint64_t registry = load_static(search, loader, CONTAINERS, "CONTAINER_REGISTRY");
+    if (!registry)
+        return;
+    visit_set(search, registry, visit_container);
+    const uint64_t others =
+        load_static(search, loader, CONTAINERS "$RootContainer$TrackingRootContainer", "VTHREADS");
+    visit_set(search, others, visit_thread);
+    if (!others && !search->faults)
+        report_warn(search->heap->vm->report,
+                    "unmounted virtual threads outside an executor are not listed: "
+                    "start the JVM with -Djdk.trackAllThreads=true to see them");
 }
 
 static int compare_found(const void *left, const void *right)

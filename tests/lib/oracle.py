@@ -23,7 +23,7 @@ ACTIONS = {
 # Thread.dump_to_file leaves out the frames that a stack trace hides.
 HIDDEN = re.compile(
     r".*\$\$Lambda|java\.lang\.invoke\.|jdk\.internal\.vm\.(Continuation|ScopedValueContainer)\."
-    r"|java\.lang\.(Thread\.runWith|VirtualThread(\.yieldContinuation|\$VThreadContinuation))"
+    r"|java\.lang\.(\w*Thread\.runWith|VirtualThread(\.yieldContinuation|\$VThreadContinuation))"
 )
 # Attaching starts the first; the others come and go by themselves.
 TRANSIENT = re.compile(r"Attach Listener|C[12] CompilerThread\d+")
