@@ -6,7 +6,8 @@
 
 /* Each set is normalized. */
 struct small_core {
-    /* Can be millions of pieces of a few bytes, which would choke a debugger, so they go in a note. */
+    /* Can be millions of pieces of a few bytes, which would choke a debugger, so they go in a note.
+     */
     const range_set *kept;
     range_set for_debuggers; /* These become segments. */
     range_set left_out;      /* Overrules both. */

@@ -277,8 +277,9 @@ void pages_expire(struct pages *pages, const struct freeze *freeze)
     pages->freeze = freeze;
     VEC_EACH (each, &pages->all) {
         struct page *page = *each;
-        page->current &= page->constant_id &&
-                         page->constant_id == constant_id(mappings_find(pages->mappings, page->address));
+        page->current &=
+            page->constant_id &&
+            page->constant_id == constant_id(mappings_find(pages->mappings, page->address));
     }
 }
 

@@ -1,0 +1,44 @@
+#!/usr/bin/env bats
+# snapcore --stacks and corestack -p, on processes of awkward shapes.
+load ../lib/common
+load ../lib/snapshot
+
+start_shape() {
+    start "$(native_build shapes shapes.c)" "$@"
+}
+
+@test "a process whose main thread has exited" {
+    start_shape leaderless
+    snapcore --stacks "$PID"
+    assert_equal "$(findings "core.$PID" | jq -c '[.threads[].end]')" '["complete"]'
+}
+
+@test "threads that are newer than the rehearsal have their stacks" {
+    start_shape churn
+    for _ in $(seq 20); do
+        corestack --format json -p "$PID" || (($? == 1))
+    done >reports.json
+    assert_equal "$(jq -sc '[.[].warnings[]]' reports.json)" "[]"
+    assert_equal "$(jq -sc '[.[].threads[].end] | unique' reports.json)" '["complete"]'
+}
+
+@test "a thread that does not stop is named, and costs no other stack" {
+    start_shape stuck
+    run -0 snapcore --stacks --max-pause 400 "$PID"
+    assert_output --partial "1 of 3 threads did not stop"
+    assert_equal "$(findings "core.$PID" | jq -c '[.threads[].end] | sort')" \
+        '["complete","complete","lost"]'
+}
+
+@test "a 32-bit process" {
+    local program
+    program=$(native_build odd_stacks32 odd_stacks.c -m32 -fno-optimize-sibling-calls) ||
+        skip "no 32-bit compiler"
+    start "$program"
+    snapcore -a -o full "$PID"
+    snapcore -a --stacks -o small "$PID"
+    findings "full.$PID" >full.json
+    same_findings full.json "small.$PID"
+    assert_regex "$(functions_of signalled <found.json)" 'on_signal.* signalled .*complete$'
+    assert_equal "$(planted "small.$PID")" DuMp
+}
