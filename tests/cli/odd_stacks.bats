@@ -49,7 +49,7 @@ setup() {
 
 @test "memory that was not kept is missing in gdb, not zeros" {
     snapcore --stacks "$PID"
-    run gdb -nx -batch -ex 'x/gx $sp' -ex 'x/gx $sp - 1024' "$PROGRAM" "core.$PID"
+    run gdb -nx -batch -ex "x/gx \$sp" -ex "x/gx \$sp - 1024" "$PROGRAM" "core.$PID"
     assert_equal "$(grep -c 'Cannot access memory' <<<"$output")" 1
 }
 

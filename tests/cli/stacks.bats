@@ -26,8 +26,7 @@ busy_samples_agree() {
 }
 
 @test "200 resting threads: a stacks-only core, -p and a pack equal the full core" {
-    PID=$RESTING
-    every_way_agrees
+    PID=$RESTING every_way_agrees
     assert [ "$(stat -c %s bug.tar.gz)" -le $((3 << 20)) ]
 }
 
@@ -36,9 +35,8 @@ busy_samples_agree() {
 }
 
 @test "-p equals the JVM's own dump" {
-    PID=$RESTING
-    corestack --format json -p "$PID" >report.json
-    thread_dump >dump.txt
+    corestack --format json -p "$RESTING" >report.json
+    PID=$RESTING thread_dump >dump.txt
     "$ROOT/tests/lib/oracle.py" report.json dump.txt
 }
 
@@ -77,6 +75,7 @@ busy_samples_agree() {
     assert_output --regexp 'max-pause|did not stop'
     run -1 --separate-stderr corestack --format json "core.$RESTING"
     assert [ "$(jq '.warnings | length' <<<"$output")" -gt 0 ]
+    # shellcheck disable=SC2016 # It is for jq.
     local calls='[.threads[] | .tid as $tid | .frames[] | select(.kind == "java") |
         [$tid, .function, .line]] | unique'
     assert_equal "$(jq -c --slurpfile whole whole.json "($calls) - (\$whole[0] | $calls)" \
