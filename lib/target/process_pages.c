@@ -275,6 +275,8 @@ void pages_forbid(struct pages *pages, const range_set *ranges)
 void pages_expire(struct pages *pages, const struct freeze *freeze)
 {
     pages->freeze = freeze;
+    pages->losses.uncopied.count = 0;
+    pages->losses.out_of_room = false;
     VEC_EACH (each, &pages->all) {
         struct page *page = *each;
         page->current &=

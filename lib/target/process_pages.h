@@ -32,9 +32,9 @@ void pages_copy_stacks(struct pages *pages, const range_set *stacks);
 void pages_copy_used(struct pages *pages);
 void pages_seal(struct pages *pages);
 
-/* Why reads have failed although the process has that memory. */
+/* Why reads have failed since the expiry, although the process has that memory. */
 struct page_losses {
-    range_set uncopied; /* Pages asked for after the freeze or the seal. Not normalized. */
+    range_set uncopied; /* Pages that came too late, or found no room. Not normalized. */
     bool out_of_room;   /* The cache reached its limit. */
 };
 
