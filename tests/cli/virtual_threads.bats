@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Virtual threads equal the JVM's own list, and their locks have the right owners.
+# shellcheck disable=SC2016 # These are jq's variables.
 load ../lib/common
 load ../lib/objects
 
@@ -15,7 +16,6 @@ check() {
         all(.tid == null and .frames[-1].function == \"jdk.internal.vm.Continuation.enter\")"
     holds '[thread("parked-ü線", "sleeping", "blocked", "waiting", "pinned").java.state] ==
         ["WAITING", "TIMED_WAITING", "BLOCKED", "WAITING", "WAITING"]'
-    # shellcheck disable=SC2016 # These are jq's variables.
     holds 'thread("pinned").java as $virtual | thread("task").java.carrier == null and
         any(.threads[]; .tid == $virtual.carrier and .java.mounted == $virtual.id)'
     holds '[thread("owner", "compiled", "blocked", "waiting") |
