@@ -5,6 +5,7 @@
 #include "capture/copier.h"
 #include "capture/tracker.h"
 #include "proc/quota.h"
+#include "snapshot/describe.h"
 #include "target/process.h"
 
 #include <errno.h>
@@ -68,15 +69,6 @@ static uint64_t guess_head_room(const struct full *full)
     return room;
 }
 
-/* It has each module's symbols and unwind data. */
-static uint64_t guess_sidecar_size(const struct target *target)
-{
-    uint64_t size = 0;
-    VEC_EACH (module, &target->modules)
-        size += module->end - module->start;
-    return size / 3;
-}
-
 /* The patch buffer and the page cache are not counted: they shrink to fit. */
 static bool check_memory(const struct full *full, struct error *error)
 {
@@ -85,13 +77,13 @@ static bool check_memory(const struct full *full, struct error *error)
         runs_size(&full->before.changing) / target->page_size * sizeof(uint64_t);
     const uint64_t kept = digests + NOTES_PER_THREAD * target->threads.count +
                           MEMORY_PER_MAPPING * target->mappings.count;
-    return proc_memory_suffices(full->sink->headroom, 2 * (kept + guess_sidecar_size(target)),
+    return proc_memory_suffices(full->sink->headroom, 2 * (kept + sidecar_guess_size(target)),
                                 error);
 }
 
 static bool check_room(const struct full *full, struct error *error)
 {
-    const uint64_t rest = runs_size(&full->before.fixed) + guess_sidecar_size(full->target) +
+    const uint64_t rest = runs_size(&full->before.fixed) + sidecar_guess_size(full->target) +
                           NOTES_PER_THREAD * full->target->threads.count;
     const uint64_t length = full->layout.end;
     if (sink_has_room(full->sink, length, rest + runs_size(&full->before.changing), error))

@@ -152,7 +152,7 @@ static void put_own(byte_buffer *out, const struct core_description *description
     mappings_note_encode(&description->target->mappings, &contents);
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_MAPPINGS, &contents);
     if (description->scraps.size)
-        put_note(out, CORE_NOTE_OWNER, 0x534e4103, description->scraps.data,
+        put_note(out, CORE_NOTE_OWNER, CORE_NOTE_SCRAPS, description->scraps.data,
                  description->scraps.size);
 }
 
