@@ -1,0 +1,9 @@
+libinternal_a_SOURCES += lib/native/unwinder.h
+libinternal_a_SOURCES += lib/native/cfi.c lib/native/cfi.h
+libinternal_a_SOURCES += lib/native/debug_file.c lib/native/debug_file.h
+libinternal_a_SOURCES += lib/native/library.c lib/native/library.h
+libinternal_a_SOURCES += lib/native/lines.c lib/native/lines.h
+libinternal_a_SOURCES += lib/native/native.c lib/native/native.h
+libinternal_a_SOURCES += lib/native/step.c lib/native/step.h
+libinternal_a_SOURCES += lib/native/symbol_table.c lib/native/symbol_table.h
+libinternal_a_SOURCES += lib/native/symbols.c lib/native/symbols.h

@@ -1,0 +1,23 @@
+/* libdwfl as an engine for one step by call frame information. Its own loop cannot resume below
+ * Java frames, guesses where there is no CFI, and ends a cut stack as it ends a whole one. */
+#pragma once
+
+#include "native/library.h"
+
+struct cfi_rule {
+    bool found;
+    bool is_signal_frame;
+    bool is_outermost;  /* The return address is declared undefined. */
+    uint32_t untouched; /* The callee-saved registers that it has no rule for. */
+    uint8_t return_register;
+};
+
+/* Gives the library a Dwfl of its own. False if it has no image. */
+bool cfi_open(struct library *library);
+
+/* For the instruction at `address`. Cached. */
+const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address);
+
+/* Applies a rule that was found. False if a register or a stack word that it needs is missing. */
+bool cfi_step(struct library *library, uint64_t address, const struct registers *frame,
+              struct registers *caller);

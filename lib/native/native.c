@@ -1,0 +1,104 @@
+#include "native/native.h"
+
+#include "native/cfi.h"
+#include "native/debug_file.h"
+#include "native/lines.h"
+#include "native/step.h"
+#include "native/symbols.h"
+
+struct description {
+    bool interrupted;
+    size_t count;
+    struct report_frame frames[];
+};
+
+static void describe_afresh(struct native *native, uint64_t pc, bool interrupted, bool with_lines,
+                            struct arena *arena, frame_list *frames)
+{
+    struct report_frame frame = {.kind = FRAME_NATIVE, .pc = pc};
+    uint64_t address = pc - !interrupted;
+    struct library *library = library_at(native, address);
+    if (!library) {
+        VEC_PUSH(frames, frame);
+        return;
+    }
+    /* Nothing called a signal trampoline: its return address is its first instruction. */
+    const struct cfi_rule *rule = cfi_rule_at(library, address);
+    if (rule->is_signal_frame ||
+        ((!rule->found || library->module->path[0] == '[') &&
+         arch_is_signal_trampoline(native->target->arch, &native->target->memory, pc)))
+        address = pc;
+    if (!library->path_in_report)
+        library->path_in_report = arena_strdup(arena, library->module->path);
+    frame.module = library->path_in_report;
+    struct symbol symbol;
+    const bool is_named = symbols_find(library, address, &symbol);
+    frame.function = is_named ? symbols_demangle(arena, symbol.name) : NULL;
+    frame.offset = pc - (is_named ? symbol.start : library->module->start);
+    lines_expand(library, address, with_lines, frame, arena, frames);
+}
+
+static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
+                     struct report *report, frame_list *frames)
+{
+    struct native *native = self;
+    with_lines |= native->options.lines;
+    struct addrmap *cache = &native->described[with_lines];
+    const struct description *known = addrmap_find(cache, pc);
+    if (known && known->interrupted == interrupted) {
+        for (size_t i = 0; i < known->count; i++)
+            VEC_PUSH(frames, known->frames[i]);
+        return;
+    }
+    const size_t first = frames->count;
+    describe_afresh(native, pc, interrupted, with_lines, &report->arena, frames);
+    const size_t size = (frames->count - first) * sizeof *frames->items;
+    struct description *added = addrmap_add(cache, pc, sizeof *added + size);
+    added->interrupted = interrupted;
+    added->count = frames->count - first;
+    memcpy(added->frames, frames->items + first, size);
+}
+
+static void list_modules(void *self, struct report *report)
+{
+    const struct native *native = self;
+    for (size_t i = 0; i < native->target->modules.count; i++) {
+        const struct module *module = native->libraries[i].module;
+        struct report_module listed = {.path = arena_strdup(&report->arena, module->path),
+                                       .build_id = build_id_text(&report->arena, module->build_id),
+                                       .start = module->start,
+                                       .end = module->end};
+        symbols_explain(&native->libraries[i], &report->arena, &listed);
+        VEC_PUSH(&report->modules, listed);
+    }
+}
+
+struct unwinder *native_open(const struct target *target, const struct native_options *options)
+{
+    elf_version(EV_CURRENT);
+    struct native *native = xcalloc(1, sizeof *native);
+    native->unwinder = (struct unwinder){native_step, describe, list_modules, native};
+    native->target = target;
+    native->options = *options;
+    native->libraries = xcalloc(target->modules.count + 1, sizeof *native->libraries);
+    for (size_t i = 0; i < target->modules.count; i++) {
+        native->libraries[i].native = native;
+        native->libraries[i].module = &target->modules.items[i];
+    }
+    return &native->unwinder;
+}
+
+void native_close(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    struct native *native = unwinder->self;
+    for (size_t i = 0; i < native->target->modules.count; i++)
+        library_deinit(&native->libraries[i]);
+    free(native->libraries);
+    addrmap_free(&native->rules);
+    for (size_t i = 0; i < ARRAY_SIZE(native->described); i++)
+        addrmap_free(&native->described[i]);
+    arena_free(&native->arena);
+    free(native);
+}

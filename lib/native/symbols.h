@@ -1,0 +1,13 @@
+/* A module's function names, from the best source that there is. */
+#pragma once
+
+#include "native/library.h"
+
+/* `address` and the symbol's start are addresses in the target. */
+bool symbols_find(struct library *library, uint64_t address, struct symbol *out);
+
+/* For --explain. */
+void symbols_explain(struct library *library, struct arena *arena, struct report_module *out);
+
+/* The name as its programmer wrote it, without a symbol version. */
+const char *symbols_demangle(struct arena *arena, const char *name);
