@@ -18,7 +18,7 @@ AM_CONDITIONAL([STATIC_TOOLS], [test "$enable_static_tools" = yes])
 AS_IF([test "$enable_static_tools" = yes], [PKG_CONFIG="$PKG_CONFIG --static"])
 
 PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash])
-PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188])
+PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 zlib])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],
   [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])

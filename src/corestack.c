@@ -1,4 +1,166 @@
-int main(void)
+/* corestack: from cores and running processes to reports. */
+#include <errno.h>
+#include <libgen.h>
+#include <signal.h>
+
+#include "base/text.h"
+#include "corestack_options.h"
+#include "proc/proc.h"
+#include "snapshot/pack.h"
+#include "snapshot/snapshot.h"
+#include "walk/walk.h"
+
+enum { EXIT_WHOLE, EXIT_PART, EXIT_NO_REPORT };
+
+struct run {
+    struct options options;
+    struct renderer *renderer;
+    size_t reports, unmatched;
+    bool something_missing;
+};
+
+static void complain(const char *message)
 {
-    return 2;
+    AUTO_FREE char *harmless = text_escape(message);
+    fprintf(stderr, "corestack: %s\n", harmless);
+}
+
+static void fail(struct run *run, const struct error *error)
+{
+    complain(error->text);
+    run->something_missing = true;
+}
+
+static void count_result(struct run *run, enum render_result result)
+{
+    run->reports += result != RENDERED_NOTHING;
+    run->unmatched += result == RENDERED_NOTHING;
+    run->something_missing |= result == RENDERED_PART;
+}
+
+/* The pack holds the default report, whatever this run prints. */
+static void write_pack(struct run *run, struct pack_input input, const struct report *report)
+{
+    AUTO_FREE char *text = NULL;
+    AUTO_FREE char *contents = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        xmalloc_failed(BUFSIZ);
+    const struct render_options defaults = {0};
+    struct renderer *renderer = render_open(memory, &defaults);
+    const enum render_result result = render_report(renderer, report);
+    render_close(renderer);
+    fclose(memory);
+    input.report_text = (struct span){(const uint8_t *)text, size};
+
+    struct error error;
+    if (!pack_write(run->options.pack, &input, &contents, &error)) {
+        fail(run, &error);
+    } else if (run->options.format_given || run->options.render.explain) {
+        fputs(contents, stderr);
+        count_result(run, render_report(run->renderer, report));
+    } else {
+        fputs(contents, stdout);
+        count_result(run, result);
+    }
+}
+
+static void report_target(struct run *run, const struct target *target,
+                          const struct vm_tables *tables)
+{
+    const struct native_options *native = &run->options.native;
+    struct unwinder *unwinder = native_open(target, native);
+    struct report report = {0};
+    walk_target(target, tables, unwinder, &report);
+    if (run->options.pack)
+        write_pack(run, (struct pack_input){.target = target, .tables = tables, .native = native},
+                   &report);
+    else
+        count_result(run, render_report(run->renderer, &report));
+    report_free(&report);
+    native_close(unwinder);
+}
+
+static void report_core(struct run *run, const char *path)
+{
+    struct error error;
+    struct target *target = target_open_core(path, &run->options.files, &error);
+    if (!target) {
+        if (*path && !path[strspn(path, "0123456789")] && access(path, F_OK) != 0)
+            error_set(&error, "there is no file %s; for a running process, use -p %s", path, path);
+        fail(run, &error);
+        return;
+    }
+    /* Debug files may lie beside the core. */
+    AUTO_FREE char *folder = xstrdup(path);
+    VEC_PUSH(&run->options.native.debug_dirs, dirname(folder));
+    struct vm_tables *tables = vm_tables_load(target);
+    report_target(run, target, tables);
+    vm_tables_free(tables);
+    target_close(target);
+    run->options.native.debug_dirs.count--;
+}
+
+static bool report_process(struct run *run, int32_t pid, struct error *error)
+{
+    /* Only a pack stores what is read, so only a pack need honour MADV_DONTDUMP. */
+    const struct snapshot_options options = {.ignore_dontdump = !run->options.pack};
+    struct snapshot snapshot;
+    if (!snapshot_take(pid, &options, &snapshot, error))
+        return false;
+    report_target(run, snapshot.target, snapshot.tables);
+    snapshot_free(&snapshot);
+    return true;
+}
+
+static void report_every_process(struct run *run)
+{
+    struct error error;
+    pid_list pids = {0};
+    proc_list_pids(&pids);
+    VEC_EACH (pid, &pids)
+        if (*pid != getpid() && !render_error(run->renderer))
+            report_process(run, *pid, &error);
+    VEC_FREE(&pids);
+    if (!run->reports && !run->unmatched)
+        complain("there is no other process that you may read; -p PID says why not");
+}
+
+static void report_inputs(struct run *run)
+{
+    struct error error;
+    VEC_EACH (core, &run->options.cores)
+        if (!render_error(run->renderer))
+            report_core(run, *core);
+    VEC_EACH (pid, &run->options.pids)
+        if (!render_error(run->renderer) && !report_process(run, *pid, &error))
+            fail(run, &error);
+    if (run->options.all)
+        report_every_process(run);
+    if (!run->reports && run->unmatched)
+        complain("no thread matches --thread; --full --depth 1 lists every thread's id and name");
+}
+
+int main(int argc, char **argv)
+{
+    struct run run = {0};
+    options_parse(&run.options, argc, argv);
+    /* Either would end us without a word, or with a status that is not ours. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    run.renderer = render_open(stdout, &run.options.render);
+    report_inputs(&run);
+    int write_error = render_close(run.renderer);
+    if (fclose(stdout) != 0 && !write_error)
+        write_error = errno;
+    options_free(&run.options);
+    if (write_error && write_error != EPIPE) {
+        fprintf(stderr, "corestack: cannot write the report: %s; send it somewhere else\n",
+                strerror(write_error));
+        return EXIT_NO_REPORT;
+    }
+    if (!run.reports)
+        return EXIT_NO_REPORT;
+    return run.something_missing ? EXIT_PART : EXIT_WHOLE;
 }

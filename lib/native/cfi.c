@@ -88,7 +88,7 @@ bool cfi_open(struct library *library)
         return library->dwfl_module != NULL;
     library->has_cfi_session = true;
     const struct module *module = library->module;
-    const struct elf_file *image = library_best_image(library);
+    const struct opened_elf *image = library_best_image(library);
     if (!image || !(library->dwfl = dwfl_begin(&FILES)))
         return false;
     Dwfl_Module *reported = dwfl_report_module(
@@ -99,7 +99,7 @@ bool cfi_open(struct library *library)
     dwfl_module_info(reported, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
     *slot = library;
     dwfl_report_end(library->dwfl, NULL, NULL);
-    library->has_debug_frame = elf_file_section(image, ".debug_frame") != NULL;
+    library->has_debug_frame = opened_elf_section(image, ".debug_frame") != NULL;
     if (dwfl_attach_state(library->dwfl, image->elf, 1, &THREADS, library->native))
         library->dwfl_module = reported;
     return library->dwfl_module != NULL;

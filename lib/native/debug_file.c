@@ -12,7 +12,7 @@ enum { MAX_EMBEDDED_SIZE = 256 * MIB, UNPACK_STEP = 64 * KIB };
 
 struct wanted {
     struct library *library;
-    struct elf_file *file;
+    struct opened_elf *file;
     struct span build_id;
     const char *link; /* May be NULL. */
     uint32_t checksum;
@@ -28,7 +28,7 @@ const char *build_id_text(struct arena *arena, struct span id)
 
 static bool matches(const struct wanted *wanted)
 {
-    const struct elf_file *file = wanted->file;
+    const struct opened_elf *file = wanted->file;
     const void *id;
     if (!wanted->build_id.size)
         return wanted->link && crc32_z(0, file->bytes.data, file->bytes.size) == wanted->checksum;
@@ -40,16 +40,16 @@ static bool try_descriptor(const struct wanted *wanted, int fd, const char *path
 {
     struct library *library = wanted->library;
     struct arena *arena = &library->native->arena;
-    struct elf_file *file = wanted->file;
+    struct opened_elf *file = wanted->file;
     if (fd < 0)
         return false;
-    elf_file_open(file, file_map(fd));
+    opened_elf_open(file, file_map(fd));
     close(fd);
     file->is_mapped = true;
     file->path = arena_strdup(arena, path);
     if (file->elf && matches(wanted))
         return true;
-    elf_file_close(file);
+    opened_elf_close(file);
     library->debug_log = arena_printf(arena, "%s; %s is from another build",
                                       library->debug_log ? library->debug_log : "", path);
     return false;
@@ -116,12 +116,12 @@ static bool download(const struct wanted *wanted)
     return try_descriptor(wanted, fd, path ? path : "debuginfod");
 }
 
-const struct elf_file *debug_file_of(struct library *library)
+const struct opened_elf *debug_file_of(struct library *library)
 {
-    struct elf_file *file = &library->debug_file;
+    struct opened_elf *file = &library->debug_file;
     if (!file->sought) {
         file->sought = true;
-        const struct elf_file *image = library_best_image(library);
+        const struct opened_elf *image = library_best_image(library);
         struct wanted wanted = {library, file, library->module->build_id, NULL, 0};
         wanted.link = image ? dwelf_elf_gnu_debuglink(image->elf, &wanted.checksum) : NULL;
         if (wanted.link && strchr(wanted.link, '/'))
@@ -136,9 +136,9 @@ const struct elf_file *debug_file_of(struct library *library)
     return file->elf ? file : NULL;
 }
 
-const struct elf_file *debug_file_shared(struct library *library, const struct elf_file *user)
+const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user)
 {
-    struct cursor link = cursor_at(elf_file_section_bytes(user, ".gnu_debugaltlink"), 0);
+    struct cursor link = cursor_at(opened_elf_section_bytes(user, ".gnu_debugaltlink"), 0);
     const char *path = cursor_string(&link);
     const struct wanted wanted = {library, &library->shared_debug_file,
                                   span_slice(link.span, link.position, cursor_remaining(&link)),
@@ -154,10 +154,10 @@ const struct elf_file *debug_file_shared(struct library *library, const struct e
     return found ? wanted.file : NULL;
 }
 
-const struct elf_file *debug_file_embedded(struct library *library)
+const struct opened_elf *debug_file_embedded(struct library *library)
 {
     const struct span packed =
-        elf_file_section_bytes(library_best_image(library), ".gnu_debugdata");
+        opened_elf_section_bytes(library_best_image(library), ".gnu_debugdata");
     if (!packed.size)
         return NULL;
     struct archive *archive = archive_read_new();
@@ -174,7 +174,7 @@ const struct elf_file *debug_file_embedded(struct library *library)
         bytes.count += more ? (size_t)size : 0;
     }
     archive_read_free(archive);
-    elf_file_open(
+    opened_elf_open(
         &library->mini_debug,
         (struct span){arena_copy(&library->native->arena, bytes.items, bytes.count), bytes.count});
     VEC_FREE(&bytes);

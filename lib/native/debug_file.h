@@ -5,10 +5,10 @@
 #include "native/library.h"
 
 /* By build id, then by .gnu_debuglink, then from debuginfod if that is allowed. NULL if none. */
-const struct elf_file *debug_file_of(struct library *library);
+const struct opened_elf *debug_file_of(struct library *library);
 /* The file that dwz made of what several debug files have in common. */
-const struct elf_file *debug_file_shared(struct library *library, const struct elf_file *user);
+const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user);
 /* MiniDebugInfo: a compressed symbol table inside the module. */
-const struct elf_file *debug_file_embedded(struct library *library);
+const struct opened_elf *debug_file_embedded(struct library *library);
 
 const char *build_id_text(struct arena *arena, struct span id);

@@ -8,7 +8,7 @@ struct library *library_at(const struct native *native, uint64_t address)
     return module ? &native->libraries[module - native->target->modules.items] : NULL;
 }
 
-void elf_file_open(struct elf_file *file, struct span bytes)
+void opened_elf_open(struct opened_elf *file, struct span bytes)
 {
     file->bytes = bytes;
     file->elf = bytes.size ? elf_memory((char *)bytes.data, bytes.size) : NULL;
@@ -18,15 +18,15 @@ void elf_file_open(struct elf_file *file, struct span bytes)
     }
 }
 
-void elf_file_close(struct elf_file *file)
+void opened_elf_close(struct opened_elf *file)
 {
     elf_end(file->elf);
     if (file->is_mapped)
         file_unmap(file->bytes);
-    *file = (struct elf_file){.sought = file->sought};
+    *file = (struct opened_elf){.sought = file->sought};
 }
 
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+Elf_Scn *opened_elf_section(const struct opened_elf *file, const char *name)
 {
     size_t names;
     if (!file || !file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
@@ -41,32 +41,32 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
     return NULL;
 }
 
-struct span elf_file_section_bytes(const struct elf_file *file, const char *name)
+struct span opened_elf_section_bytes(const struct opened_elf *file, const char *name)
 {
     GElf_Shdr header;
-    if (!gelf_getshdr(elf_file_section(file, name), &header))
+    if (!gelf_getshdr(opened_elf_section(file, name), &header))
         return (struct span){0};
     return span_slice(file->bytes, header.sh_offset, header.sh_size);
 }
 
-const struct elf_file *library_image(struct library *library, enum image_origin origin)
+const struct opened_elf *library_image(struct library *library, enum image_origin origin)
 {
-    struct elf_file *file = &library->images[origin];
+    struct opened_elf *file = &library->images[origin];
     if (!file->sought) {
         const struct module_image *image =
             module_image(library->native->target, library->module, origin);
         file->sought = true;
         if (image) {
-            elf_file_open(file, image->bytes);
+            opened_elf_open(file, image->bytes);
             file->path = image->path;
         }
     }
     return file->elf ? file : NULL;
 }
 
-const struct elf_file *library_best_image(struct library *library)
+const struct opened_elf *library_best_image(struct library *library)
 {
-    const struct elf_file *file = NULL;
+    const struct opened_elf *file = NULL;
     for (enum image_origin origin = IMAGE_SIDECAR; !file && origin <= IMAGE_MEMORY; origin++)
         file = library_image(library, origin);
     return file;
@@ -80,8 +80,8 @@ void library_deinit(struct library *library)
     for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++)
         symbol_table_deinit(&library->tables[i]);
     for (size_t i = 0; i < ARRAY_SIZE(library->images); i++)
-        elf_file_close(&library->images[i]);
-    elf_file_close(&library->debug_file);
-    elf_file_close(&library->shared_debug_file);
-    elf_file_close(&library->mini_debug);
+        opened_elf_close(&library->images[i]);
+    opened_elf_close(&library->debug_file);
+    opened_elf_close(&library->shared_debug_file);
+    opened_elf_close(&library->mini_debug);
 }

@@ -8,7 +8,7 @@
 #include <elfutils/libdwfl.h>
 
 /* An ELF file that has been opened, or looked for in vain. */
-struct elf_file {
+struct opened_elf {
     bool sought;
     Elf *elf;
     struct span bytes;
@@ -19,8 +19,8 @@ struct elf_file {
 struct library {
     struct native *native;
     struct module *module;
-    struct elf_file images[IMAGE_MEMORY + 1];
-    struct elf_file debug_file, shared_debug_file, mini_debug;
+    struct opened_elf images[IMAGE_MEMORY + 1];
+    struct opened_elf debug_file, shared_debug_file, mini_debug;
     const char *debug_log; /* The debug files that were refused. */
 
     bool has_cfi_session;
@@ -51,14 +51,14 @@ struct native {
 /* NULL if no module holds the address. */
 struct library *library_at(const struct native *native, uint64_t address);
 /* NULL if there is none of that origin. */
-const struct elf_file *library_image(struct library *library, enum image_origin origin);
+const struct opened_elf *library_image(struct library *library, enum image_origin origin);
 /* The first of the sidecar's image, the file and the image in memory. */
-const struct elf_file *library_best_image(struct library *library);
+const struct opened_elf *library_best_image(struct library *library);
 void library_deinit(struct library *library);
 
 /* Leaves `file->elf` NULL unless the bytes are ELF. They must be writable, and outlive it. */
-void elf_file_open(struct elf_file *file, struct span bytes);
-void elf_file_close(struct elf_file *file);
+void opened_elf_open(struct opened_elf *file, struct span bytes);
+void opened_elf_close(struct opened_elf *file);
 /* The first section with that name and with contents; `file` may be NULL. */
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
-struct span elf_file_section_bytes(const struct elf_file *file, const char *name);
+Elf_Scn *opened_elf_section(const struct opened_elf *file, const char *name);
+struct span opened_elf_section_bytes(const struct opened_elf *file, const char *name);

@@ -7,13 +7,13 @@
 
 enum { MAX_SCOPE_DEPTH = 256, MAX_UNITS = 1 << 20 };
 
-static bool open_dwarf(struct library *library, const struct elf_file *file)
+static bool open_dwarf(struct library *library, const struct opened_elf *file)
 {
-    if (!elf_file_section(file, ".debug_info") && !elf_file_section(file, ".zdebug_info"))
+    if (!opened_elf_section(file, ".debug_info") && !opened_elf_section(file, ".zdebug_info"))
         return false;
     /* Left to itself, libdw would open whatever path the file names. */
-    const bool needs_shared = elf_file_section(file, ".gnu_debugaltlink") != NULL;
-    const struct elf_file *shared = needs_shared ? debug_file_shared(library, file) : NULL;
+    const bool needs_shared = opened_elf_section(file, ".gnu_debugaltlink") != NULL;
+    const struct opened_elf *shared = needs_shared ? debug_file_shared(library, file) : NULL;
     if (shared && !library->shared_dwarf)
         library->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
     if (needs_shared && !library->shared_dwarf)

@@ -7,11 +7,11 @@
 
 enum { MAX_NAME = 4096 };
 
-static bool add_table(struct library *library, const struct elf_file *file, const char *section,
+static bool add_table(struct library *library, const struct opened_elf *file, const char *section,
                       const char *source)
 {
     const struct module *module = library->module;
-    Elf_Scn *found = elf_file_section(file, section);
+    Elf_Scn *found = opened_elf_section(file, section);
     if (!found ||
         !symbol_table_init(&library->tables[library->tables[0].pages != NULL], file->elf, found,
                            module->start - module->bias, module->end - module->bias))
@@ -25,7 +25,7 @@ static bool add_table(struct library *library, const struct elf_file *file, cons
 
 static void load_symbols(struct library *library)
 {
-    const struct elf_file *sidecar = library_image(library, IMAGE_SIDECAR);
+    const struct opened_elf *sidecar = library_image(library, IMAGE_SIDECAR);
     /* A sidecar has the file's own table, if it had one. */
     if (add_table(library, sidecar ? sidecar : library_image(library, IMAGE_FILE), ".symtab",
                   sidecar ? "sidecar" : "symtab") ||
@@ -33,7 +33,7 @@ static void load_symbols(struct library *library)
         return;
     /* MiniDebugInfo leaves out what the dynamic symbols have. */
     add_table(library, debug_file_embedded(library), ".symtab", "minidebuginfo");
-    const struct elf_file *best = library_best_image(library);
+    const struct opened_elf *best = library_best_image(library);
     if (!add_table(library, best, ".dynsym",
                    best == &library->images[IMAGE_MEMORY] ? "core" : "dynsym") &&
         !library->symbol_source)
