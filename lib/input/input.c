@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-enum { BLOCK_SIZE = 4096, SET_BITS = 9, UNCACHED_READ = 4 * BLOCK_SIZE };
+enum { BLOCK_SIZE = 4096, SET_BITS = 8, UNCACHED_READ = 4 * BLOCK_SIZE };
 
 struct block {
     uint64_t offset;

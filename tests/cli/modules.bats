@@ -30,6 +30,21 @@ refute_named() {
     kernel_core
     edit_core core splinter
     assert_relay_whole core
+    truncate -s -64 core # Their count is lost.
+    assert_relay_whole core
+}
+
+@test "a 32-bit process opens from the kernel's core, and from a sidecar alone" {
+    cc -m32 -x c -o probe - <<<'int main(void) {}' 2>/dev/null && ./probe ||
+        skip "cannot build and run 32-bit programs"
+    relay_library 32 -m32
+    start_relay 32 -m32
+    capture --stacks
+    mv core small
+    kernel_core
+    assert_relay_whole core
+    rm -r app
+    assert_relay_whole small
 }
 
 @test "with no list of files, modules come from the dynamic linker" {

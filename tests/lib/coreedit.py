@@ -20,10 +20,10 @@ def segments(data: bytearray) -> list[list[int]]:
     return [list(SEGMENT.unpack_from(data, table + SEGMENT.size * i)) for i in range(count)]
 
 
-def append_segments(data: bytearray, table: list[list[int]]) -> None:
+def append_segments(data: bytearray, table: list[list[int]], after: bytes = b"") -> None:
     struct.pack_into("<Q", data, 32, len(data))
     struct.pack_into("<H", data, 56, min(len(table), PN_XNUM))
-    data += b"".join(SEGMENT.pack(*each) for each in table)
+    data += b"".join(SEGMENT.pack(*each) for each in table) + after
     if len(table) >= PN_XNUM:
         struct.pack_into("<Q", data, 40, len(data))
         data += struct.pack("<44xI16x", len(table))
@@ -55,7 +55,7 @@ def drop_headers(data: bytearray) -> None:
 
 
 def splinter(data: bytearray) -> None:
-    """Over 65,535 unaligned segments, in any order."""
+    """Over 65,535 unaligned segments in any order, then the notes, then the count."""
     table = []
     for kind, flags, offset, address, _, stored, size, _ in segments(data):
         if kind != PT_LOAD or stored != size or not flags & 2 or size > 1 << 20:
@@ -65,8 +65,11 @@ def splinter(data: bytearray) -> None:
             piece = min(3, size - at)
             table.append([kind, flags, offset + at, address + at, 0, piece, piece, 1])
     assert len(table) > PN_XNUM
+    note = table.pop(0)
     random.Random(1).shuffle(table)
-    append_segments(data, table)
+    contents = data[note[OFFSET] : note[OFFSET] + note[FILE_SIZE]]
+    note[OFFSET] = len(data) + SEGMENT.size * (len(table) + 1)
+    append_segments(data, [note, *table], contents)
 
 
 def machine(data: bytearray, number: str, order: str = "little") -> None:

@@ -12,9 +12,9 @@ relay_without_id() {
     relay_library "no-id-$1" -Wl,--build-id=none "${@:2}"
 }
 
-# start_relay: runs app/relay on the library that is there.
+# start_relay [NAME FLAG...]: runs app/relay on the library that is there.
 start_relay() {
-    cp "$(native_build relay relay.c -Lapp -lrelay)" app/relay
+    cp "$(native_build "relay${1:-}" relay.c -Lapp -lrelay "${@:2}")" app/relay
     ulimit -Sc "$(ulimit -Hc)"
     LD_LIBRARY_PATH=$PWD/app start "$PWD/app/relay"
 }
