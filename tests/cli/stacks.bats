@@ -135,8 +135,8 @@ busy_samples_agree() {
         snapcore --stacks -o small "$PID"
         corestack --pack full.tar.gz "full.$PID"
         corestack --pack live.tar.gz -p "$PID"
-        for format in text json jstack folded html; do
-            corestack --explain --format $format "full.$PID"
+        for option in --explain --full --format={json,jstack,folded,html}; do
+            corestack "$option" "full.$PID"
         done >reports
         grep -q 'teller-parked Ω' reports
         for file in "full.$PID.meta" small."$PID"* full.tar.gz live.tar.gz reports; do
