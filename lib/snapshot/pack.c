@@ -1,5 +1,6 @@
 #include "snapshot/pack.h"
 
+#include "base/text.h"
 #include "output/file.h"
 #include "output/tar.h"
 #include "sidecar/sidecar.h"
@@ -60,18 +61,19 @@ static bool write_archive(const char *path, const struct content *members, struc
     return written;
 }
 
-static char *list_contents(const struct target *target, const struct content *members,
-                           const range_set *kept)
+static char *list_contents(const char *path, const struct target *target,
+                           const struct content *members, const range_set *kept)
 {
+    AUTO_FREE char *label = text_escape(path);
     return xasprintf(
-        "  %-20s the text report\n"
-        "  %-20s registers of %zu threads, and the %" PRIu64 " bytes of memory that the\n"
-        "  %-20s analysis read, with the names of threads, classes and methods\n"
-        "  %-20s library paths, symbols and unwind data, kernel stacks, the JVM's tables\n"
-        "Left out: the environment, the command line, and the Java heap but for threads and "
-        "locks.\n",
-        members[MEMBER_REPORT].name, members[MEMBER_CORE].name, target->threads.count,
-        ranges_total(kept), "", members[MEMBER_SIDECAR].name);
+        "%s holds:\n"
+        "  %-18s the text report\n"
+        "  %-18s the registers of %zu threads, and the %" PRIu64 " bytes that the analysis read\n"
+        "  %-18s library paths, symbols and unwind data, kernel stacks, the JVM's type tables\n"
+        "It names threads, classes, methods and locks. It has no other Java heap contents, no\n"
+        "environment and no command line.\n",
+        label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, target->threads.count,
+        ranges_total(kept), members[MEMBER_SIDECAR].name);
 }
 
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
@@ -100,7 +102,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     };
     const bool written = write_archive(path, members, error);
     if (written)
-        *contents = list_contents(&view, members, &kept);
+        *contents = list_contents(path, &view, members, &kept);
     VEC_FREE(&sidecar);
     VEC_FREE(&core);
     VEC_FREE(&kept);
