@@ -32,10 +32,9 @@ public class Foreign {
         return array;
     }
 
-    static int compare(long left, long right) throws InterruptedException {
+    static int compare(long left, long right) {
         System.out.println("ready");
-        Thread.sleep(Long.MAX_VALUE);
-        return 0;
+        while (true) java.util.concurrent.locks.LockSupport.park();
     }
 
     static long address(Object segment) throws Exception {

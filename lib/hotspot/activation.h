@@ -13,10 +13,9 @@ struct activation {
 
     /* Compiled, and native wrappers. */
     uint64_t nmethod;
-    uint64_t oops;        /* Its oop table. */
-    uint64_t scopes;      /* Its scope stream. */
-    uint64_t monitors;    /* This scope's list, in that stream; 0 if none or not exactly known. */
-    uint64_t objects;     /* The pc's scalar-replaced objects, in that stream; or 0. */
+    uint64_t oops;     /* Its oop table. */
+    uint64_t monitors; /* This scope's list, in the scope stream; 0 if none or not exactly known. */
+    uint64_t objects;  /* The pc's scalar-replaced objects, in that stream; or 0. */
     uint64_t callee_blob; /* The runtime stub directly above, which may hold its registers; or 0. */
-    uint64_t callee_sp, callee_pc;
+    uint64_t callee_sp;
 };

@@ -1,6 +1,6 @@
 #include "hotspot/frame.h"
 
-enum { MAX_BYTECODES = 1 << 16, MAX_DEOPTIMIZED_CALLS = 256 };
+enum { MAX_BYTECODES = 1 << 16, MAX_DEOPTIMIZED_CALLS = 256, MAX_STACK_ARGUMENTS = 256 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
 
@@ -133,16 +133,31 @@ static uint64_t upcall_anchor(struct vm *vm, const struct blob *blob, uint64_t s
     return sp + memory_uint_or_zero(vm->memory, header_end - vm->word, 4);
 }
 
-/* The entry of a continuation has a true fp, which its first frame saves even after a thaw. */
+static bool returns_to_continuation_run(struct java_walk *walk, uint64_t link)
+{
+    struct jvm *jvm = walk->jvm;
+    const uint64_t pc = frame_word(jvm, link, SLOT_RETURN_ADDRESS) & ~walk->signature_mask;
+    const uint64_t fp = frame_word(jvm, link, SLOT_LINK);
+    const struct site *site = frame_site(jvm, pc, frame_slot(jvm, link, SLOT_CALLER));
+    if (site && site->kind == SITE_INTERPRETER)
+        site = fp > link && fp < walk->stack.end ? frame_interpreted_site(jvm, fp) : NULL;
+    return site && strcmp(site->calls[0].frame.function, "jdk.internal.vm.Continuation.run") == 0;
+}
+
+/* A thawed frame does not say where the entry of its continuation is. Only its stack arguments and
+ * the entry's own data lie between it and the return address into Continuation.run. */
 static enum step step_continuation(struct java_walk *walk, struct position *position,
                                    bool after_frozen)
 {
-    if (!link_fits(walk, position, position->at.fp))
-        return lose(walk, "the entry of a virtual thread is damaged");
+    const uint64_t pair = 2 * walk->jvm->vm.word;
+    uint64_t link = align_up(MAX(position->at.sp, position->floor), pair);
+    for (size_t i = 0; !returns_to_continuation_run(walk, link); i++, link += pair)
+        if (i == MAX_STACK_ARGUMENTS || !link_fits(walk, position, link))
+            return lose(walk, "the entry of a virtual thread cannot be found");
     push(walk, position, site_of_stub(walk->jvm, SITE_CONTINUATION, NULL));
     VEC_LAST(walk->frames)->after_frozen = after_frozen;
     position->callee_is_java = true;
-    return leave(walk, position, position->at.fp);
+    return leave(walk, position, link);
 }
 
 static enum step step_stub(struct java_walk *walk, struct position *position,
@@ -153,7 +168,7 @@ static enum step step_stub(struct java_walk *walk, struct position *position,
         return step_entry(walk, position, site,
                           upcall_anchor(&walk->jvm->vm, blob, position->at.sp));
     /* A thawed frame whose callers are still frozen returns to a barrier. */
-    if (!blob->frame_size && strstr(blob->name, "continuation"))
+    if (!blob->frame_size && position->callee_is_java && starts_with(blob->name, "StubRoutines"))
         return step_continuation(walk, position, true);
     if (position->callee_is_java)
         return lose(walk, "a Java frame returns into a stub that never calls Java");
@@ -241,14 +256,12 @@ static void add_monitors(struct jvm *jvm, const struct frame *frame, const struc
     } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
         activation.nmethod = site->blob->address;
         activation.oops = site->blob->oops;
-        activation.scopes = site->blob->scopes;
         activation.monitors = call->monitors;
         activation.objects = site->objects;
         if (callee && callee->site && callee->site->kind == SITE_STUB && callee->site->blob &&
             !callee->unsettled) {
             activation.callee_blob = callee->site->blob->address;
             activation.callee_sp = callee->sp;
-            activation.callee_pc = callee->pc;
         }
     } else {
         return;

@@ -9,6 +9,7 @@ enum {
     /* Compiled Java code probes this far below its frame, with 64 KiB pages too. */
     MAX_STACK_PROBE = 2 * MIB,
     UNKNOWN_FRAME_SIZE = 4 * KIB,
+    MAX_SIGNAL_FRAME_SIZE = 4 * KIB,
 };
 
 static bool is_fault(int32_t signal)
@@ -76,6 +77,12 @@ static bool is_stack_overflow(const struct stack_source *source, const struct st
     if (fault->signal != SIGSEGV || fault->frame >= stack->frames.count)
         return false;
     const struct frame *frame = &stack->frames.items[fault->frame];
+    /* The kernel found no room for a signal frame, and names no address. */
+    if (fault->code == SI_KERNEL) {
+        const struct mapping *below =
+            mappings_find(&source->target->mappings, frame->sp - MAX_SIGNAL_FRAME_SIZE);
+        return frame->sp && (!below || !below->writable);
+    }
     const struct frame *caller = fault->frame + 1 < stack->frames.count ? frame + 1 : NULL;
     const uint64_t top = caller && caller->sp ? caller->sp : frame->sp + UNKNOWN_FRAME_SIZE;
     const uint64_t reach = frame->site ? MAX_STACK_PROBE : source->target->page_size;
@@ -87,13 +94,14 @@ size_t crash_describe(const struct stack_source *source, const struct stack *sta
 {
     const struct fault fault = stack->fault.signal ? stack->fault : fault_of_process(source);
     /* A signal that a process sent has its pid where a fault has the address. */
-    const bool has_address = is_fault(fault.signal) && fault.code > 0;
+    const bool faulted = is_fault(fault.signal) && fault.code > 0;
+    const bool has_address = faulted && fault.code != SI_KERNEL;
     *out = (struct report_crash){
         .signal = fault.signal,
         .code = fault.code,
         .has_address = has_address,
         .address = has_address ? fault.address : 0,
-        .stack_overflow = has_address && is_stack_overflow(source, stack, &fault),
+        .stack_overflow = faulted && is_stack_overflow(source, stack, &fault),
     };
     return fault.frame;
 }

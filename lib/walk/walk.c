@@ -31,6 +31,7 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
                            walk->report, out);
     for (size_t i = first; i < out->count; i++)
         out->items[i].trust = frame->trust;
+    out->items[first].after_gap = frame->after_gap;
     VEC_LAST(out)->signal_frame = frame->signal_frame;
 }
 
@@ -116,7 +117,8 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
     thread->java.carrier = carrier;
     carrier->java.mounted = thread;
     /* Without an entry it is about to run, or has just stopped: all of its frames are frozen. */
-    count = has_entry ? count : 0;
+    if (!has_entry && !stack->lost)
+        count = 0;
     describe_frames(walk, frames, count, thread);
     const char *lost = stack->lost;
     bool has_frozen_frames = !lost || has_entry;
