@@ -20,24 +20,45 @@ static bool is_idle_daemon_frame(const struct report_frame *frame)
     return false;
 }
 
-static bool is_service_thread(const struct report *report, const struct report_thread *thread)
+static bool runs_no_java_work(const struct report_thread *thread)
 {
-    if (!report->jvm.present || report->jvm.starting || thread->java.is_virtual)
-        return false;
-    bool in_jvm = false, in_java = false, handles_references = false;
+    bool in_java = false, handles_references = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
         const struct report_frame *frame = &thread->frames[i];
-        if (frame->kind == FRAME_JAVA) {
-            if (!is_idle_daemon_frame(frame))
-                return false;
-            in_java = true;
-            handles_references |= starts_with(frame->function, "java.lang.ref.");
-        } else if (frame_in_program(frame) || frame->signal_frame) {
+        if (frame->kind != FRAME_JAVA)
+            continue;
+        if (!is_idle_daemon_frame(frame))
             return false;
-        }
-        in_jvm |= frame_in_jvm(frame);
+        in_java = true;
+        handles_references |= starts_with(frame->function, "java.lang.ref.");
     }
-    return in_jvm && in_java == handles_references;
+    return in_java == handles_references;
+}
+
+static bool is_service_thread(const struct report *report, const struct report_thread *thread)
+{
+    if (!report->jvm.present || report->jvm.starting || !runs_no_java_work(thread))
+        return false;
+    bool in_jvm = false;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        if (frame_in_program(&thread->frames[i]) || thread->frames[i].signal_frame)
+            return false;
+        in_jvm |= frame_in_jvm(&thread->frames[i]);
+    }
+    return in_jvm;
+}
+
+/* In any other system call, such as a write to a full log pipe, it may be the cause of a hang. */
+static bool waits_for_work(const struct report_thread *thread)
+{
+    if (thread->in_futex || !thread->in_system_call)
+        return thread->in_futex;
+    for (size_t i = 0; i < thread->frame_count && frame_in_libc(&thread->frames[i]); i++) {
+        const char *function = thread->frames[i].function;
+        if (function && (strstr(function, "accept") || strstr(function, "nanosleep")))
+            return true;
+    }
+    return false;
 }
 
 static bool runs_safepoint(const struct report *report, const struct report_thread *thread)
@@ -67,12 +88,11 @@ static enum role role_of(const struct report *report, const struct findings *fin
         return ROLE_HOLDS_UP_SAFEPOINT;
     if (waiter || thread->java.state == JAVA_BLOCKED)
         return ROLE_BLOCKED;
-    const enum role role = activity_of(thread);
-    if (role != ROLE_RUNNING && thread->end == END_COMPLETE &&
+    if (waits_for_work(thread) && thread->end == END_COMPLETE &&
         !findings_held_by(findings, thread) && !runs_safepoint(report, thread) &&
         is_service_thread(report, thread))
         return ROLE_IDLE_SERVICE;
-    return role;
+    return activity_of(thread);
 }
 
 /* Everything that a group's heading and stack say of all its members. */

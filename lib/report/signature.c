@@ -42,15 +42,23 @@ static bool is_unsafe_method(const struct report_frame *frame)
             starts_with(frame->function, "jdk.internal.misc.Unsafe."));
 }
 
-/* Compiled code does an Unsafe access in place, where the interpreter calls into libjvm. */
-static size_t skip_unsafe_access(const struct report_thread *thread, size_t first)
+/* For a fault in Java code, the innermost method of the program itself; else NULL. Compiled code
+ * makes an Unsafe access in place and keeps no record of what it inlined there, while the
+ * interpreter calls through the JDK into libjvm. This is the one frame that both have. */
+static const struct report_frame *faulting_java_method(const struct report_crash *crash)
 {
-    size_t at = first;
-    while (at < thread->frame_count && thread->frames[at].kind != FRAME_JAVA)
-        at++;
-    while (at < thread->frame_count && is_unsafe_method(&thread->frames[at]))
-        first = ++at;
-    return first;
+    const struct report_frame *frames = crash->thread->frames;
+    const size_t count = crash->thread->frame_count;
+    size_t at = crash->frame;
+    bool in_place = true;
+    for (; at < count && frames[at].kind != FRAME_JAVA; at++)
+        in_place &= frames[at].kind == FRAME_STUB;
+    if (at >= count || !(in_place || is_unsafe_method(&frames[at])))
+        return NULL;
+    for (; at < count; at++)
+        if (frames[at].kind == FRAME_JAVA && frame_in_program(&frames[at]))
+            return &frames[at];
+    return NULL;
 }
 
 static bool is_abort_path(const struct report_frame *frame)
@@ -62,9 +70,11 @@ static bool is_abort_path(const struct report_frame *frame)
 static uint64_t hash_innermost(const struct report *report, uint64_t hash)
 {
     const struct report_thread *thread = report->crash.thread;
+    const struct report_frame *method = faulting_java_method(&report->crash);
+    if (method)
+        return hash_frame(report, method, hash);
     size_t native = 0, java = 0;
-    for (size_t i = skip_unsafe_access(thread, report->crash.frame);
-         i < thread->frame_count && java < JAVA_FRAMES; i++) {
+    for (size_t i = report->crash.frame; i < thread->frame_count && java < JAVA_FRAMES; i++) {
         const struct report_frame *frame = &thread->frames[i];
         if (is_incidental(frame) || is_abort_path(frame))
             continue;

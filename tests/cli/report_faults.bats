@@ -111,7 +111,7 @@ signature() {
 @test "a fault in Java code has one signature, compiled or interpreted" {
     local signatures=()
     for mode in -Xint -XX:-TieredCompilation; do
-        crash 17 java -Xbatch "$mode"
+        crash 17 java -Xbatch -XX:CompileCommand=dontinline,Borders::peek "$mode"
         first_screen core
         assert_line --regexp '^CRASH: SIGSEGV at address 0x10 '
         signatures+=("$(signature)")

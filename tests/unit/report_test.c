@@ -159,6 +159,22 @@ START_TEST(a_group_claims_only_what_all_its_members_share)
 }
 END_TEST
 
+START_TEST(a_jvm_thread_that_is_stuck_in_a_write_is_not_idle)
+{
+    report.jvm.present = true;
+    for (int i = 0; i < 2; i++) {
+        struct report_thread *thread = add_thread("A");
+        thread->frames[0].module = "/jdk/libjvm.so";
+        thread->name = i ? "asleep" : "writing";
+        thread->in_system_call = true;
+        thread->in_futex = i;
+    }
+    const char *text = rendered((struct render_options){0});
+    assert_has(text, "\"writing\" (tid 1): in a system call");
+    assert_has(text, "1 idle JVM thread (--full shows them): asleep\n");
+}
+END_TEST
+
 START_TEST(doubt_is_visible)
 {
     struct report_thread *thread = add_thread("aB");
@@ -260,6 +276,7 @@ int main(void)
     tcase_add_loop_test(cases, the_first_screen_names_every_kind_of_fault_at_once, 0, 4);
     tcase_add_loop_test(cases, recursion_is_folded, 0, ARRAY_SIZE(recursions));
     tcase_add_test(cases, a_group_claims_only_what_all_its_members_share);
+    tcase_add_test(cases, a_jvm_thread_that_is_stuck_in_a_write_is_not_idle);
     tcase_add_test(cases, doubt_is_visible);
     tcase_add_test(cases, a_signature_follows_the_fault_and_not_its_circumstances);
     tcase_add_loop_test(cases, no_name_escapes_from_any_format, 0, 2 * (FORMAT_HTML + 1));
