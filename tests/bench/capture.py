@@ -61,7 +61,10 @@ class Target:
     def __init__(self, process: "subprocess.Popen[str]", live_mib: int) -> None:
         self.process, self.live_mib = process, live_mib
         self.take_stall_ms()
-        time.sleep(3)  # For the compilers and the young generation to settle.
+        size = 0.0
+        while self.memory_mib() > size + 1:  # Until the JVM has stopped growing by itself.
+            size = self.memory_mib()
+            time.sleep(3)
 
     def take_stall_ms(self) -> float:
         assert self.process.stdin and self.process.stdout
