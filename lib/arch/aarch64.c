@@ -3,7 +3,7 @@
 #include <elf.h>
 
 /* DWARF numbers, which are also the order in which the kernel saves them. */
-enum { X0, X1, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
+enum { X0, X1, X3 = 3, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
 
 #define IN_ORDER                                                                                   \
     {                                                                                              \
@@ -37,7 +37,7 @@ static void decode_special_registers(struct thread *thread)
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
 {
     const uint64_t *values = thread->registers.values;
-    *out = (struct system_call){values[X8], values[X0], values[X1]};
+    *out = (struct system_call){values[X8], values[X0], values[X1], values[X3]};
     return (int64_t)values[X0] >= 0;
 }
 

@@ -27,7 +27,7 @@ struct signal_addresses {
 
 /* A system call that a stop has interrupted, and that the thread will take up again. */
 struct system_call {
-    uint64_t number, first, second;
+    uint64_t number, first, second, fourth;
 };
 
 struct kernel_abi {

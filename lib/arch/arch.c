@@ -63,6 +63,7 @@ bool arch_decode_thread(const struct arch *arch, struct thread *thread)
     const bool waits =
         arch->abi->interrupted_call(thread, &call) && is_futex_wait(arch->abi, &call);
     thread->futex_address = waits ? call.first : 0;
+    thread->futex_timed = waits && call.fourth;
     return true;
 }
 

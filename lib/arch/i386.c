@@ -32,7 +32,8 @@ static void decode_special_registers(struct thread *thread)
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
 {
     const uint64_t *values = thread->registers.values;
-    *out = (struct system_call){span_uint(thread->general, ORIG_EAX, 4), values[EBX], values[ECX]};
+    *out = (struct system_call){span_uint(thread->general, ORIG_EAX, 4), values[EBX], values[ECX],
+                                values[ESI]};
     return x86_call_is_unfinished(sign_extend(values[EAX], 4), sign_extend(out->number, 4));
 }
 

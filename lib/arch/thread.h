@@ -31,6 +31,7 @@ struct thread {
     uint64_t thread_pointer; /* The TLS base; 0 if unknown. */
     uint64_t signature_mask; /* Bits to clear in a return address (pointer authentication). */
     uint64_t futex_address;  /* The word that it sleeps on in FUTEX_WAIT or LOCK_PI, or 0. */
+    bool futex_timed;        /* That wait has a timeout. */
 };
 
 typedef VEC(struct thread) thread_list;

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 /* DWARF numbers. */
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R12 = 12, R13, R14, R15, REGISTER_COUNT };
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12, R13, R14, R15, REGISTER_COUNT };
 /* Byte offsets in pr_reg. */
 enum { ORIG_RAX = 15 * 8, FS_BASE = 21 * 8 };
 /* The kernel's own errors that mean "make the call again", from ERESTARTSYS on. */
@@ -31,7 +31,8 @@ static void decode_special_registers(struct thread *thread)
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
 {
     const uint64_t *values = thread->registers.values;
-    *out = (struct system_call){span_uint(thread->general, ORIG_RAX, 8), values[RDI], values[RSI]};
+    *out = (struct system_call){span_uint(thread->general, ORIG_RAX, 8), values[RDI], values[RSI],
+                                values[R10]};
     return x86_call_is_unfinished((int64_t)values[RAX], (int64_t)out->number);
 }
 
