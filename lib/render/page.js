@@ -35,10 +35,10 @@ function repeatedTail(stack) {
 }
 
 function shownStack(process, group, settings) {
+  const own = group.path.filter(label => ![KIND.jvm, KIND.kernel].includes(process.kinds[label]));
   const stack = [];
-  for (const label of group.path) {
-    const kind = process.kinds[label];
-    if (!settings.runtime && (kind === KIND.jvm || kind === KIND.kernel)) continue;
+  // A thread of the JVM itself has nothing else to show.
+  for (const label of settings.runtime || !own.length ? group.path : own) {
     stack.push(label);
     if (settings.fold) stack.length -= repeatedTail(stack);
   }

@@ -55,7 +55,9 @@ static bool waits_for_work(const struct report_thread *thread)
         return thread->in_futex;
     for (size_t i = 0; i < thread->frame_count && frame_in_libc(&thread->frames[i]); i++) {
         const char *function = thread->frames[i].function;
-        if (function && (strstr(function, "accept") || strstr(function, "nanosleep")))
+        /* A timed futex wait that an earlier stop interrupted goes on as restart_syscall. */
+        if (function && (strstr(function, "accept") || strstr(function, "nanosleep") ||
+                         strstr(function, "pthread_cond_timedwait")))
             return true;
     }
     return false;
