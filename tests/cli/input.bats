@@ -44,8 +44,8 @@ setup() {
 }
 
 @test "a sidecar is found when it is compressed too, or the core is renamed" {
-    snapcore -z "$PID" 2>/dev/null
     capture
+    snapcore -z "$PID" 2>/dev/null
     rm -r app
     assert_relay_whole "core.$PID.zst"
     mv "core.$PID.zst" incident
@@ -187,7 +187,7 @@ setup() {
         for file in core stacks stacks.meta both.tar "seekable.$PID.zst"; do
             cp stacks stacks.meta "$file" damaged 2>/dev/null
             edit_core "damaged/$file" damage "$seed"
-            run timeout 60 corestack --explain "damaged/${file%.meta}"
+            run timeout 60 corestack --full "damaged/${file%.meta}"
             ((status <= 2)) && [[ $output != *Sanitizer* && $output != *"runtime error"* ]] ||
                 fail "$file with seed $seed: status $status: $output"
             [[ $output != *second_leg* ]] || ((++reports))

@@ -73,7 +73,7 @@ refute_named() {
     kernel_core
     mv app moved
     run corestack --explain core
-    assert_output --partial "app/librelay.so: No such file"
+    assert_output --partial "app/relay: No such file"
     assert_relay_whole --exe moved/relay core
     mkdir -p "root$PWD"
     cp -r moved "root$PWD/app"
@@ -87,7 +87,7 @@ refute_named() {
     relay_library plain
     start_relay
     kernel_core
-    relay_library renamed -Dhand_over=take_away
+    relay_library other -DOTHER_CODE -Dhand_over=take_away
     refute_named take_away core
     run corestack --explain core
     assert_output --partial "build id differs"
