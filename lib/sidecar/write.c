@@ -1,3 +1,4 @@
+#include "base/hex.h"
 #include "base/intern.h"
 #include "sidecar/manifest.h"
 
@@ -25,9 +26,7 @@ static json_object *new_hex(uint64_t value)
 
 static json_object *new_bytes(struct span bytes)
 {
-    AUTO_FREE char *text = xcalloc(2 * bytes.size + 1, 1);
-    for (size_t i = 0; i < bytes.size; i++)
-        snprintf(text + 2 * i, 3, "%02x", bytes.data[i]);
+    AUTO_FREE char *text = hex_text(bytes);
     return bytes.size ? json_object_new_string(text) : NULL;
 }
 

@@ -153,3 +153,15 @@ struct span elf_notes_build_id(struct span notes, uint64_t alignment)
     }
     return (struct span){NULL, 0};
 }
+
+bool elf_file_has_build_id(const struct elf_file *file, struct span bytes, struct span wanted)
+{
+    const struct elf_section *section = elf_file_section(file, ".note.gnu.build-id");
+    struct span id =
+        section ? elf_notes_build_id(section->bytes, section->alignment) : (struct span){NULL, 0};
+    VEC_EACH (segment, &file->segments)
+        if (!id.size && segment->type == PT_NOTE)
+            id = elf_notes_build_id(span_slice(bytes, segment->offset, segment->file_size),
+                                    segment->alignment);
+    return id.size && id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
+}

@@ -71,5 +71,7 @@ struct span elf_file_strings(const struct elf_file *file, const struct elf_secti
 /* The build id among the notes of a PT_NOTE; empty if there is none. */
 struct span elf_notes_build_id(struct span notes, uint64_t alignment);
 
+bool elf_file_has_build_id(const struct elf_file *file, struct span bytes, struct span wanted);
+
 /* Appends an ELF file that has the given sections, and segments with addresses but no bytes. */
 void elf_file_write_slim(const struct elf_file *file, byte_buffer *out);

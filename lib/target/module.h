@@ -34,5 +34,8 @@ struct module_image {
 const struct module_image *module_image(const struct target *target, struct module *module,
                                         enum image_origin origin);
 
+/* Names a separate debug file that matches, so that a sidecar can take its function names. */
+void module_set_debug_file(const struct target *target, struct module *module, const char *path);
+
 /* Where a file was sought, and why each candidate was refused. NULL if there is nothing to say. */
 const char *module_search_log(const struct module *module);

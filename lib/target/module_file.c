@@ -1,4 +1,5 @@
 /* The search for a module's file on this machine. */
+#include "base/hex.h"
 #include "target/module_state.h"
 
 #include <errno.h>
@@ -24,7 +25,7 @@ static bool map_elf(int fd, struct loaded_image *out)
     return elf_file_parse(out->image.bytes, &out->elf);
 }
 
-static void unmap_elf(struct loaded_image *loaded)
+void unmap_elf(struct loaded_image *loaded)
 {
     elf_file_free(&loaded->elf);
     file_unmap(loaded->image.bytes);
@@ -162,4 +163,23 @@ void module_find_file(const struct target *target, struct module *module, struct
         !(folder && try_in_folder(&search, folder, strlen(folder), false)) &&
         !try_beside(&search, sources->options.executable))
         try_beside(&search, executable_path(target));
+}
+
+void module_set_debug_file(const struct target *target, struct module *module, const char *path)
+{
+    module->state->debug_path = arena_strdup(&target->module_store->arena, path);
+}
+
+bool module_map_debug_file(const struct module *module, struct loaded_image *out)
+{
+    const char *known = module->state->debug_path;
+    if (!known && !module->build_id.size)
+        return false;
+    AUTO_FREE char *id = hex_text(module->build_id);
+    AUTO_FREE char *path =
+        known ? xstrdup(known) : xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+    struct stat status;
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
+    return fd >= 0 && map_elf(fd, out) &&
+           (known || elf_file_has_build_id(&out->elf, out->image.bytes, module->build_id));
 }

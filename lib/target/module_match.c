@@ -29,19 +29,6 @@ uint64_t file_hash(int fd)
     return hash;
 }
 
-static bool has_build_id(const struct candidate *file, struct span wanted)
-{
-    VEC_EACH (segment, &file->elf->segments) {
-        if (segment->type != PT_NOTE)
-            continue;
-        const struct span id = elf_notes_build_id(
-            span_slice(file->bytes, segment->offset, segment->file_size), segment->alignment);
-        if (id.size)
-            return id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
-    }
-    return false;
-}
-
 /* A separate debug file has the build id and the headers of its module, but not its contents. */
 static bool has_contents(const struct candidate *file)
 {
@@ -202,7 +189,9 @@ const char *module_mismatch(const struct target *target, const struct module *mo
     if (!has_contents(file))
         return "cut short, or only a debug file";
     if (module->build_id.size)
-        return has_build_id(file, module->build_id) ? NULL : "another build (its build id differs)";
+        return elf_file_has_build_id(file->elf, file->bytes, module->build_id)
+                   ? NULL
+                   : "another build (its build id differs)";
     if (state->file_hash)
         return state->file_size == file->bytes.size && state->file_hash == file_hash(file->fd)
                    ? NULL

@@ -25,6 +25,7 @@ struct module_state {
     struct loaded_image images[IMAGE_ORIGIN_COUNT];
     bool exports_sought;
     struct elf_file exports; /* The dynamic symbols and their hash table, from memory. */
+    const char *debug_path;  /* A separate debug file that is known to match. */
     const char *search_log;
     const char *warning;
 };
@@ -62,6 +63,10 @@ size_t modules_read_constant(const struct target *target, uint64_t address, void
 
 /* module_file.c: finds, verifies and maps the module's file. */
 void module_find_file(const struct target *target, struct module *module, struct loaded_image *out);
+
+/* The one that was set, or else the system's by build id. `out` needs `unmap_elf` in any case. */
+bool module_map_debug_file(const struct module *module, struct loaded_image *out);
+void unmap_elf(struct loaded_image *loaded);
 
 /* module_match.c */
 struct candidate {

@@ -43,7 +43,8 @@ static bool is_code_symbol(const struct elf_file *file, struct span entry)
     const uint64_t type = ELF64_ST_TYPE(ELF_GET(entry, wide, Sym, st_info));
     const uint64_t section = ELF_GET(entry, wide, Sym, st_shndx);
     return section != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC ||
-                                    (type == STT_NOTYPE && section < file->sections.count &&
+                                    (type == STT_NOTYPE && ELF_GET(entry, wide, Sym, st_size) &&
+                                     section < file->sections.count &&
                                      file->sections.items[section].flags & SHF_EXECINSTR));
 }
 
@@ -79,9 +80,12 @@ static int compare_symbols(const void *left, const void *right)
                : compare_u64((uintptr_t)first->entry.data, (uintptr_t)second->entry.data);
 }
 
-static void write_symbols(const struct elf_file *file, const struct elf_section *table,
-                          const address_list *pcs, byte_buffer *entries, byte_buffer *names)
+static bool make_symbols(const struct elf_file *file, const address_list *pcs, byte_buffer *entries,
+                         byte_buffer *names)
 {
+    const struct elf_section *table = elf_file_section_of_type(file, SHT_SYMTAB);
+    if (!table)
+        return false;
     const bool wide = file->header.wide;
     const size_t size = ELF_SIZE(wide, Sym);
     symbol_list symbols = {0};
@@ -108,6 +112,23 @@ static void write_symbols(const struct elf_file *file, const struct elf_section 
         byte_buffer_append(names, name, strlen(name) + 1);
     }
     VEC_FREE(&symbols);
+    return true;
+}
+
+static void add_symbol_sections(struct elf_file *slim, const byte_buffer *entries,
+                                const byte_buffer *names)
+{
+    const struct elf_section table = {.name = ".symtab",
+                                      .type = SHT_SYMTAB,
+                                      .link = (uint32_t)slim->sections.count + 1,
+                                      .info = 1,
+                                      .alignment = 8,
+                                      .entry_size = ELF_SIZE(slim->header.wide, Sym),
+                                      .bytes = {entries->items, entries->count}};
+    VEC_PUSH(&slim->sections, table);
+    VEC_PUSH(&slim->sections, (struct elf_section){.name = ".strtab",
+                                                   .type = SHT_STRTAB,
+                                                   .bytes = {names->items, names->count}});
 }
 
 static const struct loaded_image *best_source(const struct target *target, struct module *module)
@@ -133,6 +154,8 @@ static uint64_t copy_sections(const struct elf_file *source, const struct slim_r
             (is_always_kept(section) || (with_dwarf && is_line_dwarf(section)) ||
              (request->keep_constants && strcmp(section->name, ".rodata") == 0)))
             total += section->bytes.size;
+        else if (section->type == SHT_SYMTAB || section->type == SHT_STRTAB)
+            *VEC_LAST(&slim->sections) = (struct elf_section){.name = ""}; /* They are made anew. */
         else
             VEC_LAST(&slim->sections)->bytes = (struct span){NULL, 0};
     }
@@ -150,14 +173,12 @@ uint64_t module_write_slim(const struct target *target, struct module *module,
     const uint64_t dwarf_size = copy_sections(source, request, &slim);
 
     byte_buffer entries = {0}, names = {0};
-    const struct elf_section *table = elf_file_section_of_type(source, SHT_SYMTAB);
-    if (table && slim.sections.count && elf_file_strings(source, table).data) {
-        write_symbols(source, table, request->pcs, &entries, &names);
-        struct elf_section *copy = &slim.sections.items[table - source->sections.items];
-        copy->bytes = (struct span){entries.items, entries.count};
-        copy->info = 1;
-        slim.sections.items[table->link].bytes = (struct span){names.items, names.count};
-    }
+    struct loaded_image debug = {0};
+    if (make_symbols(source, request->pcs, &entries, &names) ||
+        (module_map_debug_file(module, &debug) &&
+         make_symbols(&debug.elf, request->pcs, &entries, &names)))
+        add_symbol_sections(&slim, &entries, &names);
+    unmap_elf(&debug);
     if (image != &module->state->images[IMAGE_SIDECAR])
         slim_add_uncovered_code(target, module, source, &slim);
     elf_file_write_slim(&slim, out);

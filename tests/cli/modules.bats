@@ -143,6 +143,18 @@ refute_named() {
 complete relay"
 }
 
+@test "a sidecar brings the names from the debug files that were installed" {
+    unshare --mount true || skip "cannot create a mount namespace"
+    relay_library plain
+    start_relay
+    capture
+    rm core.meta
+    [[ $(stacks core) == *start_thread* ]] || skip "libc6-dbg is not installed"
+    capture --stacks
+    run -0 unshare --mount sh -c 'mount -t tmpfs none /usr/lib/debug && corestack --full core'
+    assert_output --partial start_thread
+}
+
 @test "a sidecar has the library that was mapped, with its lines, though it was replaced" {
     relay_without_id debug -g
     start_relay
