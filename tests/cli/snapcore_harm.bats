@@ -59,7 +59,8 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
         assert_answers
         [[ ! -e core.$PID ]] || assert_marked heap
     }
-    kill_at_random "${KILLS:-20}" check
+    kill_at_random "${KILLS:-16}" check
+    kill_at_random "${KILLS:-8}" assert_answers --stacks
     refute grep -q lost "$OUT"
 }
 
