@@ -52,13 +52,6 @@ static uint32_t read_owner(const struct memory *memory, uint64_t address)
                : 0;
 }
 
-/* The fourth argument of the futex call, by its register's DWARF number. */
-static bool has_timeout(const struct target *target, const struct thread *thread)
-{
-    static const uint8_t REGISTERS[] = {[ARCH_X86_64] = 10, [ARCH_AARCH64] = 3, [ARCH_I386] = 6};
-    return thread->registers.values[REGISTERS[target->arch->id]] != 0;
-}
-
 /* The caller of libc, where that is native code too. */
 static struct report_frame *locking_frame(const struct report_thread *thread)
 {
@@ -123,7 +116,7 @@ void mutex_waits_find(const struct target *target, struct report *report)
         waiter->wait =
             (struct report_wait){.kind = WAIT_PTHREAD_MUTEX,
                                  .lock = lock,
-                                 .timed = has_timeout(target, thread),
+                                 .timed = thread->futex_timed,
                                  .owner = owner_known ? running_on(report, *owner) : NULL};
         if (waiter->frame_count)
             report_prepend_lock(report, locking_frame(waiter), lock);
