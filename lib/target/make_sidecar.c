@@ -77,20 +77,24 @@ static void find_pcs(struct maker *maker)
         VEC_SORT(&maker->pcs[i], compare_addresses);
 }
 
-/* Only the mapped file itself can give them, or an earlier sidecar. */
+/* From an earlier sidecar, or from a file that is proven to be the mapped one. */
 static void identify_file(const struct target *target, const struct module *module,
                           struct sidecar_module *out)
 {
     const struct module_sources *sources = &target->module_store->sources;
     const struct module_state *state = module->state;
+    const struct module_image *file = &state->images[IMAGE_FILE].image;
     out->file_size = state->file_size;
     out->file_hash = state->file_hash;
-    if (!sources->open_mapped || !state->images[IMAGE_FILE].image.bytes.data)
+    if (state->file_size || !file->bytes.data || state->in_doubt)
         return;
-    out->file_size = state->images[IMAGE_FILE].image.bytes.size;
+    out->file_size = file->bytes.size;
     if (module->build_id.size)
         return;
-    AUTO_CLOSE const int fd = sources->open_mapped(sources->context, &state->mapping);
+    struct stat status;
+    AUTO_CLOSE const int fd = sources->open_mapped
+                                  ? sources->open_mapped(sources->context, &state->mapping)
+                                  : file_open_regular(file->path, &status);
     if (fd >= 0)
         out->file_hash = file_hash(fd);
 }

@@ -52,12 +52,13 @@ static const char *check_file(struct search *search, const char *path, bool name
                                        status.st_dev == search->own.st_dev};
     const char *doubt = NULL;
     const char *mismatch = module_mismatch(search->target, search->module, &file, &doubt);
-    if (!mismatch && doubt) {
-        log_candidate(search, path, arena_printf(search->arena, "used, but %s", doubt));
-        search->module->state->warning =
-            arena_printf(search->arena, "%s is not fully verified: %s", path, doubt);
-    }
-    return mismatch;
+    if (mismatch || !doubt)
+        return mismatch;
+    if (search->module->state->images[IMAGE_SIDECAR].image.bytes.data && !named_by_user)
+        return "not proven to match, so only the sidecar's copy is used";
+    log_candidate(search, path, arena_printf(search->arena, "used, but %s", doubt));
+    search->module->state->in_doubt = true;
+    return NULL;
 }
 
 static bool try_file(struct search *search, const char *path, bool named_by_user)

@@ -16,7 +16,8 @@ struct loaded_image {
 struct module_state {
     struct mapping mapping; /* Its first. */
     bool from_sidecar;
-    bool deleted; /* The path no longer named the mapped file. */
+    bool in_doubt; /* Its file is used on weak evidence. */
+    bool deleted;  /* The path no longer named the mapped file. */
     struct elf_file
         mapped; /* The headers in memory, with no sections; as far as they were dumped. */
     struct range headers, notes;   /* Where those and the build id were read. */

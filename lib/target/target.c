@@ -27,6 +27,26 @@ uint64_t target_auxv(const struct target *target, uint64_t type)
     return 0;
 }
 
+static void warn_of_modules(const struct target *target, struct report *report)
+{
+    const struct module *doubted = NULL;
+    size_t count = 0;
+    VEC_EACH (module, &target->modules) {
+        if (module->state->warning)
+            report_warn(report, "%s", module->state->warning);
+        doubted = !doubted && module->state->in_doubt ? module : doubted;
+        count += module->state->in_doubt;
+    }
+    if (doubted)
+        report_warn(report,
+                    "%s%s not fully verified: the core has too little of the code to compare, and "
+                    "no build id (see --explain)",
+                    lbasename(doubted->path),
+                    count > 1 ? arena_printf(&report->arena,
+                                             " and %zu more of this machine's files are", count - 1)
+                              : " on this machine is");
+}
+
 void target_describe(const struct target *target, struct report *report)
 {
     report->process = target->process;
@@ -35,9 +55,7 @@ void target_describe(const struct target *target, struct report *report)
     report->incomplete |= target->findings.incomplete;
     VEC_EACH (warning, &target->findings.warnings)
         report_warn(report, "%s", *warning);
-    VEC_EACH (module, &target->modules)
-        if (module->state->warning)
-            report_warn(report, "%s", module->state->warning);
+    warn_of_modules(target, report);
     VEC_EACH (note, &target->findings.notes)
         report_explain(report, note->topic, note->text, note->remedy);
 }
