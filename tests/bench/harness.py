@@ -39,8 +39,11 @@ def running(command: Command) -> Iterator["subprocess.Popen[str]"]:
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
         try:
             assert process.stdout
-            if not any(line.startswith("ready") for line in process.stdout):
-                raise RuntimeError(f"{command[0]} ended before it was ready")
+            said = ""
+            while not (line := process.stdout.readline()).startswith("ready"):
+                if not line:
+                    raise RuntimeError(f"{command[0]} ended before it was ready: {said[-500:]}")
+                said += line
             yield process
         finally:
             process.kill()

@@ -104,7 +104,7 @@ def bench_scale(runs: int) -> None:
     """The ratio is of the time for each item, so 1 or less is linear."""
     shapes = harness.helper("native_build", "shapes", "shapes.c")
     cases: list[tuple[str, list[int], Callable[[int], Command], str]] = [
-        ("threads", [200, 2000, 20_000], resting, '"worker-'),
+        ("threads", [200, 2000, 20_000], parked, '"worker-'),
         ("virtual threads", [1000, 10_000, 100_000], virtuals, '"extra-'),
         ("frames", [1000, 10_000, 100_000], deep, "Deep.descend"),
         ("mappings", [600, 6000, 60_000], lambda count: [shapes, "mappings", str(count)], ""),
@@ -121,6 +121,12 @@ def bench_scale(runs: int) -> None:
             core.unlink()
 
 
+def parked(threads: int, live_mib: int = 16) -> Command:
+    heap = max(256, live_mib * 3 // 2)
+    flags = [*FLAGS, f"-Xms{heap}m", f"-Xmx{heap}m"]
+    return harness.java("debian", "Stall", str(threads), str(live_mib), options=flags)
+
+
 def virtuals(count: int) -> Command:
     return harness.java("25", "Virtuals", str(count), options=FLAGS)
 
@@ -132,11 +138,9 @@ def deep(count: int) -> Command:
 def bench_cold(runs: int, heap_mib: int) -> None:
     table = Table("Cold page cache", runs)
     for live_mib in (16, heap_mib * 2 // 3):
-        heap = max(256, live_mib * 3 // 2)
-        flags = [*FLAGS, f"-Xms{heap}m", f"-Xmx{heap}m"]
-        command = harness.java("debian", "Stall", str(THREADS), str(live_mib), options=flags)
-        core = capture(command, "core")
-        table.add(f"{heap:,} MiB heap", [CORESTACK, core], shows("Stall.rest"), cold=core)
+        core = capture(parked(THREADS, live_mib), "core")
+        name = f"{core.stat().st_blocks // 2048:,} MiB on disk"
+        table.add(name, [CORESTACK, core], shows("Stall.rest"), cold=core)
         core.unlink()
 
 
