@@ -94,16 +94,6 @@ static json_object *frame_json(const struct view_frame *shown)
     return object;
 }
 
-/* `by_site` keeps each distinct frame, serialized once. */
-static json_object *shared_frame_json(const struct view_frame *shown, json_object **by_site)
-{
-    if (shown->frame->lock_count || shown->after_gap)
-        return frame_json(shown);
-    if (!by_site[shown->site])
-        by_site[shown->site] = value_freeze(frame_json(shown));
-    return json_object_get(by_site[shown->site]);
-}
-
 static json_object *java_json(const struct report_java *java)
 {
     json_object *object = json_object_new_object();
@@ -118,8 +108,7 @@ static json_object *java_json(const struct report_java *java)
     return object;
 }
 
-static json_object *thread_json(const struct scene *scene, const struct view_thread *shown,
-                                json_object **by_site)
+static json_object *thread_json(const struct scene *scene, const struct view_thread *shown)
 {
     const struct report_thread *thread = shown->thread;
     json_object *object = json_object_new_object();
@@ -138,10 +127,6 @@ static json_object *thread_json(const struct scene *scene, const struct view_thr
     for (size_t i = 0; i < shown->kernel_frame_count; i++)
         json_object_array_add(kernel, value_text(thread->kernel_frames[i]));
     value_set(object, "kernel", kernel);
-    json_object *frames = json_object_new_array_ext((int)MAX(shown->frame_count, 1));
-    for (size_t i = 0; i < shown->frame_count; i++)
-        json_object_array_add(frames, shared_frame_json(&shown->frames[i], by_site));
-    value_set(object, "frames", frames);
     value_set(object, "end", value_text(stack_end_name(shown->end)));
     if (shown->end != END_COMPLETE)
         value_set(object, "end_reason", value_text(shown->end_reason));
@@ -269,19 +254,48 @@ static void set_remarks(json_object *root, const struct scene *scene)
     }
 }
 
-/* A tree of all threads could take gigabytes, so they are written one by one. */
+/* A tree of all threads and frames could take gigabytes. So this prints and releases an object, and
+ * leaves a last member open: an array that the caller fills, and closes with "]}". */
+static void open_array_in(struct writer *out, json_object *object, const char *key)
+{
+    value_set_array(object, key);
+    writer_put(out, value_serialize(object));
+    out->bytes.count -= strlen("]}");
+    json_object_put(object);
+}
+
+/* `by_site` keeps each distinct frame, serialized once. */
+static void put_frame_json(struct writer *out, const struct view_frame *shown, char **by_site)
+{
+    const bool shared = !shown->frame->lock_count && !shown->after_gap;
+    if (shared && by_site[shown->site]) {
+        writer_put(out, by_site[shown->site]);
+        return;
+    }
+    json_object *frame = frame_json(shown);
+    const char *text = value_serialize(frame);
+    writer_put(out, text);
+    if (shared)
+        by_site[shown->site] = xstrdup(text);
+    json_object_put(frame);
+}
+
 static void print_threads(const struct scene *scene)
 {
-    AUTO_FREE json_object **by_site = xcalloc(scene->view.site_count, sizeof *by_site);
+    struct writer *out = scene->out;
+    AUTO_FREE char **by_site = xcalloc(scene->view.site_count, sizeof *by_site);
     VEC_EACH (shown, &scene->view.threads) {
-        json_object *thread = thread_json(scene, *shown, by_site);
-        writer_put(scene->out, shown == scene->view.threads.items ? "" : ",");
-        writer_put(scene->out, value_serialize(thread));
-        writer_drain(scene->out);
-        json_object_put(thread);
+        writer_put(out, shown == scene->view.threads.items ? "" : ",");
+        open_array_in(out, thread_json(scene, *shown), "frames");
+        for (size_t i = 0; i < (*shown)->frame_count; i++) {
+            writer_put(out, i ? "," : "");
+            put_frame_json(out, &(*shown)->frames[i], by_site);
+            writer_drain(out);
+        }
+        writer_put(out, "]}");
     }
     for (uint32_t site = 0; site < scene->view.site_count; site++)
-        json_object_put(by_site[site]);
+        free(by_site[site]);
 }
 
 void print_json(const struct scene *scene)
@@ -295,12 +309,8 @@ void print_json(const struct scene *scene)
     set_lock_findings(root, scene);
     set_modules(root, scene);
     set_remarks(root, scene);
-    value_set_array(root, "threads");
-
-    const char *frame = value_serialize(root), *closing = "]}";
-    byte_buffer_append(&scene->out->bytes, frame, strlen(frame) - strlen(closing));
-    json_object_put(root);
+    open_array_in(scene->out, root, "threads");
     print_threads(scene);
-    writer_put(scene->out, closing);
+    writer_put(scene->out, "]}");
     writer_end_line(scene->out);
 }
