@@ -3,11 +3,12 @@
 enum { MAX_BYTECODES = 1 << 16, MAX_DEOPTIMIZED_CALLS = 256, MAX_STACK_ARGUMENTS = 256 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
+enum callee { CALLEE_NATIVE, CALLEE_STUB, CALLEE_JAVA };
 
 struct position {
     struct anchor at;
     uint64_t floor; /* The next frame's own words lie at or above it. */
-    bool callee_is_java;
+    enum callee callee;
 };
 
 const struct site *frame_site(struct jvm *jvm, uint64_t pc, uint64_t sp)
@@ -79,7 +80,7 @@ static enum step step_interpreted(struct java_walk *walk, struct position *posit
     push(walk, position, site);
     const enum step step = leave(walk, position, fp);
     position->at.sp = frame_word(jvm, fp, SLOT_SENDER_SP);
-    position->callee_is_java = true;
+    position->callee = CALLEE_JAVA;
     return step;
 }
 
@@ -90,7 +91,7 @@ static enum step step_fixed_size(struct java_walk *walk, struct position *positi
     if (!site->blob->frame_size || !link_fits(walk, position, link))
         return lose(walk, "a compiled frame does not fit its stack");
     push(walk, position, site);
-    position->callee_is_java = site->kind == SITE_COMPILED;
+    position->callee = site->kind == SITE_COMPILED ? CALLEE_JAVA : CALLEE_STUB;
     return leave(walk, position, link);
 }
 
@@ -156,7 +157,7 @@ static enum step step_continuation(struct java_walk *walk, struct position *posi
             return lose(walk, "the entry of a virtual thread cannot be found");
     push(walk, position, site_of_stub(walk->jvm, SITE_CONTINUATION, NULL));
     VEC_LAST(walk->frames)->after_frozen = after_frozen;
-    position->callee_is_java = true;
+    position->callee = CALLEE_JAVA;
     return leave(walk, position, link);
 }
 
@@ -168,9 +169,10 @@ static enum step step_stub(struct java_walk *walk, struct position *position,
         return step_entry(walk, position, site,
                           upcall_anchor(&walk->jvm->vm, blob, position->at.sp));
     /* A thawed frame whose callers are still frozen returns to a barrier. */
-    if (!blob->frame_size && position->callee_is_java && starts_with(blob->name, "StubRoutines"))
+    if (!blob->frame_size && position->callee == CALLEE_JAVA &&
+        starts_with(blob->name, "StubRoutines"))
         return step_continuation(walk, position, true);
-    if (position->callee_is_java)
+    if (position->callee == CALLEE_JAVA)
         return lose(walk, "a Java frame returns into a stub that never calls Java");
     return step_fixed_size(walk, position, site);
 }
@@ -191,8 +193,10 @@ static enum step step(struct java_walk *walk, struct position *position)
     case SITE_CONTINUATION:
         return step_continuation(walk, position, false);
     case SITE_COMPILED:
-        return site->is_exact ? step_fixed_size(walk, position, site)
-                              : lose(walk, "the JVM has no record of a call in a compiled frame");
+        /* A call to a stub that cannot reach a safepoint, as monitorexit, needs no record. */
+        if (site->is_exact || position->callee == CALLEE_STUB)
+            return step_fixed_size(walk, position, site);
+        return lose(walk, "the JVM has no record of a call in a compiled frame");
     default:
         return step_stub(walk, position, site);
     }
@@ -200,7 +204,8 @@ static enum step step(struct java_walk *walk, struct position *position)
 
 bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool callee_is_java)
 {
-    struct position position = {start, walk->stack.start, callee_is_java};
+    struct position position = {start, walk->stack.start,
+                                callee_is_java ? CALLEE_JAVA : CALLEE_NATIVE};
     position.at.pc &= ~walk->signature_mask;
     enum step result = STEP_ON;
     while (result == STEP_ON && walk->frames->count < MAX_FRAMES_PER_THREAD)

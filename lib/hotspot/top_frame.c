@@ -63,6 +63,14 @@ static bool walk_caller(const struct search *search, const struct registers *cal
     return returned && search_from(search, caller, false);
 }
 
+static void push_top(const struct search *search, struct frame top)
+{
+    top.pc = search->start->pc;
+    top.sp = sp_of(search, search->start);
+    top.trust = TRUST_VM;
+    VEC_PUSH(search->walk->frames, top);
+}
+
 /* One reading: the top frame is `top`, and its caller is at `caller`. */
 static bool try_reading(const struct search *search, struct frame top, struct registers caller,
                         bool returned)
@@ -71,11 +79,8 @@ static bool try_reading(const struct search *search, struct frame top, struct re
     caller.pc &= ~search->walk->signature_mask;
     if (!top.site || !caller.pc || ++*search->readings > MAX_READINGS)
         return false;
-    top.pc = search->start->pc;
-    top.trust = TRUST_VM;
-    top.interrupted = search->interrupted;
     const size_t before = frames->count;
-    VEC_PUSH(frames, top);
+    push_top(search, top);
     if (walk_caller(search, &caller, returned))
         return true;
     frames->count = before;
@@ -247,9 +252,7 @@ static bool try_running_frame(const struct search *search, const struct lookahea
     struct registers caller = caller_at(search, exit, fp);
     frame_stack *frames = search->walk->frames;
     const size_t before = frames->count;
-    top.pc = search->start->pc;
-    top.trust = TRUST_VM;
-    VEC_PUSH(frames, top);
+    push_top(search, top);
     if (++*search->readings <= MAX_READINGS &&
         java_walk_from_call(search->walk,
                             (struct anchor){caller.pc, sender_sp, fp_of(search, &caller)}, true))

@@ -145,7 +145,8 @@ def java_calls(frames):
 def show(title, thread):
     print(title, thread["name"], thread.get("end_reason") or "")
     for frame in thread["frames"][:12]:
-        print("   ", frame["pc"], frame["mode"] or frame["kind"], frame["function"], frame["line"])
+        print("   ", frame["pc"], frame.get("mode") or frame["kind"], frame["function"],
+              frame["line"])
 
 
 def main():
