@@ -28,7 +28,7 @@ check() {
     use_jdk "$2"
     start_java -XX:+UnlockExperimentalVMOptions -XX:+UnlockDiagnosticVMOptions "${@:3}" Collecting "$1"
     sample_pauses "$1"
-    kill -KILL "$PID"
+    stop_started
     holds 'all(.[].jvm | select(.collecting); .safepoint == "reached")'
     # Only a collection that the report warns of may cost anything.
     holds "all(.[] | select(.warnings == []) | $RESIDENTS;

@@ -9,7 +9,7 @@ never_deadlocks() {
     use_jdk "$1"
     start_java -XX:+UnlockExperimentalVMOptions "${@:2}" Contending
     sample "${SAMPLES:-30}"
-    kill -KILL "$PID"
+    stop_started
     holds 'all(.[]; .deadlocks == [] and .locks_checked.monitor and .locks_checked.synchronizer)'
     # No two threads are said to hold one monitor, apart from those that wait() has released.
     holds 'all(.[]; [.threads[] | [.frames[].locks[]?] | (map(select(.action == "locked").address) |
