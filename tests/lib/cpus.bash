@@ -1,0 +1,50 @@
+# What the tests of every CPU ask of corpus/native/cpu_chains.c and corpus/java/Resting.java.
+load ../lib/frames
+load ../lib/objects
+
+# The flags of each way to build cpu_chains.c, by name.
+chains_flags() {
+    echo -fno-optimize-sibling-calls
+    case $1 in
+    signed) echo -mbranch-protection=pac-ret+leaf ;;
+    no-cfi) echo -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables \
+        -Wl,--build-id=none ;;
+    esac
+}
+
+chain_of() {
+    assert_chain "$(functions_of report.json ".name == \"$1\"")" "${@:2}" '+^run$'
+}
+
+# has_known_chains: report.json is of cpu_chains.c.
+has_known_chains() {
+    holds 'all(.threads[]; .end == "complete")'
+    holds 'all(.threads[].frames[]; .function // "" | startswith("$") | not)'
+    holds 'all(.threads[].frames | map(select(.inlined | not).pc); . as $pcs |
+        all(range(1; length); $pcs[.] != $pcs[. - 1]))'
+    chain_of leaf '+^spin$' '+^leaf$'
+    chain_of clock_reader '^clock_reader$'
+    chain_of roomy '^rest$' '+^roomy$'
+    chain_of locking pthread_mutex_lock '+^locking$'
+    chain_of faulting '^rest$' '+^on_fault$' '+sigreturn' '+^store$' '+^faulting$'
+    chain_of signalled '^rest$' '+^on_plain_signal$' '+sigreturn' 'raise|gsignal' \
+        '+^on_plain_signal$' '+sigreturn' 'raise|gsignal' '+^signalled$'
+    holds '.threads[0].tid as $main | thread("locking").wait.owner.tid == $main'
+}
+
+# has_every_mode: report.json is of Resting.java, and its compiled cases were compiled.
+has_every_mode() {
+    holds 'any(thread("c1").frames[]; .function == "Resting.warm" and .mode == "c1")'
+    holds 'any(thread("c2").frames[]; .function == "Resting.inlinedOnce" and .inlined and .locks)'
+    holds 'any(thread("sleep").frames[]; .mode == "interpreted")'
+    holds 'all(.threads[]; .end == "complete") and .warnings == []'
+    waits_for c2-blocked monitor owner
+}
+
+# are_possible_calls FILE [OPTION...]: judges reports of Busy.java. The JDK's own classes are not
+# checked, since this machine's may be of another build.
+are_possible_calls() {
+    run "$ROOT/tests/lib/calls.py" "${@:2}" "$(java_classes Busy)" <"$1"
+    echo "# ${lines[-1]}" >&3
+    assert_success
+}
