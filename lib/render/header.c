@@ -52,16 +52,6 @@ static void print_jvm(struct writer *out, const struct report_jvm *jvm)
 
 static void print_thread_counts(const struct scene *scene, const struct groups *groups)
 {
-    static const char *const roles[] = {
-        [ROLE_CRASHED] = "crashed",
-        [ROLE_DEADLOCKED] = "deadlocked",
-        [ROLE_HOLDS_UP_SAFEPOINT] = "holding up a safepoint",
-        [ROLE_RUNNING] = "running",
-        [ROLE_BLOCKED] = "blocked",
-        [ROLE_IN_SYSTEM_CALL] = "in a system call",
-        [ROLE_WAITING] = "waiting",
-        [ROLE_IDLE_SERVICE] = "idle in the JVM",
-    };
     struct writer *out = scene->out;
     const size_t total = scene->report->threads.count;
     size_t virtual_count = 0, items = 0;
@@ -74,10 +64,10 @@ static void print_thread_counts(const struct scene *scene, const struct groups *
     if (scene->view.threads.count < total)
         writer_printf(out, ", %zu selected", scene->view.threads.count);
     writer_put(out, total ? ": " : "");
-    for (size_t role = 0; role < ROLE_COUNT; role++)
+    for (enum role role = 0; role < ROLE_COUNT; role++)
         if (groups->role_counts[role]) {
             put_separator(out, &items);
-            writer_printf(out, "%zu %s", groups->role_counts[role], roles[role]);
+            writer_printf(out, "%zu %s", groups->role_counts[role], role_name(role));
         }
     writer_end_line(out);
 }

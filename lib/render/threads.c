@@ -4,16 +4,6 @@
 
 static void put_condition(struct writer *out, const struct group *group)
 {
-    static const char *const roles[] = {
-        [ROLE_CRASHED] = "CRASHED",
-        [ROLE_DEADLOCKED] = "DEADLOCKED",
-        [ROLE_HOLDS_UP_SAFEPOINT] = "HOLDS UP THE SAFEPOINT",
-        [ROLE_RUNNING] = "running",
-        [ROLE_BLOCKED] = "blocked",
-        [ROLE_IN_SYSTEM_CALL] = "in a system call",
-        [ROLE_WAITING] = "waiting",
-        [ROLE_IDLE_SERVICE] = "idle",
-    };
     const enum java_state state = group->members.items[0]->thread->java.state;
     const bool state_says_it = (group->role == ROLE_WAITING && state > JAVA_BLOCKED) ||
                                (group->role == ROLE_BLOCKED && state == JAVA_BLOCKED);
@@ -22,7 +12,7 @@ static void put_condition(struct writer *out, const struct group *group)
         writer_put(out, state_says_it ? "" : ", ");
     }
     writer_style(out, group->role < ROLE_RUNNING ? STYLE_FAULT : STYLE_PLAIN);
-    writer_put(out, state_says_it ? "" : roles[group->role]);
+    writer_put(out, state_says_it ? "" : role_name(group->role));
     writer_style(out, STYLE_PLAIN);
 }
 

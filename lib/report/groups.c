@@ -3,6 +3,21 @@
 #include "base/intern.h"
 #include "report/origin.h"
 
+const char *role_name(enum role role)
+{
+    static const char *const names[] = {
+        [ROLE_CRASHED] = "crashed",
+        [ROLE_DEADLOCKED] = "deadlocked",
+        [ROLE_HOLDS_UP_SAFEPOINT] = "holding up a safepoint",
+        [ROLE_RUNNING] = "running",
+        [ROLE_BLOCKED] = "blocked",
+        [ROLE_IN_SYSTEM_CALL] = "in a system call",
+        [ROLE_WAITING] = "waiting",
+        [ROLE_IDLE_SERVICE] = "idle in the JVM",
+    };
+    return names[role];
+}
+
 /* The library's own daemons run Java code even when idle; this is all that they then run. */
 static bool is_idle_daemon_frame(const struct report_frame *frame)
 {

@@ -17,6 +17,8 @@ enum role {
     ROLE_COUNT
 };
 
+const char *role_name(enum role role);
+
 struct group {
     view_thread_list members;
     enum role role;

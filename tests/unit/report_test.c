@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "base/text.h"
+#include "run.h"
 
 static struct report report;
 
@@ -281,11 +282,5 @@ int main(void)
     tcase_add_test(cases, a_signature_follows_the_fault_and_not_its_circumstances);
     tcase_add_loop_test(cases, no_name_escapes_from_any_format, 0, 2 * (FORMAT_HTML + 1));
     tcase_add_test(cases, escaping_keeps_text_and_spells_out_the_rest);
-    Suite *suite = suite_create("report");
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("report", cases);
 }
