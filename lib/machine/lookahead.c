@@ -127,7 +127,9 @@ static bool may_visit(struct lookahead_run *run, uint64_t pc)
 static bool follow(struct lookahead_run *run, struct path path)
 {
     const struct lookahead *setup = run->setup;
-    while (may_visit(run, path.registers.pc)) {
+    while (!setup->goal || path.registers.pc != setup->goal) {
+        if (!may_visit(run, path.registers.pc))
+            return false;
         struct instruction instruction;
         execute(run, &path, &instruction);
         const enum flow flow = instruction.flow;
@@ -152,7 +154,8 @@ static bool follow(struct lookahead_run *run, struct path path)
         else if (flow != FLOW_BRANCH)
             return false;
     }
-    return false;
+    const struct instruction arrival = {.flow = FLOW_NEXT, .target_register = NO_REGISTER};
+    return run->exit_count < MAX_EXITS && offer_exit(run, &path, &arrival, 0);
 }
 
 bool lookahead_search(const struct lookahead *lookahead, const struct registers *start)

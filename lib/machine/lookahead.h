@@ -9,7 +9,7 @@
 #include "machine/instruction.h"
 
 struct lookahead_exit {
-    enum flow flow;   /* FLOW_CALL, FLOW_RETURN or FLOW_JUMP. */
+    enum flow flow;   /* FLOW_CALL, FLOW_RETURN or FLOW_JUMP; FLOW_NEXT at the goal. */
     uint64_t target;  /* 0 if unknown. */
     bool by_register; /* Its target was in a register, not in the instruction or in memory. */
     /* After a return or a jump, but before a call. The pc is that of the next instruction. */
@@ -25,6 +25,7 @@ struct lookahead {
     struct range code;  /* Jumps that stay inside are followed. */
     struct range stack; /* Nothing else is loaded. */
     uint64_t signature_mask;
+    uint64_t goal; /* A path that arrives at this pc exits there, before running it; or 0. */
     /* True ends the search. A path goes on past a call that is not accepted. */
     bool (*accept)(void *context, const struct lookahead_exit *exit);
     void *context;
