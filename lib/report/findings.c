@@ -113,6 +113,19 @@ static void find_contention(struct findings *findings, const node_list *nodes)
             add_held_lock(findings, queue->items[0]);
 }
 
+/* JDK 8 counts a thread as running while it waits for the lock under which it reports its stop. */
+bool thread_holds_up_safepoint(const struct report_thread *thread)
+{
+    if (!thread->java.holds_up_safepoint || !thread->in_futex)
+        return thread->java.holds_up_safepoint;
+    for (size_t i = 0; i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE; i++) {
+        const char *function = thread->frames[i].function;
+        if (function && starts_with(function, "SafepointSynchronize::block"))
+            return false;
+    }
+    return true;
+}
+
 void findings_compute(struct findings *findings, const struct report *report)
 {
     *findings = (struct findings){0};
@@ -122,7 +135,7 @@ void findings_compute(struct findings *findings, const struct report *report)
     find_contention(findings, &nodes);
     VEC_FREE(&nodes);
     VEC_EACH (thread, &report->threads)
-        if ((*thread)->java.holds_up_safepoint)
+        if (thread_holds_up_safepoint(*thread))
             VEC_PUSH(&findings->safepoint_holders, *thread);
     if (report->crash.thread)
         crash_signature(report, findings->crash_signature);

@@ -35,6 +35,8 @@ static inline bool queue_is_contention(const waiter_list *queue)
 void findings_compute(struct findings *findings, const struct report *report);
 void findings_free(struct findings *findings);
 
+bool thread_holds_up_safepoint(const struct report_thread *thread);
+
 /* NULL if the thread waits for no lock. */
 const struct waiter *findings_waiter(const struct findings *findings,
                                      const struct report_thread *thread);

@@ -101,7 +101,7 @@ static enum role role_of(const struct report *report, const struct findings *fin
         return ROLE_CRASHED;
     if (waiter && waiter->deadlocked)
         return ROLE_DEADLOCKED;
-    if (thread->java.holds_up_safepoint)
+    if (thread_holds_up_safepoint(thread))
         return ROLE_HOLDS_UP_SAFEPOINT;
     if (waiter || thread->java.state == JAVA_BLOCKED)
         return ROLE_BLOCKED;

@@ -52,7 +52,8 @@ check_deadlocks() {
 
 stalls() {
     first_screen -p "$PID"
-    grep -q '"spinner" (tid .*) has not stopped' .report
+    # At first, other threads may still be on their way to stop.
+    grep -A 1 'held up by 1 thread$' .report | grep -q '"spinner" (tid .*) has not stopped'
 }
 
 @test "a thread that holds up a safepoint" {

@@ -176,6 +176,17 @@ START_TEST(a_jvm_thread_that_is_stuck_in_a_write_is_not_idle)
 }
 END_TEST
 
+START_TEST(a_thread_that_is_reporting_its_stop_does_not_hold_up_the_safepoint)
+{
+    report.jvm.safepoint_pending = true;
+    struct report_thread *stopping = add_thread("ABa");
+    stopping->java.holds_up_safepoint = stopping->in_futex = true;
+    stopping->frames[1].function = "SafepointSynchronize::block(JavaThread*)";
+    add_thread("a")->java.holds_up_safepoint = true;
+    assert_has(rendered((struct render_options){0}), "held up by 1 thread\n  \"thread-2\"");
+}
+END_TEST
+
 START_TEST(doubt_is_visible)
 {
     struct report_thread *thread = add_thread("aB");
@@ -278,6 +289,7 @@ int main(void)
     tcase_add_loop_test(cases, recursion_is_folded, 0, ARRAY_SIZE(recursions));
     tcase_add_test(cases, a_group_claims_only_what_all_its_members_share);
     tcase_add_test(cases, a_jvm_thread_that_is_stuck_in_a_write_is_not_idle);
+    tcase_add_test(cases, a_thread_that_is_reporting_its_stop_does_not_hold_up_the_safepoint);
     tcase_add_test(cases, doubt_is_visible);
     tcase_add_test(cases, a_signature_follows_the_fault_and_not_its_circumstances);
     tcase_add_loop_test(cases, no_name_escapes_from_any_format, 0, 2 * (FORMAT_HTML + 1));
