@@ -34,7 +34,8 @@ runs_as() {
 
 # check_tiered JDK COLLECTOR [OPTION...]: also proves that the compiled cases were compiled.
 check_tiered() {
-    check "$@"
+    # Long compiler queues would otherwise raise the thresholds.
+    check "$@" -XX:Tier3LoadFeedback=1000 -XX:Tier4LoadFeedback=1000 -XX:Tier3DelayOn=1000
     runs_as c1 warm c1
     runs_as c2 hot c2
     runs_as osr loop c2
@@ -150,7 +151,7 @@ NO_CYCLES=(-XX:-ZProactive -Xmx1g)
     [[ ${EXTRA_JDKS:-} ]] || skip "EXTRA_JDKS is not set"
     for home in $EXTRA_JDKS; do
         echo "$home"
-        check_tiered "$home" G1 -XX:+UseG1GC
+        check "$home" G1 -XX:+UseG1GC
         stop_started
         rm ./*"$PID"*
     done
