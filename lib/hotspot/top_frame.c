@@ -153,10 +153,11 @@ static bool try_tail_call(const struct search *search, const struct lookahead_ex
     }
     /* On the way into the interpreter, the caller's sp travels in a register. */
     const enum blob_kind kind = search->blob->kind;
+    const bool may_interpret =
+        (kind == BLOB_ADAPTER || kind == BLOB_INTERPRETER) &&
+        (!exit->target || range_contains(search->jvm->code.interpreter, exit->target));
     const uint8_t *senders = search->jvm->cpu->sender_sp_registers;
-    for (size_t i = 0; i < 2 && !exit->target && senders[i] != NO_REGISTER &&
-                       (kind == BLOB_ADAPTER || kind == BLOB_INTERPRETER);
-         i++) {
+    for (size_t i = 0; may_interpret && i < 2 && senders[i] != NO_REGISTER; i++) {
         struct registers sender = caller;
         sender.values[arch->sp] = caller.values[senders[i]];
         if (range_contains(search->walk->stack, sp_of(search, &sender)) &&
@@ -192,7 +193,7 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
     if (exit->by_register && exit->target && search->blob->kind == BLOB_INTERPRETER &&
         try_return(search, exit, exit->target, top, false))
         return true;
-    if (!exit->target && search->blob->kind != BLOB_ADAPTER && try_throw(search, exit, top))
+    if (search->blob->kind != BLOB_ADAPTER && try_throw(search, exit, top))
         return true;
     return try_tail_call(search, exit, top);
 }
@@ -217,9 +218,15 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
     if (is_frame_exit(search->jvm, exit))
         return try_whole_frame(search, exit, own_frame(search, now <= then));
     /* Any other jump to an unknown place is through a table, within the method. */
-    const bool leaves = exit->target || !blob->frame_size || exit->registers.pc > blob->stubs;
-    if (exit->flow == FLOW_CALL || (exit->flow == FLOW_JUMP && !leaves))
+    const bool forwards = search->start->pc >= blob->stubs && exit->flow == FLOW_JUMP;
+    if (exit->flow == FLOW_CALL ||
+        (exit->flow == FLOW_JUMP && !exit->target && blob->frame_size && !forwards))
         return false;
+    /* The method itself has called this far end of its code, which only jumps on to the callee. */
+    if (forwards) {
+        const struct site *site = site_of_stub(search->jvm, SITE_STUB, "call forwarding stub");
+        return try_tail_call(search, exit, (struct frame){.site = site, .unsettled = true});
+    }
     const bool in_body = now + blob->frame_size <= then + search->arch->word_size;
     const struct frame top = own_frame(search, in_body);
     return exit->flow == FLOW_RETURN ? try_return(search, exit, exit->target, top, false)
