@@ -67,7 +67,8 @@ bool capture_note_decode(struct span bytes, struct capture_note *out)
     if (!id || header_size < CAPTURE_HEADER_SIZE)
         return false;
     memcpy(out->id.bytes, id, sizeof out->id.bytes);
-    out->kind = kind == CAPTURE_STACKS || kind == CAPTURE_PACK ? kind : CAPTURE_FULL;
+    out->kind =
+        kind == CAPTURE_STACKS || kind == CAPTURE_PACK ? (enum capture_kind)kind : CAPTURE_FULL;
     out->captured_at = (int64_t)cursor_uint(&cursor, 8);
     out->pause_ns = cursor_uint(&cursor, 8);
     out->stale_bytes = cursor_uint(&cursor, 8);

@@ -22,3 +22,4 @@ libinternal_a_SOURCES += lib/target/slim.c
 libinternal_a_SOURCES += lib/target/slim_code.c
 libinternal_a_SOURCES += lib/target/symbol.c
 libinternal_a_SOURCES += lib/target/target.c lib/target/target.h
+EXTRA_DIST += tests/fuzz
