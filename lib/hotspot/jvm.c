@@ -16,7 +16,8 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     code_cache_init(&jvm->code, vm);
     jvm->cpu = cpu_find(target->arch);
     jvm->bcp_slot = jvm->cpu->bcp_slot;
-    if (!vm_has(vm, FRAME_HOLDS_MIRROR))
+    /* The release that split the code cache also put the class mirror in interpreted frames. */
+    if (!vm_has(vm, CODE_HEAPS))
         jvm->bcp_slot = jvm->cpu->bcp_slot_without_mirror;
     jvm->call_stub_return = vm_get(vm, CALL_STUB_RETURN, 0);
     return jvm;

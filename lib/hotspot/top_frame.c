@@ -193,6 +193,11 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
     if (exit->by_register && exit->target && search->blob->kind == BLOB_INTERPRETER &&
         try_return(search, exit, exit->target, top, false))
         return true;
+    /* A jump into the middle of a method goes to its exception handler. */
+    const struct blob *target = code_cache_blob(&search->jvm->code, exit->target);
+    if (target && target->kind == BLOB_NMETHOD && target->frame_size && exit->by_register &&
+        exit->target > target->body && try_return(search, exit, exit->target, top, true))
+        return true;
     if (search->blob->kind != BLOB_ADAPTER && try_throw(search, exit, top))
         return true;
     return try_tail_call(search, exit, top);

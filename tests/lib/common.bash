@@ -69,15 +69,24 @@ native_build() {
         -I"$include/linux" -o "$out" "$source" "${@:3}" && echo "$out"
 }
 
+# A pid alone can come to mean another process.
+start_time() {
+    local stat fields
+    read -r stat 2>/dev/null <"/proc/$1/stat" || return 0
+    read -ra fields <<<"${stat##*) }"
+    echo "${fields[19]}"
+}
+
 # track PID: ends that process when the test, or in setup_file the file, is over.
 track() {
-    echo "$1" >>"${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/.started"
+    echo "$1 $(start_time "$1")" >>"${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/.started"
 }
 
 stop_started() {
-    local list=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/.started pid
+    local list=${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/.started pid started
     [[ -f $list ]] || return 0
-    while read -r pid; do
+    while read -r pid started; do
+        [[ $(start_time "$pid") == "$started" ]] || continue
         kill -KILL "$pid" 2>/dev/null || true
         wait "$pid" 2>/dev/null || true
     done <"$list"
