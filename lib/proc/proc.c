@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/uio.h>
 
-enum { PIECES_PER_CALL = 256 };
+enum { PIECES_PER_CALL = 128 };
 
 static void list_numbered(int directory, const char *name, pid_list *out)
 {
@@ -142,7 +142,7 @@ size_t proc_read(const struct proc *proc, uint64_t address, void *out, size_t si
 /* Returns how many of the leading pieces are done; at least one. */
 static size_t read_leading_pieces(const struct proc *proc, struct proc_piece *pieces, size_t count)
 {
-    struct iovec local[PIECES_PER_CALL], remote[PIECES_PER_CALL];
+    struct iovec local[PIECES_PER_CALL] = {0}, remote[PIECES_PER_CALL] = {0};
     for (size_t i = 0; i < count; i++) {
         local[i] = (struct iovec){pieces[i].out, pieces[i].size};
         remote[i] = (struct iovec){(void *)(uintptr_t)pieces[i].address, pieces[i].size};
