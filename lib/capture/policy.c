@@ -89,8 +89,9 @@ enum treatment policy_treatment(const struct policy *policy, const struct mappin
     /* A JVM that turns this bit on means its class archive, not its 100 MiB of class files. */
     const bool jdk_modules =
         !policy->everything && path_has(mapping, "/lib/modules") && !mapping->writable;
-    return is_heap_file(mapping) || (allows(policy, bit) && !jdk_modules) ? TREAT_SHARED
-                                                                          : TREAT_SKIP;
+    /* The JVM's counters tell the decoder whether a collection is under way. */
+    const bool needed = is_heap_file(mapping) || path_has(mapping, "/hsperfdata_");
+    return needed || (allows(policy, bit) && !jdk_modules) ? TREAT_SHARED : TREAT_SKIP;
 }
 
 /* What a reader with no JDK needs: class names and methods, and the VM's strings and vtables.

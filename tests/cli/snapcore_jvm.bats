@@ -40,7 +40,7 @@ assert_java_stacks() {
     local range
     while read -r range _; do
         refute [ "$(ask offset $((0x${range#*-} - 1)))" = None ]
-    done < <(grep 'classes.jsa\|r--p.*libjvm.so' "/proc/$PID/maps")
+    done < <(grep 'classes.jsa\|hsperfdata\|r--p.*libjvm.so' "/proc/$PID/maps")
 }
 
 @test "ZGC's heap, which is mapped three times, is stored once" {
