@@ -208,17 +208,25 @@ void modules_settle(struct target *target)
 {
     VEC_SORT(&target->modules, compare_modules);
     size_t kept = 0;
-    VEC_EACH (module, &target->modules)
-        if (module->start < module->end &&
-            (!kept || module->start >= target->modules.items[kept - 1].end))
-            target->modules.items[kept++] = *module;
+    VEC_EACH (module, &target->modules) {
+        struct module *last = kept ? &target->modules.items[kept - 1] : NULL;
+        if (module->start >= module->end ||
+            (last && module->start < last->end &&
+             (module->start == last->start || strcmp(module->path, last->path) == 0)))
+            continue;
+        /* The kernel leaves the gaps in what it loads free, and on aarch64 puts the vDSO there. */
+        if (last)
+            last->end = MIN(last->end, module->start);
+        target->modules.items[kept++] = *module;
+    }
     target->modules.count = kept;
 }
 
 static bool may_start_module(const struct target *target, const struct mapping *mapping)
 {
     return mapping->path && mapping->path[0] == '/' && mapping->offset == 0 && !mapping->shared &&
-           (!target->modules.count || mapping->start >= VEC_LAST(&target->modules)->end) &&
+           (!target->modules.count || mapping->start >= VEC_LAST(&target->modules)->end ||
+            !same_file(mapping, &VEC_LAST(&target->modules)->state->mapping)) &&
            code_file_end(target, mapping);
 }
 
@@ -249,7 +257,7 @@ void modules_discover(struct target *target, const struct module_sources *source
         modules_from_link_map(target);
     const uint64_t vdso = target_auxv(target, AT_SYSINFO_EHDR);
     const struct module *known = target_module_at(&earlier, vdso);
-    if (vdso && !(known && known->state->from_sidecar))
+    if (vdso && !(known && known->start == vdso && known->state->from_sidecar))
         modules_add(target, "[vdso]", vdso);
     VEC_EACH (module, &earlier.modules)
         if (module->state->from_sidecar)

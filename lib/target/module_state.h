@@ -49,7 +49,7 @@ void module_read_build_id(const struct target *target, struct module *module);
 void module_place(const struct target *target, struct module *module, const struct elf_file *file);
 /* Adds the module whose first page is at `start`, if its headers or its file can be had. */
 void modules_add(struct target *target, const char *path, uint64_t start);
-/* Sorts the modules, and drops any that overlaps another. */
+/* Sorts the modules and drops duplicates. One with another in its gap ends where that starts. */
 void modules_settle(struct target *target);
 
 /* link_map.c: adds the modules of a core that does not list its files. */
