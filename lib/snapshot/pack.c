@@ -9,6 +9,8 @@
 #include "snapshot/small_core.h"
 #include "walk/walk.h"
 
+#include <fnmatch.h>
+
 /* Flags, selectors, error codes and system call numbers are all below this in magnitude. */
 #define SMALL_NUMBER (INT64_C(1) << 22)
 
@@ -51,6 +53,15 @@ static range_set bytes_analysed(const struct pack_input *input, struct target vi
     return recorder_finish(&recorder);
 }
 
+/* `corestack --pack core.*` must not cost the user the core. */
+static bool may_replace(const char *path, struct error *error)
+{
+    return access(path, F_OK) != 0 || fnmatch("*.tar.gz", path, 0) == 0 ||
+           fnmatch("*.tgz", path, 0) == 0 ||
+           error_set(error, "%s exists, and would be lost; name the pack, as in --pack bug.tar.gz",
+                     path);
+}
+
 static bool write_archive(const char *path, const struct content *members, struct error *error)
 {
     struct output_file file;
@@ -79,6 +90,8 @@ static char *list_contents(const char *path, const struct target *target,
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
                 struct error *error)
 {
+    if (!may_replace(path, error))
+        return false;
     struct arena arena = {0};
     struct target view = *input->target;
     view.capture.id = capture_id_new();

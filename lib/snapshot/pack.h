@@ -12,6 +12,7 @@ struct pack_input {
     struct span report_text;
 };
 
-/* On success `*contents` is a few lines that tell the user what the file holds; free it. */
+/* An existing file is replaced only if it is named like a pack.
+ * On success `*contents` is a few lines that tell the user what the file holds; free it. */
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
                 struct error *error);

@@ -81,6 +81,17 @@ setup() {
     assert [ ! -e missing ]
 }
 
+@test "a pack replaces an earlier pack, but never a core" {
+    snapcore -a --stacks "$PID"
+    cp "core.$PID" copy
+    run -2 corestack --pack "core.$PID" copy
+    assert_output --partial "would be lost"
+    cmp "core.$PID" copy
+    echo earlier >bug.tar.gz
+    corestack --pack bug.tar.gz copy || (($? == 1))
+    tar tzf bug.tar.gz report.txt
+}
+
 @test "--stacks --stdout needs no writable disk" {
     unshare -m true || skip "no mount namespaces"
     # shellcheck disable=SC2016 # The inner shell expands it.
