@@ -180,6 +180,9 @@ static enum step step_stub(struct java_walk *walk, struct position *position,
 static enum step step(struct java_walk *walk, struct position *position)
 {
     const struct anchor *at = &position->at;
+    if (!walk->jvm->effort_left)
+        return lose(walk, "the limit on frames was reached");
+    walk->jvm->effort_left--;
     if (!range_contains(walk->stack, at->sp))
         return lose(walk, "a Java frame points outside its stack");
     if (range_contains(walk->jvm->code.interpreter, at->pc))

@@ -1,6 +1,6 @@
 #include "hotspot/jvm.h"
 
-enum { MAX_JAVA_THREADS = 1 << 20 };
+enum { MAX_JAVA_THREADS = 1 << 20, MAX_EFFORT = 1 << 25 };
 
 struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables,
                      struct report *report)
@@ -12,6 +12,7 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     struct jvm *jvm = xcalloc(1, sizeof *jvm);
     struct vm *vm = &jvm->vm;
     vm_init(vm, target, tables, report);
+    jvm->effort_left = MAX_EFFORT;
     jvm->heap = heap_open(vm);
     code_cache_init(&jvm->code, vm);
     jvm->cpu = cpu_find(target->arch);

@@ -16,6 +16,8 @@ struct jvm {
     struct addrmap sites; /* Of return addresses and bytecodes. */
     struct addrmap surveyed;
     struct arena arena;
+    /* Frames and instructions that may still be examined, so that no core can make a walk slow. */
+    uint64_t effort_left;
 };
 
 /* Where a thread last left Java code. There is none if sp is 0. */

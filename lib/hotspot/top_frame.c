@@ -4,6 +4,7 @@
 
 enum {
     MAX_NESTED_STUBS = 4,
+    LOOKAHEAD_EFFORT = 256,
     MAX_READINGS = 64, /* Each can walk the whole stack. */
 };
 
@@ -290,6 +291,10 @@ static bool look_ahead(const struct search *search,
         .accept = accept,
         .context = (void *)search,
     };
+    uint64_t *effort = &search->jvm->effort_left;
+    if (!*effort)
+        return false;
+    *effort -= MIN(*effort, LOOKAHEAD_EFFORT);
     return lookahead_search(&lookahead, search->start);
 }
 

@@ -93,15 +93,17 @@ static bool walk_generated_code(struct walker *walker)
         return finish_java_run(walker, first, true, TRUST_VM);
     if (java_walk_from_registers(&walker->java, &walker->registers, walker->interrupted))
         return finish_java_run(walker, first, true, walker->trust);
-    if (walker->anchor.sp)
-        return walk_from_anchor(walker);
     const uint64_t pc = walker->registers.pc;
     const struct blob *blob = code_cache_blob(&jvm->code, pc);
+    if (walker->anchor.sp && blob == code_cache_blob(&jvm->code, walker->anchor.pc))
+        return walk_from_anchor(walker);
     const struct site *site = blob ? site_of_instruction(jvm, blob, pc, false) : NULL;
     if (site)
         VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .unsettled = true});
     walker->java.lost = "no caller of this generated code leads to a whole Java stack";
-    return finish_java_run(walker, first, false, walker->trust);
+    finish_java_run(walker, first, false, walker->trust);
+    walker->after_gap = true;
+    return walker->anchor.sp && walk_from_anchor(walker);
 }
 
 /* The last resort. A dead return address seldom passes: every frame below it must check out. */
