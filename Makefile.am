@@ -16,7 +16,9 @@ libinternal_a_SOURCES =
 BUILT_SOURCES =
 CLEANFILES =
 check_PROGRAMS =
-EXTRA_DIST = LICENSE README.md corpus doc tests/run tests/cli tests/lib
+EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md corpus debian doc src/completion.bash \
+	tests/all tests/bench tests/cli tests/debian-root tests/emulated tests/lib tests/lint \
+	tests/run tests/setup tests/ship
 
 # In dependency order: a folder includes only those before it.
 include lib/base/Makefile.inc
@@ -52,17 +54,27 @@ doc_DATA = doc/report.schema.json
 
 # Bash loads the file that is named after the command, and one file serves both.
 completiondir = $(datadir)/bash-completion/completions
-dist_completion_DATA = completion/corestack
-install-data-hook:
-	ln -sf corestack $(DESTDIR)$(completiondir)/snapcore
-uninstall-hook:
-	rm -f $(DESTDIR)$(completiondir)/snapcore
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)"
+	$(INSTALL_DATA) $(srcdir)/src/completion.bash "$(DESTDIR)$(completiondir)/corestack"
+	ln -sf corestack "$(DESTDIR)$(completiondir)/snapcore"
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/corestack" "$(DESTDIR)$(completiondir)/snapcore"
 
-.PHONY: check-programs
+RUN_TESTS = BUILD="$(abs_builddir)" "$(abs_srcdir)/tests/run"
+
+.PHONY: check-programs check-unit
 check-programs: all $(check_PROGRAMS)
 
+check-unit: check-programs
+	$(RUN_TESTS) tests/unit/*_test
+
+# `make check CLI_TESTS="resting input"` runs only those files of tests/cli.
 check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
-	BUILD=$(abs_builddir) $(srcdir)/tests/run
+	$(RUN_TESTS) $(CLI_TESTS:%="$(abs_srcdir)/tests/cli/%.bats")
 
 clean-local:
 	rm -rf tests/cache
+
+dist-hook:
+	find "$(distdir)" -name __pycache__ -prune -exec rm -rf {} +

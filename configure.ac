@@ -18,6 +18,8 @@ AM_CONDITIONAL([STATIC_TOOLS], [test "$enable_static_tools" = yes])
 AS_IF([test "$enable_static_tools" = yes], [PKG_CONFIG="$PKG_CONFIG --static"])
 
 PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash])
+# libarchive names libxml2 for a format that we never call. Linking it only draws warnings.
+COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
 PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 zlib])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],

@@ -168,7 +168,7 @@ json() {
 
 @test "--help, the manual page and bash completion know the same options" {
     # shellcheck source=/dev/null
-    . "$ROOT/completion/corestack"
+    . "$ROOT/src/completion.bash"
     run -0 corestack --version
     assert_output --regexp '^corestack [0-9]+\.[0-9]+'
     for tool in corestack snapcore; do
