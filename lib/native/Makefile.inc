@@ -1,9 +1,16 @@
-libinternal_a_SOURCES += lib/native/unwinder.h
 libinternal_a_SOURCES += lib/native/cfi.c lib/native/cfi.h
 libinternal_a_SOURCES += lib/native/debug_file.c lib/native/debug_file.h
+libinternal_a_SOURCES += lib/native/debuginfod.c lib/native/debuginfod.h
+libinternal_a_SOURCES += lib/native/demangle.c lib/native/demangle.h
 libinternal_a_SOURCES += lib/native/library.c lib/native/library.h
+libinternal_a_SOURCES += lib/native/line_index.c lib/native/line_index.h
 libinternal_a_SOURCES += lib/native/lines.c lib/native/lines.h
 libinternal_a_SOURCES += lib/native/native.c lib/native/native.h
+libinternal_a_SOURCES += lib/native/no_cfi.c lib/native/no_cfi.h
+libinternal_a_SOURCES += lib/native/prologue.c lib/native/prologue.h
 libinternal_a_SOURCES += lib/native/step.c lib/native/step.h
+libinternal_a_SOURCES += lib/native/stepping.c lib/native/stepping.h
 libinternal_a_SOURCES += lib/native/symbol_table.c lib/native/symbol_table.h
 libinternal_a_SOURCES += lib/native/symbols.c lib/native/symbols.h
+libinternal_a_SOURCES += lib/native/thread_start.c lib/native/thread_start.h
+libinternal_a_SOURCES += lib/native/unwinder.h

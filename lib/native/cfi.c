@@ -1,5 +1,7 @@
 #include "native/cfi.h"
 
+#include "native/debug_file.h"
+
 struct cfi_call {
     const struct target *target;
     const struct cfi_rule *rule;
@@ -9,19 +11,12 @@ struct cfi_call {
     bool is_first, stepped;
 };
 
-static struct library *library_of(Dwfl_Module *module)
-{
-    void **slot;
-    dwfl_module_info(module, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
-    return *slot;
-}
-
 static int find_elf(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
                     char **path, Elf **elf)
 {
-    (void)slot, (void)name, (void)base, (void)path;
-    const struct span bytes = library_best_image(library_of(module))->bytes;
-    *elf = elf_memory((char *)bytes.data, bytes.size);
+    (void)module, (void)name, (void)base, (void)path;
+    const struct cfi_session *session = *slot;
+    *elf = elf_begin(-1, ELF_C_READ, session->file->elf); /* One more reference. */
     return -1;
 }
 
@@ -66,17 +61,8 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     return true;
 }
 
-/* libdwfl takes a module's start for the aligned address of its first segment. */
-static uint64_t first_segment(Elf *elf)
-{
-    GElf_Phdr segment;
-    for (int i = 0; i < PN_XNUM && gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD)
-            return segment.p_vaddr & -segment.p_align;
-    return 0;
-}
-
-bool cfi_open(struct library *library)
+static bool open_session(struct library *library, struct cfi_session *session,
+                         const struct opened_elf *file)
 {
     static const Dwfl_Callbacks FILES = {.find_elf = find_elf,
                                          .find_debuginfo = find_no_debug_file};
@@ -84,36 +70,61 @@ bool cfi_open(struct library *library)
                                                   .get_thread = get_thread,
                                                   .memory_read = read_word,
                                                   .set_initial_registers = set_registers};
-    if (library->has_cfi_session)
-        return library->dwfl_module != NULL;
-    library->has_cfi_session = true;
+    if (session->tried)
+        return session->module != NULL;
+    *session = (struct cfi_session){.tried = true, .file = file};
     const struct module *module = library->module;
-    const struct opened_elf *image = library_best_image(library);
-    if (!image || !(library->dwfl = dwfl_begin(&FILES)))
+    const struct elf_segment *first = file ? elf_file_segment(&file->parts, PT_LOAD) : NULL;
+    if (!first || file->parts.header.machine != library->native->target->arch->elf_machine ||
+        !(session->dwfl = dwfl_begin(&FILES)))
         return false;
-    Dwfl_Module *reported = dwfl_report_module(
-        library->dwfl, module->path, module->bias + first_segment(image->elf), module->end);
+    /* libdwfl takes a module's start for the aligned address of its first segment. */
+    Dwfl_Module *reported =
+        dwfl_report_module(session->dwfl, module->path,
+                           module->bias + (first->address & -first->alignment), module->end);
     void **slot;
     if (!reported)
         return false;
     dwfl_module_info(reported, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
-    *slot = library;
-    dwfl_report_end(library->dwfl, NULL, NULL);
-    library->has_debug_frame = opened_elf_section(image, ".debug_frame") != NULL;
-    if (dwfl_attach_state(library->dwfl, image->elf, 1, &THREADS, library->native))
-        library->dwfl_module = reported;
-    return library->dwfl_module != NULL;
+    *slot = session;
+    dwfl_report_end(session->dwfl, NULL, NULL);
+    if (dwfl_attach_state(session->dwfl, file->elf, 1, &THREADS, library->native))
+        session->module = reported;
+    return session->module != NULL;
 }
 
-static Dwarf_Frame *find_frame(struct library *library, uint64_t address)
+void cfi_close(struct library *library)
+{
+    dwfl_end(library->own_cfi.dwfl);
+    dwfl_end(library->debug_cfi.dwfl);
+}
+
+static Dwarf_Frame *find_in_session(const struct cfi_session *session, uint64_t address)
 {
     Dwarf_Frame *frame;
     Dwarf_Addr bias;
-    Dwarf_CFI *cfi = dwfl_module_eh_cfi(library->dwfl_module, &bias);
+    Dwarf_CFI *cfi = dwfl_module_eh_cfi(session->module, &bias);
     if (cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0)
         return frame;
-    cfi = library->has_debug_frame ? dwfl_module_dwarf_cfi(library->dwfl_module, &bias) : NULL;
+    /* Asking loads all of the file's DWARF. */
+    cfi = opened_elf_has_dwarf(session->file, "frame")
+              ? dwfl_module_dwarf_cfi(session->module, &bias)
+              : NULL;
     return cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0 ? frame : NULL;
+}
+
+static Dwarf_Frame *find_frame(struct library *library, uint64_t address, struct cfi_rule *rule)
+{
+    rule->session = &library->own_cfi;
+    Dwarf_Frame *frame = open_session(library, rule->session, library_best_image(library))
+                             ? find_in_session(rule->session, address)
+                             : NULL;
+    if (frame || !opened_elf_has_dwarf(debug_file_of(library), "frame"))
+        return frame;
+    rule->session = &library->debug_cfi;
+    return open_session(library, rule->session, debug_file_of(library))
+               ? find_in_session(rule->session, address)
+               : NULL;
 }
 
 enum saving { SAVED, SAME_VALUE, UNDEFINED };
@@ -134,11 +145,13 @@ const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address)
     if (rule)
         return rule;
     rule = addrmap_add(&native->rules, address, sizeof *rule);
-    AUTO_FREE Dwarf_Frame *frame = cfi_open(library) ? find_frame(library, address) : NULL;
-    const int return_register = dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame);
+    AUTO_FREE Dwarf_Frame *frame = find_frame(library, address, rule);
+    bool is_signal_frame = false;
+    const int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
     if (return_register < 0 || return_register >= MAX_REGISTERS)
         return rule;
     rule->found = true;
+    rule->is_signal_frame = is_signal_frame;
     rule->return_register = (uint8_t)return_register;
     rule->is_outermost = saving_of(frame, return_register) == UNDEFINED;
     for (int i = 0; i < MAX_REGISTERS; i++)
@@ -176,7 +189,29 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
         native->target, cfi_rule_at(library, address), address, frame, caller, true, false};
     *caller = (struct registers){0};
     native->cfi_call = &call;
-    dwfl_getthread_frames(library->dwfl, 1, take_caller, &call);
+    dwfl_getthread_frames(call.rule->session->dwfl, 1, take_caller, &call);
     native->cfi_call = NULL;
     return call.stepped && registers_has(caller, native->target->arch->sp);
+}
+
+bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high)
+{
+    enum { USUAL_INDEX = 0x3b031b01, HEADER_SIZE = 12, ENTRY_SIZE = 8 };
+    const struct elf_section *index =
+        opened_elf_section(library_best_image(library), ".eh_frame_hdr");
+    if (!index || index->size < HEADER_SIZE || span_uint(index->bytes, 0, 4) != USUAL_INDEX)
+        return true;
+    const uint64_t base = library->module->bias + index->address;
+    for (size_t first = 0, end = (index->size - HEADER_SIZE) / ENTRY_SIZE; first < end;) {
+        const size_t middle = first + (end - first) / 2;
+        const uint64_t offset = span_uint(index->bytes, HEADER_SIZE + middle * ENTRY_SIZE, 4);
+        const uint64_t start = base + (uint64_t)sign_extend(offset, 4);
+        if (start <= low)
+            first = middle + 1;
+        else if (start > high)
+            end = middle;
+        else
+            return true;
+    }
+    return false;
 }

@@ -10,14 +10,17 @@ struct cfi_rule {
     bool is_outermost;  /* The return address is declared undefined. */
     uint32_t untouched; /* The callee-saved registers that it has no rule for. */
     uint8_t return_register;
+    struct cfi_session *session;
 };
 
-/* Gives the library a Dwfl of its own. False if it has no image. */
-bool cfi_open(struct library *library);
-
-/* For the instruction at `address`. Cached. */
+/* For the instruction at `address`, from the module or else its debug file. Cached. */
 const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address);
 
 /* Applies a rule that was found. False if a register or a stack word that it needs is missing. */
 bool cfi_step(struct library *library, uint64_t address, const struct registers *frame,
               struct registers *caller);
+
+/* Whether .eh_frame begins a function above `low` and at or below `high`; true if unknown. */
+bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high);
+
+void cfi_close(struct library *library);

@@ -1,11 +1,11 @@
 #include "native/debug_file.h"
 
+#include "base/hex.h"
 #include "input/input.h"
-#include "native/cfi.h"
+#include "native/debuginfod.h"
 
 #include <archive.h>
-#include <elfutils/libdwelf.h>
-#include <stdio.h>
+#include <errno.h>
 #include <zlib.h>
 
 enum { MAX_EMBEDDED_SIZE = 256 * MIB, UNPACK_STEP = 64 * KIB };
@@ -14,45 +14,26 @@ struct wanted {
     struct library *library;
     struct opened_elf *file;
     struct span build_id;
-    const char *link; /* May be NULL. */
+    const char *name; /* Without a folder. */
+    bool has_checksum;
     uint32_t checksum;
 };
-
-const char *build_id_text(struct arena *arena, struct span id)
-{
-    char *text = id.size ? arena_alloc(arena, 2 * id.size + 1) : NULL;
-    for (size_t i = 0; i < id.size; i++)
-        snprintf(text + 2 * i, 3, "%02x", id.data[i]);
-    return text;
-}
 
 static bool matches(const struct wanted *wanted)
 {
     const struct opened_elf *file = wanted->file;
-    const void *id;
-    if (!wanted->build_id.size)
-        return wanted->link && crc32_z(0, file->bytes.data, file->bytes.size) == wanted->checksum;
-    return dwelf_elf_gnu_build_id(file->elf, &id) == (ssize_t)wanted->build_id.size &&
-           memcmp(id, wanted->build_id.data, wanted->build_id.size) == 0;
+    if (wanted->build_id.size)
+        return opened_elf_has_build_id(file, wanted->build_id);
+    return wanted->has_checksum &&
+           crc32_z(0, file->bytes.data, file->bytes.size) == wanted->checksum;
 }
 
-static bool try_descriptor(const struct wanted *wanted, int fd, const char *path)
+/* A copy of the stripped module has the right build id too. */
+static bool is_useful(const struct wanted *wanted)
 {
-    struct library *library = wanted->library;
-    struct arena *arena = &library->native->arena;
-    struct opened_elf *file = wanted->file;
-    if (fd < 0)
-        return false;
-    opened_elf_open(file, file_map(fd));
-    close(fd);
-    file->is_mapped = true;
-    file->path = arena_strdup(arena, path);
-    if (file->elf && matches(wanted))
-        return true;
-    opened_elf_close(file);
-    library->debug_log = arena_printf(arena, "%s; %s is from another build",
-                                      library->debug_log ? library->debug_log : "", path);
-    return false;
+    return wanted->file == &wanted->library->shared_debug_file ||
+           opened_elf_section(wanted->file, ".symtab") ||
+           opened_elf_has_dwarf(wanted->file, "info");
 }
 
 static bool try_path(const struct wanted *wanted, const char *format, ...) PRINTF_LIKE(2);
@@ -62,27 +43,36 @@ static bool try_path(const struct wanted *wanted, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *path = xvasprintf(format, arguments);
     va_end(arguments);
+    struct library *library = wanted->library;
+    struct opened_elf *file = wanted->file;
     struct stat status;
-    return try_descriptor(wanted, file_open_regular(path, &status), path);
+    const int fd = file_open_regular(path, &status);
+    if (fd < 0) {
+        if (errno == EINVAL || errno == EACCES)
+            library_note(library, "%s is not a readable, regular file", path);
+        return false;
+    }
+    opened_elf_map(file, fd, arena_strdup(&library->native->arena, path));
+    if (!file->elf || !matches(wanted))
+        library_note(library, "%s is from another build, or damaged", path);
+    else if (is_useful(wanted))
+        return true;
+    opened_elf_close(file);
+    return false;
 }
 
-static const char *folder_of(struct arena *arena, const char *path)
+static const char *folder_of(const struct wanted *wanted, const char *path)
 {
-    return arena_string(arena, path, (size_t)(lbasename(path) - path));
+    return arena_string(&wanted->library->native->arena, path, (size_t)(lbasename(path) - path));
 }
 
 static bool search_folder(const struct wanted *wanted, const char *root, const char *folder)
 {
-    struct arena *arena = &wanted->library->native->arena;
-    const char *id = build_id_text(arena, wanted->build_id);
-    const char *path = wanted->library->module->path;
-    if (id && try_path(wanted, "%s%s/.build-id/%.2s/%s.debug", root, folder, id, id + 2))
-        return true;
-    const char *name =
-        wanted->link ? wanted->link : arena_printf(arena, "%s.debug", lbasename(path));
-    return (id || wanted->link) &&
-           (try_path(wanted, "%s%s/%s", root, folder, name) ||
-            try_path(wanted, "%s%s/%s%s", root, folder, folder_of(arena, path), name));
+    AUTO_FREE char *id = hex_text(wanted->build_id);
+    return (id[0] && try_path(wanted, "%s%s/.build-id/%.2s/%s.debug", root, folder, id, id + 2)) ||
+           try_path(wanted, "%s%s/%s", root, folder, wanted->name) ||
+           try_path(wanted, "%s%s%s%s", root, folder,
+                    folder_of(wanted, wanted->library->module->path), wanted->name);
 }
 
 static bool search_debug_folders(const struct wanted *wanted)
@@ -98,68 +88,120 @@ static bool search_debug_folders(const struct wanted *wanted)
 
 static bool search_beside(const struct wanted *wanted, const char *root, const char *path)
 {
-    if (!root || !path || !wanted->link)
+    if (!root || !path)
         return false;
-    const char *folder = folder_of(&wanted->library->native->arena, path);
-    return try_path(wanted, "%s%s%s", root, folder, wanted->link) ||
-           try_path(wanted, "%s%s.debug/%s", root, folder, wanted->link);
+    const char *folder = folder_of(wanted, path);
+    return try_path(wanted, "%s%s%s", root, folder, wanted->name) ||
+           try_path(wanted, "%s%s.debug/%s", root, folder, wanted->name);
 }
 
-static bool download(const struct wanted *wanted)
+static bool search_beside_executable(const struct wanted *wanted)
+{
+    const struct native *native = wanted->library->native;
+    VEC_EACH (module, &native->target->modules) {
+        if (!module->is_executable)
+            continue;
+        const struct opened_elf *file =
+            library_image(library_at(native, module->start), IMAGE_FILE);
+        return search_beside(wanted, "", file ? file->path : module->path);
+    }
+    return false;
+}
+
+static bool search_unstripped_copy(const struct wanted *wanted)
+{
+    const struct library *library = wanted->library;
+    VEC_EACH (folder, &library->native->options.debug_dirs)
+        if (wanted->build_id.size &&
+            try_path(wanted, "%s/%s", *folder, lbasename(library->module->path)))
+            return true;
+    return false;
+}
+
+static void read_link(struct wanted *wanted)
 {
     struct library *library = wanted->library;
-    if (!library->native->options.debuginfod || !wanted->build_id.size || !cfi_open(library))
-        return false;
-    AUTO_FREE char *path = NULL;
-    const int fd =
-        dwfl_standard_find_debuginfo(library->dwfl_module, NULL, "", 0, NULL, NULL, 0, &path);
-    return try_descriptor(wanted, fd, path ? path : "debuginfod");
+    const struct elf_section *section =
+        opened_elf_section(library_best_image(library), ".gnu_debuglink");
+    struct cursor link = cursor_at(section ? section->bytes : (struct span){0}, 0);
+    const char *name = cursor_string(&link);
+    link = cursor_at(link.span, align_up(link.position, 4));
+    wanted->checksum = (uint32_t)cursor_uint(&link, 4);
+    wanted->has_checksum = name && !link.failed;
+    wanted->name = wanted->has_checksum ? lbasename(name)
+                                        : arena_printf(&library->native->arena, "%s.debug",
+                                                       lbasename(library->module->path));
+}
+
+static bool search_everywhere(struct wanted *wanted)
+{
+    struct library *library = wanted->library;
+    const char *path = library->module->path;
+    read_link(wanted);
+    return (wanted->build_id.size || wanted->has_checksum) &&
+           (search_debug_folders(wanted) ||
+            search_beside(wanted, "", library->images[IMAGE_FILE].path) ||
+            search_beside(wanted, library->native->options.sysroot, path) ||
+            search_beside(wanted, "", path) || search_beside_executable(wanted) ||
+            search_unstripped_copy(wanted) ||
+            debuginfod_fetch(library, FETCH_DEBUG_FILE, wanted->build_id, wanted->file));
 }
 
 const struct opened_elf *debug_file_of(struct library *library)
 {
     struct opened_elf *file = &library->debug_file;
-    if (!file->sought) {
-        file->sought = true;
-        const struct opened_elf *image = library_best_image(library);
-        struct wanted wanted = {library, file, library->module->build_id, NULL, 0};
-        wanted.link = image ? dwelf_elf_gnu_debuglink(image->elf, &wanted.checksum) : NULL;
-        if (wanted.link && strchr(wanted.link, '/'))
-            wanted.link = NULL;
-        const char *path = library->module->path;
-        if (!search_debug_folders(&wanted) &&
-            !search_beside(&wanted, "", library->images[IMAGE_FILE].path) &&
-            !search_beside(&wanted, library->native->options.sysroot, path) &&
-            !search_beside(&wanted, "", path))
-            download(&wanted);
-    }
+    struct wanted wanted = {library, file, .build_id = library->module->build_id};
+    if (!file->sought && search_everywhere(&wanted))
+        module_set_debug_file(library->native->target, library->module, file->path);
+    file->sought = true;
     return file->elf ? file : NULL;
 }
 
-const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user)
+/* The link names the place where a package installs the file, which --debug-dir stands in for. */
+static bool search_moved_link(const struct wanted *wanted, const char *path)
 {
-    struct cursor link = cursor_at(opened_elf_section_bytes(user, ".gnu_debugaltlink"), 0);
+    static const char MARK[] = "/lib/debug/";
+    const char *rest = strstr(path, MARK);
+    VEC_EACH (folder, &wanted->library->native->options.debug_dirs)
+        if (rest && try_path(wanted, "%s/%s", *folder, rest + strlen(MARK)))
+            return true;
+    return false;
+}
+
+const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user,
+                                           struct span link_bytes)
+{
+    struct opened_elf *file = &library->shared_debug_file;
+    struct cursor link = cursor_at(link_bytes, 0);
     const char *path = cursor_string(&link);
-    const struct wanted wanted = {library, &library->shared_debug_file,
-                                  span_slice(link.span, link.position, cursor_remaining(&link)),
-                                  NULL, 0};
-    const char *sysroot = library->native->options.sysroot;
-    if (!path || !wanted.build_id.size)
+    const struct span id = span_slice(link.span, link.position, cursor_remaining(&link));
+    if (!path || !id.size || id.size > MAX_BUILD_ID)
         return NULL;
+    if (file->elf)
+        return opened_elf_has_build_id(file, id) ? file : NULL;
+    const struct wanted wanted = {library, file, id, .name = lbasename(path)};
+    const char *sysroot = library->native->options.sysroot;
+    /* A relative link counts from the real file, and a build id's entry is often a symlink. */
+    AUTO_FREE char *real = user->path ? realpath(user->path, NULL) : NULL;
     const char *folder =
-        path[0] != '/' && user->path ? folder_of(&library->native->arena, user->path) : "";
-    const bool found = try_path(&wanted, "%s%s", folder, path) ||
-                       (sysroot && try_path(&wanted, "%s/%s", sysroot, path)) ||
-                       search_debug_folders(&wanted);
-    return found ? wanted.file : NULL;
+        path[0] == '/' ? "" : folder_of(&wanted, real ? real : library->module->path);
+    if (try_path(&wanted, "%s%s", folder, path) ||
+        (sysroot && try_path(&wanted, "%s/%s", sysroot, path)) ||
+        search_moved_link(&wanted, path) || search_debug_folders(&wanted) ||
+        search_beside(&wanted, "", user->path) ||
+        debuginfod_fetch(library, FETCH_DEBUG_FILE, id, file))
+        return file;
+    library_note(library, "no lines without the dwz file %s", path);
+    return NULL;
 }
 
 const struct opened_elf *debug_file_embedded(struct library *library)
 {
-    const struct span packed =
-        opened_elf_section_bytes(library_best_image(library), ".gnu_debugdata");
-    if (!packed.size)
+    const struct elf_section *section =
+        opened_elf_section(library_best_image(library), ".gnu_debugdata");
+    if (!section)
         return NULL;
+    const struct span packed = section->bytes;
     struct archive *archive = archive_read_new();
     struct archive_entry *entry;
     byte_buffer bytes = {0};

@@ -6,9 +6,8 @@
 
 /* By build id, then by .gnu_debuglink, then from debuginfod if that is allowed. NULL if none. */
 const struct opened_elf *debug_file_of(struct library *library);
-/* The file that dwz made of what several debug files have in common. */
-const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user);
+/* The file that dwz made of what several debug files have in common, by `user`'s link to it. */
+const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user,
+                                           struct span link);
 /* MiniDebugInfo: a compressed symbol table inside the module. */
 const struct opened_elf *debug_file_embedded(struct library *library);
-
-const char *build_id_text(struct arena *arena, struct span id);

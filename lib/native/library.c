@@ -1,6 +1,9 @@
 #include "native/library.h"
 
 #include "input/input.h"
+#include "native/debuginfod.h"
+
+#include <elfutils/libdwelf.h>
 
 struct library *library_at(const struct native *native, uint64_t address)
 {
@@ -10,43 +13,48 @@ struct library *library_at(const struct native *native, uint64_t address)
 
 void opened_elf_open(struct opened_elf *file, struct span bytes)
 {
+    struct elf_header header;
     file->bytes = bytes;
-    file->elf = bytes.size ? elf_memory((char *)bytes.data, bytes.size) : NULL;
-    if (file->elf && elf_kind(file->elf) != ELF_K_ELF) {
-        elf_end(file->elf);
-        file->elf = NULL;
-    }
+    if (!elf_parse_header(bytes, &header))
+        return;
+    elf_file_parse(bytes, &file->parts);
+    file->elf = elf_memory((char *)bytes.data, bytes.size);
+}
+
+void opened_elf_map(struct opened_elf *file, int fd, const char *path)
+{
+    opened_elf_open(file, file_map(fd));
+    close(fd);
+    file->is_mapped = true;
+    file->path = path;
 }
 
 void opened_elf_close(struct opened_elf *file)
 {
     elf_end(file->elf);
+    elf_file_free(&file->parts);
     if (file->is_mapped)
         file_unmap(file->bytes);
     *file = (struct opened_elf){.sought = file->sought};
 }
 
-Elf_Scn *opened_elf_section(const struct opened_elf *file, const char *name)
+bool opened_elf_has_build_id(const struct opened_elf *file, struct span id)
 {
-    size_t names;
-    if (!file || !file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        const char *found =
-            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
-        if (found && header.sh_type != SHT_NOBITS && strcmp(found, name) == 0)
-            return section;
-    }
-    return NULL;
+    const void *found;
+    return file->elf && dwelf_elf_gnu_build_id(file->elf, &found) == (ssize_t)id.size &&
+           memcmp(found, id.data, id.size) == 0;
 }
 
-struct span opened_elf_section_bytes(const struct opened_elf *file, const char *name)
+const struct elf_section *opened_elf_section(const struct opened_elf *file, const char *name)
 {
-    GElf_Shdr header;
-    if (!gelf_getshdr(opened_elf_section(file, name), &header))
-        return (struct span){0};
-    return span_slice(file->bytes, header.sh_offset, header.sh_size);
+    return file ? elf_file_section(&file->parts, name) : NULL;
+}
+
+bool opened_elf_has_dwarf(const struct opened_elf *file, const char *ending)
+{
+    AUTO_FREE char *plain = xasprintf(".debug_%s", ending);
+    AUTO_FREE char *packed = xasprintf(".zdebug_%s", ending);
+    return opened_elf_section(file, plain) || opened_elf_section(file, packed);
 }
 
 const struct opened_elf *library_image(struct library *library, enum image_origin origin)
@@ -64,23 +72,52 @@ const struct opened_elf *library_image(struct library *library, enum image_origi
     return file->elf ? file : NULL;
 }
 
-const struct opened_elf *library_best_image(struct library *library)
+static const struct opened_elf *downloaded_image(struct library *library)
 {
-    const struct opened_elf *file = NULL;
-    for (enum image_origin origin = IMAGE_SIDECAR; !file && origin <= IMAGE_MEMORY; origin++)
-        file = library_image(library, origin);
-    return file;
+    struct opened_elf *file = &library->downloaded;
+    if (!file->sought && library->module->path[0] != '[')
+        debuginfod_fetch(library, FETCH_EXECUTABLE, library->module->build_id, file);
+    file->sought = true;
+    return file->elf ? file : NULL;
 }
 
-void library_deinit(struct library *library)
+const struct opened_elf *library_best_image(struct library *library)
 {
-    dwfl_end(library->dwfl);
-    dwarf_end(library->dwarf);
-    dwarf_end(library->shared_dwarf);
-    for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++)
-        symbol_table_deinit(&library->tables[i]);
+    const struct opened_elf *file = library_image(library, IMAGE_SIDECAR);
+    if (!file)
+        file = library_image(library, IMAGE_FILE);
+    if (!file)
+        file = downloaded_image(library);
+    return file ? file : library_image(library, IMAGE_MEMORY);
+}
+
+const struct elf_section *library_code_section(struct library *library, uint64_t address)
+{
+    const struct opened_elf *image = library_best_image(library);
+    if (image)
+        VEC_EACH (section, &image->parts.sections)
+            if (section->flags & SHF_EXECINSTR &&
+                address - library->module->bias - section->address < section->size)
+                return section;
+    return NULL;
+}
+
+void library_note(struct library *library, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *note = xvasprintf(format, arguments);
+    va_end(arguments);
+    const char *log = library->debug_log ? library->debug_log : "";
+    if (!strstr(log, note))
+        library->debug_log = arena_printf(&library->native->arena, "%s; %s", log, note);
+}
+
+void library_close_files(struct library *library)
+{
     for (size_t i = 0; i < ARRAY_SIZE(library->images); i++)
         opened_elf_close(&library->images[i]);
+    opened_elf_close(&library->downloaded);
     opened_elf_close(&library->debug_file);
     opened_elf_close(&library->shared_debug_file);
     opened_elf_close(&library->mini_debug);

@@ -1,72 +1,80 @@
 #include "native/lines.h"
 
 #include "native/debug_file.h"
-#include "native/symbols.h"
+#include "native/demangle.h"
+#include "native/line_index.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 
-enum { MAX_SCOPE_DEPTH = 256, MAX_UNITS = 1 << 20 };
+enum { MAX_SCOPE_DEPTH = 256 };
 
-static bool open_dwarf(struct library *library, const struct opened_elf *file)
+/* libdw unpacks every compressed section that it knows, and these are large and of no use here. */
+static Dwarf *open_dwarf(const struct opened_elf *file)
 {
-    if (!opened_elf_section(file, ".debug_info") && !opened_elf_section(file, ".zdebug_info"))
-        return false;
-    /* Left to itself, libdw would open whatever path the file names. */
-    const bool needs_shared = opened_elf_section(file, ".gnu_debugaltlink") != NULL;
-    const struct opened_elf *shared = needs_shared ? debug_file_shared(library, file) : NULL;
-    if (shared && !library->shared_dwarf)
-        library->shared_dwarf = dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL);
-    if (needs_shared && !library->shared_dwarf)
-        return false;
-    library->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (library->dwarf && needs_shared)
-        dwarf_setalt(library->dwarf, library->shared_dwarf);
-    return library->dwarf != NULL;
+    static const char *const UNUSED[] = {".debug_loc", ".debug_loclists", ".debug_macro",
+                                         ".debug_aranges"};
+    for (size_t i = 0; i < ARRAY_SIZE(UNUSED); i++) {
+        const struct elf_section *part = opened_elf_section(file, UNUSED[i]);
+        Elf_Scn *section =
+            part ? elf_getscn(file->elf, (size_t)(part - file->parts.sections.items)) : NULL;
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
-static Dwarf *find_dwarf(struct library *library, bool search)
+static struct line_index *open_lines(struct library *library, const struct opened_elf *file)
+{
+    if (!opened_elf_has_dwarf(file, "info"))
+        return NULL;
+    /* Left to itself, libdw would open whatever path the file names. */
+    const struct elf_section *link = opened_elf_section(file, ".gnu_debugaltlink");
+    const struct opened_elf *shared = link ? debug_file_shared(library, file, link->bytes) : NULL;
+    Dwarf *shared_dwarf = shared ? open_dwarf(shared) : NULL;
+    Dwarf *dwarf = shared_dwarf || !link ? open_dwarf(file) : NULL;
+    if (dwarf)
+        return line_index_open(dwarf, shared_dwarf);
+    dwarf_end(shared_dwarf);
+    return NULL;
+}
+
+/* A sidecar keeps only the header of DWARF that is too large for it. */
+static const struct opened_elf *image_with_own_dwarf(struct library *library)
+{
+    const struct opened_elf *image = library_best_image(library);
+    if (image)
+        VEC_EACH (section, &image->parts.sections)
+            if (!section->bytes.data && strcmp(section->name, ".debug_info") == 0)
+                return library_image(library, IMAGE_FILE);
+    return image;
+}
+
+static struct line_index *find_lines(struct library *library, bool search)
 {
     if (!library->sought_own_lines)
-        open_dwarf(library, library_best_image(library));
+        library->own_lines = open_lines(library, image_with_own_dwarf(library));
     library->sought_own_lines = true;
-    if (!search)
-        return library->sought_any_lines ? NULL : library->dwarf;
-    if (!library->dwarf && !library->sought_any_lines) {
-        library->sought_any_lines = true;
-        if (!open_dwarf(library, library_image(library, IMAGE_FILE)))
-            open_dwarf(library, debug_file_of(library));
+    if (library->own_lines || !search)
+        return library->own_lines;
+    if (!library->sought_other_lines) {
+        library->sought_other_lines = true;
+        library->other_lines = open_lines(library, library_image(library, IMAGE_FILE));
+        if (!library->other_lines)
+            library->other_lines = open_lines(library, debug_file_of(library));
     }
-    return library->dwarf;
+    return library->other_lines;
 }
 
-static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *out)
+static bool find_inner_scope(Dwarf_Die *parent, uint64_t address, Dwarf_Die *out)
 {
-    if (dwarf_addrdie(dwarf, address, out))
-        return true;
-    /* Clang writes no .debug_aranges. */
-    Dwarf_CU *unit = NULL;
-    for (size_t i = 0;
-         i < MAX_UNITS && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, out, NULL) == 0; i++)
-        if (dwarf_haspc(out, address) > 0)
-            return true;
-    return false;
-}
-
-/* The child whose code holds the address. Namespaces and classes have none, but hold functions. */
-static bool find_child(Dwarf_Die *parent, uint64_t address, size_t depth, Dwarf_Die *out)
-{
-    Dwarf_Die child;
-    for (bool more = depth < MAX_SCOPE_DEPTH && dwarf_child(parent, &child) == 0; more;
-         more = dwarf_siblingof(&child, &child) == 0) {
-        const int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
-             tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0) {
-            *out = child;
-            return true;
-        }
-        if ((tag == DW_TAG_namespace || tag == DW_TAG_structure_type || tag == DW_TAG_module) &&
-            find_child(&child, address, depth + 1, out))
+    for (bool more = dwarf_child(parent, out) == 0; more; more = dwarf_siblingof(out, out) == 0) {
+        const int tag = dwarf_tag(out);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(out, address) > 0)
             return true;
     }
     return false;
@@ -86,7 +94,7 @@ static const char *name_of(Dwarf_Die *die, struct arena *arena)
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     if (!name)
         name = dwarf_diename(die);
-    return name ? symbols_demangle(arena, name) : NULL;
+    return name ? demangle_name(arena, name) : NULL;
 }
 
 static void set_place(struct report_frame *frame, struct arena *arena, const char *file,
@@ -99,17 +107,22 @@ static void set_place(struct report_frame *frame, struct arena *arena, const cha
 void lines_expand(struct library *library, uint64_t address, bool search,
                   struct report_frame function, struct arena *arena, frame_list *out)
 {
-    Dwarf *dwarf = find_dwarf(library, search);
+    struct line_index *index = find_lines(library, search);
     Dwarf_Die unit, scopes[MAX_SCOPE_DEPTH];
-    address -= library->module->bias;
-    if (!dwarf || !find_unit(dwarf, address, &unit)) {
+    const uint64_t bias = library->module->bias;
+    address -= bias;
+    if (!index || !line_index_find(index, address, &unit, scopes)) {
         VEC_PUSH(out, function);
         return;
     }
-    size_t count = 0;
-    while (count < MAX_SCOPE_DEPTH &&
-           find_child(count ? &scopes[count - 1] : &unit, address, 0, &scopes[count]))
+    size_t count = scopes[0].addr != NULL;
+    while (count && count < MAX_SCOPE_DEPTH &&
+           find_inner_scope(&scopes[count - 1], address, &scopes[count]))
         count++;
+    Dwarf_Addr start;
+    if (count && !function.function && dwarf_lowpc(scopes, &start) == 0 &&
+        (function.function = name_of(scopes, arena)))
+        function.offset = function.pc - bias - start;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     int line = 0;
     dwarf_lineno(row, &line);

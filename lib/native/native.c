@@ -1,13 +1,15 @@
 #include "native/native.h"
 
+#include "base/hex.h"
 #include "native/cfi.h"
-#include "native/debug_file.h"
+#include "native/debuginfod.h"
+#include "native/demangle.h"
+#include "native/line_index.h"
 #include "native/lines.h"
 #include "native/step.h"
 #include "native/symbols.h"
 
 struct description {
-    bool interrupted;
     size_t count;
     struct report_frame frames[];
 };
@@ -33,7 +35,7 @@ static void describe_afresh(struct native *native, uint64_t pc, bool interrupted
     frame.module = library->path_in_report;
     struct symbol symbol;
     const bool is_named = symbols_find(library, address, &symbol);
-    frame.function = is_named ? symbols_demangle(arena, symbol.name) : NULL;
+    frame.function = is_named ? demangle_name(arena, symbol.name) : NULL;
     frame.offset = pc - (is_named ? symbol.start : library->module->start);
     lines_expand(library, address, with_lines, frame, arena, frames);
 }
@@ -43,9 +45,9 @@ static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
 {
     struct native *native = self;
     with_lines |= native->options.lines;
-    struct addrmap *cache = &native->described[with_lines];
+    struct addrmap *cache = &native->described[with_lines][interrupted];
     const struct description *known = addrmap_find(cache, pc);
-    if (known && known->interrupted == interrupted) {
+    if (known) {
         for (size_t i = 0; i < known->count; i++)
             VEC_PUSH(frames, known->frames[i]);
         return;
@@ -54,7 +56,6 @@ static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
     describe_afresh(native, pc, interrupted, with_lines, &report->arena, frames);
     const size_t size = (frames->count - first) * sizeof *frames->items;
     struct description *added = addrmap_add(cache, pc, sizeof *added + size);
-    added->interrupted = interrupted;
     added->count = frames->count - first;
     memcpy(added->frames, frames->items + first, size);
 }
@@ -64,8 +65,9 @@ static void list_modules(void *self, struct report *report)
     const struct native *native = self;
     for (size_t i = 0; i < native->target->modules.count; i++) {
         const struct module *module = native->libraries[i].module;
+        AUTO_FREE char *id = hex_text(module->build_id);
         struct report_module listed = {.path = arena_strdup(&report->arena, module->path),
-                                       .build_id = build_id_text(&report->arena, module->build_id),
+                                       .build_id = id[0] ? arena_strdup(&report->arena, id) : NULL,
                                        .start = module->start,
                                        .end = module->end};
         symbols_explain(&native->libraries[i], &report->arena, &listed);
@@ -88,17 +90,31 @@ struct unwinder *native_open(const struct target *target, const struct native_op
     return &native->unwinder;
 }
 
+static void close_library(struct library *library)
+{
+    cfi_close(library);
+    line_index_close(library->own_lines);
+    line_index_close(library->other_lines);
+    for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++)
+        symbol_table_deinit(&library->tables[i]);
+    library_close_files(library);
+}
+
 void native_close(struct unwinder *unwinder)
 {
     if (!unwinder)
         return;
     struct native *native = unwinder->self;
     for (size_t i = 0; i < native->target->modules.count; i++)
-        library_deinit(&native->libraries[i]);
+        close_library(&native->libraries[i]);
     free(native->libraries);
     addrmap_free(&native->rules);
-    for (size_t i = 0; i < ARRAY_SIZE(native->described); i++)
-        addrmap_free(&native->described[i]);
+    for (size_t interrupted = 0; interrupted < 2; interrupted++) {
+        addrmap_free(&native->layouts[interrupted]);
+        addrmap_free(&native->described[false][interrupted]);
+        addrmap_free(&native->described[true][interrupted]);
+    }
+    debuginfod_close(native->debuginfod);
     arena_free(&native->arena);
     free(native);
 }

@@ -8,37 +8,55 @@ enum {
     MAX_UNSIZED_REACH = 4096,
 };
 
-/* Mapping symbols and local labels have no type, and no size. */
-static bool is_function(const GElf_Sym *symbol)
+static Elf64_Sym read_symbol(const uint8_t *entry, bool wide)
 {
-    const unsigned type = GELF_ST_TYPE(symbol->st_info);
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name &&
-           (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol->st_size));
+    Elf64_Sym symbol;
+    Elf32_Sym narrow;
+    if (wide)
+        return *(Elf64_Sym *)memcpy(&symbol, entry, sizeof symbol);
+    memcpy(&narrow, entry, sizeof narrow);
+    return (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                       narrow.st_shndx, narrow.st_value, narrow.st_size};
 }
 
-bool symbol_table_init(struct symbol_table *table, Elf *elf, Elf_Scn *section, uint64_t low,
-                       uint64_t high)
+/* Assembly often gives no type. Mapping symbols and labels have none either, but are local. */
+static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 {
-    GElf_Shdr header;
-    Elf_Data *data = gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
-    if (!data || high <= low)
+    const unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || !symbol->st_name)
         return false;
-    *table = (struct symbol_table){.elf = elf,
-                                   .strings = header.sh_link,
-                                   .is_complete = header.sh_type == SHT_SYMTAB,
-                                   .first_page = low >> PAGE_SHIFT,
-                                   .page_count = MIN(((high - low) >> PAGE_SHIFT) + 2, MAX_PAGES)};
+    if (type != STT_NOTYPE)
+        return type == STT_FUNC || type == STT_GNU_IFUNC;
+    if (symbol->st_shndx >= file->sections.count)
+        return false;
+    const struct elf_section *section = &file->sections.items[symbol->st_shndx];
+    return section->flags & SHF_EXECINSTR && symbol->st_value - section->address < section->size &&
+           (symbol->st_size || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL);
+}
+
+bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type,
+                       struct range extent)
+{
+    const struct elf_section *section = elf_file_section_of_type(file, type);
+    if (!section || extent.end <= extent.start)
+        return false;
+    *table = (struct symbol_table){
+        .strings = elf_file_strings(file, section),
+        .first_page = extent.start >> PAGE_SHIFT,
+        .page_count = MIN(((extent.end - extent.start) >> PAGE_SHIFT) + 2, MAX_PAGES)};
     table->pages = xcalloc(table->page_count, sizeof *table->pages);
-    VEC_RESERVE(&table->symbols, MIN(data->d_size / sizeof(Elf32_Sym), MAX_SYMBOLS));
-    GElf_Sym symbol;
-    for (int i = 0; i < MAX_SYMBOLS && gelf_getsym(data, i, &symbol); i++) {
+    const size_t size = ELF_SIZE(file->header.wide, Sym);
+    const size_t count = MIN(section->bytes.size / size, MAX_SYMBOLS);
+    VEC_RESERVE(&table->symbols, count);
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Sym symbol = read_symbol(section->bytes.data + i * size, file->header.wide);
         const uint64_t page = (symbol.st_value >> PAGE_SHIFT) - table->first_page;
-        if (!is_function(&symbol) || page >= table->page_count)
+        if (!is_function(file, &symbol) || page >= table->page_count)
             continue;
         VEC_PUSH(&table->symbols,
                  (struct chained_symbol){symbol.st_value, (uint32_t)MIN(symbol.st_size, UINT32_MAX),
                                          symbol.st_name, table->pages[page],
-                                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+                                         ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
         table->pages[page] = (uint32_t)table->symbols.count;
     }
     if (!table->symbols.count)
@@ -55,7 +73,8 @@ void symbol_table_deinit(struct symbol_table *table)
 
 static const char *name_of(const struct symbol_table *table, const struct chained_symbol *symbol)
 {
-    const char *name = elf_strptr(table->elf, table->strings, symbol->name);
+    struct cursor cursor = cursor_at(table->strings, symbol->name);
+    const char *name = cursor_string(&cursor);
     return name ? name : "";
 }
 
@@ -90,9 +109,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
                 nearest = symbol;
         }
     }
-    /* Assembly often gives no size. Then only a table of all functions shows where one ends. */
-    if (!sized && nearest && !nearest->size && table->is_complete &&
-        address - nearest->start < MAX_UNSIZED_REACH)
+    if (!sized && nearest && !nearest->size && address - nearest->start < MAX_UNSIZED_REACH)
         sized = nearest;
     if (sized)
         *out = (struct symbol){name_of(table, sized), sized->start, sized->size};

@@ -4,12 +4,11 @@
  * sorted, only chained by page. */
 #pragma once
 
-#include "base/vec.h"
-
-#include <gelf.h>
+#include "base/ranges.h"
+#include "target/elf_file.h"
 
 struct symbol {
-    const char *name; /* Lives as long as the Elf. */
+    const char *name; /* Lives as long as the file. */
     uint64_t start, size;
 };
 
@@ -20,17 +19,17 @@ struct chained_symbol {
 };
 
 struct symbol_table {
-    Elf *elf;
-    size_t strings; /* The index of that section. */
-    bool is_complete;
+    struct span strings;
     VEC(struct chained_symbol) symbols;
     uint32_t *pages; /* For each, one more than the index of its chain's head. */
     uint64_t first_page, page_count;
 };
 
-/* Takes the functions that start in [low, high). False, and empty, if there are none. */
-bool symbol_table_init(struct symbol_table *table, Elf *elf, Elf_Scn *section, uint64_t low,
-                       uint64_t high);
+/* Takes the functions that start in `extent` from the section of that type. False, and empty, if
+ * there are none. */
+bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type,
+                       struct range extent);
 void symbol_table_deinit(struct symbol_table *table);
 
+/* The function that holds the address, or else the one just below it if that has no size. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out);

@@ -1,120 +1,129 @@
 #include "native/symbols.h"
 
+#include "native/cfi.h"
 #include "native/debug_file.h"
+#include "native/prologue.h"
 
-#include <libiberty/demangle.h>
-#include <setjmp.h>
-
-enum { MAX_NAME = 4096 };
-
-static bool add_table(struct library *library, const struct opened_elf *file, const char *section,
-                      const char *source)
-{
-    const struct module *module = library->module;
-    Elf_Scn *found = opened_elf_section(file, section);
-    if (!found ||
-        !symbol_table_init(&library->tables[library->tables[0].pages != NULL], file->elf, found,
-                           module->start - module->bias, module->end - module->bias))
-        return false;
-    if (!library->symbol_source) {
-        library->symbol_source = source;
-        library->symbol_path = file->path;
-    }
-    return true;
-}
-
-static void load_symbols(struct library *library)
+/* A sidecar has the names of the file that was mapped, but this machine may have that build
+ * unstripped. Without a build id only the very same file would be accepted. */
+static const struct opened_elf *file_worth_reading(struct library *library)
 {
     const struct opened_elf *sidecar = library_image(library, IMAGE_SIDECAR);
-    /* A sidecar has the file's own table, if it had one. */
-    if (add_table(library, sidecar ? sidecar : library_image(library, IMAGE_FILE), ".symtab",
-                  sidecar ? "sidecar" : "symtab") ||
-        add_table(library, debug_file_of(library), ".symtab", "debug-file"))
-        return;
-    /* MiniDebugInfo leaves out what the dynamic symbols have. */
-    add_table(library, debug_file_embedded(library), ".symtab", "minidebuginfo");
-    const struct opened_elf *best = library_best_image(library);
-    if (!add_table(library, best, ".dynsym",
-                   best == &library->images[IMAGE_MEMORY] ? "core" : "dynsym") &&
-        !library->symbol_source)
-        library->symbol_source = "none";
+    if (!sidecar)
+        return library_image(library, IMAGE_FILE) ? &library->images[IMAGE_FILE]
+                                                  : library_best_image(library);
+    return library->module->build_id.size || !library->tables[SYMBOLS_SIDECAR].pages
+               ? library_image(library, IMAGE_FILE)
+               : NULL;
+}
+
+static const struct opened_elf *file_of(struct library *library, enum symbol_source source)
+{
+    switch (source) {
+    case SYMBOLS_SIDECAR:
+        return library_image(library, IMAGE_SIDECAR);
+    case SYMBOLS_FILE:
+        return file_worth_reading(library);
+    case SYMBOLS_DEBUG_FILE:
+        return debug_file_of(library);
+    case SYMBOLS_EMBEDDED:
+        return debug_file_embedded(library);
+    default:
+        return library_best_image(library);
+    }
+}
+
+static const struct symbol_table *table_of(struct library *library, enum symbol_source source)
+{
+    const struct module *module = library->module;
+    if (source == library->sources_tried) {
+        library->sources_tried++;
+        const struct opened_elf *file = file_of(library, source);
+        if (file && symbol_table_init(
+                        &library->tables[source], &file->parts,
+                        source == SYMBOLS_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB,
+                        (struct range){module->start - module->bias, module->end - module->bias}))
+            library->table_files[source] = file;
+    }
+    return &library->tables[source];
+}
+
+/* Assembly often gives no size, and what follows it may have lost its name. */
+static bool unsized_reaches(struct library *library, const struct symbol *symbol, uint64_t address)
+{
+    if (address == symbol->start)
+        return true;
+    if (library_code_section(library, symbol->start) != library_code_section(library, address))
+        return false;
+    if (cfi_rule_at(library, address)->found)
+        return !cfi_starts_between(library, symbol->start, address);
+    /* The address is an instruction's first byte, or a call's last. */
+    const struct range code = {symbol->start, library->module->end};
+    return prologue_reaches(library->native->target, code, address) ||
+           prologue_reaches(library->native->target, code, address + 1);
 }
 
 bool symbols_find(struct library *library, uint64_t address, struct symbol *out)
 {
-    if (!library->symbol_source)
-        load_symbols(library);
     const uint64_t bias = library->module->bias;
-    library->tables[0].is_complete &= library->mini_debug.elf == NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++) {
-        if (symbol_table_find(&library->tables[i], address - bias, out)) {
-            out->start += bias;
+    for (enum symbol_source source = 0; source < SYMBOL_SOURCE_COUNT; source++) {
+        if (!symbol_table_find(table_of(library, source), address - bias, out))
+            continue;
+        out->start += bias;
+        /* The last two tables leave functions out by design. */
+        if (out->size || out->start == address ||
+            (source < SYMBOLS_EMBEDDED && unsized_reaches(library, out, address)))
             return true;
-        }
     }
     return false;
 }
 
-void symbols_explain(struct library *library, struct arena *arena, struct report_module *out)
+static const char *remedy_for(const struct library *library)
 {
-    if (!library->symbol_source)
+    if (library->module->path[0] == '[')
+        return NULL;
+    if (!library->images[IMAGE_SIDECAR].elf && !library->images[IMAGE_FILE].elf &&
+        !library->downloaded.elf)
+        return library->module->is_executable
+                   ? "pass the same build of the program with --exe FILE"
+                   : "pass --sysroot DIR, a copy of the files that the process had";
+    if (!library->module->build_id.size || library->native->options.debuginfod)
+        return "install its debug package, or pass --debug-dir DIR";
+    return "install its debug package, or pass --debug-dir DIR or --debuginfod";
+}
+
+static const char *place_of(const struct library *library, const struct opened_elf *file)
+{
+    if (file == &library->images[IMAGE_SIDECAR])
+        return "the sidecar";
+    if (file == &library->mini_debug)
+        return "its .gnu_debugdata section";
+    return file->path ? file->path : "the core";
+}
+
+void symbols_explain(const struct library *library, struct arena *arena, struct report_module *out)
+{
+    static const char *const WORDS[] = {"sidecar",       "symtab", "debug-file",
+                                        "minidebuginfo", "dynsym", "none"};
+    if (!library->sources_tried)
         return;
-    const bool has_all = library->tables[0].is_complete || library->mini_debug.elf;
-    const bool has_file = library->images[IMAGE_SIDECAR].elf || library->images[IMAGE_FILE].elf;
+    size_t source = 0;
+    while (source < SYMBOL_SOURCE_COUNT && !library->table_files[source])
+        source++;
+    const struct opened_elf *file =
+        source < SYMBOL_SOURCE_COUNT ? library->table_files[source] : NULL;
+    const bool has_all = source < SYMBOLS_DYNAMIC;
     const char *search = module_search_log(library->module);
-    const char *place = library->symbol_path                 ? library->symbol_path
-                        : library->images[IMAGE_SIDECAR].elf ? "the sidecar"
-                                                             : "the core";
-    out->symbols = library->symbol_source;
-    out->detail = arena_printf(
-        arena, "%s %s%s%s%s%s",
-        has_all                    ? "all function names, from"
-        : library->tables[0].pages ? "only exported names, from"
-                                   : "no names in",
-        place, has_all ? "" : "; no debug file matches, beside it or in the debug folders",
-        library->debug_log ? library->debug_log : "", search ? "; " : "", search ? search : "");
-    if (has_all || library->module->path[0] == '[')
-        return;
-    if (!has_file)
-        out->remedy = library->module->is_executable
-                          ? "pass the same build of the program with --exe FILE"
-                          : "pass --sysroot DIR, a copy of the files that the process had";
-    else
-        out->remedy = "install its debug package, or pass --debug-dir DIR or --debuginfod";
-}
-
-struct demangling {
-    char text[MAX_NAME];
-    size_t length;
-    jmp_buf too_long;
-};
-
-/* A short name can expand without end, and the demangler has no other way to be stopped. */
-static void append_piece(const char *piece, size_t length, void *context)
-{
-    struct demangling *demangling = context;
-    if (length > sizeof demangling->text - demangling->length)
-        longjmp(demangling->too_long, 1);
-    memcpy(demangling->text + demangling->length, piece, length);
-    demangling->length += length;
-}
-
-static bool demangle(const char *name, struct demangling *out)
-{
-    if (setjmp(out->too_long))
-        return false;
-    out->length = 0;
-    /* Rust's older scheme is also valid C++. */
-    if (rust_demangle_callback(name, DMGL_PARAMS | DMGL_ANSI, append_piece, out))
-        return true;
-    out->length = 0;
-    return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append_piece, out);
-}
-
-const char *symbols_demangle(struct arena *arena, const char *name)
-{
-    const char *bare = arena_string(arena, name, MIN(strcspn(name, "@"), MAX_NAME));
-    struct demangling demangling;
-    return demangle(bare, &demangling) ? arena_string(arena, demangling.text, demangling.length)
-                                       : bare;
+    out->symbols = file == &library->images[IMAGE_MEMORY] ? "core" : WORDS[source];
+    out->detail = arena_printf(arena, "%s%s%s%s%s%s",
+                               has_all ? "function names from "
+                               : file  ? "only exported names, from "
+                                       : "no names",
+                               file ? place_of(library, file) : "",
+                               has_all || library->module->path[0] == '['
+                                   ? ""
+                                   : "; no debug file matches, beside it or in the debug folders",
+                               library->debug_log ? library->debug_log : "", search ? "; " : "",
+                               search ? search : "");
+    out->remedy = has_all ? NULL : remedy_for(library);
 }

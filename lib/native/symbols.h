@@ -7,7 +7,4 @@
 bool symbols_find(struct library *library, uint64_t address, struct symbol *out);
 
 /* For --explain. */
-void symbols_explain(struct library *library, struct arena *arena, struct report_module *out);
-
-/* The name as its programmer wrote it, without a symbol version. */
-const char *symbols_demangle(struct arena *arena, const char *name);
+void symbols_explain(const struct library *library, struct arena *arena, struct report_module *out);

@@ -1,0 +1,26 @@
+/* The shape of a frame, from following the code between a function's start and a pc in it.
+ * This serves where following it forward cannot: in functions that never return. */
+#pragma once
+
+#include "base/ranges.h"
+#include "target/target.h"
+
+struct frame_layout {
+    bool reached; /* Else only a frame pointer, which holds in the whole body, was found. */
+    bool has_frame_pointer;
+    uint8_t base;       /* fp or sp. */
+    uint64_t offset;    /* From that to the sp at the function's start. */
+    uint32_t untouched; /* A bit for each register that still has the caller's value. */
+    /* For the others, how many words below that sp the value was saved; or 0. */
+    uint8_t slots[MAX_REGISTERS];
+};
+
+/* The function is `code`, from its first instruction. False if no path leads to `pc`, or if the
+ * path moves sp by an amount that is not in the code. */
+bool prologue_measure(const struct target *target, struct range code, uint64_t pc,
+                      struct frame_layout *out);
+bool prologue_reaches(const struct target *target, struct range code, uint64_t pc);
+
+/* The registers as they were at the function's start. False if the base is unknown. */
+bool prologue_undo(const struct target *target, const struct frame_layout *layout,
+                   const struct registers *frame, struct registers *caller);

@@ -1,0 +1,10 @@
+/* The outermost frame of a thread, where no CFI says that it is. */
+#pragma once
+
+#include "native/stepping.h"
+
+/* The new thread's side of clone. It shares instructions, and so CFI, with its parent's side. */
+bool thread_start_is_newborn(const struct stepping *stepping);
+
+/* A program's entry or clone's call, in code without CFI. `symbol` may be NULL. */
+bool thread_start_is_here(const struct stepping *stepping, const struct symbol *symbol);
