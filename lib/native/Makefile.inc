@@ -14,3 +14,4 @@ libinternal_a_SOURCES += lib/native/symbol_table.c lib/native/symbol_table.h
 libinternal_a_SOURCES += lib/native/symbols.c lib/native/symbols.h
 libinternal_a_SOURCES += lib/native/thread_start.c lib/native/thread_start.h
 libinternal_a_SOURCES += lib/native/unwinder.h
+check_PROGRAMS += tests/tools/shadow

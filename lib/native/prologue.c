@@ -51,7 +51,7 @@ static bool take_layout(const struct trial *trial, const struct lookahead_exit *
     const uint64_t fp = exit->registers.values[arch->fp];
     uint64_t saved;
     *out = (struct frame_layout){.reached = exit->flow == FLOW_NEXT};
-    out->has_frame_pointer = lookahead_load(exit, fp, &saved) && saved == MARK + arch->fp;
+    out->has_frame_pointer = lookahead_load(exit, fp, &saved) && saved - MARK == arch->fp;
     out->base = out->has_frame_pointer ? arch->fp : arch->sp;
     out->offset = trial->entry_sp - exit->registers.values[out->base];
     find_saved(trial, exit, out);
