@@ -41,6 +41,23 @@ static const char *end_stack(const struct stepping *stepping)
     return NULL;
 }
 
+/* A call through a wild pointer faults before its target does anything. So does a return to an
+ * overwritten address, which it leaves just below sp; but there a zero is too common to tell. */
+static const char *leave_wild_pc(const struct stepping *stepping)
+{
+    const struct arch *arch = stepping->arch;
+    const struct registers *frame = stepping->frame;
+    const uint64_t popped =
+        arch->has_link_register
+            ? frame->values[arch->link_register]
+            : memory_word_or_zero(&stepping->target->memory, frame->values[arch->sp] - arch->word_size);
+    return (!frame->pc || popped != frame->pc) &&
+                   stepping_accept_inferred(stepping, stepping_undo_call(stepping, *frame),
+                                            TRUST_FRAME_POINTER)
+               ? NULL
+               : "its pc is not code, and no call led there: the stack is damaged";
+}
+
 static const char *leave_without_cfi(const struct stepping *stepping)
 {
     struct library *library = stepping->library;
@@ -64,12 +81,8 @@ static const char *step(const struct stepping *stepping)
     const struct cfi_rule *rule = library ? cfi_rule_at(library, stepping->address) : &NO_RULE;
     if (leave_signal_frame(stepping, rule))
         return NULL;
-    /* A call through a wild pointer faults before its target does anything. */
     if (!rule->found && stepping->interrupted && !stepping_is_code(stepping, stepping->address))
-        return stepping_accept_inferred(stepping, stepping_undo_call(stepping, *stepping->frame),
-                                        TRUST_FRAME_POINTER)
-                   ? NULL
-                   : "its pc is not code, and no call led there: the stack is damaged";
+        return leave_wild_pc(stepping);
     if (!library)
         return "its code is in no module, and nothing says how to unwind it";
     if (rule->is_outermost || thread_start_is_newborn(stepping))
