@@ -18,7 +18,7 @@ struct snapshot {
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
     phrase_list private_text; /* To be cut out of the stacks in a core. */
     uint64_t pause_ns;
-    string_list warnings; /* What is missing, or not from the pause. The target has them too. */
+    string_list warnings; /* What is missing. They belong to the target. */
 };
 
 /* The process is running again when this returns. On failure there is nothing to free. */

@@ -15,7 +15,8 @@ setup() {
     findings "full.$PID" >full.json
     same_findings full.json "small.$PID"
     same_findings full.json -p "$PID"
-    assert_regex "$(functions_of signalled <full.json)" 'on_signal.*on_signal.* signalled .*complete$'
+    assert_regex "$(functions_of signalled <full.json)" \
+        'on_signal.*on_signal.* signalled .*complete$'
     assert_regex "$(functions_of overflowed <full.json)" 'on_signal.*descend overflowed .*complete$'
     assert_regex "$(functions_of odd_stacks <full.json)" 'main .*complete$'
     assert_regex "$(functions_of coroutine <full.json)" 'rest on_coroutine'

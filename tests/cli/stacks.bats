@@ -83,11 +83,13 @@ busy_samples_agree() {
 }
 
 @test "reading a JVM makes none of its memory resident" {
-    local before
-    before=$(grep -E '^Rss(File|Shmem)' "/proc/$RESTING/status")
-    snapcore --stacks "$RESTING"
-    corestack -p "$RESTING" >/dev/null
-    assert_equal "$(grep -E '^Rss(File|Shmem)' "/proc/$RESTING/status")" "$before"
+    start_java -XX:+UseZGC Secrets
+    kill -STOP "$PID"
+    wait_for is_stopped "$PID"
+    grep ^Rss: "/proc/$PID/smaps" >before
+    snapcore --stacks "$PID"
+    findings -p "$PID" | grep -q teller-owner
+    grep ^Rss: "/proc/$PID/smaps" | diff before -
 }
 
 @test "JDK 8: resting threads agree" {
