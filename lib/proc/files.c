@@ -31,11 +31,6 @@ static int open_in_root(const struct proc *proc, const char *path, struct identi
     return open_if_regular(proc_open_entry(proc, entry, O_PATH), wanted);
 }
 
-int proc_open_path(const struct proc *proc, const char *path)
-{
-    return *path == '/' ? open_in_root(proc, path, (struct identity){0}) : -1;
-}
-
 /* Without privileges, this is the only way to a deleted file or a memfd. */
 static int open_among_descriptors(const struct proc *proc, const struct mapping *mapping)
 {

@@ -58,8 +58,6 @@ bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_li
 /* The regular file behind a mapping, proven by its inode: also one that is deleted, or exists only
  * in the process's own root, where our privileges reach that far. -1 on failure. */
 int proc_open_mapped(const struct proc *proc, const struct mapping *mapping);
-/* A regular file by its absolute path in the process's own root. -1 on failure. */
-int proc_open_path(const struct proc *proc, const char *path);
 
 /* Copies as many of the leading bytes as can be read, whatever their protection, and returns their
  * number. Like any read, it faults in a page that is absent. Safe on several threads. */

@@ -23,8 +23,8 @@ assert_java_stacks() {
     start=0x$(grep -m 1 -o '^[89a-f][0-9a-f]\{7\}-' "/proc/$PID/maps" | tr -d -)
     assert [ "$(ask offset "$start")" -gt "$(ask last-offset-outside "$start" 0x100000000)" ]
 
-    head -c "$(ask offset "$start")" "core.$PID" >cut
-    assert_java_stacks cut
+    head -c "$(ask offset "$start")" "core.$PID" >short
+    assert_java_stacks short
 
     run "$JDK/bin/jhsdb" -J-XX:TieredStopAtLevel=1 jstack --exe "$JDK/bin/java" --core "core.$PID"
     assert_output --partial "Stall.rest"
