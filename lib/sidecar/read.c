@@ -10,6 +10,7 @@ enum {
     MAX_CONTAINERS = 1 << 17, /* Objects and arrays: json-c spends most of a KiB on each. */
     MAX_VALUES = 1 << 21,
     MAX_KERNEL_FRAMES = 256,
+    MAX_LOSSES = 100,
     MAX_TEXT = 8192,
 };
 
@@ -156,6 +157,10 @@ static bool read_manifest(json_object *root, struct arena *arena, struct sidecar
     for (size_t i = 0; i < length_of(modules); i++)
         VEC_PUSH(&out->modules, read_module(item(modules, i), arena));
     read_threads(root, arena, &out->threads);
+    json_object *losses = get(root, "losses");
+    for (size_t i = 0; i < MIN(length_of(losses), MAX_LOSSES); i++)
+        if (string_of(item(losses, i)))
+            VEC_PUSH(&out->losses, copy_text(arena, item(losses, i)));
     return true;
 }
 
@@ -228,4 +233,5 @@ void sidecar_free(struct sidecar *sidecar)
 {
     VEC_FREE(&sidecar->threads);
     VEC_FREE(&sidecar->modules);
+    VEC_FREE(&sidecar->losses);
 }

@@ -38,7 +38,8 @@ struct sidecar {
     struct span jvm_tables;
     sidecar_thread_list threads;
     VEC(struct sidecar_module) modules;
-    bool damaged; /* When read: members were cut off or are not as they were written. */
+    string_list losses; /* Warnings of what the core that a pack was made from lacked. */
+    bool damaged;       /* When read: members were cut off or are not as they were written. */
 };
 
 uint64_t sidecar_hash(struct span member);
@@ -50,5 +51,5 @@ void sidecar_write(const struct sidecar *sidecar, byte_buffer *out);
 bool sidecar_recognize(struct span start);
 /* The result points into `bytes` and `arena`. It needs `sidecar_free` even after a failure. */
 bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, struct error *error);
-/* Frees the two arrays. */
+/* Frees the arrays. */
 void sidecar_free(struct sidecar *sidecar);

@@ -118,6 +118,9 @@ static json_object *new_manifest(const struct sidecar *sidecar)
     VEC_EACH (module, &sidecar->modules)
         add_module(modules, module);
     add_threads(root, &sidecar->threads);
+    json_object *losses = add(root, "losses", json_object_new_array());
+    VEC_EACH (loss, &sidecar->losses)
+        json_object_array_add(losses, new_text(*loss));
     return root;
 }
 

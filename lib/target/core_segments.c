@@ -2,6 +2,8 @@
 #include "base/rangeops.h"
 #include "target/core.h"
 
+enum { NEIGHBOURS = 256 };
+
 static struct elf_segment read_segment(struct core *core, bool wide, uint64_t offset)
 {
     uint8_t bytes[sizeof(Elf64_Phdr)];
@@ -139,12 +141,22 @@ static const struct core_segment *segment_at(struct core *core, uint64_t address
 {
     uint32_t *hint = &core->hints[(address >> 12 ^ address >> 22) % SEGMENT_HINTS];
     const struct core_segment *segments = core->segments.items;
-    if (segments && address >= segments[*hint].start && address < segments[*hint].end)
-        return &segments[*hint];
-    const size_t below = VEC_COUNT_UP_TO(&core->segments, start, address);
-    if (!segments || !below || address >= segments[below - 1].end)
+    if (!segments)
         return NULL;
-    *hint = (uint32_t)(below - 1);
+    if (address >= segments[*hint].start && address < segments[*hint].end)
+        return &segments[*hint];
+    /* A small core can have millions of segments, and then many in one page. */
+    size_t first = *hint - MIN(*hint, NEIGHBOURS),
+           end = MIN(*hint + NEIGHBOURS, core->segments.count);
+    if (address < segments[first].start || address >= segments[end - 1].end) {
+        first = 0;
+        end = core->segments.count;
+    }
+    const size_t below = sorted_count_up_to(segments + first, end - first, sizeof *segments,
+                                            offsetof(struct core_segment, start), address);
+    if (!below || address >= segments[first + below - 1].end)
+        return NULL;
+    *hint = (uint32_t)(first + below - 1);
     return &segments[*hint];
 }
 

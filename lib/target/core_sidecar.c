@@ -65,6 +65,9 @@ static void adopt(struct core *core, const struct sidecar *sidecar, const char *
     for (size_t i = 0; i < MIN(sidecar->modules.count, MAX_MODULES); i++)
         adopt_module(target, &sidecar->modules.items[i]);
     modules_settle(target);
+    target->findings.incomplete |= sidecar->losses.count > 0;
+    VEC_EACH (loss, &sidecar->losses)
+        report_warn(&target->findings, "%s", *loss);
     if (sidecar->damaged)
         report_warn(&target->findings,
                     "the sidecar (%s) is cut short or damaged; only its whole parts were used",

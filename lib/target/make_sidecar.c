@@ -144,6 +144,9 @@ void target_make_sidecar(const struct target *target, const struct sidecar_reque
     sidecar.process.arch = target->arch->name;
     if (request->kept)
         find_pcs(&maker);
+    if (target->findings.incomplete && !target->module_store->sources.open_mapped)
+        VEC_EACH (warning, &target->findings.warnings)
+            VEC_PUSH(&sidecar.losses, *warning);
     VEC_EACH (thread, &target->threads)
         VEC_PUSH(&sidecar.threads,
                  (struct sidecar_thread){thread->tid, thread->host_tid, thread->name,

@@ -89,6 +89,8 @@ setup() {
     run relay_frames part
     assert_line "complete rest hand_over relay second_leg"
     assert_line --regexp '^lost'
+    run -1 corestack --pack part.tar.gz part
+    assert_warning "cut short: 100.0 KiB of" part.tar.gz
     gzip <core | head -c -200 >cut.gz
     assert_warning "cut short" cut.gz
     assert_equal "$(relay_frames cut.gz | grep -c second_leg)" 1
