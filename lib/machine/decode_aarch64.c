@@ -111,7 +111,8 @@ static void decode_memory(uint32_t code, struct instruction *out)
         const uint8_t base = (uint8_t)bits(code, 5, 5);
         add(out, base, base, count * (bits(code, 30, 1) ? 16 : 8));
     } else if ((code & 0xbfa00000) == 0x0c800000) { /* The same, by a register. */
-        forget(out, (uint8_t)bits(code, 5, 5));
+        const uint8_t base = (uint8_t)bits(code, 5, 5);
+        instruction_add(out, (struct effect){EFFECT_PLUS, base, base, bits(code, 16, 5), 0});
     } else if (!bits(code, 26, 1) && (bits(code, 28, 1) || bits(code, 22, 1))) {
         forget(out, general(code, 0));
     }
@@ -140,8 +141,12 @@ static void decode_immediate(uint32_t code, uint64_t pc, struct instruction *out
         add(out, reg, base, bits(code, 30, 1) ? -amount : amount);
     } else if (code >> 23 == 0x124 && logical_mask(code) && base != SP) { /* and */
         instruction_add(out, (struct effect){EFFECT_AND, reg, base, logical_mask(code), 0});
-    } else if (code >> 23 == 0x1a5) { /* movz */
+    } else if (code >> 23 == 0x164 && logical_mask(code) && base == SP) { /* mov of a mask */
+        add(out, reg, NO_REGISTER, logical_mask(code));
+    } else if (bits(code, 23, 8) == 0xa5) { /* movz */
         add(out, general(code, 0), NO_REGISTER, (uint64_t)bits(code, 5, 16) << shift);
+    } else if (code >> 23 == 0x125) { /* movn */
+        add(out, general(code, 0), NO_REGISTER, ~((uint64_t)bits(code, 5, 16) << shift));
     } else if (code >> 23 == 0x1e5 && reg != SP) { /* movk */
         instruction_add(out,
                         (struct effect){EFFECT_AND, reg, reg, ~(UINT64_C(0xffff) << shift), 0});
@@ -155,7 +160,11 @@ static void decode_register(uint32_t code, struct instruction *out)
 {
     if ((code & 0xffe0ffe0) == 0xaa0003e0) /* mov */
         add(out, general(code, 0), general(code, 16), 0);
-    else if ((code & 0xbfe00000) == 0x8b200000) /* add or sub, extended: it can write sp */
+    else if ((code & 0xbfe07c00) == 0x8b206000) /* add or sub of a whole register, as to sp */
+        instruction_add(out, (struct effect){bits(code, 30, 1) ? EFFECT_MINUS : EFFECT_PLUS,
+                                             (uint8_t)bits(code, 0, 5), (uint8_t)bits(code, 5, 5),
+                                             general(code, 16), 0});
+    else if ((code & 0xbfe00000) == 0x8b200000) /* The same, extended or shifted. */
         forget(out, (uint8_t)bits(code, 0, 5));
     /* Pointer signatures are cleared anyway, and a conditional compare writes only flags. */
     else if (code >> 16 != 0xdac1 && bits(code, 21, 8) != 0xd2)

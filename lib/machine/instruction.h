@@ -10,6 +10,8 @@ struct effect {
     enum {
         EFFECT_ADD,    /* reg = base + number; without a base, just the number. */
         EFFECT_AND,    /* reg = base & number */
+        EFFECT_PLUS,   /* reg = base + the register that `number` names */
+        EFFECT_MINUS,  /* The same, subtracted. */
         EFFECT_LOAD,   /* reg = [base + number] */
         EFFECT_STORE,  /* [base + number] = reg; without a reg, `constant`. */
         EFFECT_FORGET, /* reg = something else */

@@ -67,13 +67,25 @@ static void forget(struct registers *registers, uint32_t which)
     }
 }
 
+/* The effect's value, or the address that it accesses. */
+static bool evaluate(const struct path *path, const struct effect *effect, uint64_t *out)
+{
+    uint64_t base = 0, operand = effect->number;
+    bool known = effect->kind != EFFECT_FORGET && value_of(path, effect->base, 0, &base);
+    if (effect->kind == EFFECT_PLUS || effect->kind == EFFECT_MINUS)
+        known &= value_of(path, (uint8_t)effect->number, 0, &operand);
+    *out = effect->kind == EFFECT_AND     ? base & operand
+           : effect->kind == EFFECT_MINUS ? base - operand
+                                          : base + operand;
+    return known;
+}
+
 static void apply(struct lookahead_run *run, struct path *path, const struct effect *effect)
 {
     const uint64_t word_mask = UINT64_MAX >> (64 - 8 * run->setup->arch->word_size);
-    uint64_t base = 0;
-    bool known = effect->kind != EFFECT_FORGET && value_of(path, effect->base, 0, &base);
-    uint64_t result =
-        (effect->kind == EFFECT_AND ? base & effect->number : base + effect->number) & word_mask;
+    uint64_t result;
+    bool known = evaluate(path, effect, &result);
+    result &= word_mask;
     if (effect->kind == EFFECT_STORE) {
         if (!known || !range_contains(run->setup->stack, result))
             return;
