@@ -1,0 +1,107 @@
+#!/usr/bin/env bats
+# Captures made on an emulated aarch64 machine, and read here. `make check-emulated` runs it.
+#
+# PAGES is 4k or 16k. JAVA_OPTIONS go to the JVM; JRE and SUITE choose another (see debian-root).
+# If every test's input is to be kept for corpus/aarch64, KEEP names a folder.
+load ../lib/common
+load ../lib/cpus
+
+PAGES=${PAGES:-4k}
+SAMPLES=${SAMPLES:-100}
+RESULTS=$BATS_FILE_TMPDIR/results
+
+cross_compile() {
+    local build sysroot
+    sysroot=$(env -u JRE -u SUITE "$ROOT/tests/debian-root" arm64-dev)
+    local flags=(--target=aarch64-linux-gnu --sysroot="$sysroot" -fuse-ld=lld)
+    env -u JRE -u SUITE "$ROOT/tests/emulated/build" tests/tools/stepper
+    cp "$BUILD"/arm64/{snapcore,corestack,tests/tools/stepper} bin
+    for build in plain signed no-cfi; do
+        # shellcheck disable=SC2046 # One word for each flag.
+        cp "$(CORPUS_CC=clang native_build "arm64/chains-$build" cpu_chains.c "${flags[@]}" \
+            $(chains_flags $build))" bin
+    done
+    cp "$(CORPUS_CC=clang native_build arm64/libresting.so resting_jni.c "${flags[@]}" -shared -fPIC)" bin
+}
+
+capture_on_this_machine() {
+    use_jdk debian
+    start_java Shop
+    snapcore --stacks "$PID"
+    mv "core.$PID" x86-64.core
+    mv "core.$PID.meta" x86-64.core.meta
+    stop_started
+}
+
+setup_file() {
+    mkdir -p "$RESULTS/in/bin"
+    cd "$RESULTS/in" || return
+    cross_compile
+    capture_on_this_machine
+    cp -r "$(java_classes Resting)" "$(java_classes Busy)" .
+    printf '%s=%q\n' SAMPLES "$SAMPLES" BURSTS "${BURSTS:-10}" SEED "${SEED:-1}" \
+        JAVA_OPTIONS "${JAVA_OPTIONS:--XX:+UseG1GC}" >settings
+    cp "$ROOT/tests/emulated/job" ..
+    "$ROOT/tests/emulated/boot" "$PAGES" "$RESULTS" 3>&-
+    [[ -z ${KEEP:-} ]] || cp -r "$RESULTS/." "$KEEP"
+    [[ -f $RESULTS/page-size ]] || fail "the emulated machine did not finish its job"
+}
+
+teardown_file() { stop_started; }
+
+# each_capture NAME COMMAND...: runs it with report.json from each kind of capture.
+each_capture() {
+    local kind
+    for kind in full.zst small tar.gz; do
+        echo "$1.$kind"
+        corestack --format json --signatures "$RESULTS/$1.$kind" >report.json
+        "${@:2}"
+    done
+    cp "$RESULTS/$1.live.json" report.json
+    "${@:2}"
+}
+
+equals_own_dump() {
+    "$ORACLE" report.json "$RESULTS/resting.txt"
+    has_every_mode
+}
+
+@test "the kernel has pages of the size that was asked for" {
+    assert_equal "$(<"$RESULTS/page-size")k" "$PAGES"
+}
+
+@test "native stacks with leaf frames and signal frames" {
+    each_capture chains-plain has_known_chains
+    holds '.process.arch == "aarch64"'
+}
+
+@test "signed return addresses" { each_capture chains-signed has_known_chains; }
+@test "frame pointers, no CFI and no build id" { each_capture chains-no-cfi has_known_chains; }
+
+@test "a core that the kernel wrote, with the binaries under a sysroot" {
+    corestack --format json --exe "$RESULTS/in/bin/chains-signed" \
+        --sysroot "$("$ROOT/tests/debian-root" arm64)" "$RESULTS/kernel.core" >report.json
+    holds 'all(.threads[]; .end == "complete") and .crash.signal == "SIGABRT"'
+    assert_chain "$(functions_of report.json 'any(.frames[]; .function == "faulting")')" \
+        '^on_fault$' '+sigreturn' '+^store$' '+^faulting$' '+^run$'
+}
+
+@test "resting Java threads equal the JVM's own dump" { each_capture resting equals_own_dump; }
+
+@test "samples of running Java threads" {
+    are_possible_calls "$RESULTS/busy.samples" --threads busy- --min-samples $((2 * SAMPLES))
+}
+
+@test "captures of running Java threads" {
+    each_capture busy are_possible_calls report.json --threads busy- --min-samples 2
+}
+
+@test "a Java thread at every instruction" {
+    are_possible_calls "$RESULTS/busy.steps" --min-samples 200
+}
+
+@test "the aarch64 build reads an x86-64 core" {
+    corestack --format json "$RESULTS/in/x86-64.core" >report.json
+    holds '.process.arch == "x86-64" and any(.threads[].frames[]; .kind == "java")'
+    diff <(jq .threads report.json) <(jq .threads "$RESULTS/x86-64.json")
+}
