@@ -1,0 +1,8 @@
+.PHONY: check-emulated corpus-aarch64
+check-emulated: all
+	for pages in 4k 16k; do \
+	  BUILD=$(abs_builddir) PAGES=$$pages bats $(srcdir)/tests/emulated/aarch64.bats || exit; \
+	done
+
+corpus-aarch64:
+	KEEP=$(abs_srcdir)/corpus/aarch64 $(MAKE) check-emulated
