@@ -202,8 +202,9 @@ static struct jvm *open_jvm(const struct target *target, const struct vm_tables 
         return NULL;
     }
     if (vm_tables_problem(tables)) {
-        static const char REMEDY[] = "capture with snapcore and keep the .meta file beside the "
-                                     "core, or pass --sysroot with the same JDK";
+        static const char REMEDY[] =
+            "unless the core is cut short, put its .meta file beside it, or "
+            "pass --sysroot with the same JDK";
         report->jvm.present = report->incomplete = true;
         report_warn(report, "no Java frames: %s; %s", vm_tables_problem(tables), REMEDY);
         report_explain(report, "jvm", vm_tables_problem(tables), REMEDY);
