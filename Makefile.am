@@ -50,7 +50,7 @@ corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_option
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 man_MANS = doc/corestack.1 doc/snapcore.1
-doc_DATA = doc/report.schema.json
+doc_DATA = doc/report.schema.json $(srcdir)/doc/*.md $(srcdir)/doc/*.png
 
 # Bash loads the file that is named after the command, and one file serves both.
 completiondir = $(datadir)/bash-completion/completions
