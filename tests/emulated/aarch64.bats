@@ -2,7 +2,7 @@
 # Captures made on an emulated aarch64 machine, and read here. `make check-emulated` runs it.
 #
 # PAGES is 4k or 16k. JAVA_OPTIONS go to the JVM; JRE and SUITE choose another (see debian-root).
-# If every test's input is to be kept for corpus/aarch64, KEEP names a folder.
+# KEEP names a folder for the packs and the JVM's thread dump.
 load ../lib/common
 load ../lib/cpus
 
@@ -43,8 +43,9 @@ setup_file() {
         JAVA_OPTIONS "${JAVA_OPTIONS:--XX:+UseG1GC}" >settings
     cp "$ROOT/tests/emulated/job" ..
     "$ROOT/tests/emulated/boot" "$PAGES" "$RESULTS" 3>&-
-    [[ -z ${KEEP:-} ]] || cp -r "$RESULTS/." "$KEEP"
     [[ -f $RESULTS/page-size ]] || fail "the emulated machine did not finish its job"
+    [[ -z ${KEEP:-} ]] ||
+        install -D -m 644 -t "$KEEP/$PAGES" "$RESULTS"/{*.tar.gz,resting.txt}
 }
 
 teardown_file() { stop_started; }
