@@ -94,7 +94,8 @@ load ../lib/snapcore
 }
 
 @test "a zombie is refused" {
-    start bash -c 'sleep 0 & echo "ready $!"; exec sleep 600'
+    start /usr/bin/python3 -c 'import os, signal
+print("ready", os.fork() or os._exit(0), flush=True); signal.pause()'
     PID=$(place ready)
     wait_for in_state Z
     run -1 snapcore "$PID"
