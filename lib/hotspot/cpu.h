@@ -11,8 +11,8 @@ struct cpu {
     int8_t call_wrapper_slot; /* In an entry frame. */
 
     uint8_t bcp_register;
-    uint8_t sender_sp_registers[2]; /* On entry to the interpreter; which one depends on the JDK. */
-    uint8_t exception_pc_register;  /* On entry to an exception handler. */
+    uint8_t sender_sp_register;    /* On entry to the interpreter; NO_REGISTER if JDKs differ. */
+    uint8_t exception_pc_register; /* On entry to an exception handler. */
 };
 
 /* The same on every CPU, in words from fp. */
@@ -26,3 +26,7 @@ enum {
 };
 
 const struct cpu *cpu_find(const struct arch *arch);
+
+/* The register in which this JVM hands the interpreter its caller's sp, or NO_REGISTER. */
+uint8_t cpu_sender_sp_register(const struct arch *arch, const struct memory *memory,
+                               uint64_t call_stub_return);

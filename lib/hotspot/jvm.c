@@ -21,6 +21,8 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     if (!vm_has(vm, CODE_HEAPS))
         jvm->bcp_slot = jvm->cpu->bcp_slot_without_mirror;
     jvm->call_stub_return = vm_get(vm, CALL_STUB_RETURN, 0);
+    jvm->sender_sp_register =
+        cpu_sender_sp_register(target->arch, vm->memory, jvm->call_stub_return);
     return jvm;
 }
 

@@ -11,6 +11,7 @@ struct jvm {
     struct code_cache code;
     const struct cpu *cpu;
     int8_t bcp_slot;
+    uint8_t sender_sp_register;
     uint64_t call_stub_return;
     struct addrmap methods;
     struct addrmap sites; /* Of return addresses and bytecodes. */

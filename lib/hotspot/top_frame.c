@@ -157,10 +157,9 @@ static bool try_tail_call(const struct search *search, const struct lookahead_ex
     const bool may_interpret =
         (kind == BLOB_ADAPTER || kind == BLOB_INTERPRETER) &&
         (!exit->target || range_contains(search->jvm->code.interpreter, exit->target));
-    const uint8_t *senders = search->jvm->cpu->sender_sp_registers;
-    for (size_t i = 0; may_interpret && i < 2 && senders[i] != NO_REGISTER; i++) {
+    if (may_interpret && search->jvm->sender_sp_register != NO_REGISTER) {
         struct registers sender = caller;
-        sender.values[arch->sp] = caller.values[senders[i]];
+        sender.values[arch->sp] = caller.values[search->jvm->sender_sp_register];
         if (range_contains(search->walk->stack, sp_of(search, &sender)) &&
             try_reading(search, top, sender, false))
             return true;
