@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -I$(srcdir)/lib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(COMMON_CFLAGS) $(LIBDW_CFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/lib -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(LIBRARY_CPPFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections -fstack-protector-strong \
 	-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wformat=2 -Wundef -Wvla -Wpointer-arith
@@ -13,7 +13,6 @@ ARFLAGS = cr
 
 noinst_LIBRARIES = libinternal.a
 libinternal_a_SOURCES =
-BUILT_SOURCES =
 CLEANFILES =
 check_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md corpus debian doc src/completion.bash \
@@ -64,13 +63,13 @@ uninstall-local:
 RUN_TESTS = BUILD="$(abs_builddir)" "$(abs_srcdir)/tests/run"
 
 .PHONY: check-programs check-unit
-check-programs: all $(check_PROGRAMS)
+check-programs: $(bin_PROGRAMS) $(check_PROGRAMS)
 
 check-unit: check-programs
 	$(RUN_TESTS) tests/unit/*_test
 
 # `make check CLI_TESTS="resting input"` runs only those files of tests/cli.
-check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
+check-local: check-programs
 	$(RUN_TESTS) $(CLI_TESTS:%="$(abs_srcdir)/tests/cli/%.bats")
 
 clean-local:

@@ -21,6 +21,8 @@ PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash
 # libarchive names libxml2 for a format that we never call. Linking it only draws warnings.
 COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
 PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 zlib])
+# Our warnings are not meant for the headers of other projects.
+AC_SUBST([LIBRARY_CPPFLAGS], [`echo " $COMMON_CFLAGS $LIBDW_CFLAGS" | sed 's/ -I/ -isystem /g'`])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],
   [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
