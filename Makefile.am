@@ -15,9 +15,9 @@ noinst_LIBRARIES = libinternal.a
 libinternal_a_SOURCES =
 CLEANFILES =
 check_PROGRAMS =
-EXTRA_DIST = .ci .clang-format .clang-tidy LICENSE README.md corpus debian doc src/completion.bash \
-	tests/all tests/bench tests/cli tests/debian-root tests/emulated tests/lib tests/lint \
-	tests/run tests/setup tests/ship
+EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md LICENSE README.md corpus debian doc \
+	src/completion.bash tests/all tests/bench tests/cli tests/debian-root tests/emulated \
+	tests/lib tests/lint tests/run tests/setup tests/ship
 
 # In dependency order: a folder includes only those before it.
 include lib/base/Makefile.inc
@@ -62,7 +62,7 @@ uninstall-local:
 
 RUN_TESTS = BUILD="$(abs_builddir)" "$(abs_srcdir)/tests/run"
 
-.PHONY: check-programs check-unit
+.PHONY: bench check-programs check-unit
 check-programs: $(bin_PROGRAMS) $(check_PROGRAMS)
 
 check-unit: check-programs
@@ -71,6 +71,12 @@ check-unit: check-programs
 # `make check CLI_TESTS="resting input"` runs only those files of tests/cli.
 check-local: check-programs
 	$(RUN_TESTS) $(CLI_TESTS:%="$(abs_srcdir)/tests/cli/%.bats")
+
+bench: all
+	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/report.py
+	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/capture.py
+
+include tests/emulated/Makefile.inc
 
 clean-local:
 	rm -rf tests/cache
