@@ -171,10 +171,17 @@ static void decode_register(uint32_t code, struct instruction *out)
         forget(out, general(code, 0));
 }
 
+/* An add or sub of registers, then a br to the result: a switch, or a jump into an unrolled loop.
+ * The code that follows is one of its targets. */
+static bool is_computed_jump(uint32_t code, uint32_t next)
+{
+    return (code & 0xbf000000) == 0x8b000000 && next == (0xd61f0000 | bits(code, 0, 5) << 5);
+}
+
 void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out)
 {
     const uint32_t code = (uint32_t)span_uint(bytes, 0, 4);
-    out->size = 4;
+    out->size = is_computed_jump(code, (uint32_t)span_uint(bytes, 4, 4)) ? 8 : 4;
     if (code >> 16 == 0)
         out->flow = FLOW_STOP;
     else if (bits(code, 26, 3) == 0x4)

@@ -2,7 +2,7 @@
 
 #include "base/addrmap.h"
 
-enum { MAX_INSTRUCTIONS = 4000, MAX_EXITS = 32, NO_STORE = -1 };
+enum { MAX_INSTRUCTIONS = 4000, MAX_EXITS = 32, MAX_UNROLLED_SIZE = 128, NO_STORE = -1 };
 
 /* The stores of one path form a chain, which its branches share. */
 struct store {
@@ -136,6 +136,17 @@ static bool may_visit(struct lookahead_run *run, uint64_t pc)
     return true;
 }
 
+static bool stays_inside(const struct lookahead *setup, const struct instruction *instruction,
+                         uint64_t next_pc, uint64_t target)
+{
+    if (instruction->flow == FLOW_CALL || !range_contains(setup->code, target))
+        return false;
+    /* A jump through a register is how the interpreter returns, also to itself; but a short one
+     * leads into an unrolled loop. */
+    return instruction->target_register == NO_REGISTER ||
+           (instruction->flow == FLOW_JUMP && target - next_pc <= MAX_UNROLLED_SIZE);
+}
+
 static bool follow(struct lookahead_run *run, struct path path)
 {
     const struct lookahead *setup = run->setup;
@@ -152,10 +163,7 @@ static bool follow(struct lookahead_run *run, struct path path)
         uint64_t target;
         value_of(&path, instruction.target_register, instruction.target, &target);
         target &= ~setup->signature_mask;
-        /* A jump through a register is how the interpreter returns, also to itself. */
-        const bool stays = flow != FLOW_CALL && instruction.target_register == NO_REGISTER &&
-                           range_contains(setup->code, target);
-        if (stays) {
+        if (stays_inside(setup, &instruction, path.registers.pc, target)) {
             VEC_PUSH(&run->pending, path);
             VEC_LAST(&run->pending)->registers.pc = target;
         } else if (offer_exit(run, &path, &instruction, target)) {
