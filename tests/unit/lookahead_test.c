@@ -1,7 +1,7 @@
 /* The look-ahead on aarch64 code, which the default tests cannot run. */
 #include "machine/lookahead.h"
+#include "run.h"
 
-#include <check.h>
 #include <elf.h>
 
 enum { CODE = 0x10000, CALLER = 0x20000, STACK = 0x80000, STACK_TOP = 0x90000, MAX_LENGTH = 12 };
@@ -102,11 +102,5 @@ int main(void)
 {
     TCase *cases = tcase_create("aarch64");
     tcase_add_loop_test(cases, a_function_is_followed_to_its_return, 0, ARRAY_SIZE(FUNCTIONS));
-    Suite *suite = suite_create("lookahead");
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("lookahead", cases);
 }
