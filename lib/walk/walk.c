@@ -210,6 +210,11 @@ static struct jvm *open_jvm(const struct target *target, const struct vm_tables 
         report_explain(report, "jvm", vm_tables_problem(tables), REMEDY);
         return NULL;
     }
+    const char *name = vm_tables_vm_name(tables);
+    if (name && strstr(name, "Zero")) {
+        report->incomplete = true;
+        report_warn(report, "no Java frames: the Zero VM is not supported; use jcmd Thread.print");
+    }
     report_explain(report, "jvm",
                    arena_printf(&report->arena, "HotSpot, with usable tables from %s",
                                 vm_tables_origin(tables)),

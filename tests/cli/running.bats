@@ -69,17 +69,23 @@ samples_and_steps() {
     sample "$SAMPLES" | check_calls --threads qtp --min-samples "$SAMPLES" "${jars[@]}"
 }
 
+is_compiling() {
+    corestack --format folded -p "$PID" 2>/dev/null | grep -q com.sun.tools.javac ||
+        ! kill -0 "$PID" 2>/dev/null
+}
+
 @test "javac" {
     use_jdk debian
     local taken=0
-    : >reports
     while ((taken < SAMPLES)); do
         "$JDK/bin/javac" -nowarn -encoding UTF-8 -d classes "$ROOT"/corpus/java/{Busy,Resting,Shop}.java \
             >/dev/null 2>&1 3>&- &
         PID=$!
         track "$PID"
+        wait_for is_compiling
         SEED=$((SEED + taken)) sample $((SAMPLES - taken)) 2>/dev/null >>reports
-        taken=$(grep -c 'com.sun.tools.javac' reports || true)
+        stop_started
+        taken=$(grep -c '"name":"main"' reports || true)
     done
     check_calls --threads main --min-samples "$SAMPLES" <reports
 }
