@@ -40,12 +40,13 @@ static bool is_line_dwarf(const struct elf_section *section)
 static bool is_code_symbol(const struct elf_file *file, struct span entry)
 {
     const bool wide = file->header.wide;
-    const uint64_t type = ELF64_ST_TYPE(ELF_GET(entry, wide, Sym, st_info));
+    const uint64_t info = ELF_GET(entry, wide, Sym, st_info), type = ELF64_ST_TYPE(info);
+    const bool is_label = ELF64_ST_BIND(info) == STB_LOCAL && !ELF_GET(entry, wide, Sym, st_size);
     const uint64_t section = ELF_GET(entry, wide, Sym, st_shndx);
-    return section != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC ||
-                                    (type == STT_NOTYPE && ELF_GET(entry, wide, Sym, st_size) &&
-                                     section < file->sections.count &&
-                                     file->sections.items[section].flags & SHF_EXECINSTR));
+    return section != SHN_UNDEF &&
+           (type == STT_FUNC || type == STT_GNU_IFUNC ||
+            (type == STT_NOTYPE && !is_label && section < file->sections.count &&
+             file->sections.items[section].flags & SHF_EXECINSTR));
 }
 
 static size_t first_pc_from(const address_list *pcs, uint64_t address)

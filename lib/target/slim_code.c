@@ -66,6 +66,12 @@ static void find_gaps(const struct elf_section *section, const range_set *covere
     }
 }
 
+static int compare_sections(const void *left, const void *right)
+{
+    return compare_u64(((const struct elf_section *)left)->address,
+                       ((const struct elf_section *)right)->address);
+}
+
 void slim_add_uncovered_code(const struct target *target, const struct module *module,
                              const struct elf_file *source, struct elf_file *slim)
 {
@@ -73,9 +79,13 @@ void slim_add_uncovered_code(const struct target *target, const struct module *m
     find_covered(source, &covered);
     uint64_t room = MAX_UNCOVERED, done = 0;
     const size_t limit = slim->sections.count + MAX_PIECES;
-    VEC_EACH (section, &source->sections) {
-        if (!(section->flags & SHF_EXECINSTR) || section->address < done ||
-            section->size > UINT64_MAX - section->address)
+    VEC(struct elf_section) code = {0};
+    VEC_EACH (section, &source->sections)
+        if (section->flags & SHF_EXECINSTR)
+            VEC_PUSH(&code, *section);
+    VEC_SORT(&code, compare_sections);
+    VEC_EACH (section, &code) {
+        if (section->address < done || section->size > UINT64_MAX - section->address)
             continue;
         done = section->address + section->size;
         gaps.count = 0;
@@ -97,6 +107,7 @@ void slim_add_uncovered_code(const struct target *target, const struct module *m
                                                                .bytes = bytes});
         }
     }
+    VEC_FREE(&code);
     VEC_FREE(&covered);
     VEC_FREE(&gaps);
 }
