@@ -48,7 +48,8 @@ static const struct opened_elf *image_with_own_dwarf(struct library *library)
     const struct opened_elf *image = library_best_image(library);
     if (image)
         VEC_EACH (section, &image->parts.sections)
-            if (!section->bytes.data && strcmp(section->name, ".debug_info") == 0)
+            if (!section->bytes.data && (strcmp(section->name, ".debug_info") == 0 ||
+                                         strcmp(section->name, ".zdebug_info") == 0))
                 return library_image(library, IMAGE_FILE);
     return image;
 }

@@ -47,10 +47,10 @@ static const char *leave_wild_pc(const struct stepping *stepping)
 {
     const struct arch *arch = stepping->arch;
     const struct registers *frame = stepping->frame;
-    const uint64_t popped =
-        arch->has_link_register
-            ? frame->values[arch->link_register]
-            : memory_word_or_zero(&stepping->target->memory, frame->values[arch->sp] - arch->word_size);
+    const uint64_t popped = arch->has_link_register
+                                ? frame->values[arch->link_register]
+                                : memory_word_or_zero(&stepping->target->memory,
+                                                      frame->values[arch->sp] - arch->word_size);
     return (!frame->pc || popped != frame->pc) &&
                    stepping_accept_inferred(stepping, stepping_undo_call(stepping, *frame),
                                             TRUST_FRAME_POINTER)
