@@ -57,6 +57,7 @@ assert_lines() {
     build_split
     capture_chains
     id=$(id_path app/chains)
+    mkdir dir root
     assert_source none complete core
     for place in "dir/$id" dir/chains.dbg "dir$PWD/app/chains.dbg" "root/usr/lib/debug/$id" \
         "root$PWD/app/chains.dbg" app/chains.dbg app/.debug/chains.dbg chains.dbg; do

@@ -16,7 +16,7 @@ build_chains() {
     local built
     built=$(CORPUS_CC=$2 native_build "chains-$1" chains.c "${@:3}")
     mkdir -p app
-    cp "$built" app/chains
+    cp --remove-destination "$built" app/chains
 }
 
 all_asleep() {
