@@ -1,7 +1,8 @@
 /* A short run through what is hard to unwind, for single-stepping: lazy binding, the vDSO, a frame
- * of varying size, an aligned one, a jump table, signal handlers and a new thread. */
+ * of varying size, an aligned one, a jump table, signal handlers and new threads. */
 #include <alloca.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 #define APART __attribute__((noinline))
 
 static volatile int total = 3;
-static char other_stack[65536];
+static char other_stack[65536] __attribute__((aligned(16)));
+static volatile int clone_runs = 1;
 
 static APART void leaf(char *bytes, int size)
 {
@@ -71,18 +73,29 @@ static void *worker(void *result)
     return result;
 }
 
+static int cloned(void *unused)
+{
+    total += choose(4) + (unused != NULL);
+    return 0;
+}
+
 int main(void)
 {
     for (int i = 0; i < 6; i++)
         total += choose(i);
     sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = plain_handler}, NULL);
-    sigaction(SIGUSR2,
-              &(struct sigaction){.sa_sigaction = detailed_handler,
-                                  .sa_flags = SA_SIGINFO | SA_ONSTACK},
-              NULL);
+    sigaction(
+        SIGUSR2,
+        &(struct sigaction){.sa_sigaction = detailed_handler, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+        NULL);
     raise(SIGUSR1);
     raise(SIGUSR2);
+    if (clone(cloned, other_stack + sizeof other_stack,
+              CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_CHILD_CLEARTID, NULL, NULL, NULL,
+              &clone_runs) > 0)
+        while (clone_runs)
+            sched_yield();
     pthread_t thread;
     pthread_create(&thread, NULL, worker, NULL);
     return pthread_join(thread, NULL);

@@ -2,6 +2,7 @@ libinternal_a_SOURCES += lib/native/cfi.c lib/native/cfi.h
 libinternal_a_SOURCES += lib/native/debug_file.c lib/native/debug_file.h
 libinternal_a_SOURCES += lib/native/debuginfod.c lib/native/debuginfod.h
 libinternal_a_SOURCES += lib/native/demangle.c lib/native/demangle.h
+libinternal_a_SOURCES += lib/native/dwarf_sections.c lib/native/dwarf_sections.h
 libinternal_a_SOURCES += lib/native/library.c lib/native/library.h
 libinternal_a_SOURCES += lib/native/line_index.c lib/native/line_index.h
 libinternal_a_SOURCES += lib/native/lines.c lib/native/lines.h

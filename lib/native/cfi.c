@@ -1,6 +1,7 @@
 #include "native/cfi.h"
 
 #include "native/debug_file.h"
+#include "native/dwarf_sections.h"
 
 struct cfi_call {
     const struct target *target;
@@ -99,17 +100,18 @@ void cfi_close(struct library *library)
     dwfl_end(library->debug_cfi.dwfl);
 }
 
-static Dwarf_Frame *find_in_session(const struct cfi_session *session, uint64_t address)
+static Dwarf_Frame *find_in_session(struct native *native, const struct cfi_session *session,
+                                    uint64_t address)
 {
     Dwarf_Frame *frame;
     Dwarf_Addr bias;
     Dwarf_CFI *cfi = dwfl_module_eh_cfi(session->module, &bias);
     if (cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0)
         return frame;
-    /* Asking loads all of the file's DWARF. */
-    cfi = opened_elf_has_dwarf(session->file, "frame")
-              ? dwfl_module_dwarf_cfi(session->module, &bias)
-              : NULL;
+    if (!opened_elf_has_dwarf(session->file, "frame"))
+        return NULL;
+    dwarf_sections_prepare(session->file, &native->arena);
+    cfi = dwfl_module_dwarf_cfi(session->module, &bias);
     return cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0 ? frame : NULL;
 }
 
@@ -117,13 +119,13 @@ static Dwarf_Frame *find_frame(struct library *library, uint64_t address, struct
 {
     rule->session = &library->own_cfi;
     Dwarf_Frame *frame = open_session(library, rule->session, library_best_image(library))
-                             ? find_in_session(rule->session, address)
+                             ? find_in_session(library->native, rule->session, address)
                              : NULL;
     if (frame || !opened_elf_has_dwarf(debug_file_of(library), "frame"))
         return frame;
     rule->session = &library->debug_cfi;
     return open_session(library, rule->session, debug_file_of(library))
-               ? find_in_session(rule->session, address)
+               ? find_in_session(library->native, rule->session, address)
                : NULL;
 }
 

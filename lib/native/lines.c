@@ -2,28 +2,16 @@
 
 #include "native/debug_file.h"
 #include "native/demangle.h"
+#include "native/dwarf_sections.h"
 #include "native/line_index.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 
 enum { MAX_SCOPE_DEPTH = 256 };
 
-/* libdw unpacks every compressed section that it knows, and these are large and of no use here. */
-static Dwarf *open_dwarf(const struct opened_elf *file)
+static Dwarf *open_dwarf(const struct library *library, const struct opened_elf *file)
 {
-    static const char *const UNUSED[] = {".debug_loc", ".debug_loclists", ".debug_macro",
-                                         ".debug_aranges"};
-    for (size_t i = 0; i < ARRAY_SIZE(UNUSED); i++) {
-        const struct elf_section *part = opened_elf_section(file, UNUSED[i]);
-        Elf_Scn *section =
-            part ? elf_getscn(file->elf, (size_t)(part - file->parts.sections.items)) : NULL;
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
-        }
-    }
+    dwarf_sections_prepare(file, &library->native->arena);
     return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
@@ -34,8 +22,8 @@ static struct line_index *open_lines(struct library *library, const struct opene
     /* Left to itself, libdw would open whatever path the file names. */
     const struct elf_section *link = opened_elf_section(file, ".gnu_debugaltlink");
     const struct opened_elf *shared = link ? debug_file_shared(library, file, link->bytes) : NULL;
-    Dwarf *shared_dwarf = shared ? open_dwarf(shared) : NULL;
-    Dwarf *dwarf = shared_dwarf || !link ? open_dwarf(file) : NULL;
+    Dwarf *shared_dwarf = shared ? open_dwarf(library, shared) : NULL;
+    Dwarf *dwarf = shared_dwarf || !link ? open_dwarf(library, file) : NULL;
     if (dwarf)
         return line_index_open(dwarf, shared_dwarf);
     dwarf_end(shared_dwarf);

@@ -130,7 +130,8 @@ assert_lines() {
 
 @test "own DWARF gives lines and inlined calls: gcc, i386, clang, old and compressed forms" {
     local flags
-    for flags in "gcc -g" "gcc -m32 -gdwarf-4" "clang -g" "gcc -g -gz=zlib-gnu"; do
+    for flags in "gcc -g" "gcc -m32 -gdwarf-4" "clang -g" "gcc -g -gz=zlib-gnu" \
+        "gcc -g -fno-asynchronous-unwind-tables -Wl,--compress-debug-sections=zstd"; do
         # shellcheck disable=SC2086 # They are words.
         build_chains "${flags// /}" $flags
         capture_chains --stacks
