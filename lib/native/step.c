@@ -65,7 +65,9 @@ static const char *leave_without_cfi(const struct stepping *stepping)
     const struct symbol *symbol = symbols_find(library, stepping->address, &found) ? &found : NULL;
     if (thread_start_is_here(stepping, symbol))
         return end_stack(stepping);
-    if (no_cfi_step(stepping, symbol))
+    struct stepping resumed = *stepping;
+    resumed.interrupted |= stepping_follows_pc_fetch(stepping, stepping->frame->pc);
+    if (no_cfi_step(&resumed, symbol))
         return NULL;
     return arena_printf(&stepping->native->arena,
                         library_best_image(library)

@@ -81,3 +81,17 @@ struct registers stepping_undo_call(const struct stepping *stepping, struct regi
     }
     return registers;
 }
+
+bool stepping_follows_pc_fetch(const struct stepping *stepping, uint64_t pc)
+{
+    /* mov (%esp), %any; ret */
+    enum { CALL_SIZE = 5, ANY_REGISTER = 0x3800 };
+    const uint64_t stub = 0xc324048b;
+    const struct memory *memory = &stepping->target->memory;
+    if (stepping->arch->id != ARCH_I386)
+        return false;
+    struct instruction call;
+    instruction_read(stepping->arch, memory, pc - CALL_SIZE, &call);
+    return call.flow == FLOW_CALL && call.size == CALL_SIZE &&
+           (memory_uint_or_zero(memory, call.target, 4) | ANY_REGISTER) == (stub | ANY_REGISTER);
+}

@@ -23,5 +23,8 @@ bool stepping_accept_inferred(const struct stepping *stepping, struct registers 
                               enum frame_trust trust);
 /* The caller of a function that has these registers at its first instruction. */
 struct registers stepping_undo_call(const struct stepping *stepping, struct registers registers);
+/* Whether the instruction before `pc` is i386's call to a stub that only fetches the pc. It can
+ * come before a prologue, and it returns. */
+bool stepping_follows_pc_fetch(const struct stepping *stepping, uint64_t pc);
 /* The bits to clear in a return address. */
 uint64_t stepping_signature_mask(const struct stepping *stepping);

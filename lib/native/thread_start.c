@@ -102,9 +102,10 @@ static bool is_in_entry_code(const struct stepping *stepping, uint64_t pc, bool 
         instruction_read(stepping->arch, &stepping->target->memory, pc, &instruction);
         if (stepping->address - pc < instruction.size)
             return true;
-        if (instruction.flow != FLOW_NEXT && !(is_loader && instruction.flow == FLOW_CALL))
-            return false;
         pc += instruction.size;
+        if (instruction.flow != FLOW_NEXT && !(is_loader && instruction.flow == FLOW_CALL) &&
+            !stepping_follows_pc_fetch(stepping, pc))
+            return false;
     }
     return false;
 }
