@@ -1,7 +1,7 @@
 /* Threads that rest at the end of known call chains, whose functions all start with "c_".
  * Those that fault rest in the signal handler, on an alternate stack.
  *
- * usage: chains [alone | smash | deep FRAMES | many THREADS] */
+ * usage: chains [alone | smash | coroutine | deep FRAMES | many THREADS] */
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
@@ -87,6 +88,19 @@ CHAIN(c_smash, c_overwrite())
 static volatile long frames_left;
 CHAIN(c_deep, (frames_left-- > 0 ? c_deep : rest)())
 
+#ifdef __GLIBC__
+static void c_switch(void)
+{
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = malloc(65536), .ss_size = 65536};
+    makecontext(&context, c_plain, 0);
+    setcontext(&context);
+}
+#else
+#define c_switch abort
+#endif
+
 static void *c_thread(void *chain)
 {
     sigaltstack(&(stack_t){.ss_sp = malloc(65536), .ss_size = 65536}, NULL);
@@ -117,6 +131,8 @@ int main(int argc, char **argv)
               NULL);
     if (strcmp(mode, "smash") == 0)
         start_chain(c_smash, 0);
+    if (strcmp(mode, "coroutine") == 0)
+        start_chain(c_switch, 0);
     if (strcmp(mode, "deep") == 0) {
         frames_left = count - 1;
         start_chain(c_deep, 64 * (size_t)count);

@@ -136,7 +136,8 @@ static size_t guess_layouts(const struct stepping *stepping, struct range code,
         code.start = starts.items[starts.count - 1 - i];
         if (prologue_measure(stepping->target, code, stepping->frame->pc, &out[count]) &&
             (out[count].offset || stepping->interrupted) &&
-            (!count || memcmp(&out[count], &out[count - 1], sizeof *out) != 0) &&
+            (!count || out[count].offset != out[count - 1].offset ||
+             out[count].has_frame_pointer) &&
             out[count++].has_frame_pointer)
             break;
     }

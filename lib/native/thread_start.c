@@ -2,6 +2,7 @@
 
 #include "machine/instruction.h"
 #include "native/cfi.h"
+#include "native/symbols.h"
 
 enum {
     MAX_ENTRY_INSTRUCTIONS = 24,
@@ -110,6 +111,21 @@ static bool is_in_entry_code(const struct stepping *stepping, uint64_t pc, bool 
     return false;
 }
 
+/* glibc's makecontext plants a return address whose code first drops the arguments. */
+static bool is_context_start(const struct stepping *stepping)
+{
+    static const uint32_t FIRST_INSTRUCTION[] = {[ARCH_X86_64] = 0xdc8948, [ARCH_I386] = 0x9c248d};
+    const uint64_t pc = stepping->frame->pc;
+    struct symbol symbol;
+    if (stepping->interrupted || stepping->arch->has_link_register)
+        return false;
+    if (symbols_find(stepping->library, pc, &symbol) && strcmp(symbol.name, "__start_context") == 0)
+        return symbol.start == pc;
+    return starts_with(lbasename(stepping->library->module->path), "libc.so") &&
+           memory_uint_or_zero(&stepping->target->memory, pc, 3) ==
+               FIRST_INSTRUCTION[stepping->arch->id];
+}
+
 bool thread_start_is_here(const struct stepping *stepping, const struct symbol *symbol)
 {
     const struct module *module = stepping->library->module;
@@ -121,5 +137,5 @@ bool thread_start_is_here(const struct stepping *stepping, const struct symbol *
     return (symbol && symbol->start == entry) ||
            (entry - module->start < module->end - module->start &&
             is_in_entry_code(stepping, entry, is_loader)) ||
-           is_in_clone(stepping, symbol);
+           is_in_clone(stepping, symbol) || is_context_start(stepping);
 }

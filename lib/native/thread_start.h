@@ -6,5 +6,6 @@
 /* The new thread's side of clone. It shares instructions, and so CFI, with its parent's side. */
 bool thread_start_is_newborn(const struct stepping *stepping);
 
-/* A program's entry or clone's call, in code without CFI. `symbol` may be NULL. */
+/* A program's entry, clone's call or a coroutine's base, in code without CFI. `symbol` may be NULL.
+ */
 bool thread_start_is_here(const struct stepping *stepping, const struct symbol *symbol);

@@ -92,7 +92,11 @@ step_through() {
 @test "no CFI and no frame pointers" { check_build bare gcc -fno-asynchronous-unwind-tables; }
 
 @test "a return address just past the end of the program" {
-    check_build edge gcc -Wl,--section-start=.last=0x100000
+    build_chains edge gcc -Wl,--section-start=.last=0x100000
+    capture_every_way
+    for core in core "full.$PID" "small.$PID" pack.tar.gz; do
+        assert_equal "$(chains "$core" | grep c_edge)" "complete c_rest c_last c_edge c_thread"
+    done
     assert_equal "$(report '.threads[].frames[] | select(.function == "c_last").pc' "full.$PID")" \
         "$(report '.modules[] | select(.path | endswith("/chains")).end' "full.$PID")"
 }
@@ -133,6 +137,16 @@ step_through() {
 lost c_rest c_handler"
     run -1 corestack core
     assert_output --partial "the stack is damaged"
+}
+
+@test "a coroutine's stack ends at its base" {
+    local bits
+    for bits in 64 32; do
+        build_chains "plain$bits" gcc "-m$bits"
+        start_resting app/chains coroutine
+        capture
+        assert_equal "$(chains core | grep c_plain)" "complete c_rest c_inner c_plain"
+    done
 }
 
 @test "without the program, its frames are lost and no caller is guessed" {
