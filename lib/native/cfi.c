@@ -150,7 +150,7 @@ const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address)
     AUTO_FREE Dwarf_Frame *frame = find_frame(library, address, rule);
     bool is_signal_frame = false;
     const int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
-    if (return_register < 0 || return_register >= MAX_REGISTERS)
+    if (!frame || return_register < 0 || return_register >= MAX_REGISTERS)
         return rule;
     rule->found = true;
     rule->is_signal_frame = is_signal_frame;
@@ -190,6 +190,8 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
     struct cfi_call call = {
         native->target, cfi_rule_at(library, address), address, frame, caller, true, false};
     *caller = (struct registers){0};
+    if (!call.rule->found)
+        return false;
     native->cfi_call = &call;
     dwfl_getthread_frames(call.rule->session->dwfl, 1, take_caller, &call);
     native->cfi_call = NULL;
