@@ -15,7 +15,8 @@ static inline __attribute__((always_inline)) void wait_forever()
 }
 
 // Each level doubles the demangled name, and adds a few bytes to the mangled one.
-template <class A, class B> struct Pair {};
+template <class A, class B> struct Pair {
+};
 template <int N> struct Doubled {
     using Type = Pair<typename Doubled<N - 1>::Type, typename Doubled<N - 1>::Type>;
 };
@@ -23,7 +24,8 @@ template <> struct Doubled<0> {
     using Type = int;
 };
 
-namespace shop {
+namespace shop
+{
 template <class T> struct Cart {
     APART void total(const T &)
     {

@@ -190,7 +190,7 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
     struct cfi_call call = {
         native->target, cfi_rule_at(library, address), address, frame, caller, true, false};
     *caller = (struct registers){0};
-    if (!call.rule->found)
+    if (!call.rule->found || !call.rule->session->dwfl)
         return false;
     native->cfi_call = &call;
     dwfl_getthread_frames(call.rule->session->dwfl, 1, take_caller, &call);
