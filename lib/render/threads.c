@@ -65,6 +65,25 @@ static void print_kernel_stack(struct writer *out, const struct view_thread *sho
     writer_end_line(out);
 }
 
+static void print_common_stack(const struct scene *scene, const struct group *group)
+{
+    const size_t count = group->members.count;
+    AUTO_FREE struct view_thread *stacks = xcalloc(count, sizeof *stacks);
+    view_thread_list members = {0};
+    for (size_t i = 0; i < count; i++) {
+        stacks[i] = group_common_stack(group, i);
+        VEC_PUSH(&members, &stacks[i]);
+    }
+    if (group->waits_differ) {
+        writer_style(scene->out, STYLE_DIM);
+        writer_put(scene->out, "    [waiting at different places in the JVM; --full shows them]");
+        writer_end_line(scene->out);
+    }
+    print_kernel_stack(scene->out, stacks);
+    print_frames(scene, members.items, count, 0, stacks->frame_count, SIZE_MAX);
+    VEC_FREE(&members);
+}
+
 /* A page has the room for every name, and its search needs them. */
 static void print_roster(struct writer *out, const view_thread_list *members)
 {
@@ -86,9 +105,7 @@ void print_group(const struct scene *scene, const struct group *group)
         print_roster(out, &group->members);
     writer_tag(out, "<pre>");
     print_relations(scene, first->thread);
-    print_kernel_stack(out, first);
-    print_frames(scene, group->members.items, group->members.count, 0, first->frame_count,
-                 SIZE_MAX);
+    print_common_stack(scene, group);
     if (first->end != END_COMPLETE) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, "    !! ");

@@ -112,6 +112,46 @@ static enum role role_of(const struct report *report, const struct findings *fin
     return activity_of(thread);
 }
 
+/* How the JVM waits for a lock differs among its waiters: one of them polls, and compiled code
+ * calls other helpers. Returns the number of frames that say only that. */
+static size_t count_waiting_frames(const struct view_thread *shown, enum role role)
+{
+    const enum wait_kind kind = shown->thread->wait.kind;
+    if (role != ROLE_BLOCKED || (kind != WAIT_MONITOR && kind != WAIT_SYNCHRONIZER))
+        return 0;
+    for (size_t i = 0; i < shown->frame_count; i++) {
+        const struct report_frame *frame = shown->frames[i].frame;
+        if (frame->kind == FRAME_JAVA)
+            return i;
+        if (frame_in_program(frame) || frame->signal_frame || shown->frames[i].after_gap)
+            break;
+    }
+    return 0;
+}
+
+struct view_thread group_common_stack(const struct group *group, size_t member)
+{
+    struct view_thread shown = *group->members.items[member];
+    if (group->waits_differ) {
+        const size_t skipped = count_waiting_frames(&shown, group->role);
+        shown.frames += skipped;
+        shown.frame_count -= skipped;
+        shown.uncut_count -= skipped;
+        shown.kernel_frame_count = 0;
+    }
+    return shown;
+}
+
+static bool have_equal_stacks(const struct view_thread *a, const struct view_thread *b)
+{
+    bool equal = a->frame_count == b->frame_count && a->kernel_frame_count == b->kernel_frame_count;
+    for (size_t i = 0; equal && i < a->frame_count; i++)
+        equal = a->frames[i].place == b->frames[i].place;
+    for (size_t i = 0; equal && i < a->kernel_frame_count; i++)
+        equal = strcmp(a->thread->kernel_frames[i], b->thread->kernel_frames[i]) == 0;
+    return equal;
+}
+
 /* Everything that a group's heading and stack say of all its members. */
 static void make_key(byte_buffer *key, const struct findings *findings,
                      const struct view_thread *shown, enum role role)
@@ -120,11 +160,13 @@ static void make_key(byte_buffer *key, const struct findings *findings,
     const struct waiter *waiter = findings_waiter(findings, thread);
     const bool stands_alone =
         findings_held_by(findings, thread) || thread->java.carrier || thread->java.mounted;
+    const size_t skipped = count_waiting_frames(shown, role);
     const uint64_t numbers[] = {role,
                                 thread->java.state,
                                 thread->java.is_virtual,
                                 shown->end,
-                                shown->frame_count,
+                                shown->frame_count - skipped,
+                                skipped > 0,
                                 stands_alone ? (uintptr_t)thread : 0,
                                 waiter ? waiter->wait->lock.address : 0,
                                 waiter ? waiter->wait->monitor : 0,
@@ -132,13 +174,13 @@ static void make_key(byte_buffer *key, const struct findings *findings,
     key->count = 0;
     VEC_RESERVE(key, sizeof numbers + shown->frame_count * sizeof(uint32_t));
     byte_buffer_append(key, numbers, sizeof numbers);
-    for (size_t i = 0; i < shown->frame_count; i++) {
+    for (size_t i = skipped; i < shown->frame_count; i++) {
         const uint32_t place = shown->frames[i].place;
         memcpy(key->items + key->count, &place, sizeof place);
         key->count += sizeof place;
     }
     view_key_add(key, shown->end_reason);
-    for (size_t i = 0; i < shown->kernel_frame_count; i++)
+    for (size_t i = 0; !skipped && i < shown->kernel_frame_count; i++)
         view_key_add(key, thread->kernel_frames[i]);
 }
 
@@ -177,7 +219,10 @@ void groups_build(struct groups *groups, const struct report *report, const stru
                      (struct group){.role = role,
                                     .holds_wanted_lock = findings_held_by(findings, thread),
                                     .number = number});
-        VEC_PUSH(&groups->list.items[number].members, *shown);
+        struct group *group = &groups->list.items[number];
+        VEC_PUSH(&group->members, *shown);
+        group->waits_differ |=
+            role == ROLE_BLOCKED && !have_equal_stacks(group->members.items[0], *shown);
         groups->role_counts[role]++;
     }
     VEC_SORT(&groups->list, most_telling_first);

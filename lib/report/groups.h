@@ -23,7 +23,8 @@ struct group {
     view_thread_list members;
     enum role role;
     bool holds_wanted_lock;
-    uint32_t number; /* Its place among the groups in the report's own order. */
+    bool waits_differ; /* Its members wait for one lock, at different places in the JVM. */
+    uint32_t number;   /* Its place among the groups in the report's own order. */
 };
 
 struct groups {
@@ -35,3 +36,6 @@ struct groups {
 void groups_build(struct groups *groups, const struct report *report, const struct view *view,
                   const struct findings *findings, bool merge);
 void groups_free(struct groups *groups);
+
+/* A member's stack, less the innermost frames in which the members differ. */
+struct view_thread group_common_stack(const struct group *group, size_t member);
