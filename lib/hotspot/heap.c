@@ -9,6 +9,11 @@ struct heap *heap_open(struct vm *vm)
     return heap;
 }
 
+bool heap_contains(const struct heap *heap, uint64_t address)
+{
+    return range_contains(heap->reserved, address);
+}
+
 void heap_close(struct heap *heap)
 {
     if (!heap)

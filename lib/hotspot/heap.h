@@ -10,6 +10,8 @@ struct heap;
 /* Cannot fail. Also sets the collector's name and state in `report->jvm`. */
 struct heap *heap_open(struct vm *vm);
 void heap_close(struct heap *heap);
+/* Reads nothing. Always false with ZGC, whose heap is not one range. */
+bool heap_contains(const struct heap *heap, uint64_t address);
 
 /* A class as the JVM's dump prints it ("a.B$$Lambda/0x..."), or NULL. Cached. */
 const char *klass_name(struct heap *heap, uint64_t klass);

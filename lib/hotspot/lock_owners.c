@@ -182,6 +182,12 @@ static bool may_hold(struct owners *owners, const struct report_thread *thread, 
     const uint64_t mark = oop_mark(heap, object);
     if ((mark & MARK_BITS) == MARK_INFLATED)
         return heap->monitor_table || monitor_owner(owners, mark - MARK_INFLATED, object) == thread;
+    /* A biased header is the address of the one thread that may hold it, over some low bits. */
+    if ((mark & MARK_BIAS_BITS) == MARK_BIASED)
+        return align_down(mark, heap->vm->word == 8 ? 1024 : 512) == thread->java.vm_thread;
+    /* While a monitor is being made, the header is 0 and names nobody. */
+    if (!mark)
+        return false;
     if ((mark & MARK_BITS) != MARK_STACK_LOCKED)
         return oop_seems_locked(heap, object);
     const struct report_thread *owner = owner_of_stack(owners, mark);
@@ -200,10 +206,19 @@ static void drop_unheld_lock(struct owners *owners, const struct report_thread *
     }
 }
 
+/* Also one that the JVM has stopped on its way in, as it does to revoke a bias. */
+static bool may_be_locking(const struct report_thread *thread)
+{
+    const enum java_activity activity =
+        (thread->java.carrier ? thread->java.carrier : thread)->java.activity;
+    return activity == ACTIVITY_JAVA || activity == ACTIVITY_VM ||
+           (activity == ACTIVITY_BLOCKED &&
+            (thread->java.state == JAVA_RUNNABLE || thread->java.state == JAVA_BLOCKED));
+}
+
 static void find_owner(struct owners *owners, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
-    const struct report_thread *platform = thread->java.carrier ? thread->java.carrier : thread;
     if (wait->kind == WAIT_SYNCHRONIZER) {
         wait->owner = synchronizer_owner(owners, thread);
     } else if (wait->lock.class_initialization) {
@@ -214,7 +229,7 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
         wait->owner = monitor_owner(owners, wait->monitor, wait->lock.address);
         if (wait->owner == thread)
             end_wait(thread);
-    } else if (platform->java.activity == ACTIVITY_JAVA || platform->java.activity == ACTIVITY_VM) {
+    } else if (may_be_locking(thread)) {
         drop_unheld_lock(owners, thread);
     }
 }

@@ -46,6 +46,7 @@ struct heap {
     struct vm *vm;
     enum collector collector;
     enum gc_phase phase;
+    struct range reserved;
     struct zgc zgc;
     struct compression oops, klasses;
     uint64_t header_klass_shift; /* With compact headers; else 0. */
@@ -69,6 +70,7 @@ void collector_describe(struct heap *heap);
 
 /* oop.c */
 
+enum { MARK_BIASED = 5, MARK_BIAS_BITS = 7 };
 enum mark_bits {
     MARK_STACK_LOCKED = 0,
     MARK_UNLOCKED = 1,

@@ -1,7 +1,7 @@
 /* From references to objects, in every layout and under every collector. */
 #include "hotspot/objects.h"
 
-enum { NARROW_SIZE = 4, MARK_BIASED = 5, MARK_BIAS_BITS = 7 };
+enum { NARROW_SIZE = 4 };
 
 static struct compression read_compression(struct vm *vm, bool enabled, enum vm_item base,
                                            enum vm_item shift)

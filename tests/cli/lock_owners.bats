@@ -12,7 +12,8 @@ never_deadlocks() {
     stop_started
     holds 'all(.[]; .deadlocks == [] and .locks_checked.monitor and .locks_checked.synchronizer)'
     # No two threads are said to hold one monitor, apart from those that wait() has released.
-    holds 'all(.[]; [.threads[] | [.frames[].locks[]?] | (map(select(.action == "locked").address) |
+    # A collection hides the headers that tell.
+    holds 'all(.[] | select(.jvm.collecting | not); [.threads[] | [.frames[].locks[]?] | (map(select(.action == "locked").address) |
         unique) - map(select(.action != "locked").address) | .[]] | length == (unique | length))'
     holds '[.[].threads[].wait | select(.owner).kind] | contains(["monitor"])'
 }
