@@ -115,6 +115,8 @@ static void finish(const struct argp_state *state, struct options *options)
     render->several = options->all || named > 1;
     if (options->pack && render->several)
         argp_error(state, "--pack takes one core or one process");
+    if (options->pack && strcmp(options->pack, "-") == 0)
+        argp_error(state, "--pack writes a file; name it, as in --pack bug.tar.gz");
     if (render->explain && (render->format == FORMAT_JSTACK || render->format == FORMAT_FOLDED))
         argp_error(state, "--explain goes with the text, json and html formats");
     if (render->format == FORMAT_JSTACK && !options->frames_given)
@@ -187,6 +189,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->files.sysroot = options->native.sysroot = argument;
         return 0;
     case KEY_DEBUG_DIR:
+        if (access(argument, F_OK) != 0)
+            argp_error(state, "--debug-dir: there is no such folder; check the path");
         VEC_PUSH(&options->native.debug_dirs, argument);
         return 0;
     case KEY_DEBUGINFOD:

@@ -15,8 +15,10 @@ import java.util.function.BooleanSupplier;
  *   mutexes     a deadlock of two pthread mutexes
  *   mixed       a deadlock of one of each
  *   virtual     a deadlock of a virtual and a platform thread (JDK 21 and later)
+ *   classes     a deadlock of two static initializers
  *   timed       a cycle that is no deadlock, because one wait has a timeout
  *   contention  twelve threads behind one that sleeps in a monitor
+ *   verbose     a thread with a name of 5,000 characters
  *   healthy     busy threads that take all three kinds, always in one order
  * </pre>
  */
@@ -170,6 +172,28 @@ public class Locks {
             });
     }
 
+    static final CountDownLatch initializing = new CountDownLatch(2);
+
+    static void meetInitializer() {
+        initializing.countDown();
+        while (initializing.getCount() > 0)
+            Thread.yield();
+    }
+
+    static class Prices {
+        static {
+            meetInitializer();
+            new Taxes();
+        }
+    }
+
+    static class Taxes {
+        static {
+            meetInitializer();
+            new Prices();
+        }
+    }
+
     static void stage(String scene) throws Exception {
         switch (scene) {
         case "monitors":
@@ -187,11 +211,19 @@ public class Locks {
         case "virtual":
             cycle(scene, new Ledger(), new Stock());
             break;
+        case "classes":
+            start("prices", () -> new Prices());
+            start("taxes", () -> new Taxes());
+            initializing.await();
+            break;
         case "timed":
             cycle(scene, new Ledger(), new PatientStock());
             break;
         case "contention":
             contention();
+            break;
+        case "verbose":
+            start(String.format("%05000d", 0), () -> Thread.sleep(Long.MAX_VALUE));
             break;
         case "healthy":
             healthy(new Ledger(), new Stock(), new Codec(), new Ledger(), new Codec(), new Stock());

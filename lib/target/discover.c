@@ -180,8 +180,15 @@ void modules_add(struct target *target, const char *path, uint64_t start)
 {
     struct module_store *store = target->module_store;
     const struct mapping *first = mappings_find(&target->mappings, start);
-    if (!first || target->modules.count >= MAX_MODULES || store->states.count >= MAX_CANDIDATES)
+    if (!first)
         return;
+    if (target->modules.count >= MAX_MODULES || store->states.count >= MAX_CANDIDATES) {
+        report_warn(&target->findings,
+                    "the limit of %d modules was reached; frames in the others have no names",
+                    MAX_MODULES);
+        target->findings.incomplete = true;
+        return;
+    }
     struct module module = {.start = start, .state = module_store_add(store)};
     module.state->mapping = *first;
     module.state->mapping.path = arena_strdup(&store->arena, first->path);

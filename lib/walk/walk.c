@@ -59,7 +59,10 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
         thread->end_reason = "the limit on frames was reached";
     } else if (lost) {
         thread->end = END_LOST;
-        thread->end_reason = arena_strdup(arena, lost);
+        const struct capture_note *capture = &walk->source.target->capture;
+        const bool hurried = capture->missing_bytes || capture->stale_bytes;
+        thread->end_reason = arena_printf(arena, "%s%s", lost,
+                                          hurried ? "; a longer --max-pause may capture it" : "");
     }
     walk->frames_left -= MIN(walk->frames_left, frames->count);
     frames->count = 0;

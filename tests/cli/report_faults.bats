@@ -39,6 +39,33 @@ check_deadlocks() {
     done
 }
 
+finds_deadlock() {
+    first_screen -p "$PID"
+    grep -q '^DEADLOCK' .report
+}
+
+@test "a deadlock of static initializers" {
+    for jdk in debian 25; do
+        use_jdk $jdk
+        start_locks classes
+        wait_for finds_deadlock
+        assert_line --regexp '"prices" .* initialization of class Locks.Taxes, held by "taxes"'
+        assert_line --regexp '"taxes" .* initialization of class Locks.Prices, held by "prices"'
+    done
+}
+
+finds_collection() {
+    first_screen -p "$PID"
+    grep -q '^Found .*a collection in progress' .report
+}
+
+@test "a collection in progress" {
+    use_jdk 17
+    start_java -XX:+UseSerialGC Collecting full
+    wait_for finds_collection
+    assert_line --regexp '^SAFEPOINT: .*a garbage collection is in progress'
+}
+
 @test "contention: the lock, its owner, what that does, and how many wait" {
     for jdk in 8 17 25; do
         use_jdk $jdk
@@ -47,6 +74,8 @@ check_deadlocks() {
         assert_line 'Found     no deadlock, 1 contended lock'
         assert_line --regexp '^CONTENTION: 12 threads wait for monitor Locks.Ledger .*held by "auditor"'
         assert_line --regexp '^ +at Locks.writeSlowly\('
+        # One of the waiters polls, and still belongs with the others.
+        grep -q '^12 threads .*: BLOCKED' .report
     done
 }
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 PT_LOAD, PT_NOTE, PN_XNUM = 1, 4, 0xFFFF
 SEGMENT = struct.Struct("<II6Q")
 KIND, FLAGS, OFFSET, ADDRESS, PHYSICAL, FILE_SIZE, SIZE = range(7)
-NOTE_TYPES = {"files": 0x46494C45, "auxv": 6, "threads": 1}
+NOTE_TYPES = {"files": 0x46494C45, "auxv": 6, "threads": 1, "capture": 0x534E4101, "scraps": 0x534E4103}
 
 
 def segments(data: bytearray) -> list[list[int]]:
@@ -84,6 +84,53 @@ def inflate(data: bytearray, gibibytes: str) -> None:
     struct.pack_into("<2Q", data, last + 32, int(gibibytes) << 30, int(gibibytes) << 30)
 
 
+def note_start(owner: bytes, name: str, size: int) -> bytes:
+    header = struct.pack("<3I", len(owner) + 1, size, NOTE_TYPES[name])
+    return header + owner.ljust(len(owner) + 4 & ~3, b"\0")
+
+
+def append_notes(data: bytearray, contents: bytes, size: int = 0) -> None:
+    table = segments(data)
+    offset = len(data) + SEGMENT.size * (len(table) + 1)
+    note = [PT_NOTE, 0, offset, 0, 0, size or len(contents), 0, 4]
+    append_segments(data, [*table, note], contents)
+
+
+def add_threads(data: bytearray, count: str) -> None:
+    start = note_start(b"CORE", "threads", 336)
+    tids = range(1 << 22, (1 << 22) + int(count))
+    append_notes(data, b"".join(start + struct.pack("<32xI300x", tid) for tid in tids))
+
+
+def add_scraps(data: bytearray, count: str) -> None:
+    """Single bytes at low addresses. The count is a multiple of 4."""
+    scraps = b"\1\1x" * int(count)
+    append_notes(data, note_start(b"SNAPCORE", "scraps", len(scraps)) + scraps)
+
+
+def claim_note(data: bytearray, size: str) -> None:
+    """The note ends the file, which the caller extends."""
+    start = note_start(b"SNAPCORE", "scraps", int(size))
+    append_notes(data, start, len(start) + int(size))
+
+
+def claim_segments(data: bytearray, count: str) -> None:
+    struct.pack_into("<Q", data, 40, len(data))
+    struct.pack_into("<H", data, 56, PN_XNUM)
+    data += struct.pack("<44xI16x", int(count))
+
+
+def cut_pause(data: bytearray, kind: str, start: str, end: str) -> None:
+    """Marks a range as "stale" or "missing" in the capture note."""
+    at = next(at for at, each in notes(data) if each == NOTE_TYPES["capture"]) + 24
+    first, last = int(start, 16), int(end, 16)
+    stale = int(kind == "stale")
+    sizes = (last - first) * stale, (last - first) * (1 - stale)
+    body = data[at : at + 40] + struct.pack("<2Q4I2Q", *sizes, stale, 1 - stale, 0, 0, first, last)
+    drop_notes(data, "capture")
+    append_notes(data, note_start(b"SNAPCORE", "capture", len(body)) + body)
+
+
 def damage(data: bytearray, seed: str) -> None:
     """Works on any file. It aims at the start, where the headers are, and at bytes in use."""
     chance = random.Random(int(seed))
@@ -100,6 +147,7 @@ def damage(data: bytearray, seed: str) -> None:
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
     edits = [drop_notes, drop_headers, splinter, machine, inflate, damage]
+    edits += [add_threads, add_scraps, claim_note, claim_segments, cut_pause]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)

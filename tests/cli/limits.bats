@@ -1,0 +1,129 @@
+#!/usr/bin/env bats
+# Past each limit in doc/formats.md comes a refusal or a marked cut, in bounded time and memory.
+load ../lib/common
+load ../lib/cores
+load ../lib/report
+
+# Stands in for the program. The sanitizer reserves terabytes, so it gets no cap on memory.
+corestack() (
+    grep -q libasan "$BUILD/corestack" || ulimit -v $((${MEBIBYTES:-512} * 1024))
+    timeout 120 "$BUILD/corestack" "$@"
+)
+
+small_capture() {
+    relay_library plain
+    start_relay
+    capture "$@"
+}
+
+@test "too many segments or threads are refused" {
+    small_capture --stacks
+    cp core threads
+    edit_core core claim_segments 4194305
+    assert_refused "the limit is 4194304" core
+    edit_core threads add_threads 262144
+    assert_refused "more than 262144 threads" threads
+}
+
+@test "a note that is too large is skipped" {
+    small_capture --stacks
+    edit_core core claim_note $((1024 ** 3 + 4))
+    truncate -s +1025M core
+    MEBIBYTES=1536 assert_warning "notes are damaged" core
+    MEBIBYTES=1536 assert_relay_whole core
+}
+
+@test "scraps past the limit are left out" {
+    [[ -n ${LONG:-} ]] || skip "it takes gigabytes; set LONG=1"
+    small_capture --stacks
+    edit_core core add_scraps $((2 ** 25 + 4))
+    MEBIBYTES=6144 assert_warning "notes are damaged" core
+}
+
+@test "an archive that is too large, has too many files or is nested too deep is refused" {
+    small_capture --stacks
+    touch empty
+    tar cf one.tar empty
+    /usr/bin/python3 -c 'import sys; sys.stdout.buffer.write(sys.stdin.buffer.read(512) * 100001)' \
+        <one.tar | zstd -1 >many
+    assert_refused "100000 files" many
+    truncate -s 1025G empty
+    tar cSf large empty
+    assert_refused "limit of 1024 GiB" large
+    cp core layer0
+    for i in 1 2 3 4 5; do tar cf "layer$i" "layer$((i - 1))"; done
+    assert_relay_whole layer4
+    assert_refused "layer5" layer5
+}
+
+@test "a manifest that is too large sets the sidecar aside" {
+    small_capture
+    tar xf core.meta snapcore-sidecar.json
+    head -c 32M /dev/zero | tr '\0' ' ' >>snapcore-sidecar.json
+    tar cf core.meta snapcore-sidecar.json
+    assert_warning "core.meta" core
+    assert_relay_whole core
+}
+
+@test "a stack that is too deep ends as truncated" {
+    start "$(native_build excess excess.c)" frames
+    MEBIBYTES=2048 run -1 corestack -p "$PID"
+    assert_output --partial "stack truncated: the limit on frames was reached"
+}
+
+@test "too many modules get a warning" {
+    relay_library plain
+    start "$(native_build excess excess.c)" modules app/librelay.so
+    MEBIBYTES=2048 assert_warning "limit of 16384 modules" -p "$PID"
+}
+
+@test "a name that is too long is cut and marked" {
+    use_jdk debian
+    start_locks verbose
+    snapcore --stacks "$PID"
+    run jq -r '.threads[].name | select(startswith("000")) | "\(length) \(.[-1:])"' \
+        < <(corestack --format json "core.$PID")
+    assert_output "4097 …"
+}
+
+@test "no member of an archive is written out, followed or waited for" {
+    small_capture --stacks
+    mkdir -p work/spool
+    mkfifo fifo
+    ln -s "$PWD/fifo" link.meta
+    tar cPf bundle.tar fifo link.meta /dev/zero core core.meta \
+        --transform "s|^core\$|../escaped|;s|^core.meta\$|$PWD/absolute|"
+    cd work
+    TMPDIR=$PWD/spool assert_relay_whole ../bundle.tar
+    assert_equal "$(find . -mindepth 1)" ./spool
+    [[ ! -e ../escaped && ! -e ../absolute ]]
+}
+
+@test "a FIFO or a device that is named like a sidecar is passed over" {
+    small_capture
+    mv core.meta renamed.meta
+    mkfifo core.meta core.meta.gz other.meta
+    ln -s /dev/zero core.meta.zst
+    assert_relay_whole core
+}
+
+@test "a stack that the pause left stale or missing is lost, and the report says why" {
+    small_capture
+    local range
+    range=$(awk '/\[stack\]/ { print $1 }' "/proc/$PID/maps")
+    for kind in "stale:before the pause" "missing:could not be captured"; do
+        cp core part
+        edit_core part cut_pause "${kind%:*}" "${range%-*}" "${range#*-}"
+        run -1 corestack part
+        assert_output --partial "${kind#*:}"
+        assert_line --regexp '!! stack lost.*--max-pause'
+        refute_output --partial first_leg
+        assert_output --partial second_leg
+    done
+}
+
+@test "options that cannot be meant are refused" {
+    run -64 corestack --pack - core
+    run -64 corestack --debug-dir absent core
+    assert_output --partial "no such folder"
+}
