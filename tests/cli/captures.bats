@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# What an earlier release wrote still opens, whole.
+load ../lib/common
+
+V1=$ROOT/corpus/captures/v1
+
+# opens_whole FILE: with no warning, and with names from its sidecar.
+opens_whole() {
+    corestack --format json "$1" >report.json
+    assert_equal "$(jq -c '[.warnings, ([.threads[].end] | unique)]' report.json)" '[[],["complete"]]'
+    assert_equal "$(jq 'any(.modules[]; .symbols == "sidecar")' report.json)" true
+}
+
+# The launcher's thread is left out: its names depend on the debug packages that are installed.
+is_shop() {
+    opens_whole "$1"
+    assert_equal "$(jq -c '.deadlock_threads | map(map(.name) | sort)' report.json)" \
+        '[["orders","supplies"]]'
+    corestack --format folded --thread orders --thread supplies --thread main --thread 'pool-*' "$1" |
+        diff - "$V1/shop.folded"
+}
+
+@test "version 1: a stacks-only core and its sidecar" {
+    is_shop "$V1/shop.core.zst"
+}
+
+@test "version 1: a pack" {
+    is_shop "$V1/shop.tar.gz"
+}
+
+@test "version 1: a full core and its sidecar" {
+    opens_whole "$V1/nap.core.zst"
+    corestack --format folded "$V1/nap.core.zst" | diff - "$V1/nap.folded"
+}
