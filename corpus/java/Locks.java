@@ -18,6 +18,7 @@ import java.util.function.BooleanSupplier;
  *   classes     a deadlock of two static initializers
  *   timed       a cycle that is no deadlock, because one wait has a timeout
  *   contention  twelve threads behind one that sleeps in a monitor
+ *   abandoned   a thread behind a lock whose owner has ended
  *   verbose     a thread with a name of 5,000 characters
  *   healthy     busy threads that take all three kinds, always in one order
  * </pre>
@@ -172,6 +173,12 @@ public class Locks {
             });
     }
 
+    static void abandon(Stock stock) throws Exception {
+        start("careless", stock::acquire).join();
+        Thread heir = start("heir", stock::acquire);
+        unsettled.add(() -> stock.stops(heir));
+    }
+
     static final CountDownLatch initializing = new CountDownLatch(2);
 
     static void meetInitializer() {
@@ -221,6 +228,9 @@ public class Locks {
             break;
         case "contention":
             contention();
+            break;
+        case "abandoned":
+            abandon(new Stock());
             break;
         case "verbose":
             start(String.format("%05000d", 0), () -> Thread.sleep(Long.MAX_VALUE));

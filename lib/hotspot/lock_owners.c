@@ -155,15 +155,16 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
     return thread ? thread : owner_of_stack(owners, owner);
 }
 
-static const struct report_thread *synchronizer_owner(struct owners *owners,
-                                                      const struct report_thread *waiter)
+static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
     struct heap *heap = owners->heap;
     const uint64_t blocker = field_object(heap, waiter->java.thread_object, JF_THREAD_BLOCKER);
+    const uint64_t owner = field_object(heap, blocker, JF_SYNCHRONIZER_OWNER);
     uint64_t id;
-    field_uint(heap, field_object(heap, blocker, JF_SYNCHRONIZER_OWNER), JF_THREAD_ID, 8, &id);
+    field_uint(heap, owner, JF_THREAD_ID, 8, &id);
     index_threads(owners);
-    return recall(&owners->by_id, id);
+    waiter->wait.owner = recall(&owners->by_id, id);
+    waiter->wait.owner_ended = id && !waiter->wait.owner && thread_object_has_ended(heap, owner);
 }
 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
@@ -220,7 +221,7 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
     if (wait->kind == WAIT_SYNCHRONIZER) {
-        wait->owner = synchronizer_owner(owners, thread);
+        find_synchronizer_owner(owners, thread);
     } else if (wait->lock.class_initialization) {
         index_threads(owners);
         wait->owner =

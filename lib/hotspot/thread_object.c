@@ -46,6 +46,11 @@ static enum java_state platform_state(struct heap *heap, uint64_t object)
                : JAVA_UNKNOWN;
 }
 
+bool thread_object_has_ended(struct heap *heap, uint64_t object)
+{
+    return heap->phase != GC_SLIDING && platform_state(heap, object) == JAVA_TERMINATED;
+}
+
 uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object)
 {
     uint64_t vm_thread;

@@ -170,7 +170,8 @@ static void put_queue(struct writer *out, const waiter_list *queue)
         writer_put(out, ", held by ");
         put_thread(out, first->owner);
     } else {
-        writer_put(out, ", owner unknown");
+        writer_put(out, first->wait->owner_ended ? ", held by a thread that has ended"
+                                                 : ", owner unknown");
     }
 }
 

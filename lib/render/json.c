@@ -41,6 +41,8 @@ static json_object *wait_json(const struct waiter *waiter)
     value_set(object, "kind", value_text(kinds[waiter->wait->kind]));
     set_lock(object, &waiter->wait->lock);
     value_set(object, "owner", reference_json(waiter->owner));
+    if (waiter->wait->owner_ended)
+        set_flag(object, "owner_ended", true);
     return object;
 }
 

@@ -98,6 +98,7 @@ struct report_wait {
     struct report_lock lock;
     uint64_t monitor; /* The ObjectMonitor. */
     bool timed;       /* It gives up by itself. */
+    bool owner_ended; /* A thread ended without releasing it. */
     const struct report_thread *owner;
 };
 

@@ -54,6 +54,19 @@ finds_deadlock() {
     done
 }
 
+@test "a lock whose owner has ended" {
+    for jdk in 8 25; do
+        use_jdk $jdk
+        start_locks abandoned
+        snapcore --stacks "$PID"
+        first_screen "core.$PID"
+        assert_line --regexp '^CONTENTION: .*ReentrantLock.*, held by a thread that has ended$'
+        corestack --format json "core.$PID" >report.json
+        assert_valid_json report.json
+        assert_equal "$(jq -c '.contention | map(.owner_ended)' report.json)" '[true]'
+    done
+}
+
 finds_collection() {
     first_screen -p "$PID"
     grep -q '^Found .*a collection in progress' .report
