@@ -160,11 +160,11 @@ static void decode_register(uint32_t code, struct instruction *out)
 {
     if ((code & 0xffe0ffe0) == 0xaa0003e0) /* mov */
         add(out, general(code, 0), general(code, 16), 0);
-    else if ((code & 0xbfe07c00) == 0x8b206000) /* add or sub of a whole register, as to sp */
+    else if ((code & 0xbfe06000) == 0x8b206000) /* add or sub of a whole register, as to sp */
         instruction_add(out, (struct effect){bits(code, 30, 1) ? EFFECT_MINUS : EFFECT_PLUS,
                                              (uint8_t)bits(code, 0, 5), (uint8_t)bits(code, 5, 5),
-                                             general(code, 16), 0});
-    else if ((code & 0xbfe00000) == 0x8b200000) /* The same, extended or shifted. */
+                                             general(code, 16), bits(code, 10, 3)});
+    else if ((code & 0xbfe00000) == 0x8b200000) /* The same, of part of one. */
         forget(out, (uint8_t)bits(code, 0, 5));
     /* Pointer signatures are cleared anyway, and a conditional compare writes only flags. */
     else if (code >> 16 != 0xdac1 && bits(code, 21, 8) != 0xd2)

@@ -10,7 +10,7 @@ struct effect {
     enum {
         EFFECT_ADD,    /* reg = base + number; without a base, just the number. */
         EFFECT_AND,    /* reg = base & number */
-        EFFECT_PLUS,   /* reg = base + the register that `number` names */
+        EFFECT_PLUS,   /* reg = base + (the register that `number` names << `constant`) */
         EFFECT_MINUS,  /* The same, subtracted. */
         EFFECT_LOAD,   /* reg = [base + number] */
         EFFECT_STORE,  /* [base + number] = reg; without a reg, `constant`. */

@@ -72,8 +72,10 @@ static bool evaluate(const struct path *path, const struct effect *effect, uint6
 {
     uint64_t base = 0, operand = effect->number;
     bool known = effect->kind != EFFECT_FORGET && value_of(path, effect->base, 0, &base);
-    if (effect->kind == EFFECT_PLUS || effect->kind == EFFECT_MINUS)
+    if (effect->kind == EFFECT_PLUS || effect->kind == EFFECT_MINUS) {
         known &= value_of(path, (uint8_t)effect->number, 0, &operand);
+        operand <<= effect->constant;
+    }
     *out = effect->kind == EFFECT_AND     ? base & operand
            : effect->kind == EFFECT_MINUS ? base - operand
                                           : base + operand;

@@ -32,6 +32,13 @@ static const uint32_t FUNCTIONS[][MAX_LENGTH] = {
         0xd65f03c0, /* ret */
     },
     {
+        /* Room for a number of words. */
+        0xd2800083, /* mov x3, #4 */
+        0xcb236fff, /* sub sp, sp, x3, uxtx #3 */
+        0x910083ff, /* add sp, sp, #32 */
+        0xd65f03c0, /* ret */
+    },
+    {
         /* A signed return address. */
         0xd503233f, /* paciasp */
         0xa9be7bfd, /* stp x29, x30, [sp, #-32]! */
