@@ -40,7 +40,7 @@ static void read_method(struct jvm *jvm, struct method *method)
 
 const struct method *method_at(struct jvm *jvm, uint64_t address)
 {
-    if (!address || address % jvm->vm.word)
+    if (!address || address % jvm->vm.word || heap_contains(jvm->heap, address))
         return NULL;
     struct method *method = addrmap_find(&jvm->methods, address);
     if (!method) {

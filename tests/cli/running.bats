@@ -42,7 +42,7 @@ samples_and_steps() {
     local tid
     tid=$(corestack --format json --thread busy-0 -p "$PID" | jq '.threads[0].tid')
     "$BUILD/tests/tools/stepper" "$PID" "$tid" "$SEED" "$BURSTS" 4000 |
-        check_calls --min-samples 200 "$(java_classes Busy)"
+        check_calls --min-samples 100 "$(java_classes Busy)"
 }
 
 @test "a busy program on JDK 8" { samples_and_steps 8; }

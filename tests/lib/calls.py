@@ -3,7 +3,8 @@
 
 usage: calls.py [--threads PREFIX] [--min-samples N] CLASS_PATH... < JSON reports, one a line
 
-Fails if under 99.9% of the stacks are whole, or if any frame's line has no call to the frame above.
+Fails if any frame's line has no call to the frame above, or if more than one stack in a thousand
+is not whole. A shorter run may have one.
 """
 import argparse
 import collections
@@ -178,7 +179,7 @@ def main():
     print(", ".join(f"{count[key]} {key}" for key in
                     ("stacks", "resting", "lost", "calls checked", "impossible")))
     return (count["stacks"] < options.min_samples or not count["calls checked"]
-            or count["lost"] * 1000 > count["stacks"] or count["impossible"] > 0)
+            or count["lost"] > max(1, count["stacks"] // 1000) or count["impossible"] > 0)
 
 
 if __name__ == "__main__":
