@@ -73,7 +73,8 @@ static json_object *group_json(const struct scene *scene, const struct group *gr
     const struct waiter *waiter = findings_waiter(&scene->findings, first->thread);
     if (waiter && waiter->thread == first->thread)
         set_wait(object, waiter, group_of, &scratch);
-    flames_trace(flames, scene, first);
+    const struct view_thread common = group_common_stack(group, 0);
+    flames_trace(flames, scene, &common);
     VEC_EACH (label, &flames->path) {
         writer_put(&scratch, label == flames->path.items ? "" : " ");
         writer_decimal(&scratch, *label);

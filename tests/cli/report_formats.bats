@@ -52,11 +52,11 @@ json() {
     run -0 corestack "$CORE"
     assert_line --index 0 --regexp '^Process +[0-9]+ java, parent [0-9]+, 0 children, .*captured 20'
     assert_line --index 1 --regexp '^JVM +OpenJDK .* 17\..* collector$'
-    assert_line --regexp '^11 threads "shopper-.* and 8 more: BLOCKED .*\[whole stack\]$'
+    assert_line --regexp '^12 threads "shopper-.* and 9 more: BLOCKED .*\[whole stack\]$'
     assert_line '  + recursion: these 2 frames 60 times'
     assert_line --regexp '^    libmutexes.so`Java_Locks_lockMutex\+0x[0-9a-f]+$'
     assert_output --regexp $'Ledger.hold\\([^\n]*\n      - waiting to lock <0x[0-9a-f]+> \\(a Locks'
-    assert_output --regexp $'\n"mixed-1" .*\n"auditor" .*\n11 threads '
+    assert_output --regexp $'\n"mixed-1" .*\n"auditor" .*\n12 threads '
     assert_line --regexp '^[0-9]+ idle JVM threads .*Finalizer'
     refute_output --partial $'\e'
 }
@@ -163,7 +163,7 @@ json() {
     assert_regex "$(seen '.followed.opened[]')" '^"auditor" [^"]*$'
     assert_regex "$(seen '.searched.groups[]')" '"shopper-[0-9]+"'
     assert_equal "$(seen '.searched.groups | length')" 1
-    assert_regex "$(seen '.searched.flames[0]')" '^11? threads?:'
+    assert_regex "$(seen '.searched.flames[0]')" '^12 threads:'
 }
 
 @test "--help, the manual page and bash completion know the same options" {
