@@ -87,19 +87,23 @@ static void list_linked_threads(struct jvm *jvm, java_thread_list *out)
     addrmap_free(&seen);
 }
 
-void jvm_list_threads(struct jvm *jvm, java_thread_list *out)
+bool jvm_list_threads(struct jvm *jvm, java_thread_list *out)
 {
     struct vm *vm = &jvm->vm;
+    uint64_t first, array, count;
     if (vm_has(vm, FIRST_THREAD)) {
         list_linked_threads(jvm, out);
-        return;
+        return out->count || (vm_read(vm, FIRST_THREAD, 0, &first) && !first);
     }
-    const uint64_t array = vm_get(vm, THREAD_ARRAY, 0);
+    if (!vm_read(vm, THREAD_ARRAY, 0, &array))
+        return false;
+    if (!vm_read(vm, THREAD_ARRAY_LENGTH, array, &count))
+        return !array;
     const uint64_t items = vm_get(vm, THREAD_ARRAY_ITEMS, array);
-    const uint64_t count = vm_get(vm, THREAD_ARRAY_LENGTH, array);
     uint64_t thread;
     for (uint64_t i = 0;
          i < MIN(count, MAX_JAVA_THREADS) && memory_word(vm->memory, items + i * vm->word, &thread);
          i++)
         add_thread(jvm, thread, out);
+    return out->count || !count;
 }

@@ -44,7 +44,8 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
 /* Adds warnings for what the JVM's tables lacked. */
 void jvm_close(struct jvm *jvm);
 
-void jvm_list_threads(struct jvm *jvm, java_thread_list *out);
+/* False if the list cannot be read, as opposed to being empty. */
+bool jvm_list_threads(struct jvm *jvm, java_thread_list *out);
 
 /* The JavaFrameAnchor at an address. False if it is unreadable. */
 bool jvm_read_anchor(struct jvm *jvm, uint64_t address, struct anchor *out);

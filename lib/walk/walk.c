@@ -235,9 +235,11 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
         .frames_left = MAX_FRAMES_IN_REPORT,
     };
     java_thread_list java_threads = {0};
-    if (jvm) {
-        jvm_list_threads(jvm, &java_threads);
+    if (jvm && jvm_list_threads(jvm, &java_threads)) {
         report->jvm.starting = java_threads.count == 0;
+    } else if (jvm) {
+        report_warn(report, "the JVM's list of threads cannot be read, so Java frames are missing");
+        report->incomplete = true;
     }
     AUTO_FREE const struct java_thread **pairs = pairing_find(target, &java_threads);
     for (size_t i = 0; i < target->threads.count; i++) {

@@ -120,3 +120,13 @@ crash() {
         "${JAVA_BELOW[@]}"
     assert_equal "$(jq .crash.stack_overflow report.json)" true
 }
+
+@test "a JVM whose threads are not in the core is not said to be starting" {
+    use_jdk debian
+    start_java Shop
+    snapcore "$PID"
+    truncate -s 1M "core.$PID"
+    run -1 corestack "core.$PID"
+    assert_output --partial "list of threads cannot be read"
+    refute_output --partial starting
+}
