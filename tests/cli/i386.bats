@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # 32-bit processes, under the 64-bit tools. SAMPLES=200 BURSTS=40 gives the long form.
 load ../lib/common
-load ../lib/cpus
+load ../lib/cores
+load ../lib/cpus # After it, for this `capture`.
 
 SAMPLES=${SAMPLES:-25}
 BURSTS=${BURSTS:-4}
@@ -38,6 +39,13 @@ use_32_bit_jdk() {
         kill "$PID"
         has_known_chains
     done
+}
+
+@test "a core that the kernel wrote" {
+    ulimit -Sc "$(ulimit -Hc)"
+    start_chains plain
+    kernel_core
+    reads_kernel_core core --exe "$PROGRAM"
 }
 
 @test "resting Java threads equal the JVM's own dump" {

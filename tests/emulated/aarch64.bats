@@ -80,11 +80,8 @@ equals_own_dump() {
 @test "frame pointers, no CFI and no build id" { each_capture chains-no-cfi has_known_chains; }
 
 @test "a core that the kernel wrote, with the binaries under a sysroot" {
-    corestack --format json --exe "$RESULTS/in/bin/chains-signed" \
-        --sysroot "$("$ROOT/tests/debian-root" arm64)" "$RESULTS/kernel.core" >report.json
-    holds 'all(.threads[]; .end == "complete") and .crash.signal == "SIGABRT"'
-    assert_chain "$(functions_of report.json 'any(.frames[]; .function == "faulting")')" \
-        '^on_fault$' '+sigreturn' '+^store$' '+^faulting$' '+^run$'
+    reads_kernel_core "$RESULTS/kernel.core" --exe "$RESULTS/in/bin/chains-signed" \
+        --sysroot "$("$ROOT/tests/debian-root" arm64)"
 }
 
 @test "resting Java threads equal the JVM's own dump" { each_capture resting equals_own_dump; }

@@ -32,6 +32,20 @@ has_known_chains() {
     holds '.threads[0].tid as $main | thread("locking").wait.owner.tid == $main'
 }
 
+# reads_kernel_core CORE [OPTION...]: of cpu_chains.c after SIGABRT. It is read as it is, and as a
+# kernel from before NT_FILE would have written it.
+reads_kernel_core() {
+    local core
+    LC_ALL=C sed 's/ELIFCORE/????CORE/' "$1" >old.core
+    run -1 cmp -s "$1" old.core
+    for core in "$1" old.core; do
+        corestack --format json "${@:2}" "$core" >report.json
+        holds 'all(.threads[]; .end == "complete") and .crash.signal == "SIGABRT"'
+        assert_chain "$(functions_of report.json 'any(.frames[]; .function == "faulting")')" \
+            '^on_fault$' '+sigreturn' '+^store$' '+^faulting$' '+^run$'
+    done
+}
+
 # has_every_mode: report.json is of Resting.java, and its compiled cases were compiled.
 has_every_mode() {
     holds 'any(thread("c1").frames[]; .function == "Resting.warm" and .mode == "c1")'
