@@ -193,8 +193,11 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
     if (exit->by_register && exit->target && search->blob->kind == BLOB_INTERPRETER &&
         try_return(search, exit, exit->target, top, false))
         return true;
-    /* A jump into the middle of a method goes to its exception handler. */
     const struct blob *target = code_cache_blob(&search->jvm->code, exit->target);
+    /* C1's stubs leave their frame standing for the one that forwards an exception. */
+    if (target && target->name && target->frame_size && strstr(target->name, "forward_exception"))
+        return try_whole_frame(search, exit, top);
+    /* A jump into the middle of a method goes to its exception handler. */
     if (target && target->kind == BLOB_NMETHOD && target->frame_size && exit->by_register &&
         exit->target > target->body && try_return(search, exit, exit->target, top, true))
         return true;
