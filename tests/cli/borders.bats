@@ -33,7 +33,7 @@ crash() {
             start_java -Xcomp "${mode/Only=/Command=compileonly,}" Borders "$(jni_library)" rest
             corestack --format json -p "$PID" >report.json
             assert_chain "$(functions_of report.json "$MAIN")" pause '+^rest$' \
-                '+^Java_Borders_finish$' "+${JAVA_BELOW[@]}" "${THREAD_START[@]}"
+                '+^Java_Borders_finish$' "+${JAVA_BELOW[0]}" "${JAVA_BELOW[@]:1}" "${THREAD_START[@]}"
             stop_started
         done
     done

@@ -1,4 +1,5 @@
 # Threads that are stopped at any instruction. SAMPLES=2000 BURSTS=100 gives the long form.
+# shellcheck disable=SC2030,SC2031 # Each test sets PID anew.
 load ../lib/common
 
 SAMPLES=${SAMPLES:-25}
