@@ -18,7 +18,7 @@ long ptrace(enum __ptrace_request request, ...)
     const long result = real(request, tid, address, data);
     changes +=
         request == PTRACE_SETREGS || request == PTRACE_SETSIGMASK || request == PTRACE_SYSCALL;
-    if (changes == atoi(getenv("DIE_AFTER")))
+    if (changes == atoi(getenv("DIE_AFTER") ?: "0"))
         raise(SIGKILL);
     return result;
 }

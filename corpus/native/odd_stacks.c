@@ -132,7 +132,7 @@ KEEP static void *echoing(void *unused)
         wide[i] = (uint16_t)value[i];
     }
     rest();
-    return narrow[0] == wide[0] ? unused : NULL;
+    return value && value[0] && narrow[0] == wide[0] ? unused : NULL;
 }
 
 KEEP static void on_coroutine(void)

@@ -17,7 +17,7 @@ static volatile uint64_t last_step;
 
 static void map_over(char *place, size_t size, int flags, int fd)
 {
-    if ((fd >= 0 && ftruncate(fd, size) != 0) ||
+    if ((fd >= 0 && ftruncate(fd, (off_t)size) != 0) ||
         mmap(place, size, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd, 0) == MAP_FAILED)
         abort();
 }

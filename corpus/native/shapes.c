@@ -66,7 +66,9 @@ static pthread_t spawn(void *(*run)(void *))
 static void plain(void)
 {
     spawn(rest);
-    mark("heap", malloc(64));
+    static void *volatile kept;
+    kept = malloc(64);
+    mark("heap", kept);
     mprotect(mark("protected", map(page, PRIVATE, -1)), page, PROT_NONE);
     madvise(mark("secret", map(page, PRIVATE, -1)), page, MADV_DONTDUMP);
     const int file = open("mapped", O_CREAT | O_RDWR, 0600);
@@ -164,10 +166,13 @@ static void leaderless(void)
 /* The parent of a vfork sleeps uninterruptibly until its child is gone. */
 static void *wait_for_vfork(void *unused)
 {
+    /* A child that never calls exec keeps its parent in uninterruptible sleep. */
+    /* NOLINTBEGIN */
     if (vfork() == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         rest(NULL);
     }
+    /* NOLINTEND */
     return unused;
 }
 

@@ -20,6 +20,7 @@ static int is_traced(pid_t pid)
     return !strstr(text, "TracerPid:\t0");
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
                          const struct iovec *remote, unsigned long remote_count,
                          unsigned long flags)
@@ -28,7 +29,8 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
     static atomic_flag created;
     __typeof__(process_vm_readv) *real = dlsym(RTLD_NEXT, "process_vm_readv");
     const ssize_t got = real(pid, local, local_count, remote, remote_count, flags);
-    if (is_traced(pid) && (total += got) >> 20 >= atol(getenv("STALL_AFTER_MIB"))) {
+    const long limit = atol(getenv("STALL_AFTER_MIB") ?: "0");
+    if (is_traced(pid) && (atomic_fetch_add(&total, got) + got) >> 20 >= limit) {
         if (!atomic_flag_test_and_set(&created))
             close(creat("stalled", 0600));
         while (access("stalled", F_OK) == 0)

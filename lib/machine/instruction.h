@@ -38,7 +38,7 @@ struct instruction {
 
 /* Each fills a zeroed `out` from the bytes at `pc`. */
 void decode_x86(struct span code, uint64_t pc, uint64_t word, struct instruction *out);
-void decode_aarch64(struct span code, uint64_t pc, struct instruction *out);
+void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out);
 
 void instruction_read(const struct arch *arch, const struct memory *memory, uint64_t pc,
                       struct instruction *out);

@@ -74,7 +74,7 @@ static struct fault fault_of_process(const struct stack_source *source)
 static bool is_stack_overflow(const struct stack_source *source, const struct stack *stack,
                               const struct fault *fault)
 {
-    if (fault->signal != SIGSEGV || fault->frame >= stack->frames.count)
+    if (fault->signal != SIGSEGV || !stack->frames.items || fault->frame >= stack->frames.count)
         return false;
     const struct frame *frame = &stack->frames.items[fault->frame];
     /* The kernel found no room for a signal frame, and names no address. */

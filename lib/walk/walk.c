@@ -168,8 +168,8 @@ static void walk_platform_thread(struct walk *walk)
         report->crash.thread = thread;
     }
     size_t first = 0;
-    if (source->java) {
-        thread->is_java = true;
+    thread->is_java = source->jvm && source->java;
+    if (thread->is_java) {
         thread->java.vm_thread = source->java->address;
         thread->java.last_java_sp = source->java->anchor.sp;
         first = split_off_virtual_thread(walk, thread);
@@ -178,7 +178,7 @@ static void walk_platform_thread(struct walk *walk)
         describe_frames(walk, frames->items + first, frames->count - first, thread);
     finish_stack(walk, thread, walk->stack.lost);
     walk->faulting = NULL;
-    if (source->java)
+    if (source->jvm && thread->is_java)
         thread_object_describe(source->jvm->heap, thread);
 }
 
@@ -247,7 +247,7 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
         walk.source.java = pairs[i];
         walk_platform_thread(&walk);
     }
-    if (java_threads.count && target->threads.count)
+    if (jvm && java_threads.count && target->threads.count)
         finish_java(&walk);
     mutex_waits_find(target, report);
     if (unwinder)
