@@ -102,10 +102,12 @@ static void report_core(struct run *run, const char *path)
     run->options.native.debug_dirs.count--;
 }
 
-static bool report_process(struct run *run, int32_t pid, struct error *error)
+static bool report_process(struct run *run, int32_t pid, const pid_list *parents,
+                           struct error *error)
 {
     /* Only a pack stores what is read, so only a pack need honour MADV_DONTDUMP. */
-    const struct snapshot_options options = {.ignore_dontdump = !run->options.pack};
+    const struct snapshot_options options = {.ignore_dontdump = !run->options.pack,
+                                             .parents = parents};
     struct snapshot snapshot;
     if (!snapshot_take(pid, &options, &snapshot, error))
         return false;
@@ -117,12 +119,14 @@ static bool report_process(struct run *run, int32_t pid, struct error *error)
 static void report_every_process(struct run *run)
 {
     struct error error;
-    pid_list pids = {0};
+    pid_list pids = {0}, parents = {0};
+    proc_list_parents(&parents);
     proc_list_pids(&pids);
     VEC_EACH (pid, &pids)
         if (*pid != getpid() && !render_error(run->renderer))
-            report_process(run, *pid, &error);
+            report_process(run, *pid, &parents, &error);
     VEC_FREE(&pids);
+    VEC_FREE(&parents);
     if (!run->reports && !run->unmatched)
         complain("there is no other process that you may read; -p PID says why not");
 }
@@ -134,7 +138,7 @@ static void report_inputs(struct run *run)
         if (!render_error(run->renderer))
             report_core(run, *core);
     VEC_EACH (pid, &run->options.pids)
-        if (!render_error(run->renderer) && !report_process(run, *pid, &error))
+        if (!render_error(run->renderer) && !report_process(run, *pid, NULL, &error))
             fail(run, &error);
     if (run->options.all)
         report_every_process(run);

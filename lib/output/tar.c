@@ -72,7 +72,7 @@ static bool write_archive(struct archive *archive, struct sink *sink, const stru
     bool ok = archive_write_open(archive, sink, NULL, write_block, NULL) == ARCHIVE_OK;
     for (size_t i = 0; i < count; i++)
         ok = ok && write_member(archive, &members[i], progress);
-    if (!ok || archive_write_close(archive) != ARCHIVE_OK) {
+    if (archive_write_close(archive) != ARCHIVE_OK || !ok) {
         errno = EIO;
         sink_fail(sink);
     }

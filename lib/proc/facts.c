@@ -49,16 +49,26 @@ static uint64_t stat_field(const char *stat, unsigned number)
 }
 
 /* task/TID/children would be quicker, but not every kernel has it. */
-static int32_t count_children(const struct proc *proc)
+void proc_list_parents(pid_list *out)
 {
-    pid_list pids = {0};
-    proc_list_pids(&pids);
-    int32_t count = 0;
-    VEC_EACH (pid, &pids) {
+    proc_list_pids(out);
+    VEC_EACH (pid, out) {
         AUTO_FREE char *stat = proc_text_read(AT_FDCWD, "/proc/%d/stat", *pid);
-        count += stat_field(stat, STAT_PPID) == (uint64_t)proc->pid;
+        *pid = (int32_t)stat_field(stat, STAT_PPID);
     }
-    VEC_FREE(&pids);
+}
+
+int32_t proc_count_children(int32_t pid, const pid_list *parents)
+{
+    pid_list listed = {0};
+    if (!parents) {
+        proc_list_parents(&listed);
+        parents = &listed;
+    }
+    int32_t count = 0;
+    VEC_EACH (parent, parents)
+        count += *parent == pid;
+    VEC_FREE(&listed);
     return count;
 }
 
@@ -76,7 +86,6 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
         .inner_group = read_inner_id(status, "NSpgid:").id,
         .inner_session = read_inner_id(status, "NSsid:").id,
         .ppid = ppid,
-        .child_count = count_children(proc),
         .uid = (uint32_t)proc_text_number(status, "Uid:", 10),
         .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
         .start_stack = stat_field(stat, STAT_START_STACK),

@@ -25,6 +25,10 @@ void proc_close(struct proc *proc);
 
 /* Replaces `out` with every process, in order: kernel threads, zombies and our own too. */
 void proc_list_pids(pid_list *out);
+/* Replaces `out` with the parent of each process. */
+void proc_list_parents(pid_list *out);
+/* `parents` saves listing them for each of many processes; it may be NULL. */
+int32_t proc_count_children(int32_t pid, const pid_list *parents);
 /* Replaces `out` with the ids of the threads, oldest first. */
 void proc_list_tids(const struct proc *proc, pid_list *out);
 /* A thread that still has the address space: the main thread may have exited. 0 if none has. */
@@ -36,7 +40,6 @@ int proc_open_entry(const struct proc *proc, const char *name, int flags);
 struct proc_facts {
     int32_t inner_pid, inner_ppid, inner_group, inner_session;
     int32_t ppid;
-    int32_t child_count;
     uint32_t uid, gid;
     uint64_t start_stack; /* Above it lie the arguments and the environment. */
     const char *name;

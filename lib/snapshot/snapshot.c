@@ -155,6 +155,7 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
     *out = (struct snapshot){.target = target_open_process(pid, error)};
     if (!out->target)
         return false;
+    out->target->process.child_count = proc_count_children(pid, options->parents);
     const bool taken = check_memory(out->target, error) && take(out, options, error);
     if (!taken)
         snapshot_free(out);

@@ -4,11 +4,13 @@
 
 #include "base/ranges.h"
 #include "hotspot/tables.h"
+#include "proc/proc.h"
 #include "snapshot/echoes.h"
 
 struct snapshot_options {
     uint32_t max_pause_ms; /* 0 for the default. */
     bool ignore_dontdump;
+    const pid_list *parents; /* For `proc_count_children`. */
 };
 
 struct snapshot {

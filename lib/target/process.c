@@ -53,7 +53,7 @@ static void adopt_facts(struct target *target, const struct process *process)
         .pid = facts->inner_pid,
         .host_pid = process->proc.pid,
         .ppid = facts->inner_ppid,
-        .child_count = facts->child_count,
+        .child_count = -1,
         .name = facts->name,
         .arch = target->arch->name,
         .captured_at = time(NULL),

@@ -4,8 +4,9 @@
 #include "target/process_pages.h"
 #include "target/target.h"
 
-/* Its threads have ids, names and kernel stacks, but no registers. Its memory is a cache, which
- * shows each page as it was when first read. Release it with `target_close`. NULL on failure. */
+/* Its children are not counted. Its threads have ids, names and kernel stacks, but no registers.
+ * Its memory is a cache, which shows each page as it was when first read. Release it with
+ * `target_close`. NULL on failure. */
 struct target *target_open_process(int32_t pid, struct error *error);
 
 /* These take only a target from `target_open_process`, and their results live as long. */
