@@ -32,9 +32,9 @@ use_32_bit_jdk() {
 }
 
 @test "a live process, and one with frame pointers but no CFI" {
-    local build
-    for build in plain no-cfi; do
-        start_chains $build
+    local variant
+    for variant in plain no-cfi; do
+        start_chains $variant
         corestack --format json -p "$PID" >report.json
         kill "$PID"
         has_known_chains

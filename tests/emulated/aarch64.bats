@@ -11,15 +11,15 @@ SAMPLES=${SAMPLES:-100}
 RESULTS=$BATS_FILE_TMPDIR/results
 
 cross_compile() {
-    local build sysroot
+    local variant sysroot
     sysroot=$(env -u JRE -u SUITE "$ROOT/tests/debian-root" arm64-dev)
     local flags=(--target=aarch64-linux-gnu --sysroot="$sysroot" -fuse-ld=lld)
     env -u JRE -u SUITE "$ROOT/tests/emulated/build" tests/tools/stepper
     cp "$BUILD"/arm64/{snapcore,corestack,tests/tools/stepper} bin
-    for build in plain signed no-cfi; do
+    for variant in plain signed no-cfi; do
         # shellcheck disable=SC2046 # One word for each flag.
-        cp "$(CORPUS_CC=clang native_build "arm64/chains-$build" cpu_chains.c "${flags[@]}" \
-            $(chains_flags $build))" bin
+        cp "$(CORPUS_CC=clang native_build "arm64/chains-$variant" cpu_chains.c "${flags[@]}" \
+            $(chains_flags $variant))" bin
     done
     cp "$(CORPUS_CC=clang native_build arm64/libresting.so resting_jni.c "${flags[@]}" -shared -fPIC)" bin
 }
@@ -62,11 +62,6 @@ each_capture() {
     "${@:2}"
 }
 
-equals_own_dump() {
-    "$ORACLE" report.json "$RESULTS/resting.txt"
-    has_every_mode
-}
-
 @test "the kernel has pages of the size that was asked for" {
     assert_equal "$(<"$RESULTS/page-size")k" "$PAGES"
 }
@@ -84,7 +79,9 @@ equals_own_dump() {
         --sysroot "$("$ROOT/tests/debian-root" arm64)"
 }
 
-@test "resting Java threads equal the JVM's own dump" { each_capture resting equals_own_dump; }
+@test "resting Java threads equal the JVM's own dump" {
+    each_capture resting equals_saved_dump "$RESULTS"
+}
 
 @test "samples of running Java threads" {
     are_possible_calls "$RESULTS/busy.samples" --threads busy- --min-samples $((2 * SAMPLES))

@@ -1,4 +1,5 @@
 # What the tests of every CPU ask of corpus/native/cpu_chains.c and corpus/java/Resting.java.
+# shellcheck disable=SC2016,SC2154 # jq has variables of its own, and `run` sets $lines.
 load ../lib/frames
 load ../lib/objects
 
@@ -53,6 +54,12 @@ has_every_mode() {
     holds 'any(thread("sleep").frames[]; .mode == "interpreted")'
     holds 'all(.threads[]; .end == "complete") and .warnings == []'
     waits_for c2-blocked monitor owner
+}
+
+# equals_saved_dump FOLDER: the JVM's own dump is resting.txt there.
+equals_saved_dump() {
+    "$ORACLE" report.json "$1/resting.txt"
+    has_every_mode
 }
 
 # are_possible_calls FILE [OPTION...]: judges reports of Busy.java. The JDK's own classes are not
