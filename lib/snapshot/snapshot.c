@@ -76,8 +76,7 @@ static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze)
     VEC_EACH (thread, &target->threads)
         if (!thread->no_registers)
             live_stack_find(target, thread, process_facts(target)->start_stack, &snapshot->stacks);
-    pages_copy_stacks(pages, &snapshot->stacks);
-    pages_copy_used(pages);
+    pages_copy(pages, &snapshot->stacks);
     survey(snapshot, target->memory);
     modules_read_link_map(target);
     pages_seal(pages);

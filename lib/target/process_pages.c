@@ -2,6 +2,7 @@
 
 #include "base/addrmap.h"
 #include "base/rangeops.h"
+#include "base/workers.h"
 #include "proc/quota.h"
 
 #include <fcntl.h>
@@ -11,7 +12,9 @@ enum {
     PAGE = 4096, /* Of the cache. The process's own pages may be larger. */
     RECENT_SLOTS = 1024,
     SLAB_PAGES = 32,
-    BATCH_PAGES = 256,
+    BATCH_PAGES = 4096,
+    CLAIM_PAGES = 64,
+    PAGES_WORTH_A_THREAD = 256,
     /* A live stack this small is taken for resident without asking. At worst, a page that a large
      * local array spans is then backed by the kernel's shared page of zeros. */
     SMALL_STACK = 8 * PAGE,
@@ -65,8 +68,9 @@ struct pages {
     bool sealed;
     struct page_losses losses;
 
-    struct page *batch[BATCH_PAGES];
-    size_t batch_count;
+    VEC(struct page *) batch;
+    size_t claimed; /* Of the batch, by the workers. */
+    unsigned cpus;
 };
 
 struct pages *pages_create(const struct proc *proc, const mapping_list *mappings)
@@ -75,8 +79,10 @@ struct pages *pages_create(const struct proc *proc, const mapping_list *mappings
     pages->proc = proc;
     pages->mappings = mappings;
     pages->pagemap = proc_open_entry(proc, "pagemap", O_RDONLY);
+    const struct own_limits limits = proc_own_limits();
+    pages->cpus = limits.cpus;
     /* We may share the target's cgroup, and the walk and the core need several times as much. */
-    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, proc_own_limits().memory / 6) / 2;
+    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, limits.memory / 6) / 2;
     return pages;
 }
 
@@ -92,6 +98,7 @@ void pages_free(struct pages *pages)
     VEC_FREE(&pages->descriptors);
     VEC_FREE(&pages->slabs);
     VEC_FREE(&pages->all);
+    VEC_FREE(&pages->batch);
     VEC_FREE(&pages->forbidden);
     VEC_FREE(&pages->losses.uncopied);
     addrmap_free(&pages->files);
@@ -285,19 +292,33 @@ void pages_expire(struct pages *pages, const struct freeze *freeze)
     }
 }
 
+static void copy_claims(void *context, unsigned worker)
+{
+    struct pages *pages = context;
+    (void)worker;
+    for (size_t first; (first = __atomic_fetch_add(&pages->claimed, CLAIM_PAGES,
+                                                   __ATOMIC_RELAXED)) < pages->batch.count;) {
+        struct page *const *claim = pages->batch.items + first;
+        const size_t count = MIN(CLAIM_PAGES, pages->batch.count - first);
+        struct proc_piece pieces[CLAIM_PAGES];
+        for (size_t i = 0; i < count; i++)
+            pieces[i] = (struct proc_piece){claim[i]->address, claim[i]->bytes, PAGE, 0};
+        if (may_copy(pages))
+            proc_read_pieces(pages->proc, pieces, count);
+        const bool in_time = may_copy(pages);
+        for (size_t i = 0; i < count; i++) {
+            claim[i]->current = in_time;
+            claim[i]->readable = pieces[i].copied == PAGE;
+        }
+    }
+}
+
 static void copy_batch(struct pages *pages)
 {
-    struct proc_piece pieces[BATCH_PAGES];
-    for (size_t i = 0; i < pages->batch_count; i++)
-        pieces[i] = (struct proc_piece){pages->batch[i]->address, pages->batch[i]->bytes, PAGE, 0};
-    if (may_copy(pages))
-        proc_read_pieces(pages->proc, pieces, pages->batch_count);
-    const bool in_time = may_copy(pages);
-    for (size_t i = 0; i < pages->batch_count; i++) {
-        pages->batch[i]->current = in_time;
-        pages->batch[i]->readable = pieces[i].copied == PAGE;
-    }
-    pages->batch_count = 0;
+    pages->claimed = 0;
+    workers_run((unsigned)MIN(pages->cpus, pages->batch.count / PAGES_WORTH_A_THREAD), copy_claims,
+                pages);
+    pages->batch.count = 0;
 }
 
 static void copy_soon(struct pages *pages, struct page *page)
@@ -309,12 +330,12 @@ static void copy_soon(struct pages *pages, struct page *page)
         return;
     }
     page->current = true;
-    pages->batch[pages->batch_count++] = page;
-    if (pages->batch_count == BATCH_PAGES)
+    VEC_PUSH(&pages->batch, page);
+    if (pages->batch.count == BATCH_PAGES)
         copy_batch(pages);
 }
 
-void pages_copy_stacks(struct pages *pages, const range_set *stacks)
+void pages_copy(struct pages *pages, const range_set *stacks)
 {
     VEC_EACH (stack, stacks) {
         const bool small = stack->end - stack->start <= SMALL_STACK;
@@ -325,11 +346,6 @@ void pages_copy_stacks(struct pages *pages, const range_set *stacks)
             copy_soon(pages, page);
         }
     }
-    copy_batch(pages);
-}
-
-void pages_copy_used(struct pages *pages)
-{
     VEC_EACH (page, &pages->all)
         if ((*page)->used)
             copy_soon(pages, *page);

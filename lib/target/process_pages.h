@@ -27,9 +27,8 @@ void pages_reserve(struct pages *pages, uint64_t size);
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies
  * count only while the freeze holds. */
 void pages_expire(struct pages *pages, const struct freeze *freeze);
-/* Both copy many pages in few system calls: those of live stacks, and those read before expiry. */
-void pages_copy_stacks(struct pages *pages, const range_set *stacks);
-void pages_copy_used(struct pages *pages);
+/* Copies many pages in few system calls: those of live stacks, then those read before expiry. */
+void pages_copy(struct pages *pages, const range_set *stacks);
 void pages_seal(struct pages *pages);
 
 /* Why reads have failed since the expiry, although the process has that memory. */
