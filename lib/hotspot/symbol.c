@@ -49,9 +49,16 @@ static char *text_from_modified_utf8(struct arena *arena, const char *bytes, siz
     return text_from_utf16(arena, units, count);
 }
 
+static size_t symbol_length(struct vm *vm, uint64_t symbol)
+{
+    if (vm_has(vm, SYMBOL_LENGTH_AND_COUNT))
+        return (uint16_t)(vm_get(vm, SYMBOL_LENGTH_AND_COUNT, symbol) >> 16);
+    return (uint16_t)vm_get(vm, SYMBOL_LENGTH, symbol);
+}
+
 char *symbol_text(struct vm *vm, uint64_t symbol)
 {
-    const size_t length = (uint16_t)vm_get(vm, SYMBOL_LENGTH, symbol);
+    const size_t length = symbol_length(vm, symbol);
     if (!length)
         return NULL;
     char *text = arena_alloc(&vm->report->arena, length + 1);
@@ -67,7 +74,7 @@ bool symbol_equals(struct vm *vm, uint64_t symbol, const char *ascii)
 {
     char text[256];
     const size_t length = strlen(ascii);
-    return length <= sizeof text && vm_get(vm, SYMBOL_LENGTH, symbol) == length &&
+    return length <= sizeof text && symbol_length(vm, symbol) == length &&
            memory_read(vm->memory, vm_at(vm, SYMBOL_BODY, symbol), text, length) &&
            memcmp(text, ascii, length) == 0;
 }

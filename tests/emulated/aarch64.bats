@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # Captures made on an emulated aarch64 machine, and read here. `make check-emulated` runs it.
 #
-# PAGES is 4k or 16k. JAVA_OPTIONS go to the JVM; JRE and SUITE choose another (see debian-root).
+# PAGES is 4k or 16k, or the page size of KERNEL (see boot).
+# JAVA_OPTIONS go to the JVM; JRE and SUITE choose another (see debian-root).
 # KEEP names a folder for the packs and the JVM's thread dump.
 load ../lib/common
 load ../lib/cpus
