@@ -206,6 +206,24 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
     return try_tail_call(search, exit, top);
 }
 
+/* The frame at `sp` has been returned to, and is on its way to be deoptimized. */
+static bool try_deoptimized_frame(const struct search *search, const struct lookahead_exit *exit,
+                                  uint64_t sp)
+{
+    const struct blob *blob = search->blob;
+    const struct frame top = {.site = frame_site(search->jvm, blob->deopt_handlers[0], sp),
+                              .unsettled = true};
+    const uint64_t link = frame_slot(search->jvm, sp + blob->frame_size, -2);
+    return try_reading(search, top, caller_at(search, exit, link), false);
+}
+
+static bool jumps_to(struct jvm *jvm, const struct lookahead_exit *exit, enum blob_kind kind)
+{
+    const struct blob *target =
+        exit->flow == FLOW_JUMP ? code_cache_blob(&jvm->code, exit->target) : NULL;
+    return target && target->kind == kind;
+}
+
 /* Whether the frame has its stated size at this exit from an nmethod. */
 static bool is_frame_exit(struct jvm *jvm, const struct lookahead_exit *exit)
 {
@@ -213,9 +231,7 @@ static bool is_frame_exit(struct jvm *jvm, const struct lookahead_exit *exit)
         const struct site *site = site_of_return(jvm, exit->registers.pc);
         return site && site->is_exact && site->calls[0].frame.mode != MODE_NATIVE;
     }
-    const struct blob *target =
-        exit->flow == FLOW_JUMP ? code_cache_blob(&jvm->code, exit->target) : NULL;
-    return target && (target->kind == BLOB_EXCEPTION || target->kind == BLOB_DEOPTIMIZATION);
+    return jumps_to(jvm, exit, BLOB_EXCEPTION);
 }
 
 static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
@@ -225,6 +241,10 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
     const uint64_t now = sp_of(search, search->start), then = sp_of(search, &exit->registers);
     if (is_frame_exit(search->jvm, exit))
         return try_whole_frame(search, exit, own_frame(search, now <= then));
+    /* The handler has made its own address look like that of a call. */
+    if (jumps_to(search->jvm, exit, BLOB_DEOPTIMIZATION))
+        return try_deoptimized_frame(
+            search, exit, search->arch->has_link_register ? then : then + search->arch->word_size);
     /* Any other jump to an unknown place is through a table, within the method. */
     const bool forwards = search->start->pc >= blob->stubs && exit->flow == FLOW_JUMP;
     if (exit->flow == FLOW_CALL ||
@@ -309,12 +329,10 @@ static bool search_interpreter(const struct search *search)
 
 static bool search_nmethod(const struct search *search)
 {
-    const uint64_t pc = search->start->pc, sp = sp_of(search, search->start);
+    const uint64_t pc = search->start->pc;
     const struct site *site = site_of_return(search->jvm, pc);
     if (site && site->kind == SITE_DEOPT_HANDLER)
-        return try_whole_frame(
-            search, NULL,
-            (struct frame){.site = frame_site(search->jvm, pc, sp), .unsettled = true});
+        return try_deoptimized_frame(search, NULL, sp_of(search, search->start));
     /* An endless loop has no exit. */
     return look_ahead(search, accept_in_nmethod) ||
            (pc >= search->blob->body && try_whole_frame(search, NULL, own_frame(search, true)));

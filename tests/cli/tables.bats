@@ -9,7 +9,7 @@ without_name() {
     start_java Shop
     snapcore "$PID"
     rm "core.$PID.meta"
-    LC_ALL=C sed -i "s/$1\\x00/${1%?}?\\x00/g" "core.$PID"
+    LC_ALL=C sed -i "s/$1\\x00/?${1#?}\\x00/g" "core.$PID"
     run -1 corestack --format json "core.$PID"
     echo "$output" >report.json
 }
