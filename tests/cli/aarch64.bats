@@ -6,7 +6,7 @@ load ../lib/cpus
 # each_pack NAME COMMAND...: for each page size, runs it beside report.json and the pack's files.
 each_pack() {
     local pages
-    for pages in 4k 16k; do
+    for pages in 4k 16k 64k; do
         cp "$ROOT/corpus/aarch64/$pages"/* .
         corestack --format json "$1.tar.gz" >report.json
         holds '.process.arch == "aarch64"'
