@@ -71,10 +71,11 @@ static struct report_thread *running_on(const struct report *report, size_t inde
 }
 
 /* NULL for a thread that has ended, or is in another process. */
-static const size_t *find_thread(const struct target *target, struct addrmap *by_tid, uint32_t tid)
+static const size_t *find_thread(const struct target *target, const struct report *report,
+                                 struct addrmap *by_tid, uint32_t tid)
 {
     for (size_t i = by_tid->table ? target->threads.count : 0; i < target->threads.count; i++)
-        *(size_t *)addrmap_add(by_tid, (uint32_t)target->threads.items[i].tid, sizeof i) = i;
+        *(size_t *)addrmap_add(by_tid, (uint32_t)report->threads.items[i]->tid, sizeof i) = i;
     return addrmap_find(by_tid, tid);
 }
 
@@ -107,7 +108,7 @@ void mutex_waits_find(const struct target *target, struct report *report)
         const uint32_t tid = read_owner(&target->memory, thread->futex_address);
         if (!tid)
             continue;
-        const size_t *owner = find_thread(target, &by_tid, tid);
+        const size_t *owner = find_thread(target, report, &by_tid, tid);
         const bool owner_known = owner && !holds_only_in_passing(target, report, *owner);
         const struct report_lock lock = {.action = LOCK_WAITING_TO_LOCK,
                                          .address = thread->futex_address,

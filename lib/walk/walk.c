@@ -249,10 +249,11 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
     }
     if (jvm && java_threads.count && target->threads.count)
         finish_java(&walk);
-    mutex_waits_find(target, report);
     if (unwinder)
         unwinder->list_modules(unwinder->self, report);
     target_describe(target, report);
+    pairing_restore_ids(target, pairs, report);
+    mutex_waits_find(target, report);
 
     jvm_close(jvm);
     VEC_FREE(&java_threads);

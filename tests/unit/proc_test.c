@@ -1,8 +1,8 @@
 /* What would need a system-wide setting to arise, from the data that the kernel gives then. */
 #include "proc/refusal.h"
 #include "proc/residency.h"
+#include "run.h"
 
-#include <check.h>
 #include <sys/mman.h>
 
 #define STATUS(uid, capabilities)                                                                  \
@@ -60,11 +60,5 @@ int main(void)
     TCase *cases = tcase_create("recorded");
     tcase_add_loop_test(cases, a_refusal_names_its_cause_and_remedy, 0, ARRAY_SIZE(refusals));
     tcase_add_loop_test(cases, swapped_pages_hold_data, 0, 2);
-    Suite *suite = suite_create("proc");
-    suite_add_tcase(suite, cases);
-    SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_NORMAL);
-    const int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
+    return run_cases("proc", cases);
 }
