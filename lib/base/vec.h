@@ -43,6 +43,18 @@ void *vec_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size
 /* Appends `size` bytes; zeros if `bytes` is NULL. */
 void byte_buffer_append(byte_buffer *buffer, const void *bytes, size_t size);
 
+/* Appends a little-endian integer of `width` bytes, 8 at most. */
+static inline void put_uint(byte_buffer *out, uint64_t value, size_t width)
+{
+    byte_buffer_append(out, &value, width);
+}
+
+/* Orders an array of uint64_t, for qsort and bsearch. */
+static inline int compare_u64_items(const void *left, const void *right)
+{
+    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 /* In an array sorted by the uint64_t at `key_offset` of each item, how many have a key <= `key`. */
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
                           uint64_t key);

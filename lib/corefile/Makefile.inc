@@ -1,3 +1,2 @@
 libinternal_a_SOURCES += lib/corefile/corefile.c lib/corefile/corefile.h
 libinternal_a_SOURCES += lib/corefile/notes.c
-libinternal_a_SOURCES += lib/corefile/put.h

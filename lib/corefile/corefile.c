@@ -1,7 +1,5 @@
 #include "corefile/corefile.h"
 
-#include "corefile/put.h"
-
 #include <elf.h>
 
 struct program_header {

@@ -1,5 +1,4 @@
 #include "corefile/corefile.h"
-#include "corefile/put.h"
 #include "proc/tracees.h"
 #include "proc/xsave.h"
 

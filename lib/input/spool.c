@@ -1,5 +1,7 @@
 #include "input/spool.h"
 
+#include "base/write.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -51,17 +53,9 @@ static bool has_room(struct spool *spool, size_t size)
     return false;
 }
 
-static bool write_all(struct spool *spool, uint64_t offset, const uint8_t *bytes, size_t size)
+static bool write_run(struct spool *spool, uint64_t offset, const uint8_t *bytes, size_t size)
 {
-    if (!has_room(spool, size))
-        return false;
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = pwrite(spool->fd, bytes + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno != EINTR)
-            return false;
-        done += (size_t)MAX(count, 0);
-    }
-    return true;
+    return has_room(spool, size) && write_all_at(spool->fd, (struct span){bytes, size}, offset);
 }
 
 bool spool_write(struct spool *spool, uint64_t offset, struct span bytes, struct error *error)
@@ -73,11 +67,11 @@ bool spool_write(struct spool *spool, uint64_t offset, struct span bytes, struct
         size = MIN(bytes.size - at, HOLE_SIZE - (offset + at) % HOLE_SIZE);
         if (bytes.data[at] || memcmp(bytes.data + at, bytes.data + at + 1, size - 1) != 0)
             continue;
-        if (!write_all(spool, offset + run, bytes.data + run, at - run))
+        if (!write_run(spool, offset + run, bytes.data + run, at - run))
             return refuse(error);
         run = at + size;
     }
-    return write_all(spool, offset + run, bytes.data + run, bytes.size - run) || refuse(error);
+    return write_run(spool, offset + run, bytes.data + run, bytes.size - run) || refuse(error);
 }
 
 bool spool_resize(struct spool *spool, uint64_t size, struct error *error)

@@ -32,11 +32,6 @@ struct compressor {
     bool holds_zeros; /* The output is a whole frame of them. */
 };
 
-static void put_u32(byte_buffer *out, uint64_t value)
-{
-    byte_buffer_append(out, &value, 4);
-}
-
 static void compress_frame(struct compression *job, struct compressor *compressor,
                            struct range frame)
 {
@@ -62,8 +57,8 @@ static void write_in_turn(struct compression *job, const struct compressor *comp
     while (job->next_to_write != frame.start)
         pthread_cond_wait(&job->turn, &job->lock);
     sink_append(job->sink, (struct span){compressor->output, compressor->output_size});
-    put_u32(&job->seek_table, compressor->output_size);
-    put_u32(&job->seek_table, frame.end - frame.start);
+    put_uint(&job->seek_table, compressor->output_size, 4);
+    put_uint(&job->seek_table, frame.end - frame.start, 4);
     job->next_to_write = frame.end;
     pthread_cond_broadcast(&job->turn);
     pthread_mutex_unlock(&job->lock);
@@ -97,11 +92,11 @@ static void compress_frames(void *context, unsigned index)
 static void write_seek_table(struct compression *job)
 {
     byte_buffer *table = &job->seek_table, header = {0};
-    put_u32(table, howmany(job->size, FRAME_SIZE));
+    put_uint(table, howmany(job->size, FRAME_SIZE), 4);
     byte_buffer_append(table, NULL, 1); /* No checksums in the table. */
-    put_u32(table, SEEK_FOOTER_MAGIC);
-    put_u32(&header, SEEK_TABLE_MAGIC);
-    put_u32(&header, table->count);
+    put_uint(table, SEEK_FOOTER_MAGIC, 4);
+    put_uint(&header, SEEK_TABLE_MAGIC, 4);
+    put_uint(&header, table->count, 4);
     sink_append(job->sink, (struct span){header.items, header.count});
     sink_append(job->sink, (struct span){table->items, table->count});
     VEC_FREE(&header);

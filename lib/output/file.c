@@ -156,26 +156,3 @@ void output_close(struct output_file *file)
     free(file->path);
     *file = (struct output_file){0};
 }
-
-bool output_write(int fd, struct span bytes)
-{
-    for (size_t done = 0; done < bytes.size;) {
-        const ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, bytes.data + done, bytes.size - done));
-        if (wrote < 0)
-            return false;
-        done += (size_t)wrote;
-    }
-    return true;
-}
-
-bool output_write_at(int fd, struct span bytes, uint64_t offset)
-{
-    for (size_t done = 0; done < bytes.size;) {
-        const ssize_t wrote = TEMP_FAILURE_RETRY(
-            pwrite(fd, bytes.data + done, bytes.size - done, (off_t)(offset + done)));
-        if (wrote < 0)
-            return false;
-        done += (size_t)wrote;
-    }
-    return true;
-}

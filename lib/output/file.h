@@ -25,9 +25,5 @@ void output_close(struct output_file *file);
 /* The caller frees it. */
 char *output_folder_of(const char *path);
 
-/* At the descriptor's position, or at `offset`. False with errno set. */
-bool output_write(int fd, struct span bytes);
-bool output_write_at(int fd, struct span bytes, uint64_t offset);
-
 /* Explains errno, with a remedy, and returns false. */
 bool output_failed(const char *path, struct error *error);

@@ -1,6 +1,7 @@
 #include "output/sink.h"
 
 #include "base/size.h"
+#include "base/write.h"
 #include "output/file.h"
 
 #include <errno.h>
@@ -112,13 +113,12 @@ void sink_make_way(struct sink *sink)
 
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset)
 {
-    return account(sink, bytes.size) &&
-           (output_write_at(sink->fd, bytes, offset) || sink_fail(sink));
+    return account(sink, bytes.size) && (write_all_at(sink->fd, bytes, offset) || sink_fail(sink));
 }
 
 bool sink_append(struct sink *sink, struct span bytes)
 {
-    return account(sink, bytes.size) && (output_write(sink->fd, bytes) || sink_fail(sink));
+    return account(sink, bytes.size) && (write_all(sink->fd, bytes) || sink_fail(sink));
 }
 
 bool sink_extend(struct sink *sink, uint64_t length)

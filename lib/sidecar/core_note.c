@@ -5,11 +5,6 @@
 
 enum { CAPTURE_HEADER_SIZE = 72, MAPPING_SIZE = 20, MAPPING_SHARED = 8 };
 
-static void put(byte_buffer *out, uint64_t value, size_t width)
-{
-    byte_buffer_append(out, &value, width);
-}
-
 struct capture_id capture_id_new(void)
 {
     struct capture_id id;
@@ -24,28 +19,28 @@ struct capture_id capture_id_new(void)
 static void put_ranges(byte_buffer *out, const range_set *ranges)
 {
     VEC_EACH (range, ranges) {
-        put(out, range->start, 8);
-        put(out, range->end, 8);
+        put_uint(out, range->start, 8);
+        put_uint(out, range->end, 8);
     }
 }
 
 void capture_note_encode(const struct capture_note *note, byte_buffer *out)
 {
-    put(out, CAPTURE_HEADER_SIZE, 4);
-    put(out, note->kind, 4);
+    put_uint(out, CAPTURE_HEADER_SIZE, 4);
+    put_uint(out, note->kind, 4);
     byte_buffer_append(out, note->id.bytes, sizeof note->id.bytes);
-    put(out, (uint64_t)note->captured_at, 8);
-    put(out, note->pause_ns, 8);
-    put(out, MAX(note->stale_bytes, ranges_total(&note->stale)), 8);
-    put(out, MAX(note->missing_bytes, ranges_total(&note->missing)), 8);
-    put(out, note->stale.count, 4);
-    put(out, note->missing.count, 4);
-    put(out, note->unstopped.count, 4);
-    put(out, 0, 4);
+    put_uint(out, (uint64_t)note->captured_at, 8);
+    put_uint(out, note->pause_ns, 8);
+    put_uint(out, MAX(note->stale_bytes, ranges_total(&note->stale)), 8);
+    put_uint(out, MAX(note->missing_bytes, ranges_total(&note->missing)), 8);
+    put_uint(out, note->stale.count, 4);
+    put_uint(out, note->missing.count, 4);
+    put_uint(out, note->unstopped.count, 4);
+    put_uint(out, 0, 4);
     put_ranges(out, &note->stale);
     put_ranges(out, &note->missing);
     VEC_EACH (tid, &note->unstopped)
-        put(out, (uint32_t)*tid, 4);
+        put_uint(out, (uint32_t)*tid, 4);
 }
 
 static void take_ranges(struct cursor *cursor, uint64_t count, range_set *out)
@@ -97,12 +92,12 @@ void capture_note_free(struct capture_note *note)
 void mappings_note_encode(const mapping_list *mappings, byte_buffer *out)
 {
     VEC_EACH (mapping, mappings) {
-        put(out, mapping->start, 8);
-        put(out, mapping->end, 8);
-        put(out,
-            (mapping->readable ? PF_R : 0U) | (mapping->writable ? PF_W : 0U) |
-                (mapping->executable ? PF_X : 0U) | (mapping->shared ? MAPPING_SHARED : 0U),
-            4);
+        put_uint(out, mapping->start, 8);
+        put_uint(out, mapping->end, 8);
+        put_uint(out,
+                 (mapping->readable ? PF_R : 0U) | (mapping->writable ? PF_W : 0U) |
+                     (mapping->executable ? PF_X : 0U) | (mapping->shared ? MAPPING_SHARED : 0U),
+                 4);
     }
 }
 

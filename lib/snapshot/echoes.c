@@ -33,16 +33,11 @@ static void learn_entry(const struct proc *proc, const char *name, phrase_list *
             VEC_PUSH(out, window.phrase);
 }
 
-static int compare_phrases(const void *left, const void *right)
-{
-    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void echoes_learn(const struct proc *proc, phrase_list *out)
 {
     learn_entry(proc, "cmdline", out);
     learn_entry(proc, "environ", out);
-    VEC_SORT(out, compare_phrases);
+    VEC_SORT(out, compare_u64_items);
 }
 
 struct search {
@@ -59,7 +54,7 @@ static inline void search_on(struct search *search, struct window *window, uint8
     /* Even bounds, because elfutils misreads a segment that starts at an odd address. */
     if (window_push(window, search->alphabet[character]) &&
         bsearch(&window->phrase, search->phrases->items, search->phrases->count,
-                sizeof window->phrase, compare_phrases))
+                sizeof window->phrase, compare_u64_items))
         ranges_add(search->found, align_down(end - PHRASE_LENGTH * width, 2), align_up(end, 2));
 }
 

@@ -57,11 +57,6 @@ static void note_range(struct maker *maker, struct range range)
     }
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void find_pcs(struct maker *maker)
 {
     const struct target *target = maker->target;
@@ -74,7 +69,7 @@ static void find_pcs(struct maker *maker)
             note_word(maker, thread->registers.values[i]);
     }
     for (size_t i = 0; i < target->modules.count; i++)
-        VEC_SORT(&maker->pcs[i], compare_addresses);
+        VEC_SORT(&maker->pcs[i], compare_u64_items);
 }
 
 /* From an earlier sidecar, or from a file that is proven to be the mapped one. */
