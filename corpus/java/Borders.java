@@ -20,7 +20,14 @@ public class Borders {
 
     static void inner(String ending) {
         if (ending.equals("java")) faultInJava();
+        if (Boolean.parseBoolean(System.getenv("SPIN"))) spin();
         finish(ending);
+    }
+
+    /** Mostly in C, called from Java code that leaves no anchor. */
+    static void spin() {
+        System.out.println("ready");
+        while (true) System.nanoTime();
     }
 
     static long peek(java.nio.ByteBuffer buffer) {

@@ -4,6 +4,7 @@
  *        embedded_jvm LIBJVM -XX:+PrintFlagsFinal    (it rests while the JVM is still starting) */
 #include <dlfcn.h>
 #include <jni.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,6 +14,26 @@ static jint JNICALL rest_in_hook(FILE *stream, const char *format, va_list argum
     puts("ready");
     fflush(stdout);
     return pause();
+}
+
+static void rest_in_handler(int signal)
+{
+    (void)signal;
+    if (write(STDOUT_FILENO, "handling\n", 9) > 0)
+        pause();
+}
+
+/* SIGUSR1 then rests on a stack of its own, which a secret follows. */
+static void prepare_handler(void)
+{
+    static struct {
+        char stack[1 << 16], secret[1 << 14];
+    } memory;
+    for (size_t i = 0; i < sizeof memory.secret; i++)
+        memory.secret[i] = (char)("hEaP"[i % 4] ^ ' ');
+    sigaltstack(&(stack_t){.ss_sp = memory.stack, .ss_size = sizeof memory.stack}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = rest_in_handler, .sa_flags = SA_ONSTACK},
+              NULL);
 }
 
 static __attribute__((noinline)) int host_java(JNIEnv *env, const char *library)
@@ -39,5 +60,6 @@ int main(int argc, char **argv)
     JNIEnv *env;
     if (!create || create(&vm, &env, &arguments) != JNI_OK)
         return 1;
+    prepare_handler();
     return host_java(env, argv[3]) + 1;
 }

@@ -8,9 +8,9 @@
 #include "proc/maps.h"
 #include "proc/quota.h"
 #include "snapshot/describe.h"
-#include "snapshot/live_stack.h"
 #include "snapshot/recorder.h"
 #include "target/discover.h"
+#include "target/live_stack.h"
 #include "target/process.h"
 #include "walk/walk.h"
 

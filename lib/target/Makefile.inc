@@ -23,3 +23,4 @@ libinternal_a_SOURCES += lib/target/slim_code.c
 libinternal_a_SOURCES += lib/target/symbol.c
 libinternal_a_SOURCES += lib/target/target.c lib/target/target.h
 EXTRA_DIST += tests/fuzz
+libinternal_a_SOURCES += lib/target/live_stack.c lib/target/live_stack.h

@@ -4,6 +4,8 @@
 #include "walk/crash.h"
 #include "walk/survey.h"
 
+#include <elf.h>
+
 enum { MAX_SIGNAL_FRAMES = 256, MAX_SCANNED_WORDS = 4096, MAX_FRAMES_AT_ONE_SP = 2 };
 
 struct walker {
@@ -136,7 +138,7 @@ static bool skip_native_frames(struct walker *walker, const char *reason)
         return false;
     if (walker->source->unwinder)
         return scan_for_java(walker);
-    survey_stack(&walker->java, &walker->registers);
+    survey_stack(&walker->java, walker->source->thread, &walker->registers);
     return false;
 }
 
@@ -179,6 +181,14 @@ static bool walk_native_frame(struct walker *walker)
     return true;
 }
 
+/* What a walk reads goes into small cores and packs. The kernel puts the AT_RANDOM bytes below
+ * the arguments and the environment, which the JVM counts as stack on the first thread. */
+static struct range below_arguments(const struct target *target, struct range stack)
+{
+    const uint64_t limit = align_down(target_auxv(target, AT_RANDOM), target->arch->word_size);
+    return limit && range_contains(stack, limit) ? (struct range){stack.start, limit} : stack;
+}
+
 static struct range stack_bounds(const struct stack_source *source, uint64_t sp)
 {
     if (source->java)
@@ -207,7 +217,7 @@ void stack_walk(const struct stack_source *source, struct stack *stack)
         .may_hide_java = java && java->is_busy,
         .is_top_run = true,
     };
-    walker.java.stack = stack_bounds(source, current_sp(&walker));
+    walker.java.stack = below_arguments(source->target, stack_bounds(source, current_sp(&walker)));
     bool more = !thread->no_registers || skip_native_frames(&walker, thread->no_registers);
     while (more && stack->frames.count < MAX_FRAMES_PER_THREAD) {
         const bool is_generated =

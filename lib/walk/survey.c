@@ -1,9 +1,9 @@
 #include "walk/survey.h"
 
 #include "hotspot/top_frame.h"
+#include "target/live_stack.h"
 
-/* The stack of a signal handler may be another one, and the frame of the signal is at its end. */
-enum { MAX_HANDLER_WORDS = 1 << 15, MAX_STACK_WORDS = 1 << 22 };
+enum { MAX_STACK_WORDS = 1 << 22 };
 
 struct survey {
     struct java_walk *walk;
@@ -47,16 +47,13 @@ static void survey_interpreted(struct survey *survey, uint64_t fp)
         method_line(jvm, method, UINT32_MAX);
 }
 
-/* Returns the lowest sp on the thread's own stack that a signal frame names, or 0. */
-static uint64_t survey_words(struct survey *survey, uint64_t slot, size_t count)
+static void survey_words(struct survey *survey, uint64_t sp, uint64_t end)
 {
     struct jvm *jvm = survey->jvm;
-    const struct range stack = survey->walk->stack;
-    uint64_t word, lowest = 0;
-    for (size_t i = 0; i < count && slot != stack.end && memory_word(jvm->vm.memory, slot, &word);
+    uint64_t slot = align_down(sp, jvm->vm.target->arch->word_size), word;
+    for (size_t i = 0;
+         i < MAX_STACK_WORDS && slot < end && memory_word(jvm->vm.memory, slot, &word);
          i++, slot = frame_slot(jvm, slot, 1)) {
-        if (range_contains(stack, word) && (!lowest || word < lowest))
-            lowest = word;
         word &= ~survey->walk->signature_mask;
         if (!code_cache_contains(&jvm->code, word))
             continue;
@@ -68,20 +65,23 @@ static uint64_t survey_words(struct survey *survey, uint64_t slot, size_t count)
             survey_interpreted(survey, link);
         }
     }
-    return lowest;
 }
 
-void survey_stack(struct java_walk *walk, const struct registers *registers)
+void survey_stack(struct java_walk *walk, const struct thread *thread,
+                  const struct registers *registers)
 {
     const struct arch *arch = walk->jvm->vm.target->arch;
     struct survey survey = {.walk = walk, .jvm = walk->jvm};
     uint64_t sp = registers->values[arch->sp];
     if (arch->has_link_register)
         java_survey_code(walk, registers->values[arch->link_register] & ~walk->signature_mask);
-    if (sp && !range_contains(walk->stack, sp))
-        sp = survey_words(&survey, sp, MAX_HANDLER_WORDS);
-    if (sp)
-        survey_words(&survey, align_down(sp, arch->word_size), MAX_STACK_WORDS);
+    /* A signal handler may have a stack of its own, with the frame of the signal at its end. */
+    for (int i = 0; i < MAX_STACK_SWITCHES && sp && !range_contains(walk->stack, sp); i++) {
+        const uint64_t top = sp;
+        survey_words(&survey, top, live_stack_foreign(walk->jvm->vm.target, thread, &sp).end);
+    }
+    if (range_contains(walk->stack, sp))
+        survey_words(&survey, sp, walk->stack.end);
     VEC_FREE(&survey.scratch);
     vm_get(&walk->jvm->vm, THREAD_POLL_PC, walk->vm_thread);
     vm_get(&walk->jvm->vm, THREAD_EXCEPTION_PC, walk->vm_thread);

@@ -4,4 +4,5 @@
 
 #include "hotspot/frame.h"
 
-void survey_stack(struct java_walk *walk, const struct registers *registers);
+void survey_stack(struct java_walk *walk, const struct thread *thread,
+                  const struct registers *registers);

@@ -146,3 +146,45 @@ busy_samples_agree() {
         done
     done
 }
+
+# start_embedded: Java code that spins on the first thread, whose stack ends in the environment.
+start_embedded() {
+    start env -i SPIN=true "PASSWORD=$(printf 'EnVv%.0s' {1..2000})" \
+        "$(native_build embedded_jvm embedded_jvm.c -ldl)" \
+        "$(find "$JDK" -name libjvm.so -path '*server*' | head -1)" \
+        "-Djava.class.path=$(java_classes Borders)" \
+        "$(native_build libborders.so borders_jni.c -shared -fPIC -fomit-frame-pointer)"
+}
+
+assert_small_files_keep_secrets() {
+    local file
+    snapcore -o full "$PID"
+    snapcore --stacks -o small "$PID"
+    corestack --pack full.tar.gz "full.$PID"
+    corestack --pack live.tar.gz -p "$PID"
+    for file in "full.$PID.meta" small."$PID"* full.tar.gz live.tar.gz; do
+        assert_equal "$file: $(planted "$file")" "$file: "
+        [[ $file == *.meta ]] || corestack "$file" | grep -q Borders.spin
+    done
+    rm -- full.* small.* live.tar.gz
+}
+
+@test "a search of the first thread's stack stops below the environment" {
+    for jdk in 8 17 25; do
+        use_jdk $jdk
+        start_embedded
+        assert_small_files_keep_secrets
+        stop_started
+    done
+}
+
+@test "a search of a signal handler's own stack stops at its end" {
+    for jdk in 8 17 25; do
+        use_jdk $jdk
+        start_embedded
+        kill -USR1 "$PID"
+        wait_for grep -q handling "$OUT"
+        assert_small_files_keep_secrets
+        stop_started
+    done
+}

@@ -4,6 +4,8 @@
 #include "base/ranges.h"
 #include "target/target.h"
 
+enum { MAX_STACK_SWITCHES = 8 };
+
 /* Adds the range from the thread's red zone to its start. On an alternate signal stack, that is the
  * handler's frames and then the interrupted ones.
  *
@@ -11,3 +13,8 @@
  */
 void live_stack_find(const struct target *target, const struct thread *thread, uint64_t initial_sp,
                      range_set *out);
+
+/* The part in use of a stack that the thread was not born with, given an `*sp` on it. That becomes
+ * the sp which a signal interrupted, or 0 if the stack is not a handler's. */
+struct range live_stack_foreign(const struct target *target, const struct thread *thread,
+                                uint64_t *sp);

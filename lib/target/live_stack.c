@@ -1,7 +1,6 @@
-#include "snapshot/live_stack.h"
+#include "target/live_stack.h"
 
 enum {
-    MAX_STACK_SWITCHES = 8,
     /* How far below its stack the sp of a thread can be that has overflowed it. */
     MAX_OVERSHOOT = 1024 * 1024,
     /* Nothing tells where a coroutine's stack ends, and the heap may follow it. */
@@ -80,22 +79,27 @@ static bool returns_from_signal(const struct target *target, const struct thread
     return false;
 }
 
-/* Ends `stack` at its first signal frame, if it has one, and gives the interrupted sp. */
-static bool cut_at_signal_frame(const struct target *target, const struct thread *thread,
-                                struct range *stack, uint64_t *sp)
+struct range live_stack_foreign(const struct target *target, const struct thread *thread,
+                                uint64_t *sp)
 {
     const uint8_t word = target->arch->word_size;
+    const uint64_t top = *sp;
+    const struct mapping *mapping = mappings_find(&target->mappings, top);
+    *sp = 0;
+    if (!mapping)
+        return (struct range){0};
+    const struct range stack = {top - MIN(top - mapping->start, target->arch->red_zone),
+                                top + MIN(mapping->end - top, MAX_FOREIGN_STACK)};
     /* At the trampoline itself, the return address was just popped. */
-    for (uint64_t slot = align_down(*sp, word) - word; slot < stack->end; slot += word) {
+    for (uint64_t slot = align_down(top, word) - word; slot < stack.end; slot += word) {
         uint64_t base;
         struct signal_frame frame;
         if (returns_from_signal(target, thread, slot, &base, &frame)) {
-            stack->end = base + SIGNAL_FRAME_HEAD;
             *sp = frame.interrupted.values[target->arch->sp];
-            return true;
+            return (struct range){stack.start, base + SIGNAL_FRAME_HEAD};
         }
     }
-    return false;
+    return stack;
 }
 
 void live_stack_find(const struct target *target, const struct thread *thread, uint64_t initial_sp,
@@ -104,20 +108,12 @@ void live_stack_find(const struct target *target, const struct thread *thread, u
     const struct arch *arch = target->arch;
     uint64_t sp = thread->registers.values[arch->sp];
     for (int i = 0; i < MAX_STACK_SWITCHES && sp > arch->red_zone; i++) {
-        const uint64_t lowest = sp - arch->red_zone;
         struct range stack;
         if (find_own_stack(target, thread, initial_sp, sp, &stack)) {
-            ranges_add(out, MAX(stack.start, lowest), stack.end);
+            ranges_add(out, MAX(stack.start, sp - arch->red_zone), stack.end);
             return;
         }
-        const struct mapping *mapping = mappings_find(&target->mappings, sp);
-        if (!mapping)
-            return;
-        stack.start = MAX(mapping->start, lowest);
-        stack.end = sp + MIN(mapping->end - sp, MAX_FOREIGN_STACK);
-        const bool switched = cut_at_signal_frame(target, thread, &stack, &sp);
+        stack = live_stack_foreign(target, thread, &sp);
         ranges_add(out, stack.start, stack.end);
-        if (!switched)
-            return;
     }
 }
