@@ -17,11 +17,14 @@
 #include <sys/wait.h>
 
 enum { PAGE = 4096, NATIVE_SAMPLING = 64, MAX_SKIPPED_YIELDS = 16 };
+/* Every burst can land in one tight loop, so more follow until there are enough reports. */
+enum { MIN_REPORTS = 100, MAX_EXTRA_BURSTS = 32 };
 
 struct stepper {
     pid_t pid, tid;
     int pending_signal;
     unsigned seed;
+    size_t reports;
     struct addrmap seen, pages;
     struct renderer *renderer;
 };
@@ -118,6 +121,7 @@ static void burst(struct stepper *stepper, long steps)
         walk_target(target, tables, unwinder, &report);
         report.modules.count = 0;
         render_report(stepper->renderer, &report);
+        stepper->reports++;
     }
     report_free(&report);
     native_close(unwinder);
@@ -140,7 +144,8 @@ int main(int argc, char **argv)
         waitpid(stepper.tid, &status, __WALL) < 0)
         err(1, "cannot stop thread %d", stepper.tid);
     stepper.pending_signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-    for (long bursts = strtol(argv[4], NULL, 10); bursts > 0; bursts--) {
+    for (long bursts = strtol(argv[4], NULL, 10);
+         bursts > (stepper.reports < MIN_REPORTS ? -MAX_EXTRA_BURSTS : 0); bursts--) {
         for (int skipped = rand_r(&stepper.seed) % MAX_SKIPPED_YIELDS; skipped >= 0; skipped--)
             run_to_yield(&stepper);
         burst(&stepper, strtol(argv[5], NULL, 10));
