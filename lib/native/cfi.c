@@ -200,10 +200,10 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
 
 bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high)
 {
-    enum { USUAL_INDEX = 0x3b031b01, HEADER_SIZE = 12, ENTRY_SIZE = 8 };
+    enum { HEADER_SIZE = 12, ENTRY_SIZE = 8 };
     const struct elf_section *index =
         opened_elf_section(library_best_image(library), ".eh_frame_hdr");
-    if (!index || index->size < HEADER_SIZE || span_uint(index->bytes, 0, 4) != USUAL_INDEX)
+    if (!index || index->size < HEADER_SIZE || span_uint(index->bytes, 0, 4) != USUAL_EH_FRAME_HDR)
         return true;
     const uint64_t base = library->module->bias + index->address;
     for (size_t first = 0, end = (index->size - HEADER_SIZE) / ENTRY_SIZE; first < end;) {

@@ -1,5 +1,7 @@
 #include "proc/residency.h"
 
+#include "proc/pagemap.h"
+
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
@@ -24,12 +26,6 @@ enum {
     IS_ZERO_PAGE = 1 << 5,
     IS_GUARD = 1 << 8, /* MADV_GUARD_INSTALL leaves a marker that looks like a swapped page. */
 };
-
-/* Bits of an entry in the file itself. */
-#define ENTRY_PRESENT (UINT64_C(1) << 63)
-#define ENTRY_SWAPPED (UINT64_C(1) << 62)
-#define ENTRY_FILE (UINT64_C(1) << 61)
-#define ENTRY_GUARD (UINT64_C(1) << 58)
 
 enum { PROTECT_MATCHING = 1 };
 enum { REGIONS_PER_SCAN = 256, ENTRIES_PER_READ = 8192 };
@@ -97,7 +93,7 @@ static uint64_t scan(const struct pagemap *pagemap, struct range range, struct s
 static void read_entries(const struct pagemap *pagemap, struct range range, enum page_kind kind,
                          range_set *out)
 {
-    const uint64_t unwanted = ENTRY_GUARD | (kind == PAGES_PRIVATE ? ENTRY_FILE : 0);
+    const uint64_t unwanted = PAGEMAP_GUARD | (kind == PAGES_PRIVATE ? PAGEMAP_FILE : 0);
     const uint64_t page = pagemap->page_size;
     while (range.start < range.end) {
         uint64_t entries[ENTRIES_PER_READ];
@@ -107,7 +103,7 @@ static void read_entries(const struct pagemap *pagemap, struct range range, enum
         if (got < (ssize_t)sizeof *entries)
             return;
         for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, range.start += page)
-            if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & unwanted))
+            if (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) && !(entries[i] & unwanted))
                 ranges_add(out, range.start, range.start + page);
     }
 }

@@ -6,6 +6,9 @@
 
 #include <elf.h>
 
+/* How .eh_frame_hdr begins: version 1, with the encodings that linkers use. */
+enum { USUAL_EH_FRAME_HDR = 0x3b031b01 };
+
 /* `type` is Ehdr, Phdr, Shdr, Sym, Dyn...; `wide` picks ELF64. */
 #define ELF_SIZE(wide, type) ((wide) ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
 #define ELF_OFFSET(wide, type, member)                                                             \

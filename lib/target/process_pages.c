@@ -3,6 +3,7 @@
 #include "base/addrmap.h"
 #include "base/rangeops.h"
 #include "base/workers.h"
+#include "proc/pagemap.h"
 #include "proc/quota.h"
 
 #include <fcntl.h>
@@ -21,11 +22,6 @@ enum {
 };
 
 #define MAX_CACHE_SIZE (2 * GIB)
-
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
-#define PAGEMAP_FILE (UINT64_C(1) << 61)
-#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
 
 enum page_source {
     SOURCE_UNKNOWN,

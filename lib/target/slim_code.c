@@ -9,7 +9,6 @@ enum {
     MAX_PIECES = 2048,
     JOIN_DISTANCE = 256,
     FUNCTION_ALIGNMENT = 16,
-    USUAL_INDEX = 0x3b031b01, /* Version 1 of .eh_frame_hdr, with the encodings that linkers use. */
     INDEX_HEADER_SIZE = 12,
 };
 
@@ -18,7 +17,7 @@ static void find_covered(const struct elf_file *file, range_set *out)
 {
     const struct elf_section *index = elf_file_section(file, ".eh_frame_hdr");
     const struct elf_section *frames = elf_file_section(file, ".eh_frame");
-    if (!index || !frames || span_uint(index->bytes, 0, 4) != USUAL_INDEX)
+    if (!index || !frames || span_uint(index->bytes, 0, 4) != USUAL_EH_FRAME_HDR)
         return;
     struct cursor cursor = cursor_at(index->bytes, INDEX_HEADER_SIZE);
     while (cursor_remaining(&cursor)) {
