@@ -17,7 +17,7 @@ CLEANFILES =
 check_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md LICENSE README.md corpus debian doc \
 	src/completion.bash tests/all tests/bench tests/cli tests/debian-root tests/emulated \
-	tests/lib tests/lint tests/run tests/setup tests/ship
+	tests/fuzz tests/lib tests/lint tests/run tests/setup tests/ship
 
 # In dependency order: a folder includes only those before it.
 include lib/base/Makefile.inc
@@ -43,9 +43,9 @@ LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS) $(CHECK_LIBS)
 
 bin_PROGRAMS = snapcore corestack
 # snapcore runs the JVM decoder too, but links without libdw.
-snapcore_SOURCES = src/snapcore.c
+snapcore_SOURCES = src/snapcore.c src/cli.c src/cli.h
 snapcore_LDADD = $(INTERNAL_LIBS)
-corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h
+corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h src/cli.c src/cli.h
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 man_MANS = doc/corestack.1 doc/snapcore.1

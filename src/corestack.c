@@ -1,14 +1,15 @@
 /* corestack: from cores and running processes to reports. */
 #include <errno.h>
 #include <libgen.h>
-#include <signal.h>
 
-#include "base/text.h"
+#include "cli.h"
 #include "corestack_options.h"
 #include "proc/proc.h"
 #include "snapshot/pack.h"
 #include "snapshot/snapshot.h"
 #include "walk/walk.h"
+
+#define PROGRAM "corestack"
 
 enum { EXIT_WHOLE, EXIT_PART, EXIT_NO_REPORT };
 
@@ -19,15 +20,9 @@ struct run {
     bool something_missing;
 };
 
-static void complain(const char *message)
-{
-    AUTO_FREE char *harmless = text_escape(message);
-    fprintf(stderr, "corestack: %s\n", harmless);
-}
-
 static void fail(struct run *run, const struct error *error)
 {
-    complain(error->text);
+    cli_say(PROGRAM, "%s", error->text);
     run->something_missing = true;
 }
 
@@ -36,6 +31,14 @@ static void count_result(struct run *run, enum render_result result)
     run->reports += result != RENDERED_NOTHING;
     run->unmatched += result == RENDERED_NOTHING;
     run->something_missing |= result == RENDERED_PART;
+}
+
+static void print_report(struct run *run, const struct report *report)
+{
+    count_result(run, render_report(run->renderer, report));
+    if (!format_has_remarks(run->options.render.format))
+        VEC_EACH (warning, &report->warnings)
+            cli_say(PROGRAM, "warning: process %" PRId32 ": %s", report->process.pid, *warning);
 }
 
 /* The pack holds the default report, whatever this run prints. */
@@ -59,7 +62,7 @@ static void write_pack(struct run *run, struct pack_input input, const struct re
         fail(run, &error);
     } else if (run->options.format_given || run->options.render.explain) {
         fputs(contents, stderr);
-        count_result(run, render_report(run->renderer, report));
+        print_report(run, report);
     } else {
         fputs(contents, stdout);
         count_result(run, result);
@@ -77,7 +80,7 @@ static void report_target(struct run *run, const struct target *target,
         write_pack(run, (struct pack_input){.target = target, .tables = tables, .native = native},
                    &report);
     else
-        count_result(run, render_report(run->renderer, &report));
+        print_report(run, &report);
     report_free(&report);
     native_close(unwinder);
 }
@@ -128,7 +131,7 @@ static void report_every_process(struct run *run)
     VEC_FREE(&pids);
     VEC_FREE(&parents);
     if (!run->reports && !run->unmatched)
-        complain("there is no other process that you may read; -p PID says why not");
+        cli_say(PROGRAM, "there is no other process that you may read; -p PID says why not");
 }
 
 static void report_inputs(struct run *run)
@@ -143,16 +146,15 @@ static void report_inputs(struct run *run)
     if (run->options.all)
         report_every_process(run);
     if (!run->reports && run->unmatched)
-        complain("no thread matches --thread; --full --depth 1 lists every thread's id and name");
+        cli_say(PROGRAM,
+                "no thread matches --thread; --full --depth 1 lists every thread's id and name");
 }
 
 int main(int argc, char **argv)
 {
     struct run run = {0};
     options_parse(&run.options, argc, argv);
-    /* Either would end us without a word, or with a status that is not ours. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    cli_ignore_write_signals();
     run.renderer = render_open(stdout, &run.options.render);
     report_inputs(&run);
     int write_error = render_close(run.renderer);
@@ -160,7 +162,7 @@ int main(int argc, char **argv)
         write_error = errno;
     options_free(&run.options);
     if (write_error && write_error != EPIPE) {
-        fprintf(stderr, "corestack: cannot write the report: %s; send it somewhere else\n",
+        cli_say(PROGRAM, "cannot write the report: %s; send it somewhere else",
                 strerror(write_error));
         return EXIT_NO_REPORT;
     }

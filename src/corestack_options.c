@@ -1,9 +1,6 @@
 #include "corestack_options.h"
 
-#include <argp.h>
-#include <errno.h>
-
-#include "base/text.h"
+#include "cli.h"
 
 const char *argp_program_version = "corestack " PACKAGE_VERSION;
 
@@ -64,13 +61,6 @@ static const char help[] =
     "  corestack --pack bug.tar.gz core.1234  one file for the bug report\n\n"
     "Exit status: 0 every stack is whole, 1 something is missing, 2 no report,\n64 wrong usage.";
 
-static void refuse(const struct argp_state *state, const char *option, const char *wanted,
-                   const char *given)
-{
-    AUTO_FREE char *harmless = text_escape(given);
-    argp_error(state, "%s takes %s, not '%s'", option, wanted, harmless);
-}
-
 /* The index of the argument in `choices`, which ends with NULL. */
 static int parse_choice(const struct argp_state *state, const char *option, const char *argument,
                         const char *const *choices)
@@ -83,18 +73,8 @@ static int parse_choice(const struct argp_state *state, const char *option, cons
         const char *separator = choices[i + 1] ? ", " : " or ";
         snprintf(wanted + used, sizeof wanted - used, "%s%s", i ? separator : "", choices[i]);
     }
-    refuse(state, option, wanted, argument);
+    cli_refuse(state, option, wanted, argument);
     return 0;
-}
-
-static int32_t parse_positive(const struct argp_state *state, const char *option,
-                              const char *argument)
-{
-    char *end;
-    const long long value = strtoll(argument, &end, 10);
-    if (*end || value < 1 || value > INT32_MAX)
-        refuse(state, option, "a number above 0", argument);
-    return (int32_t)value;
 }
 
 static bool terminal_wants_colour(void)
@@ -117,7 +97,7 @@ static void finish(const struct argp_state *state, struct options *options)
         argp_error(state, "--pack takes one core or one process");
     if (options->pack && strcmp(options->pack, "-") == 0)
         argp_error(state, "--pack writes a file; name it, as in --pack bug.tar.gz");
-    if (render->explain && (render->format == FORMAT_JSTACK || render->format == FORMAT_FOLDED))
+    if (render->explain && !format_has_remarks(render->format))
         argp_error(state, "--explain goes with the text, json and html formats");
     if (render->format == FORMAT_JSTACK && !options->frames_given)
         render->filter.frames = FRAMES_JAVA;
@@ -146,7 +126,7 @@ static error_t parse_output_option(int key, const char *argument, const struct a
         VEC_PUSH(&render->filter.threads, argument);
         return 0;
     case 'n':
-        render->filter.depth = (size_t)parse_positive(state, "--depth", argument);
+        render->filter.depth = (size_t)cli_positive(state, "--depth", argument);
         return 0;
     case KEY_COLOR:
         render->colour = (const bool[]){
@@ -174,7 +154,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         VEC_PUSH(&options->cores, argument);
         return 0;
     case 'p':
-        VEC_PUSH(&options->pids, parse_positive(state, "-p", argument));
+        VEC_PUSH(&options->pids, cli_positive(state, "a pid", argument));
         return 0;
     case KEY_ALL:
         options->all = true;

@@ -1,20 +1,19 @@
 /* snapcore: options, messages and exit status. */
 #include "base/size.h"
-#include "base/text.h"
 #include "capture/capture.h"
+#include "cli.h"
 #include "proc/freeze.h"
 
-#include <argp.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/resource.h>
+
+#define PROGRAM "snapcore"
 
 enum { EXIT_USAGE = 2 };
 enum { KEY_STACKS = 256, KEY_STDOUT, KEY_MAX_PAUSE, KEY_TRACK_WRITES };
 enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
 
-const char *argp_program_version = "snapcore " PACKAGE_VERSION;
+const char *argp_program_version = PROGRAM " " PACKAGE_VERSION;
 
 static const struct argp_option option_table[] = {
     {"output", 'o', "PREFIX", 0, "Write PREFIX.PID instead of core.PID", 0},
@@ -42,17 +41,6 @@ struct arguments {
     struct capture_options options;
     pid_list pids;
 };
-
-static int32_t parse_positive(const char *text, const char *what, const struct argp_state *state)
-{
-    char *end;
-    const long long number = strtoll(text, &end, 10);
-    if (*end || number < 1 || number > INT32_MAX) {
-        AUTO_FREE char *shown = text_escape(text);
-        argp_error(state, "'%s' is not %s", shown, what);
-    }
-    return (int32_t)number;
-}
 
 static void check_arguments(const struct arguments *arguments, const struct argp_state *state)
 {
@@ -90,7 +78,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         options->track_writes = true;
         return 0;
     case KEY_MAX_PAUSE:
-        options->max_pause_ms = (uint32_t)parse_positive(value, "a number of milliseconds", state);
+        options->max_pause_ms = (uint32_t)cli_positive(state, "--max-pause", value);
         return 0;
     case 'h': /* These two are gcore's. */
         argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
@@ -99,7 +87,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         puts(argp_program_version);
         exit(EXIT_SUCCESS);
     case ARGP_KEY_ARG:
-        VEC_PUSH(&arguments->pids, parse_positive(value, "a pid", state));
+        VEC_PUSH(&arguments->pids, cli_positive(state, "a pid", value));
         return 0;
     case ARGP_KEY_END:
         check_arguments(arguments, state);
@@ -125,23 +113,16 @@ static void draw_bar(void *context, const char *stage, uint64_t done, uint64_t t
     fprintf(stderr, "\r%-11s [%-*s] %3" PRIu64 "%%", stage, BAR_WIDTH, filled, done * 100 / total);
 }
 
-static void say(const char *kind, const char *text)
-{
-    AUTO_FREE char *shown = text_escape(text);
-    fprintf(stderr, "snapcore: %s%s\n", kind, shown);
-}
-
 static void say_result(const struct capture_result *result, bool to_stdout)
 {
     VEC_EACH (warning, &result->warnings)
-        say("warning: ", *warning);
+        cli_say(PROGRAM, "warning: %s", *warning);
     char length[64] = "";
     if (result->data_size < result->length)
         snprintf(length, sizeof length, " (sparse, %s long)", size_text(result->length).text);
-    AUTO_FREE char *line = xasprintf(
-        "%s%s, %s%s, paused %.1f ms", result->name, to_stdout ? " to standard output" : "",
-        size_text(result->data_size).text, length, (double)result->pause_ns / 1e6);
-    say("wrote ", line);
+    cli_say(PROGRAM, "wrote %s%s, %s%s, paused %.1f ms", result->name,
+            to_stdout ? " to standard output" : "", size_text(result->data_size).text, length,
+            (double)result->pause_ns / 1e6);
 }
 
 static bool capture_one(int32_t pid, struct capture_options options)
@@ -157,7 +138,7 @@ static bool capture_one(int32_t pid, struct capture_options options)
     if (ok)
         say_result(&result, options.to_stdout);
     else
-        say("", error.text);
+        cli_say(PROGRAM, "%s", error.text);
     capture_result_free(&result);
     return ok;
 }
@@ -168,8 +149,7 @@ static void prepare_process(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/", O_PATH);
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
+    cli_ignore_write_signals();
     struct rlimit files; /* One for each file that the target maps. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

@@ -70,6 +70,15 @@ static inline bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* `prefixes` ends with NULL. False if `text` is NULL. */
+static inline bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++)
+        if (starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
 static inline uint64_t monotonic_ns(void)
 {
     struct timespec now;

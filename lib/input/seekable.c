@@ -1,7 +1,7 @@
 #include "input/seekable.h"
 
 #include "base/vec.h"
-#include "input/input.h"
+#include "input/file.h"
 #include "input/spool.h"
 
 #include <zstd.h>
@@ -26,19 +26,18 @@ struct seekable {
     byte_buffer stored, plain;
 };
 
-static bool read_table(struct seekable *file, uint64_t file_size)
+static bool read_table(struct seekable *file, uint64_t length)
 {
     uint8_t bytes[FOOTER_SIZE];
-    const struct span footer = {
-        bytes, file_read_at(file->fd, file_size - FOOTER_SIZE, bytes, FOOTER_SIZE)};
+    const struct span footer = {bytes,
+                                file_read_at(file->fd, length - FOOTER_SIZE, bytes, FOOTER_SIZE)};
     const uint64_t count = span_uint(footer, 0, 4);
     const size_t entry_size = span_uint(footer, 4, 1) & HAS_CHECKSUMS ? 12 : 8;
     const uint64_t trailer = TABLE_HEADER_SIZE + count * entry_size + FOOTER_SIZE;
-    if (span_uint(footer, 5, 4) != FOOTER_MAGIC || count > MAX_FRAMES || trailer > file_size)
+    if (span_uint(footer, 5, 4) != FOOTER_MAGIC || count > MAX_FRAMES || trailer > length)
         return false;
     AUTO_FREE uint8_t *entries = xmalloc(trailer);
-    const struct span table = {entries,
-                               file_read_at(file->fd, file_size - trailer, entries, trailer)};
+    const struct span table = {entries, file_read_at(file->fd, length - trailer, entries, trailer)};
     uint64_t stored_at = 0;
     for (size_t i = 0, at = TABLE_HEADER_SIZE; i < count; i++, at += entry_size) {
         const struct frame frame = {.start = file->size,
@@ -51,16 +50,16 @@ static bool read_table(struct seekable *file, uint64_t file_size)
         file->size += frame.size;
         stored_at += frame.stored_size;
     }
-    return stored_at == file_size - trailer;
+    return stored_at == length - trailer;
 }
 
-struct seekable *seekable_open(int fd, uint64_t file_size)
+struct seekable *seekable_open(int fd, uint64_t length)
 {
     struct seekable *file = xcalloc(1, sizeof *file);
     file->fd = fd;
     file->spool.fd = -1;
     struct error unused; /* Unpacking it whole fails for the same reason, and says so. */
-    if (read_table(file, file_size) && spool_open(&file->spool, &unused) &&
+    if (read_table(file, length) && spool_open(&file->spool, &unused) &&
         spool_resize(&file->spool, file->size, &unused) && (file->context = ZSTD_createDCtx()))
         return file;
     seekable_close(file);

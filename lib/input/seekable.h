@@ -8,7 +8,7 @@ struct seekable;
 
 /* NULL if the file has no sound seek table. The descriptor stays the caller's, and must stay open.
  */
-struct seekable *seekable_open(int fd, uint64_t file_size);
+struct seekable *seekable_open(int fd, uint64_t length);
 void seekable_close(struct seekable *file);
 
 uint64_t seekable_size(const struct seekable *file);

@@ -1,5 +1,6 @@
 #include "input/unpack.h"
 
+#include "input/file.h"
 #include "input/spool.h"
 
 #include <archive.h>
@@ -7,7 +8,12 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { READ_SIZE = 256 * 1024, MAX_NESTING = 4, MAX_MEMBERS = 100000, TAR_MAGIC_OFFSET = 257 };
+/* No compressor comes near this ratio; only compression of what is compressed does. It keeps the
+ * time that a file can take in proportion to its size. */
+#define MAX_EXPANSION UINT64_C(65536)
+
+enum { LAYER_NONE = -1, LAYER_TAR = ARCHIVE_FILTER_NONE };
+enum { READ_SIZE = 256 * 1024, MAX_MEMBERS = 100000, TAR_MAGIC_OFFSET = 257 };
 
 struct unpacker {
     int fd;
@@ -17,7 +23,8 @@ struct unpacker {
     struct error *error;
     bool failed;
     size_t members;
-    uint64_t expanded; /* By all decompressors together. */
+    uint64_t input_size; /* Of a pipe, as far as it has been read. */
+    uint64_t expanded;   /* By all decompressors together. */
 };
 
 /* The bytes of one file: the input itself, or the current member of an archive. */
@@ -36,13 +43,17 @@ static void note_damage(struct unpacker *unpacker, const char *text)
                  text ? text : "it ends early");
 }
 
-static void refuse_size(struct unpacker *unpacker)
+static void refuse(struct unpacker *unpacker, uint64_t limit, const char *unit)
 {
     unpacker->failed = true;
     error_set(unpacker->error,
-              "unpacks to more than the limit of %" PRIu64
-              " GiB or %d files; unpack the core yourself",
-              MAX_UNPACKED_SIZE / GIB, MAX_MEMBERS);
+              "unpacks to more than the limit of %" PRIu64 " %s; unpack the core yourself", limit,
+              unit);
+}
+
+static void refuse_size(struct unpacker *unpacker)
+{
+    refuse(unpacker, MAX_UNPACKED_SIZE / GIB, "GiB");
 }
 
 static void read_input(struct stream *stream)
@@ -61,6 +72,16 @@ static void read_input(struct stream *stream)
     }
     stream->block = (struct span){unpacker->buffer, size};
     stream->ended = size == 0;
+    unpacker->input_size = MAX(unpacker->input_size, stream->offset + size);
+}
+
+static void count_expansion(struct unpacker *unpacker, size_t size)
+{
+    unpacker->expanded += size;
+    if (unpacker->expanded > 2 * MAX_UNPACKED_SIZE)
+        refuse_size(unpacker);
+    else if (unpacker->expanded / MAX_EXPANSION > unpacker->input_size)
+        refuse(unpacker, MAX_EXPANSION, "times its size");
 }
 
 static void read_member(struct stream *stream)
@@ -76,9 +97,7 @@ static void read_member(struct stream *stream)
     else
         note_damage(stream->unpacker, archive_error_string(stream->archive));
     if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW)
-        stream->unpacker->expanded += stream->block.size;
-    if (stream->unpacker->expanded > 2 * MAX_UNPACKED_SIZE)
-        refuse_size(stream->unpacker);
+        count_expansion(stream->unpacker, stream->block.size);
 }
 
 /* False at the end, where `offset` is the file's size. */
@@ -139,35 +158,54 @@ static void visit_members(struct unpacker *unpacker, struct archive *archive, un
                 note_damage(unpacker, archive_error_string(archive));
             return;
         }
-        if (++unpacker->members > MAX_MEMBERS ||
-            (uint64_t)archive_entry_size(entry) > MAX_UNPACKED_SIZE)
+        if (++unpacker->members > MAX_MEMBERS)
+            refuse(unpacker, MAX_MEMBERS, "files");
+        else if ((uint64_t)archive_entry_size(entry) > MAX_UNPACKED_SIZE)
             refuse_size(unpacker);
         else if (archive_entry_filetype(entry) == AE_IFREG)
             visit(&(struct stream){.unpacker = unpacker, .archive = archive}, depth + 1);
     }
 }
 
-/* One layer at a time, so that the client can want a tar file as it is. */
-static void open_layer(struct stream *stream, unsigned depth)
+/* libarchive would tell the compression itself, but would then stack up to 25 decompressors whose
+ * output nobody counts. */
+static int layer_of(struct span start)
+{
+    static const struct {
+        uint32_t magic, mask;
+        int filter;
+    } layers[] = {
+        {0x00088b1f, 0x00ffffff, ARCHIVE_FILTER_GZIP},
+        {0xfd2fb528, 0xffffffff, ARCHIVE_FILTER_ZSTD},
+        {0x184d2a50, 0xfffffff0, ARCHIVE_FILTER_ZSTD}, /* pzstd starts with a skippable frame. */
+        {0x587a37fd, 0xffffffff, ARCHIVE_FILTER_XZ},
+        {0x184d2204, 0xffffffff, ARCHIVE_FILTER_LZ4},
+        {0x184c2102, 0xffffffff, ARCHIVE_FILTER_LZ4}, /* lz4 -l */
+    };
+    const struct span tar_magic = span_slice(start, TAR_MAGIC_OFFSET, strlen("ustar"));
+    if (tar_magic.data && memcmp(tar_magic.data, "ustar", tar_magic.size) == 0)
+        return LAYER_TAR;
+    for (size_t i = 0; i < ARRAY_SIZE(layers); i++)
+        if ((span_uint(start, 0, 4) & layers[i].mask) == layers[i].magic)
+            return layers[i].filter;
+    return LAYER_NONE;
+}
+
+static void open_layer(struct stream *stream, int layer, unsigned depth)
 {
     struct unpack_result *result = stream->unpacker->result;
-    const struct span magic = span_slice(stream->block, TAR_MAGIC_OFFSET, strlen("ustar"));
-    const bool is_tar = magic.data && memcmp(magic.data, "ustar", magic.size) == 0;
     struct archive *archive = archive_read_new();
-    if (is_tar) {
+    if (layer == LAYER_TAR) {
+        result->archived = true;
         archive_read_support_format_tar(archive);
     } else {
-        archive_read_support_filter_gzip(archive);
-        archive_read_support_filter_zstd(archive);
-        archive_read_support_filter_xz(archive);
-        archive_read_support_filter_lz4(archive);
+        archive_read_append_filter(archive, layer);
         archive_read_support_format_raw(archive);
     }
-    result->archived |= is_tar;
     if (archive_read_open(archive, stream, NULL, feed_archive, NULL) != ARCHIVE_OK) {
         note_damage(stream->unpacker, archive_error_string(archive));
-    } else if (is_tar || archive_filter_count(archive) > 1) {
-        if (!is_tar && !result->compression)
+    } else {
+        if (layer != LAYER_TAR && !result->compression)
             result->compression = archive_filter_name(archive, 0);
         visit_members(stream->unpacker, archive, depth);
     }
@@ -181,12 +219,15 @@ static void visit(struct stream *stream, unsigned depth)
     stream->block_unread = true;
     const struct unpack_client *client = stream->unpacker->client;
     const uint64_t limit = client->measure(client->self, stream->block);
+    const int layer = layer_of(stream->block);
     if (limit > MAX_UNPACKED_SIZE)
         refuse_size(stream->unpacker);
     else if (limit)
         store(stream, limit);
-    else if (depth < MAX_NESTING)
-        open_layer(stream, depth);
+    else if (layer != LAYER_NONE && depth < MAX_UNPACKED_LAYERS)
+        open_layer(stream, layer, depth);
+    else if (layer != LAYER_NONE)
+        stream->unpacker->result->too_deep = true;
 }
 
 bool unpack(int fd, const struct unpack_client *client, struct unpack_result *out,
@@ -194,8 +235,12 @@ bool unpack(int fd, const struct unpack_client *client, struct unpack_result *ou
 {
     *out = (struct unpack_result){0};
     AUTO_FREE uint8_t *buffer = xmalloc(READ_SIZE);
-    struct unpacker unpacker = {
-        .fd = fd, .buffer = buffer, .client = client, .result = out, .error = error};
+    struct unpacker unpacker = {.fd = fd,
+                                .buffer = buffer,
+                                .client = client,
+                                .result = out,
+                                .error = error,
+                                .input_size = file_size(fd)};
     visit(&(struct stream){.unpacker = &unpacker}, 0);
     return !unpacker.failed;
 }

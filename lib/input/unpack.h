@@ -7,6 +7,8 @@
 
 #define MAX_UNPACKED_SIZE (1024 * GIB)
 
+enum { MAX_UNPACKED_LAYERS = 4 };
+
 struct unpack_client {
     /* From a file's first bytes, how much of it at most to unpack; 0 if it is not wanted as it is.
      */
@@ -19,6 +21,7 @@ struct unpack_client {
 struct unpack_result {
     const char *compression; /* The outermost; or NULL. */
     bool archived;
+    bool too_deep;    /* Some file was left in its wrapping. */
     char damage[200]; /* Why the bytes ended early; or empty. What came before is unpacked. */
 };
 

@@ -133,7 +133,7 @@ static void print_safepoint(const struct scene *scene, size_t lines)
     const struct report_jvm *jvm = &scene->report->jvm;
     const size_t holders = scene->findings.safepoint_holders.count, start = out->lines;
     begin_section(out, holders ? STYLE_FAULT : STYLE_NOTICE,
-                  jvm->safepoint_pending || jvm->at_safepoint ? "SAFEPOINT" : "COLLECTION");
+                  report_in_safepoint(jvm) ? "SAFEPOINT" : "COLLECTION");
     if (holders) {
         writer_put(out, "the JVM is stopping all Java threads, and is held up by ");
         writer_count(out, holders, "thread");
@@ -272,8 +272,7 @@ void print_findings(const struct scene *scene, size_t lines)
         {report->crash.thread && view_find(&scene->view, report->crash.thread)->selected,
          print_crash},
         {scene->findings.deadlocks.count > 0, print_deadlocks},
-        {report->jvm.safepoint_pending || report->jvm.at_safepoint || report->jvm.collecting,
-         print_safepoint},
+        {report_in_safepoint(&report->jvm) || report->jvm.collecting, print_safepoint},
         {count_queues(scene) > 0, print_contention},
     };
     const size_t start = scene->out->lines;

@@ -142,7 +142,7 @@ static void print_verdict(const struct scene *scene)
     } else {
         writer_put(out, "no deadlock");
     }
-    if (report->jvm.safepoint_pending || report->jvm.at_safepoint || report->jvm.collecting) {
+    if (report_in_safepoint(&report->jvm) || report->jvm.collecting) {
         put_separator(out, &items);
         writer_style(out, findings->safepoint_holders.count ? STYLE_FAULT : STYLE_NOTICE);
         writer_put(out, findings->safepoint_holders.count ? "a safepoint held up"

@@ -1,6 +1,6 @@
 /* One JSON object on one line, as doc/report.schema.json describes it. */
+#include "base/json_value.h"
 #include "render/scene.h"
-#include "render/values.h"
 #include "report/names.h"
 
 enum { SCHEMA_VERSION = 1 };

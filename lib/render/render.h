@@ -7,6 +7,13 @@
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSTACK, FORMAT_FOLDED, FORMAT_HTML };
 
+/* The jstack and folded formats are read by other people's programs, and have no place for
+ * warnings or explanations. */
+static inline bool format_has_remarks(enum format format)
+{
+    return format != FORMAT_JSTACK && format != FORMAT_FOLDED;
+}
+
 /* Zeroed, it gives the default text report. */
 struct render_options {
     enum format format;

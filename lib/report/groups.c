@@ -28,11 +28,9 @@ static bool is_idle_daemon_frame(const struct report_frame *frame)
                                            "jdk.internal.ref.CleanerImpl$",
                                            "jdk.internal.misc.InnocuousThread.run",
                                            "jdk.internal.misc.Unsafe.park",
-                                           "java.util.concurrent.locks."};
-    for (size_t i = 0; frame->function && i < ARRAY_SIZE(prefixes); i++)
-        if (starts_with(frame->function, prefixes[i]))
-            return true;
-    return false;
+                                           "java.util.concurrent.locks.",
+                                           NULL};
+    return starts_with_any(frame->function, prefixes);
 }
 
 static bool runs_no_java_work(const struct report_thread *thread)
@@ -80,8 +78,8 @@ static bool waits_for_work(const struct report_thread *thread)
 
 static bool runs_safepoint(const struct report *report, const struct report_thread *thread)
 {
-    return (report->jvm.safepoint_pending || report->jvm.at_safepoint) && !thread->is_java &&
-           thread->name && strcmp(thread->name, "VM Thread") == 0;
+    return report_in_safepoint(&report->jvm) && !thread->is_java && thread->name &&
+           strcmp(thread->name, "VM Thread") == 0;
 }
 
 static enum role activity_of(const struct report_thread *thread)

@@ -1,13 +1,5 @@
 #include "report/origin.h"
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    for (; text && *prefixes; prefixes++)
-        if (starts_with(text, *prefixes))
-            return true;
-    return false;
-}
-
 static bool in_any_module(const struct report_frame *frame, const char *const *prefixes)
 {
     return frame->kind == FRAME_NATIVE && frame->module &&

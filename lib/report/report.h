@@ -180,6 +180,12 @@ static inline int32_t report_running_tid(const struct report_thread *thread)
     return thread->java.carrier ? thread->java.carrier->tid : thread->tid;
 }
 
+/* Whether the JVM is stopping its Java threads, or has stopped them. */
+static inline bool report_in_safepoint(const struct report_jvm *jvm)
+{
+    return jvm->safepoint_pending || jvm->at_safepoint;
+}
+
 /* A zeroed thread that never moves. */
 struct report_thread *report_add_thread(struct report *report);
 /* A warning that is there already is not added again. */

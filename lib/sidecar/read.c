@@ -9,7 +9,10 @@ enum {
     MAX_MEMBERS = 1 << 16,
     MAX_CONTAINERS = 1 << 17, /* Objects and arrays: json-c spends most of a KiB on each. */
     MAX_VALUES = 1 << 21,
-    MAX_KERNEL_FRAMES = 256,
+    /* Any number of threads can share these, so they are kept near the kernel's own limits. */
+    MAX_KERNEL_FRAMES = 64,
+    MAX_KERNEL_STACK_TEXT = 4096,
+    MAX_THREAD_NAME = 64,
     MAX_LOSSES = 100,
     MAX_TEXT = 8192,
 };
@@ -94,9 +97,12 @@ static struct kernel_stack read_kernel_stack(json_object *array, struct arena *a
 {
     const size_t count = MIN(length_of(array), MAX_KERNEL_FRAMES);
     struct kernel_stack stack = {arena_alloc(arena, count * sizeof *stack.frames), 0};
-    for (size_t i = 0; i < count; i++)
-        if (string_of(item(array, i)))
-            stack.frames[stack.count++] = copy_text(arena, item(array, i));
+    for (size_t i = 0, total = 0; i < count; i++) {
+        const char *name = string_of(item(array, i));
+        if (!name || (total += strlen(name)) > MAX_KERNEL_STACK_TEXT)
+            break;
+        stack.frames[stack.count++] = arena_strdup(arena, name);
+    }
     return stack;
 }
 
@@ -114,25 +120,32 @@ static void read_threads(json_object *root, struct arena *arena, sidecar_thread_
         json_object *number = item(numbers, i);
         const struct kernel_stack *stack =
             &stacks[number ? MIN(json_object_get_uint64(number), stack_count) : stack_count];
+        const char *name = string_of(item(names, i));
+        if (name && strlen(name) > MAX_THREAD_NAME)
+            name = NULL;
         VEC_PUSH(out, (struct sidecar_thread){.tid = json_object_get_int(item(tids, i)),
                                               .host_tid = json_object_get_int(item(host_tids, i)),
-                                              .name = copy_text(arena, item(names, i)),
+                                              .name = arena_strdup(arena, name),
                                               .kernel_frames = stack->frames,
                                               .kernel_frame_count = stack->count});
     }
 }
 
-/* NULL unless it is JSON whose tree would be of a modest size. */
-static json_object *parse_manifest(struct span text)
+static bool is_within_limits(struct span text)
 {
-    if (!text.size || text.size > MAX_MANIFEST_SIZE)
-        return NULL;
+    if (text.size > MAX_MANIFEST_SIZE)
+        return false;
     size_t containers = 0, values = 0;
     for (size_t i = 0; i < text.size; i++) {
         containers += text.data[i] == '{' || text.data[i] == '[';
         values += text.data[i] == ',';
     }
-    if (containers > MAX_CONTAINERS || values > MAX_VALUES)
+    return containers <= MAX_CONTAINERS && values <= MAX_VALUES;
+}
+
+static json_object *parse_manifest(struct span text)
+{
+    if (!text.size)
         return NULL;
     json_tokener *tokener = json_tokener_new();
     json_object *root = json_tokener_parse_ex(tokener, (const char *)text.data, (int)text.size);
@@ -212,8 +225,12 @@ bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, s
     struct span text = {NULL, 0};
     if (archive_read_open_memory(archive, bytes.data, bytes.size) == ARCHIVE_OK)
         next_member(archive, bytes, &text);
-    json_object *root = parse_manifest(text);
-    const bool usable = read_manifest(root, arena, out, error);
+    const bool modest =
+        is_within_limits(text) ||
+        error_set(error, "its manifest is past the limit of %" PRIu64 " MiB or %d values",
+                  MAX_MANIFEST_SIZE / MIB, MAX_VALUES);
+    json_object *root = modest ? parse_manifest(text) : NULL;
+    const bool usable = modest && read_manifest(root, arena, out, error);
     if (usable) {
         read_members(archive, bytes, out);
         check_members(root, out);

@@ -1,10 +1,10 @@
 #include "base/hex.h"
 #include "base/intern.h"
+#include "base/json_value.h"
 #include "sidecar/manifest.h"
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <stdio.h>
 #include <xxhash.h>
 
 uint64_t sidecar_hash(struct span member)
@@ -12,16 +12,10 @@ uint64_t sidecar_hash(struct span member)
     return XXH3_64bits(member.data, member.size);
 }
 
+/* Unlike `value_text`, it keeps bytes that are no UTF-8: a path must still open. */
 static json_object *new_text(const char *text)
 {
     return text ? json_object_new_string(text) : NULL;
-}
-
-static json_object *new_hex(uint64_t value)
-{
-    char text[sizeof "0x" + 2 * sizeof value];
-    snprintf(text, sizeof text, "0x%" PRIx64, value);
-    return json_object_new_string(text);
 }
 
 static json_object *new_bytes(struct span bytes)
@@ -30,35 +24,31 @@ static json_object *new_bytes(struct span bytes)
     return bytes.size ? json_object_new_string(text) : NULL;
 }
 
-static json_object *add(json_object *object, const char *key, json_object *value)
-{
-    json_object_object_add(object, key, value);
-    return value;
-}
-
 static void add_process(json_object *object, const struct report_process *process)
 {
-    add(object, "pid", json_object_new_int(process->pid));
-    add(object, "host_pid", json_object_new_int(process->host_pid));
-    add(object, "ppid", json_object_new_int(process->ppid));
-    add(object, "children", json_object_new_int(process->child_count));
-    add(object, "name", new_text(process->name));
-    add(object, "arch", new_text(process->arch));
+    value_set(object, "pid", json_object_new_int(process->pid));
+    value_set(object, "host_pid", json_object_new_int(process->host_pid));
+    value_set(object, "ppid", json_object_new_int(process->ppid));
+    value_set(object, "children", json_object_new_int(process->child_count));
+    value_set(object, "name", new_text(process->name));
+    value_set(object, "arch", new_text(process->arch));
 }
 
 static void add_module(json_object *array, const struct sidecar_module *module)
 {
     json_object *object = json_object_new_object();
     json_object_array_add(array, object);
-    add(object, "path", new_text(module->path));
-    add(object, "start", new_hex(module->start));
-    add(object, "end", new_hex(module->end));
-    add(object, "bias", new_hex(module->bias));
-    add(object, "executable", json_object_new_boolean(module->is_executable));
-    add(object, "build_id", new_bytes(module->build_id));
-    add(object, "file_size", module->file_size ? json_object_new_uint64(module->file_size) : NULL);
-    add(object, "file_xxh3", module->file_hash ? new_hex(module->file_hash) : NULL);
-    add(object, "image_xxh3", module->image.size ? new_hex(sidecar_hash(module->image)) : NULL);
+    value_set(object, "path", new_text(module->path));
+    value_set(object, "start", value_address(module->start));
+    value_set(object, "end", value_address(module->end));
+    value_set(object, "bias", value_address(module->bias));
+    value_set(object, "executable", json_object_new_boolean(module->is_executable));
+    value_set(object, "build_id", new_bytes(module->build_id));
+    value_set(object, "file_size",
+              module->file_size ? json_object_new_uint64(module->file_size) : NULL);
+    value_set(object, "file_xxh3", module->file_hash ? value_address(module->file_hash) : NULL);
+    value_set(object, "image_xxh3",
+              module->image.size ? value_address(sidecar_hash(module->image)) : NULL);
 }
 
 static uint32_t add_kernel_stack(json_object *stacks, struct intern *known,
@@ -82,12 +72,12 @@ static uint32_t add_kernel_stack(json_object *stacks, struct intern *known,
 /* By column: an object for each thread would cost the reader ten times as much. */
 static void add_threads(json_object *root, const sidecar_thread_list *threads)
 {
-    json_object *columns = add(root, "threads", json_object_new_object());
-    json_object *tids = add(columns, "tid", json_object_new_array());
-    json_object *host_tids = add(columns, "host_tid", json_object_new_array());
-    json_object *names = add(columns, "name", json_object_new_array());
-    json_object *numbers = add(columns, "kernel_stack", json_object_new_array());
-    json_object *stacks = add(root, "kernel_stacks", json_object_new_array());
+    json_object *columns = value_set_object(root, "threads");
+    json_object *tids = value_set_array(columns, "tid");
+    json_object *host_tids = value_set_array(columns, "host_tid");
+    json_object *names = value_set_array(columns, "name");
+    json_object *numbers = value_set_array(columns, "kernel_stack");
+    json_object *stacks = value_set_array(root, "kernel_stacks");
     struct intern known = {0};
     VEC_EACH (thread, threads) {
         json_object_array_add(tids, json_object_new_int(thread->tid));
@@ -102,23 +92,25 @@ static void add_threads(json_object *root, const sidecar_thread_list *threads)
 static json_object *new_manifest(const struct sidecar *sidecar)
 {
     json_object *root = json_object_new_object();
-    add(root, "version", json_object_new_int(SIDECAR_VERSION));
-    add(root, "writer", new_text("corestack " PACKAGE_VERSION));
-    add(root, "capture_id", new_bytes((struct span){sidecar->id.bytes, sizeof sidecar->id.bytes}));
-    add(root, "captured_at", json_object_new_int64(sidecar->process.captured_at));
-    add_process(add(root, "process", json_object_new_object()), &sidecar->process);
+    value_set(root, "version", json_object_new_int(SIDECAR_VERSION));
+    value_set(root, "writer", new_text("corestack " PACKAGE_VERSION));
+    value_set(root, "capture_id",
+              new_bytes((struct span){sidecar->id.bytes, sizeof sidecar->id.bytes}));
+    value_set(root, "captured_at", json_object_new_int64(sidecar->process.captured_at));
+    add_process(value_set_object(root, "process"), &sidecar->process);
     if (sidecar->jvm_tables.size || sidecar->jvm_version) {
-        json_object *jvm = add(root, "jvm", json_object_new_object());
-        add(jvm, "name", new_text(sidecar->jvm_name));
-        add(jvm, "version", new_text(sidecar->jvm_version));
-        add(jvm, "tables_xxh3",
-            sidecar->jvm_tables.size ? new_hex(sidecar_hash(sidecar->jvm_tables)) : NULL);
+        json_object *jvm = value_set_object(root, "jvm");
+        value_set(jvm, "name", new_text(sidecar->jvm_name));
+        value_set(jvm, "version", new_text(sidecar->jvm_version));
+        value_set(jvm, "tables_xxh3",
+                  sidecar->jvm_tables.size ? value_address(sidecar_hash(sidecar->jvm_tables))
+                                           : NULL);
     }
-    json_object *modules = add(root, "modules", json_object_new_array());
+    json_object *modules = value_set_array(root, "modules");
     VEC_EACH (module, &sidecar->modules)
         add_module(modules, module);
     add_threads(root, &sidecar->threads);
-    json_object *losses = add(root, "losses", json_object_new_array());
+    json_object *losses = value_set_array(root, "losses");
     VEC_EACH (loss, &sidecar->losses)
         json_object_array_add(losses, new_text(*loss));
     return root;
@@ -155,10 +147,9 @@ void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
     archive_write_open(archive, out, NULL, append_output, NULL);
 
     json_object *manifest = new_manifest(sidecar);
-    struct span text;
-    text.data = (const uint8_t *)json_object_to_json_string_length(
-        manifest, JSON_C_TO_STRING_NOSLASHESCAPE, &text.size);
-    write_member(archive, sidecar, SIDECAR_MANIFEST, text);
+    const char *text = value_serialize(manifest);
+    write_member(archive, sidecar, SIDECAR_MANIFEST,
+                 (struct span){(const uint8_t *)text, strlen(text)});
     json_object_put(manifest);
 
     write_member(archive, sidecar, TABLES_MEMBER, sidecar->jvm_tables);

@@ -83,8 +83,15 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
     if (!unpack(fd, &(struct unpack_client){measure, take, &collector}, &result, error))
         return false;
     if (!core->input && result.damage[0])
-        return error_set(error, "is cut short or damaged before any core (%s); get a whole copy",
+        return error_set(error,
+                         "is cut short or damaged before any core (%s); get a whole copy, or "
+                         "pipe it through its own decompressor",
                          result.damage);
+    if (!core->input && result.too_deep)
+        return error_set(error,
+                         "has no core within the limit of %d layers of compression and tar; "
+                         "unpack the core yourself",
+                         MAX_UNPACKED_LAYERS);
     if (!core->input && result.archived && !collector.saw_other_cpu)
         return error_set(error, "is an archive with no core in it; `tar tf` lists what it holds");
     if (!core->input)

@@ -13,8 +13,8 @@ setup() {
     kernel_core
     mkdir spool
     export TMPDIR=$PWD/spool
-    for tool in gzip zstd xz lz4; do
-        "$tool" -1 -c core >"attachment.txt"
+    for tool in gzip zstd pzstd xz lz4 'lz4 -l'; do
+        $tool -1 -c core >"attachment.txt"
         assert_relay_whole attachment.txt
         assert_relay_whole - <attachment.txt
         assert_relay_whole - < <(cat attachment.txt)
@@ -103,6 +103,16 @@ setup() {
     truncate -s -4096 core
     assert_relay_whole core
     assert_warning "cut short" core
+}
+
+@test "formats with no place for a warning put it on standard error" {
+    capture
+    truncate -s -4096 core
+    for format in jstack folded; do
+        run --separate-stderr corestack --format "$format" core
+        refute_output --partial "cut short"
+        [[ $stderr == "corestack: warning: process $PID: "*"cut short"* ]]
+    done
 }
 
 @test "a sidecar of another capture, of a later format, or with damage is set aside" {

@@ -53,7 +53,31 @@ small_capture() {
     cp core layer0
     for i in 1 2 3 4 5; do tar cf "layer$i" "layer$((i - 1))"; done
     assert_relay_whole layer4
-    assert_refused "layer5" layer5
+    assert_refused "limit of 4 layers" layer5
+    gzip -1 <core | zstd -1 | lz4 -1 | xz -0 >packed4
+    assert_relay_whole packed4
+    gzip <packed4 >packed5
+    assert_refused "limit of 4 layers" packed5
+}
+
+@test "compression of compression cannot make a small file take long" {
+    repeat() { /usr/bin/python3 -c "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read() * $1)"; }
+    # Skippable frames: petabytes to read, and no byte comes of them.
+    printf '\x50\x2a\x4d\x18\0\0\0\0' | repeat 1000000 | zstd | repeat 10000 | zstd |
+        repeat 10000 | zstd >bomb
+    assert_refused "limit of 65536 times its size" bomb
+    assert_refused "limit of 65536 times its size" - < <(cat bomb)
+}
+
+@test "text that all threads share is not multiplied by their number" {
+    small_capture --stacks
+    edit_core core add_threads 20000
+    tar xf core.meta snapcore-sidecar.json
+    jq -c '.kernel_stacks = [["first"] + [range(255) | "k" * 8000]] | .threads =
+        ([range(4194304; 4214304)] | {tid: ., kernel_stack: map(0)})' snapcore-sidecar.json >manifest
+    tar cf core.meta manifest --transform s/manifest/snapcore-sidecar.json/
+    run jq -c '.threads[-1].kernel' < <(corestack --format json core)
+    assert_output '["first"]'
 }
 
 @test "a manifest that is too large sets the sidecar aside" {
@@ -61,7 +85,7 @@ small_capture() {
     tar xf core.meta snapcore-sidecar.json
     head -c 32M /dev/zero | tr '\0' ' ' >>snapcore-sidecar.json
     tar cf core.meta snapcore-sidecar.json
-    assert_warning "core.meta" core
+    assert_warning "core.meta) was set aside: its manifest is past the limit" core
     assert_relay_whole core
 }
 

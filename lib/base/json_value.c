@@ -1,6 +1,8 @@
-#include "render/values.h"
+#include "base/json_value.h"
 
 #include "base/text.h"
+
+#include <stdio.h>
 
 const char *value_serialize(json_object *value)
 {

@@ -1,9 +1,9 @@
 /* Building JSON with json-c. A NULL object is JSON's null. */
 #pragma once
 
-#include <json.h>
+#include "base/common.h"
 
-#include "render/writer.h"
+#include <json.h>
 
 /* A string that is valid UTF-8, and harmless in a terminal once serialized. Null for NULL. */
 json_object *value_text(const char *text);
