@@ -1,7 +1,10 @@
 /* Shared by the libFuzzer targets. */
 #pragma once
 
+#include "native/native.h"
+#include "render/render.h"
 #include "target/make_sidecar.h"
+#include "walk/walk.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -25,6 +28,30 @@ static inline struct target *fuzz_open_core(const uint8_t *data, size_t size)
     return dup2(fd, STDIN_FILENO) < 0 ? NULL : target_open_core("-", NULL, &error);
 }
 
+enum { STYLE_SURVEY = FORMAT_HTML + 1, STYLE_COUNT };
+
+/* Walks the target as corestack does, for the format that `style` picks, or else as snapcore does.
+ */
+static inline void fuzz_report(const struct target *target, const struct vm_tables *tables,
+                               uint64_t style, bool lines)
+{
+    struct report report = {0};
+    if (style % STYLE_COUNT == STYLE_SURVEY) {
+        walk_target(target, tables, NULL, &report);
+    } else {
+        struct unwinder *unwinder = native_open(target, &(struct native_options){.lines = lines});
+        walk_target(target, tables, unwinder, &report);
+        const struct render_options options = {.format = (enum format)(style % STYLE_COUNT)};
+        FILE *nowhere = fopen("/dev/null", "w");
+        struct renderer *renderer = render_open(nowhere, &options);
+        render_report(renderer, &report);
+        render_close(renderer);
+        fclose(nowhere);
+        native_close(unwinder);
+    }
+    report_free(&report);
+}
+
 /* Uses everything that lib/target offers, then closes the target. */
 static inline void fuzz_use_target(struct target *target)
 {
@@ -46,9 +73,6 @@ static inline void fuzz_use_target(struct target *target)
     target_make_sidecar(target,
                         &(struct sidecar_request){.kept = &stacks, .kept_memory = &target->memory},
                         &sidecar);
-    struct report report = {0};
-    target_describe(target, &report);
-    report_free(&report);
     VEC_FREE(&sidecar);
     VEC_FREE(&stacks);
     target_close(target);

@@ -1,10 +1,11 @@
-/* A library, as the file and as the memory of a running process. */
+/* A library, as the file and as the memory of a running process: its headers, symbols, unwind
+ * tables, DWARF and code. */
 #include "fuzz.h"
 #include "target/discover.h"
 
 #include <elf.h>
 
-enum { LOAD_ADDRESS = 0x100000 };
+enum { LOAD_ADDRESS = 0x100000, FIRST_PC = 0x1100, PC_STEP = 13, THREADS = 4, STACK = 0x3000 };
 
 static size_t read_memory(void *source, uint64_t address, void *out, size_t size)
 {
@@ -28,18 +29,27 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span file = {data, size};
     struct target *target = xcalloc(1, sizeof *target);
-    target->arch = span_uint(file, EI_CLASS, 1) == ELFCLASS32 ? arch_find(EM_386, ELFCLASS32)
-                                                              : arch_find(EM_X86_64, ELFCLASS64);
+    const struct arch *arch =
+        arch_find((uint16_t)span_uint(file, offsetof(Elf32_Ehdr, e_machine), 2),
+                  (uint8_t)span_uint(file, EI_CLASS, 1));
+    target->arch = arch = arch ? arch : arch_find(EM_X86_64, ELFCLASS64);
     target->page_size = 4096;
     target->memory = (struct memory){read_memory, &file, target->arch->word_size};
     VEC_PUSH(&target->mappings, (struct mapping){.start = LOAD_ADDRESS,
                                                  .end = LOAD_ADDRESS + size + 1,
                                                  .path = "/library.so",
                                                  .executable = true});
-    VEC_PUSH(&target->threads, (struct thread){.registers.pc = LOAD_ADDRESS + 0x1110});
+    for (int32_t i = 0; i < THREADS; i++) {
+        struct thread thread = {.tid = i + 1,
+                                .registers.pc = LOAD_ADDRESS + FIRST_PC + i * PC_STEP};
+        registers_set(&thread.registers, arch->sp, LOAD_ADDRESS + STACK);
+        registers_set(&thread.registers, arch->fp, LOAD_ADDRESS + STACK + 16 * i);
+        VEC_PUSH(&target->threads, thread);
+    }
     modules_discover(target, &(struct module_sources){.memory = target->memory,
                                                       .open_mapped = open_mapped,
                                                       .context = &file});
+    fuzz_report(target, NULL, FORMAT_TEXT, true);
     fuzz_use_target(target);
     return 0;
 }

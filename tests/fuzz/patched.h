@@ -7,11 +7,8 @@
 #include "fuzz.h"
 
 #include "base/addrmap.h"
-#include "native/native.h"
-#include "render/render.h"
-#include "walk/walk.h"
 
-enum { MAX_JVMS = 8, MAX_PATCHES = 32, PATCH_SIZE = 12, THREADS_AT_ONCE = 6 };
+enum { MAX_JVMS = 16, MAX_PATCHES = 32, PATCH_SIZE = 12, THREADS_AT_ONCE = 6 };
 
 struct patched {
     struct target *target;
@@ -84,27 +81,13 @@ static inline void patched_apply(struct patched *jvm, struct cursor *input,
     }
 }
 
-/* Reports a few threads from `first` on; `style` picks the format, or a survey. */
+/* Reports a few threads from `first` on. */
 static inline void patched_report(const struct patched *jvm, const struct vm_tables *tables,
                                   size_t first, uint64_t style)
 {
     const thread_list all = jvm->target->threads;
     jvm->target->threads.items += first;
     jvm->target->threads.count = MIN(THREADS_AT_ONCE, all.count - first);
-    const struct render_options options = {.format = (enum format)(style % (FORMAT_HTML + 2))};
-    const bool is_survey = options.format > FORMAT_HTML;
-    struct unwinder *unwinder =
-        is_survey ? NULL : native_open(jvm->target, &(struct native_options){0});
-    struct report report = {0};
-    walk_target(jvm->target, tables, unwinder, &report);
-    if (!is_survey) {
-        FILE *nowhere = fopen("/dev/null", "w");
-        struct renderer *renderer = render_open(nowhere, &options);
-        render_report(renderer, &report);
-        render_close(renderer);
-        fclose(nowhere);
-    }
-    report_free(&report);
-    native_close(unwinder);
+    fuzz_report(jvm->target, tables, style, false);
     jvm->target->threads = all;
 }

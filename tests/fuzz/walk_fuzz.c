@@ -1,4 +1,4 @@
-/* The walker, and all that it reads: stacks, code, scope streams and Java objects. */
+/* The walker, and all that it reads: stacks, code, metadata and Java objects. */
 #include "patched.h"
 
 enum { MAX_GROUPS = 32 };
