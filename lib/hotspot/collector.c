@@ -62,11 +62,6 @@ void collector_describe(struct heap *heap)
     vm->report->jvm.gc = COLLECTORS[heap->collector].name;
     vm->report->jvm.collecting = vm_get(vm, GC_ACTIVE, collected_heap) != 0;
 
-    if (heap->collector != COLLECTOR_Z && vm_has(vm, HEAP_RESERVED)) {
-        const uint64_t region = vm_at(vm, HEAP_RESERVED, collected_heap);
-        const uint64_t start = vm_get(vm, REGION_START, region);
-        heap->reserved = (struct range){start, start + vm_get(vm, REGION_WORDS, region) * vm->word};
-    }
     if (heap->collector == COLLECTOR_Z)
         zgc_init(&heap->zgc, vm, collected_heap);
     else if (vm->report->jvm.collecting)

@@ -2,6 +2,7 @@
  * middle of a collection, what cannot be proven is left unknown. */
 #pragma once
 
+#include "base/ranges.h"
 #include "hotspot/activation.h"
 #include "hotspot/vm.h"
 
@@ -10,6 +11,9 @@ struct heap;
 /* Cannot fail. Also sets the collector's name and state in `report->jvm`. */
 struct heap *heap_open(struct vm *vm);
 void heap_close(struct heap *heap);
+/* The addresses that are reserved for the heap, with no walk. Empty if unknown or `tables` is NULL.
+ */
+struct range heap_find_range(const struct target *target, const struct vm_tables *tables);
 /* Reads nothing. Always false with ZGC, whose heap is not one range. */
 bool heap_contains(const struct heap *heap, uint64_t address);
 
