@@ -1,17 +1,19 @@
 #include "cli.h"
 
 #include "base/text.h"
+#include "base/write.h"
 
+#include <errno.h>
 #include <signal.h>
 
-void cli_say(const char *program, const char *format, ...)
+void cli_say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *harmless = text_escape(text);
-    fprintf(stderr, "%s: %s\n", program, harmless);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, harmless);
 }
 
 void cli_refuse(const struct argp_state *state, const char *subject, const char *wanted,
@@ -30,8 +32,23 @@ int32_t cli_positive(const struct argp_state *state, const char *subject, const 
     return (int32_t)value;
 }
 
-void cli_ignore_write_signals(void)
+static volatile sig_atomic_t status_after_bus_error;
+
+static void leave_after_bus_error(int signal)
 {
+    static const char message[] =
+        ": a library, debug file or sidecar was cut short while it was being read; try again\n";
+    (void)signal;
+    const char *name = program_invocation_short_name;
+    write_all(STDERR_FILENO, (struct span){(const uint8_t *)name, strlen(name)});
+    write_all(STDERR_FILENO, (struct span){(const uint8_t *)message, sizeof message - 1});
+    _exit(status_after_bus_error);
+}
+
+void cli_handle_file_signals(int failure_status)
+{
+    status_after_bus_error = failure_status;
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = leave_after_bus_error}, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }

@@ -9,8 +9,6 @@
 #include "snapshot/snapshot.h"
 #include "walk/walk.h"
 
-#define PROGRAM "corestack"
-
 enum { EXIT_WHOLE, EXIT_PART, EXIT_NO_REPORT };
 
 struct run {
@@ -22,7 +20,7 @@ struct run {
 
 static void fail(struct run *run, const struct error *error)
 {
-    cli_say(PROGRAM, "%s", error->text);
+    cli_say("%s", error->text);
     run->something_missing = true;
 }
 
@@ -38,7 +36,7 @@ static void print_report(struct run *run, const struct report *report)
     count_result(run, render_report(run->renderer, report));
     if (!format_has_remarks(run->options.render.format))
         VEC_EACH (warning, &report->warnings)
-            cli_say(PROGRAM, "warning: process %" PRId32 ": %s", report->process.pid, *warning);
+            cli_say("warning: process %" PRId32 ": %s", report->process.pid, *warning);
 }
 
 /* The pack holds the default report, whatever this run prints. */
@@ -131,7 +129,7 @@ static void report_every_process(struct run *run)
     VEC_FREE(&pids);
     VEC_FREE(&parents);
     if (!run->reports && !run->unmatched)
-        cli_say(PROGRAM, "there is no other process that you may read; -p PID says why not");
+        cli_say("there is no other process that you may read; -p PID says why not");
 }
 
 static void report_inputs(struct run *run)
@@ -146,15 +144,14 @@ static void report_inputs(struct run *run)
     if (run->options.all)
         report_every_process(run);
     if (!run->reports && run->unmatched)
-        cli_say(PROGRAM,
-                "no thread matches --thread; --full --depth 1 lists every thread's id and name");
+        cli_say("no thread matches --thread; --full --depth 1 lists every thread's id and name");
 }
 
 int main(int argc, char **argv)
 {
     struct run run = {0};
     options_parse(&run.options, argc, argv);
-    cli_ignore_write_signals();
+    cli_handle_file_signals(EXIT_NO_REPORT);
     run.renderer = render_open(stdout, &run.options.render);
     report_inputs(&run);
     int write_error = render_close(run.renderer);
@@ -162,8 +159,7 @@ int main(int argc, char **argv)
         write_error = errno;
     options_free(&run.options);
     if (write_error && write_error != EPIPE) {
-        cli_say(PROGRAM, "cannot write the report: %s; send it somewhere else",
-                strerror(write_error));
+        cli_say("cannot write the report: %s; send it somewhere else", strerror(write_error));
         return EXIT_NO_REPORT;
     }
     if (!run.reports)

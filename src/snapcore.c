@@ -7,13 +7,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#define PROGRAM "snapcore"
-
 enum { EXIT_USAGE = 2 };
 enum { KEY_STACKS = 256, KEY_STDOUT, KEY_MAX_PAUSE, KEY_TRACK_WRITES };
 enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
 
-const char *argp_program_version = PROGRAM " " PACKAGE_VERSION;
+const char *argp_program_version = "snapcore " PACKAGE_VERSION;
 
 static const struct argp_option option_table[] = {
     {"output", 'o', "PREFIX", 0, "Write PREFIX.PID instead of core.PID", 0},
@@ -116,11 +114,11 @@ static void draw_bar(void *context, const char *stage, uint64_t done, uint64_t t
 static void say_result(const struct capture_result *result, bool to_stdout)
 {
     VEC_EACH (warning, &result->warnings)
-        cli_say(PROGRAM, "warning: %s", *warning);
+        cli_say("warning: %s", *warning);
     char length[64] = "";
     if (result->data_size < result->length)
         snprintf(length, sizeof length, " (sparse, %s long)", size_text(result->length).text);
-    cli_say(PROGRAM, "wrote %s%s, %s%s, paused %.1f ms", result->name,
+    cli_say("wrote %s%s, %s%s, paused %.1f ms", result->name,
             to_stdout ? " to standard output" : "", size_text(result->data_size).text, length,
             (double)result->pause_ns / 1e6);
 }
@@ -138,7 +136,7 @@ static bool capture_one(int32_t pid, struct capture_options options)
     if (ok)
         say_result(&result, options.to_stdout);
     else
-        cli_say(PROGRAM, "%s", error.text);
+        cli_say("%s", error.text);
     capture_result_free(&result);
     return ok;
 }
@@ -149,7 +147,7 @@ static void prepare_process(void)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/", O_PATH);
-    cli_ignore_write_signals();
+    cli_handle_file_signals(EXIT_FAILURE);
     struct rlimit files; /* One for each file that the target maps. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
