@@ -3,6 +3,7 @@ libinternal_a_SOURCES += lib/base/arena.c lib/base/arena.h
 libinternal_a_SOURCES += lib/base/common.c lib/base/common.h
 libinternal_a_SOURCES += lib/base/cursor.c lib/base/cursor.h
 libinternal_a_SOURCES += lib/base/error.c lib/base/error.h
+libinternal_a_SOURCES += lib/base/hash_seed.c lib/base/hash_seed.h
 libinternal_a_SOURCES += lib/base/hex.h
 libinternal_a_SOURCES += lib/base/intern.c lib/base/intern.h
 libinternal_a_SOURCES += lib/base/json_value.c lib/base/json_value.h

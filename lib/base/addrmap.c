@@ -1,12 +1,14 @@
 #include "base/addrmap.h"
 
+#include "base/hash_seed.h"
+
 #include <libiberty/hashtab.h>
 
 /* An entry is the key, followed by the caller's record. */
 
 static hashval_t hash_key(const void *entry)
 {
-    return (hashval_t)((*(const uint64_t *)entry * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
+    return (hashval_t)((*(const uint64_t *)entry * hash_seed) >> 32);
 }
 
 static int keys_equal(const void *left, const void *right)

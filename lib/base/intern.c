@@ -1,5 +1,7 @@
 #include "base/intern.h"
 
+#include "base/hash_seed.h"
+
 #include <libiberty/hashtab.h>
 #include <xxhash.h>
 
@@ -26,7 +28,8 @@ uint32_t intern_add(struct intern *set, const void *key, size_t size)
 {
     if (!set->table)
         set->table = htab_create(1024, entry_hash, entries_equal, NULL);
-    struct entry wanted = {key, size, (hashval_t)XXH3_64bits(key, size), set->count};
+    struct entry wanted = {key, size, (hashval_t)XXH3_64bits_withSeed(key, size, hash_seed),
+                           set->count};
     void **slot = htab_find_slot_with_hash(set->table, &wanted, wanted.hash, INSERT);
     if (!*slot) {
         wanted.key = arena_copy(&set->keys, key, size);
