@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "capture/copier.h"
 #include "capture/tracker.h"
+#include "hotspot/heap.h"
 #include "proc/quota.h"
 #include "snapshot/describe.h"
 #include "target/process.h"
@@ -37,27 +38,6 @@ struct full {
     range_set unconfirmed;   /* Keys. */
     range_set dropped;       /* Addresses that the survey stores, but the core must not. */
 };
-
-static uint64_t read_field(const struct target *target, const struct vm_tables *tables,
-                           const char *name, uint64_t base)
-{
-    struct vm_field field;
-    if (!vm_tables_field(tables, name, &field))
-        return 0;
-    return memory_word_or_zero(&target->memory, field.place + (field.is_static ? 0 : base));
-}
-
-static struct range find_java_heap(const struct target *target, const struct vm_tables *tables)
-{
-    struct vm_field reserved;
-    if (!tables || !vm_tables_field(tables, "CollectedHeap::_reserved", &reserved))
-        return (struct range){0};
-    const uint64_t region =
-        read_field(target, tables, "Universe::_collectedHeap", 0) + reserved.place;
-    const uint64_t start = read_field(target, tables, "MemRegion::_start", region);
-    const uint64_t words = read_field(target, tables, "MemRegion::_word_size", region);
-    return (struct range){start, start + words * target->arch->word_size};
-}
 
 static uint64_t guess_head_room(const struct full *full)
 {
@@ -328,7 +308,7 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
     full.tracker = (struct tracker){.fd = -1, .surveyor = &full.surveyor};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
     policy_init(&full.surveyor.policy, proc, options->everything);
-    full.surveyor.policy.java_heap = find_java_heap(target, tables);
+    full.surveyor.policy.java_heap = heap_find_range(target, tables);
     copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
     const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) && plan(&full, error) &&
                     copy_while_running(&full, error) && pause_and_confirm(&full, error) &&

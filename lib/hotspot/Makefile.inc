@@ -18,6 +18,7 @@ libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c lib/h
 libinternal_a_SOURCES += lib/hotspot/chunk_walk.c lib/hotspot/chunk_walk.h
 libinternal_a_SOURCES += lib/hotspot/code_cache.c lib/hotspot/code_cache.h
 libinternal_a_SOURCES += lib/hotspot/frame.c lib/hotspot/frame.h
+libinternal_a_SOURCES += lib/hotspot/deoptimizing.c lib/hotspot/frame_describe.c
 libinternal_a_SOURCES += lib/hotspot/jvm.c lib/hotspot/jvm.h
 libinternal_a_SOURCES += lib/hotspot/method.c lib/hotspot/method.h
 libinternal_a_SOURCES += lib/hotspot/site.c lib/hotspot/site.h

@@ -1,6 +1,6 @@
 #include "hotspot/frame.h"
 
-enum { MAX_BYTECODES = 1 << 16, MAX_DEOPTIMIZED_CALLS = 256, MAX_STACK_ARGUMENTS = 256 };
+enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
 enum callee { CALLEE_NATIVE, CALLEE_STUB, CALLEE_JAVA };
@@ -214,79 +214,4 @@ bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool calle
     while (result == STEP_ON && walk->frames->count < MAX_FRAMES_PER_THREAD)
         result = step(walk, &position);
     return result == STEP_DONE;
-}
-
-/* The JVM's `frame` class begins with sp and pc, and ends with fp and the unextended sp. */
-static struct anchor read_saved_frame(struct jvm *jvm, uint64_t frame)
-{
-    const uint64_t end = frame + vm_value(&jvm->vm, FRAME_SIZE);
-    return (struct anchor){frame_word(jvm, frame, 1), frame_word(jvm, end, -1),
-                           frame_word(jvm, end, -2)};
-}
-
-bool java_walk_deoptimizing(struct java_walk *walk)
-{
-    struct jvm *jvm = walk->jvm;
-    struct vm *vm = &jvm->vm;
-    const uint64_t array = vm_get(vm, THREAD_DEOPTIMIZING, walk->vm_thread);
-    const uint64_t count = vm_get(vm, DEOPT_COUNT, array);
-    if (!count || count > MAX_DEOPTIMIZED_CALLS)
-        return false;
-    const size_t before = walk->frames->count;
-    /* The elements are the array's last member, declared with a length of one. */
-    const uint64_t size = vm_value(vm, DEOPT_ELEMENT_SIZE);
-    uint64_t element = array + vm_value(vm, DEOPT_SIZE) - size;
-    for (uint64_t i = 0; i < count; i++, element += size) {
-        const struct method *method = method_at(jvm, vm_get(vm, DEOPT_ELEMENT_METHOD, element));
-        if (!method)
-            break;
-        const int64_t bci = (int64_t)vm_get(vm, DEOPT_ELEMENT_BCI, element);
-        const uint64_t bcp = method->bytecodes.start + (uint64_t)MAX(bci, 0);
-        VEC_PUSH(walk->frames, (struct frame){.site = site_of_bytecode(jvm, method, bcp),
-                                              .trust = TRUST_VM,
-                                              .unsettled = true});
-    }
-    if (walk->frames->count == before + count &&
-        java_walk_from_call(walk, read_saved_frame(jvm, vm_at(vm, DEOPT_CALLER, array)), true))
-        return true;
-    walk->frames->count = before;
-    return false;
-}
-
-static void add_monitors(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
-                         const struct site_call *call, struct report_frame *out)
-{
-    const struct site *site = frame->site;
-    struct activation activation = {
-        .method = call->method, .sp = frame->sp, .fp = frame->fp, .chunk = frame->chunk};
-    if (site->kind == SITE_BYTECODE) {
-        activation.monitor_top_slot = frame_slot(jvm, frame->fp, jvm->bcp_slot - 1);
-    } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
-        activation.nmethod = site->blob->address;
-        activation.oops = site->blob->oops;
-        activation.monitors = call->monitors;
-        activation.objects = site->objects;
-        if (callee && callee->site && callee->site->kind == SITE_STUB && callee->site->blob &&
-            !callee->unsettled) {
-            activation.callee_blob = callee->site->blob->address;
-            activation.callee_sp = callee->sp;
-        }
-    } else {
-        return;
-    }
-    monitors_of_frame(jvm->heap, &activation, out);
-}
-
-void frame_describe(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
-                    frame_list *out)
-{
-    for (size_t i = 0; i < frame->site->count; i++) {
-        const struct site_call *call = &frame->site->calls[i];
-        VEC_PUSH(out, call->frame);
-        struct report_frame *added = VEC_LAST(out);
-        added->pc = frame->pc;
-        added->approximate |= frame->stale_line;
-        if (call->method && !frame->unsettled)
-            add_monitors(jvm, frame, callee, call, added);
-    }
 }

@@ -9,6 +9,17 @@ static const char *pool_text(struct vm *vm, uint64_t pool, uint64_t index)
     return symbol_text(vm, symbol_in_pool(vm, pool, index));
 }
 
+/* Until JDK 14 only the newest version of a class says where its file's name is. Redefinition only
+ * adds to the pool, so an index that an older pool has means the same there. */
+static uint64_t source_file_index(struct vm *vm, uint64_t pool, uint64_t klass)
+{
+    if (vm_has(vm, POOL_SOURCE_FILE))
+        return vm_get(vm, POOL_SOURCE_FILE, pool);
+    const uint64_t index = vm_get(vm, KLASS_SOURCE_FILE, klass);
+    uint64_t length;
+    return vm_read(vm, POOL_LENGTH, pool, &length) && index >= length ? 0 : index;
+}
+
 /* Leaves the function NULL if anything is amiss. */
 static void read_method(struct jvm *jvm, struct method *method)
 {
@@ -23,14 +34,12 @@ static void read_method(struct jvm *jvm, struct method *method)
     const char *signature = pool_text(vm, pool, vm_get(vm, CONST_METHOD_SIGNATURE, constant));
     if (!name || !signature || signature[0] != '(')
         return;
-    const uint64_t source = vm_has(vm, POOL_SOURCE_FILE) ? vm_get(vm, POOL_SOURCE_FILE, pool)
-                                                         : vm_get(vm, KLASS_SOURCE_FILE, klass);
     method->frame = (struct report_frame){
         .kind = FRAME_JAVA,
         .function = arena_printf(&vm->report->arena, "%s.%s", class_name, name),
         .signature = signature,
         .module = klass_module(jvm->heap, klass),
-        .file = pool_text(vm, pool, source),
+        .file = pool_text(vm, pool, source_file_index(vm, pool, klass)),
     };
     const uint64_t code = constant + vm_value(vm, CONST_METHOD_SIZE);
     method->bytecodes = (struct range){code, code + vm_get(vm, CONST_METHOD_CODE_SIZE, constant)};

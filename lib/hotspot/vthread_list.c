@@ -66,6 +66,8 @@ static void visit_table(struct search *search, uint64_t table, key_visitor *visi
     struct java_array array;
     if (!first_visit(search, table) || !oop_array(search->heap, table, &array))
         return;
+    /* A young pause borrows a long array's length to count how far it has got. */
+    search->faults += __builtin_popcountll(array.length) != 1;
     for (uint64_t i = 0; i < array.length && take_step(search); i++)
         visit_bin(search, load(search, array.data + i * oop_size(search->heap)), visit);
 }
@@ -108,11 +110,18 @@ static void visit_scopes(struct search *search, uint64_t thread)
     }
 }
 
+/* An agent that redefines a class leaves a namesake in its loader, which is never initialized. */
+static bool is_in_use(struct vm *vm, uint64_t klass)
+{
+    uint64_t state;
+    return !vm_read(vm, KLASS_STATE, klass, &state) || state == vm_value(vm, KLASS_INITIALIZED);
+}
+
 static uint64_t find_class(struct vm *vm, uint64_t first, enum vm_item next, const char *name)
 {
     uint64_t klass = first;
     for (unsigned i = 0; klass && i < MAX_CLASSES; i++, klass = vm_get(vm, next, klass))
-        if (symbol_equals(vm, vm_get(vm, KLASS_NAME, klass), name))
+        if (symbol_equals(vm, vm_get(vm, KLASS_NAME, klass), name) && is_in_use(vm, klass))
             return klass;
     return 0;
 }
@@ -126,8 +135,7 @@ static uint64_t find_subclass(struct vm *vm, uint64_t super, const char *name)
 static bool vthreads_were_used(struct vm *vm, uint64_t thread_klass)
 {
     const uint64_t base = find_subclass(vm, thread_klass, "java/lang/BaseVirtualThread");
-    const uint64_t klass = find_subclass(vm, base, "java/lang/VirtualThread");
-    return klass && vm_get(vm, KLASS_STATE, klass) == vm_value(vm, KLASS_INITIALIZED);
+    return find_subclass(vm, base, "java/lang/VirtualThread") != 0;
 }
 
 /* A static field of a class of the boot loader. */

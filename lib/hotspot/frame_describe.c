@@ -1,0 +1,40 @@
+/* From a physical frame to the calls that a report shows. */
+#include "hotspot/frame.h"
+
+static void add_monitors(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
+                         const struct site_call *call, struct report_frame *out)
+{
+    const struct site *site = frame->site;
+    struct activation activation = {
+        .method = call->method, .sp = frame->sp, .fp = frame->fp, .chunk = frame->chunk};
+    if (site->kind == SITE_BYTECODE) {
+        activation.monitor_top_slot = frame_slot(jvm, frame->fp, jvm->bcp_slot - 1);
+    } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
+        activation.nmethod = site->blob->address;
+        activation.oops = site->blob->oops;
+        activation.monitors = call->monitors;
+        activation.objects = site->objects;
+        if (callee && callee->site && callee->site->kind == SITE_STUB && callee->site->blob &&
+            !callee->unsettled) {
+            activation.callee_blob = callee->site->blob->address;
+            activation.callee_sp = callee->sp;
+        }
+    } else {
+        return;
+    }
+    monitors_of_frame(jvm->heap, &activation, out);
+}
+
+void frame_describe(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
+                    frame_list *out)
+{
+    for (size_t i = 0; i < frame->site->count; i++) {
+        const struct site_call *call = &frame->site->calls[i];
+        VEC_PUSH(out, call->frame);
+        struct report_frame *added = VEC_LAST(out);
+        added->pc = frame->pc;
+        added->approximate |= frame->stale_line;
+        if (call->method && !frame->unsettled)
+            add_monitors(jvm, frame, callee, call, added);
+    }
+}
