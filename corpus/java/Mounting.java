@@ -1,11 +1,11 @@
 // release 21
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
 
-/** Virtual threads that mount and unmount without rest, always somewhere below `descend`. */
+/** Virtual threads that mount and unmount without rest, always somewhere below churn(). */
 public class Mounting {
     private static final int THREADS = 32, DEPTH = 6;
-    private static final java.util.concurrent.CountDownLatch started =
-            new java.util.concurrent.CountDownLatch(THREADS);
+    private static final CountDownLatch started = new CountDownLatch(THREADS);
 
     static void churn(boolean sleeps) {
         started.countDown();

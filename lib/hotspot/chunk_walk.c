@@ -39,6 +39,11 @@ static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
     return true;
 }
 
+static bool is_call_of(const struct site *site, size_t call, const char *function)
+{
+    return strcmp(site->calls[call].frame.function, function) == 0;
+}
+
 const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mask,
                        frame_stack *frames)
 {
@@ -54,8 +59,32 @@ const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mas
             return "its frozen frames cannot be read";
     }
     const struct site *last = frames->count > before ? VEC_LAST(frames)->site : NULL;
-    if (last && strcmp(last->calls[last->count - 1].frame.function,
-                       "jdk.internal.vm.Continuation.enter") != 0)
-        return "its frames were being frozen or thawed";
+    if (last && !is_call_of(last, last->count - 1, "jdk.internal.vm.Continuation.enter"))
+        return FRAMES_IN_TRANSIT;
     return NULL;
+}
+
+/* JDK 19 has a stub where the others have a method. */
+static bool is_yielding(const struct site *site)
+{
+    return is_call_of(site, 0, "jdk.internal.vm.Continuation.doYield") ||
+           is_call_of(site, 0, "cont_doYield");
+}
+
+/* Frames are thawed from the top, and a chunk's sp moves only when the copy is done. So frozen
+ * frames that begin with the yield are all that there are. */
+bool chunk_walk_join(const struct frame *mounted, size_t *count, const frame_stack *frozen)
+{
+    const bool all_frozen =
+        frozen->count && is_call_of(frozen->items[0].site, 0, "jdk.internal.vm.Continuation.yield0");
+    for (size_t i = 0; i < *count; i++) {
+        const struct site *site = mounted[i].site;
+        if (site && is_yielding(site) && (all_frozen || i + 1 == *count)) {
+            *count = i + 1;
+            return all_frozen;
+        }
+        if (site && site->kind != SITE_STUB && !is_yielding(site))
+            return true;
+    }
+    return all_frozen;
 }

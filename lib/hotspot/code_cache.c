@@ -93,6 +93,7 @@ static enum blob_kind kind_by_name(const char *name)
         enum blob_kind kind;
     } KINDS[] = {
         {"adapters", BLOB_ADAPTER},
+        {"StubRoutines (continuation", BLOB_THAW},
         {"upcall_stub", BLOB_UPCALL},
         {"SafepointBlob", BLOB_SAFEPOINT},
         {"ExceptionBlob", BLOB_EXCEPTION},

@@ -10,6 +10,7 @@ enum blob_kind {
     BLOB_NMETHOD,
     BLOB_INTERPRETER,
     BLOB_ADAPTER,        /* Leads into the interpreter, or out of it. */
+    BLOB_THAW,           /* Copies a virtual thread's frames back to the stack. */
     BLOB_UPCALL,         /* Called by native code through the foreign function interface. */
     BLOB_SAFEPOINT,      /* Entered from a poll. */
     BLOB_EXCEPTION,      /* Entered by a jump, with the nmethod's frame still in place. */

@@ -205,13 +205,27 @@ static enum step step(struct java_walk *walk, struct position *position)
     }
 }
 
+static bool walk_on(struct java_walk *walk, struct position *position, enum step result)
+{
+    while (result == STEP_ON && walk->frames->count < MAX_FRAMES_PER_THREAD)
+        result = step(walk, position);
+    return result == STEP_DONE;
+}
+
 bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool callee_is_java)
 {
     struct position position = {start, walk->stack.start,
                                 callee_is_java ? CALLEE_JAVA : CALLEE_NATIVE};
     position.at.pc &= ~walk->signature_mask;
-    enum step result = STEP_ON;
-    while (result == STEP_ON && walk->frames->count < MAX_FRAMES_PER_THREAD)
-        result = step(walk, &position);
-    return result == STEP_DONE;
+    return walk_on(walk, &position, STEP_ON);
+}
+
+bool java_walk_from_thaw(struct java_walk *walk, uint64_t pc, uint64_t sp)
+{
+    const size_t before = walk->frames->count;
+    struct position position = {{pc, sp, 0}, walk->stack.start, CALLEE_STUB};
+    if (walk_on(walk, &position, step_continuation(walk, &position, true)))
+        return true;
+    walk->frames->count = before;
+    return false;
 }

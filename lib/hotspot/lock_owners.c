@@ -31,20 +31,14 @@ static const struct report_thread *recall(const struct addrmap *map, uint64_t ke
     return thread ? *thread : NULL;
 }
 
-/* What a carrier's JavaThread holds belongs to its virtual thread. */
-static const struct report_thread *running_on(const struct report_thread *thread)
-{
-    return thread->java.mounted ? thread->java.mounted : thread;
-}
-
 static void index_threads(struct owners *owners)
 {
     if (owners->knows_threads)
         return;
     owners->knows_threads = true;
     VEC_EACH (thread, &owners->heap->vm->report->threads) {
-        remember(&owners->by_id, (*thread)->java.id, *thread);
-        remember(&owners->by_vm_thread, (*thread)->java.vm_thread, running_on(*thread));
+        remember(&owners->by_id, (*thread)->java.id, thread_running_on(*thread));
+        remember(&owners->by_vm_thread, (*thread)->java.vm_thread, thread_running_on(*thread));
     }
 }
 
@@ -62,7 +56,7 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
             const uint64_t end = vm_get(vm, THREAD_STACK_BASE, (*thread)->java.vm_thread);
             const uint64_t size = vm_get(vm, THREAD_STACK_SIZE, (*thread)->java.vm_thread);
             if (size)
-                VEC_PUSH(&owners->stacks, (struct stack){end - size, end, running_on(*thread)});
+                VEC_PUSH(&owners->stacks, (struct stack){end - size, end, thread_running_on(*thread)});
         }
         VEC_SORT(&owners->stacks, compare_stacks);
     }
@@ -81,7 +75,7 @@ static void index_lock_stack(struct owners *owners, const struct report_thread *
     for (unsigned i = 0; slot && slot < top && i < MAX_LOCK_STACK; i++, slot += vm->word) {
         const uint64_t oop = memory_word_or_zero(vm->memory, slot);
         remember(&owners->by_object, oop_identity(heap, oop_from_frame(heap, oop, false, true)),
-                 running_on(thread));
+                 thread_running_on(thread));
     }
 }
 
@@ -158,7 +152,7 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
 static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
     struct heap *heap = owners->heap;
-    const uint64_t blocker = field_object(heap, waiter->java.thread_object, JF_THREAD_BLOCKER);
+    const uint64_t blocker = thread_object_blocker(heap, waiter);
     const uint64_t owner = field_object(heap, blocker, JF_SYNCHRONIZER_OWNER);
     uint64_t id;
     field_uint(heap, owner, JF_THREAD_ID, 8, &id);

@@ -151,6 +151,8 @@ struct report_frame *monitors_top_frame(const struct report_thread *thread);
 
 /* The JavaThread that a java.lang.Thread names, or 0. */
 uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object);
+/* What a thread is parked for, or 0. */
+uint64_t thread_object_blocker(struct heap *heap, const struct report_thread *thread);
 /* Whether it is a platform thread that has run to its end. */
 bool thread_object_has_ended(struct heap *heap, uint64_t object);
 

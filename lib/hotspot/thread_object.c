@@ -58,6 +58,16 @@ uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object)
     return vm_thread;
 }
 
+/* A virtual thread that acts as its carrier parks in the carrier's name. */
+uint64_t thread_object_blocker(struct heap *heap, const struct report_thread *thread)
+{
+    const struct report_thread *carrier = thread->java.carrier;
+    const uint64_t current =
+        carrier ? oop_in_vm_field(heap, THREAD_VTHREAD, carrier->java.vm_thread, true)
+                : thread->java.thread_object;
+    return field_object(heap, current, JF_THREAD_BLOCKER);
+}
+
 /* The object points back at its JavaThread, except while the thread starts and ends. */
 static uint64_t proven_object(struct heap *heap, uint64_t vm_thread)
 {
@@ -158,7 +168,7 @@ static bool is_lock(struct heap *heap, uint64_t blocker, const char *class_name)
 
 static void describe_parking(struct heap *heap, struct report_thread *thread)
 {
-    const uint64_t blocker = field_object(heap, thread->java.thread_object, JF_THREAD_BLOCKER);
+    const uint64_t blocker = thread_object_blocker(heap, thread);
     const struct report_lock lock = monitors_describe_lock(heap, LOCK_PARKING, blocker);
     if (!lock.class_name)
         return;
@@ -241,7 +251,7 @@ static void describe_platform(struct heap *heap, struct report_thread *thread)
     read_name(heap, thread);
 
     /* A carrier waits only on behalf of its virtual thread. */
-    if (!vthread_mounted_on(heap, java->vm_thread))
+    if (!java->mounted)
         describe_waits(heap, thread, java->vm_thread);
 }
 

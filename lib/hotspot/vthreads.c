@@ -19,15 +19,36 @@ uint64_t vthread_canonical(struct heap *heap, uint64_t object)
     return *known;
 }
 
+/* Up to JDK 23, a virtual thread acts as its carrier while it talks to a scheduler. The carrier
+ * still names the continuation, whose task is a small closure over the virtual thread. */
+static uint64_t vthread_of_continuation(struct heap *heap, uint64_t carrier)
+{
+    enum { MAX_CLOSURE_SIZE = 32 };
+    const uint64_t continuation = field_object(heap, carrier, JF_THREAD_CONTINUATION);
+    const uint64_t task = field_object(heap, continuation, JF_CONTINUATION_TASK);
+    const struct klass *klass = oop_klass(heap, task);
+    if (!klass || !starts_with(klass->name, "java.lang.VirtualThread$"))
+        return 0;
+    for (uint64_t at = heap->vm->word; at < MAX_CLOSURE_SIZE; at += oop_size(heap)) {
+        uint64_t captured;
+        oop_load(heap, task + at, &captured);
+        const uint64_t own = field_object(heap, captured, JF_VTHREAD_CONTINUATION);
+        if (oop_identity(heap, own) == oop_identity(heap, continuation))
+            return vthread_canonical(heap, captured);
+    }
+    return 0;
+}
+
 uint64_t vthread_mounted_on(struct heap *heap, uint64_t vm_thread)
 {
     if (!vm_has(heap->vm, THREAD_VTHREAD))
         return 0;
-    const uint64_t object = oop_in_vm_field(heap, THREAD_VTHREAD, vm_thread, true);
+    const uint64_t current = oop_in_vm_field(heap, THREAD_VTHREAD, vm_thread, true);
     if (heap->phase == GC_SLIDING &&
-        thread_object_vm_thread(heap, field_object(heap, object, JF_VTHREAD_CARRIER)) != vm_thread)
+        thread_object_vm_thread(heap, field_object(heap, current, JF_VTHREAD_CARRIER)) != vm_thread)
         return 0;
-    return vthread_canonical(heap, object);
+    const uint64_t vthread = vthread_canonical(heap, current);
+    return vthread ? vthread : vthread_of_continuation(heap, current);
 }
 
 /* The numbers change even between updates, so they come from the class's own constants. */

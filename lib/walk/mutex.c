@@ -1,6 +1,7 @@
 #include "walk/mutex.h"
 
 #include "base/addrmap.h"
+#include "hotspot/heap.h"
 
 /* A pthread_mutex_t begins with five 32-bit words. The last two trade places on 32-bit CPUs. */
 enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND, MUTEX_WORDS };
@@ -63,13 +64,6 @@ static struct report_frame *locking_frame(const struct report_thread *thread)
     return &thread->frames[0];
 }
 
-/* A mounted virtual thread, and not its carrier, is what holds and waits for locks. */
-static struct report_thread *running_on(const struct report *report, size_t index)
-{
-    struct report_thread *thread = report->threads.items[index];
-    return thread->java.mounted ? (struct report_thread *)thread->java.mounted : thread;
-}
-
 /* NULL for a thread that has ended, or is in another process. */
 static const size_t *find_thread(const struct target *target, const struct report *report,
                                  struct addrmap *by_tid, uint32_t tid)
@@ -84,7 +78,7 @@ static const size_t *find_thread(const struct target *target, const struct repor
 static bool holds_only_in_passing(const struct target *target, const struct report *report,
                                   size_t owner)
 {
-    const enum wait_kind kind = running_on(report, owner)->wait.kind;
+    const enum wait_kind kind = thread_running_on(report->threads.items[owner])->wait.kind;
     return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) &&
            !target->threads.items[owner].futex_address;
 }
@@ -113,12 +107,12 @@ void mutex_waits_find(const struct target *target, struct report *report)
         const struct report_lock lock = {.action = LOCK_WAITING_TO_LOCK,
                                          .address = thread->futex_address,
                                          .class_name = "pthread_mutex_t"};
-        struct report_thread *waiter = running_on(report, i);
+        struct report_thread *waiter = thread_running_on(report->threads.items[i]);
         waiter->wait =
             (struct report_wait){.kind = WAIT_PTHREAD_MUTEX,
                                  .lock = lock,
                                  .timed = thread->futex_timed,
-                                 .owner = owner_known ? running_on(report, *owner) : NULL};
+                                 .owner = owner_known ? thread_running_on(report->threads.items[*owner]) : NULL};
         if (waiter->frame_count)
             report_prepend_lock(report, locking_frame(waiter), lock);
     }

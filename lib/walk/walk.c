@@ -11,6 +11,7 @@ struct walk {
     struct stack_source source;
     struct report *report;
     struct stack stack;
+    frame_stack frozen;
     frame_list described;
     size_t frames_left;
     VEC(struct report_thread *) mounted;
@@ -68,50 +69,48 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
     frames->count = 0;
 }
 
-/* Adds the frozen frames to those that have been described, if it has any. */
-static void finish_virtual_thread(struct walk *walk, struct report_thread *thread, uint64_t object,
-                                  bool has_frozen_frames, const char *lost)
+/* Leaves them in `walk->frozen`. Returns why they are not whole, or NULL. */
+static const char *walk_frozen_frames(struct walk *walk, uint64_t object)
 {
-    struct jvm *jvm = walk->source.jvm;
-    frame_stack frozen = {0};
-    if (has_frozen_frames && walk->frames_left) {
-        const char *reason = chunk_walk(jvm, object, walk->source.thread->signature_mask, &frozen);
-        lost = lost ? lost : reason;
-    }
-    describe_frames(walk, frozen.items, frozen.count, thread);
-    VEC_FREE(&frozen);
+    walk->frozen.count = 0;
+    return walk->frames_left ? chunk_walk(walk->source.jvm, object,
+                                          walk->source.thread->signature_mask, &walk->frozen)
+                             : NULL;
+}
+
+/* Adds the frozen frames to those that have been described. */
+static void finish_virtual_thread(struct walk *walk, struct report_thread *thread, uint64_t object,
+                                  const char *lost)
+{
+    describe_frames(walk, walk->frozen.items, walk->frozen.count, thread);
     finish_stack(walk, thread, lost);
     thread->is_java = thread->java.is_virtual = true;
     thread->java.thread_object = object;
-    thread_object_describe(jvm->heap, thread);
+    thread_object_describe(walk->source.jvm->heap, thread);
     addrmap_add(&walk->listed, object, 0);
 }
 
-/* While it yields, a thread's frames are copied into its chunk, and can be in both places. */
-static bool is_being_frozen(const struct frame *frames, size_t count)
+static size_t count_above_entry(const frame_stack *frames)
 {
-    for (size_t i = 0; i < count; i++)
-        if (frames[i].site)
-            return strcmp(frames[i].site->calls[0].frame.function,
-                          "jdk.internal.vm.Continuation.doYield") == 0;
-    return false;
+    size_t count = 0;
+    while (count < frames->count &&
+           !(frames->items[count].site && frames->items[count].site->kind == SITE_CONTINUATION))
+        count++;
+    return count;
 }
 
 /* Gives the frames above the continuation's entry to the virtual thread, and returns their count.
  */
 static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *carrier)
 {
-    const struct stack *stack = &walk->stack;
-    const struct frame *frames = stack->frames.items;
+    struct stack *stack = &walk->stack;
+    struct frame *frames = stack->frames.items;
     const uint64_t object = vthread_mounted_on(walk->source.jvm->heap, carrier->java.vm_thread);
-    size_t count = 0;
-    while (count < stack->frames.count &&
-           !(frames[count].site && frames[count].site->kind == SITE_CONTINUATION))
-        count++;
-    const bool has_entry = count < stack->frames.count;
-    if (!object && has_entry && frames[count].after_frozen && !stack->lost) {
-        walk->stack.lost = "frames of a continuation are frozen in the heap";
-        walk->stack.frames.items[count].after_gap = true;
+    size_t above = count_above_entry(&stack->frames);
+    const bool has_entry = above < stack->frames.count;
+    if (!object && has_entry && frames[above].after_frozen && !stack->lost) {
+        stack->lost = "frames of a continuation are frozen in the heap";
+        frames[above].after_gap = true;
     }
     if (!object)
         return 0;
@@ -119,19 +118,20 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
     VEC_PUSH(&walk->mounted, thread);
     thread->java.carrier = carrier;
     carrier->java.mounted = thread;
+
     /* Without an entry it is about to run, or has just stopped: all of its frames are frozen. */
     if (!has_entry && !stack->lost)
-        count = 0;
-    describe_frames(walk, frames, count, thread);
-    const char *lost = stack->lost;
-    bool has_frozen_frames = !lost || has_entry;
-    if (has_entry && is_being_frozen(frames, count)) {
-        has_frozen_frames = false;
-        if (frames[count].after_frozen)
-            lost = "its frames were being frozen";
+        above = 0;
+    /* They are read even if they will not be shown, since a survey loses what a walk does not. */
+    const char *lost = walk_frozen_frames(walk, object);
+    size_t shown = above;
+    if (has_entry ? !chunk_walk_join(frames, &shown, &walk->frozen) : stack->lost != NULL) {
+        walk->frozen.count = 0;
+        lost = FRAMES_IN_TRANSIT;
     }
-    finish_virtual_thread(walk, thread, object, has_frozen_frames, lost);
-    return count;
+    describe_frames(walk, frames, shown, thread);
+    finish_virtual_thread(walk, thread, object, stack->lost ? stack->lost : lost);
+    return above;
 }
 
 static struct report_thread *add_platform_thread(struct report *report, const struct target *target,
@@ -191,7 +191,8 @@ static void finish_java(struct walk *walk)
     vthreads_list(heap, &objects);
     VEC_EACH (object, &objects)
         if (!addrmap_find(&walk->listed, *object))
-            finish_virtual_thread(walk, report_add_thread(walk->report), *object, true, NULL);
+            finish_virtual_thread(walk, report_add_thread(walk->report), *object,
+                                  walk_frozen_frames(walk, *object));
     VEC_FREE(&objects);
     lock_owners_find(heap);
     safepoint_describe(heap);
@@ -258,6 +259,7 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
     jvm_close(jvm);
     VEC_FREE(&java_threads);
     VEC_FREE(&walk.stack.frames);
+    VEC_FREE(&walk.frozen);
     VEC_FREE(&walk.described);
     VEC_FREE(&walk.mounted);
     addrmap_free(&walk.listed);

@@ -56,3 +56,17 @@ check() {
     holds 'thread("task") and thread("pinned") and all(.threads[]; .name != "sleeping")'
     holds 'any(.warnings[]; contains("jdk.trackAllThreads=true"))'
 }
+
+@test "threads that mount without rest have whole stacks, or say that they do not" {
+    local jdk named='def named($name): [.frames[] | select(.function // "" | endswith($name))] | length;'
+    for jdk in 21 25; do
+        use_jdk $jdk
+        start_java -Djdk.virtualThreadScheduler.parallelism=4 Mounting
+        sample "${SAMPLES:-20}"
+        stop_started
+        holds "$named"'[.[].threads[] | select(.java.virtual)] | (map(select(.end == "complete")) |
+            all(named(".churn") == 1 and named(".enter") == 1 and named(".yield0") <= 1)) as $whole |
+            $whole and (map(select(.end != "complete")) | length) * 8 <= length'
+        holds "$named"'all(.[].threads[] | select(.java.virtual | not); named(".step") == 0)'
+    done
+}
