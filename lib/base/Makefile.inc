@@ -17,3 +17,4 @@ libinternal_a_SOURCES += lib/base/text.c lib/base/text.h
 libinternal_a_SOURCES += lib/base/vec.c lib/base/vec.h
 libinternal_a_SOURCES += lib/base/workers.c lib/base/workers.h
 libinternal_a_SOURCES += lib/base/write.c lib/base/write.h
+libinternal_a_SOURCES += lib/base/leb128.h

@@ -1,7 +1,10 @@
 #include "native/cfi.h"
 
+#include "native/cfi_source.h"
 #include "native/debug_file.h"
-#include "native/dwarf_sections.h"
+#include "target/frame_index.h"
+
+enum { X86_64_RBX = 3 };
 
 struct cfi_call {
     const struct target *target;
@@ -11,23 +14,6 @@ struct cfi_call {
     struct registers *caller;
     bool is_first, stepped;
 };
-
-static int find_elf(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
-                    char **path, Elf **elf)
-{
-    (void)module, (void)name, (void)base, (void)path;
-    const struct cfi_session *session = *slot;
-    *elf = elf_begin(-1, ELF_C_READ, session->file->elf); /* One more reference. */
-    return -1;
-}
-
-static int find_no_debug_file(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
-                              const char *file, const char *link, GElf_Word checksum, char **path)
-{
-    (void)module, (void)slot, (void)name, (void)base, (void)file, (void)link, (void)checksum,
-        (void)path;
-    return -1;
-}
 
 static pid_t no_next_thread(Dwfl *dwfl, void *native, void **thread)
 {
@@ -62,71 +48,26 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     return true;
 }
 
-static bool open_session(struct library *library, struct cfi_session *session,
-                         const struct opened_elf *file)
+void cfi_close(struct library *library)
 {
-    static const Dwfl_Callbacks FILES = {.find_elf = find_elf,
-                                         .find_debuginfo = find_no_debug_file};
+    for (size_t i = 0; i < ARRAY_SIZE(library->cfi); i++)
+        cfi_source_close(library->cfi[i]);
+}
+
+static struct cfi_source *source_of(struct library *library, enum cfi_origin origin)
+{
     static const Dwfl_Thread_Callbacks THREADS = {.next_thread = no_next_thread,
                                                   .get_thread = get_thread,
                                                   .memory_read = read_word,
                                                   .set_initial_registers = set_registers};
-    if (session->tried)
-        return session->module != NULL;
-    *session = (struct cfi_session){.tried = true, .file = file};
-    const struct module *module = library->module;
-    const struct elf_segment *first = file ? elf_file_segment(&file->parts, PT_LOAD) : NULL;
-    if (!first || file->parts.header.machine != library->native->target->arch->elf_machine ||
-        !(session->dwfl = dwfl_begin(&FILES)))
-        return false;
-    /* libdwfl takes a module's start for the aligned address of its first segment. */
-    Dwfl_Module *reported =
-        dwfl_report_module(session->dwfl, module->path,
-                           module->bias + (first->address & -first->alignment), module->end);
-    void **slot;
-    if (!reported)
-        return false;
-    dwfl_module_info(reported, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
-    *slot = session;
-    dwfl_report_end(session->dwfl, NULL, NULL);
-    if (dwfl_attach_state(session->dwfl, file->elf, 1, &THREADS, library->native))
-        session->module = reported;
-    return session->module != NULL;
-}
-
-void cfi_close(struct library *library)
-{
-    dwfl_end(library->own_cfi.dwfl);
-    dwfl_end(library->debug_cfi.dwfl);
-}
-
-static Dwarf_Frame *find_in_session(struct native *native, const struct cfi_session *session,
-                                    uint64_t address)
-{
-    Dwarf_Frame *frame;
-    Dwarf_Addr bias;
-    Dwarf_CFI *cfi = dwfl_module_eh_cfi(session->module, &bias);
-    if (cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0)
-        return frame;
-    if (!opened_elf_has_dwarf(session->file, "frame"))
-        return NULL;
-    dwarf_sections_prepare(session->file, &native->arena);
-    cfi = dwfl_module_dwarf_cfi(session->module, &bias);
-    return cfi && dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0 ? frame : NULL;
-}
-
-static Dwarf_Frame *find_frame(struct library *library, uint64_t address, struct cfi_rule *rule)
-{
-    rule->session = &library->own_cfi;
-    Dwarf_Frame *frame = open_session(library, rule->session, library_best_image(library))
-                             ? find_in_session(library->native, rule->session, address)
-                             : NULL;
-    if (frame || !opened_elf_has_dwarf(debug_file_of(library), "frame"))
-        return frame;
-    rule->session = &library->debug_cfi;
-    return open_session(library, rule->session, debug_file_of(library))
-               ? find_in_session(library->native, rule->session, address)
-               : NULL;
+    if (origin == library->cfi_tried) {
+        library->cfi_tried++;
+        library->cfi[origin] = cfi_source_open(
+            library,
+            origin == CFI_DEBUG_FILE ? debug_file_of(library) : library_best_image(library),
+            origin == CFI_EH_FRAME, &THREADS);
+    }
+    return library->cfi[origin];
 }
 
 enum saving { SAVED, SAME_VALUE, UNDEFINED };
@@ -147,18 +88,25 @@ const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address)
     if (rule)
         return rule;
     rule = addrmap_add(&native->rules, address, sizeof *rule);
-    AUTO_FREE Dwarf_Frame *frame = find_frame(library, address, rule);
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    for (enum cfi_origin origin = 0; origin < CFI_ORIGIN_COUNT && !frame; origin++) {
+        rule->source = source_of(library, origin);
+        frame = cfi_source_find(rule->source, address);
+    }
+    const struct arch *arch = native->target->arch;
     bool is_signal_frame = false;
     const int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
     if (!frame || return_register < 0 || return_register >= MAX_REGISTERS)
         return rule;
+    const enum saving return_address = saving_of(frame, return_register);
+    /* Where no register holds it, a return address that stays the same would repeat the frame. */
+    if (return_address == SAME_VALUE && return_register >= arch->register_count)
+        return rule;
     rule->found = true;
     rule->is_signal_frame = is_signal_frame;
     rule->return_register = (uint8_t)return_register;
-    rule->is_outermost = saving_of(frame, return_register) == UNDEFINED;
-    for (int i = 0; i < MAX_REGISTERS; i++)
-        if (native->target->arch->callee_saved >> i & 1 && saving_of(frame, i) != SAVED)
-            rule->untouched |= UINT32_C(1) << i;
+    rule->is_outermost = return_address == UNDEFINED;
+    rule->keeps_rbx = arch->id == ARCH_X86_64 && saving_of(frame, X86_64_RBX) == UNDEFINED;
     return rule;
 }
 
@@ -175,9 +123,9 @@ static int take_caller(Dwfl_Frame *frame, void *context)
     call->stepped = dwfl_frame_pc(frame, &call->caller->pc, NULL);
     for (unsigned i = 0; i < arch->register_count; i++) {
         Dwarf_Word value = call->frame->values[i];
-        /* libdwfl's defaults for x86-64 lose rbx. */
-        if (call->rule->untouched >> i & 1 ? registers_has(call->frame, i)
-                                           : wanted >> i & 1 && !dwfl_frame_reg(frame, i, &value))
+        if (i == X86_64_RBX && call->rule->keeps_rbx
+                ? registers_has(call->frame, i)
+                : wanted >> i & 1 && !dwfl_frame_reg(frame, i, &value))
             registers_set(call->caller, i, value);
     }
     return DWARF_CB_ABORT;
@@ -190,32 +138,20 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
     struct cfi_call call = {
         native->target, cfi_rule_at(library, address), address, frame, caller, true, false};
     *caller = (struct registers){0};
-    if (!call.rule->found || !call.rule->session->dwfl)
+    if (!call.rule->found)
         return false;
     native->cfi_call = &call;
-    dwfl_getthread_frames(call.rule->session->dwfl, 1, take_caller, &call);
+    dwfl_getthread_frames(cfi_source_dwfl(call.rule->source), 1, take_caller, &call);
     native->cfi_call = NULL;
     return call.stepped && registers_has(caller, native->target->arch->sp);
 }
 
 bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high)
 {
-    enum { HEADER_SIZE = 12, ENTRY_SIZE = 8 };
-    const struct elf_section *index =
-        opened_elf_section(library_best_image(library), ".eh_frame_hdr");
-    if (!index || index->size < HEADER_SIZE || span_uint(index->bytes, 0, 4) != USUAL_EH_FRAME_HDR)
-        return true;
-    const uint64_t base = library->module->bias + index->address;
-    for (size_t first = 0, end = (index->size - HEADER_SIZE) / ENTRY_SIZE; first < end;) {
-        const size_t middle = first + (end - first) / 2;
-        const uint64_t offset = span_uint(index->bytes, HEADER_SIZE + middle * ENTRY_SIZE, 4);
-        const uint64_t start = base + (uint64_t)sign_extend(offset, 4);
-        if (start <= low)
-            first = middle + 1;
-        else if (start > high)
-            end = middle;
-        else
-            return true;
-    }
-    return false;
+    const struct elf_image *image = library_best_image(library);
+    const struct frame_index index = image ? frame_index_of(&image->elf) : (struct frame_index){0};
+    const uint64_t bias = library->module->bias;
+    struct frame_index_entry entry;
+    return !index.count ||
+           (frame_index_find(&index, high - bias, &entry) && entry.start + bias > low);
 }

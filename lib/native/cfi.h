@@ -7,10 +7,10 @@
 struct cfi_rule {
     bool found;
     bool is_signal_frame;
-    bool is_outermost;  /* The return address is declared undefined. */
-    uint32_t untouched; /* The callee-saved registers that it has no rule for. */
+    bool is_outermost; /* The return address is declared undefined. */
+    bool keeps_rbx;    /* It has no rule for it, which libdwfl takes to mean that it is lost. */
     uint8_t return_register;
-    struct cfi_session *session;
+    struct cfi_source *source;
 };
 
 /* For the instruction at `address`, from the module or else its debug file. Cached. */

@@ -1,18 +1,16 @@
 #include "native/debug_file.h"
 
 #include "base/hex.h"
-#include "input/input.h"
+#include "input/file.h"
 #include "native/debuginfod.h"
+#include "native/unpack.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <zlib.h>
 
-enum { MAX_EMBEDDED_SIZE = 256 * MIB, UNPACK_STEP = 64 * KIB };
-
 struct wanted {
     struct library *library;
-    struct opened_elf *file;
+    struct elf_image *file;
     struct span build_id;
     const char *name; /* Without a folder. */
     bool has_checksum;
@@ -21,9 +19,9 @@ struct wanted {
 
 static bool matches(const struct wanted *wanted)
 {
-    const struct opened_elf *file = wanted->file;
+    const struct elf_image *file = wanted->file;
     if (wanted->build_id.size)
-        return opened_elf_has_build_id(file, wanted->build_id);
+        return elf_image_has_build_id(file, wanted->build_id);
     return wanted->has_checksum &&
            crc32_z(0, file->bytes.data, file->bytes.size) == wanted->checksum;
 }
@@ -32,8 +30,7 @@ static bool matches(const struct wanted *wanted)
 static bool is_useful(const struct wanted *wanted)
 {
     return wanted->file == &wanted->library->shared_debug_file ||
-           opened_elf_section(wanted->file, ".symtab") ||
-           opened_elf_has_dwarf(wanted->file, "info");
+           elf_image_section(wanted->file, ".symtab") || unpack_find_dwarf(wanted->file, "info");
 }
 
 static bool try_path(const struct wanted *wanted, const char *format, ...) PRINTF_LIKE(2);
@@ -44,20 +41,20 @@ static bool try_path(const struct wanted *wanted, const char *format, ...)
     AUTO_FREE char *path = xvasprintf(format, arguments);
     va_end(arguments);
     struct library *library = wanted->library;
-    struct opened_elf *file = wanted->file;
+    struct elf_image *file = wanted->file;
     struct stat status;
-    const int fd = file_open_regular(path, &status);
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
     if (fd < 0) {
         if (errno == EINVAL || errno == EACCES)
             library_note(library, "%s is not a readable, regular file", path);
         return false;
     }
-    opened_elf_map(file, fd, arena_strdup(&library->native->arena, path));
-    if (!file->elf || !matches(wanted))
+    file->path = arena_strdup(&library->native->arena, path);
+    if (!elf_image_map(file, fd) || !matches(wanted))
         library_note(library, "%s is from another build, or damaged", path);
     else if (is_useful(wanted))
         return true;
-    opened_elf_close(file);
+    elf_image_unmap(file);
     return false;
 }
 
@@ -101,8 +98,7 @@ static bool search_beside_executable(const struct wanted *wanted)
     VEC_EACH (module, &native->target->modules) {
         if (!module->is_executable)
             continue;
-        const struct opened_elf *file =
-            library_image(library_at(native, module->start), IMAGE_FILE);
+        const struct elf_image *file = library_image(library_at(native, module->start), IMAGE_FILE);
         return search_beside(wanted, "", file ? file->path : module->path);
     }
     return false;
@@ -122,7 +118,7 @@ static void read_link(struct wanted *wanted)
 {
     struct library *library = wanted->library;
     const struct elf_section *section =
-        opened_elf_section(library_best_image(library), ".gnu_debuglink");
+        elf_image_section(library_best_image(library), ".gnu_debuglink");
     struct cursor link = cursor_at(section ? section->bytes : (struct span){0}, 0);
     const char *name = cursor_string(&link);
     link = cursor_at(link.span, align_up(link.position, 4));
@@ -137,24 +133,24 @@ static bool search_everywhere(struct wanted *wanted)
 {
     struct library *library = wanted->library;
     const char *path = library->module->path;
+    const struct elf_image *own = library->images[IMAGE_FILE];
     read_link(wanted);
     return (wanted->build_id.size || wanted->has_checksum) &&
-           (search_debug_folders(wanted) ||
-            search_beside(wanted, "", library->images[IMAGE_FILE].path) ||
+           (search_debug_folders(wanted) || search_beside(wanted, "", own ? own->path : NULL) ||
             search_beside(wanted, library->native->options.sysroot, path) ||
             search_beside(wanted, "", path) || search_beside_executable(wanted) ||
             search_unstripped_copy(wanted) ||
             debuginfod_fetch(library, FETCH_DEBUG_FILE, wanted->build_id, wanted->file));
 }
 
-const struct opened_elf *debug_file_of(struct library *library)
+const struct elf_image *debug_file_of(struct library *library)
 {
-    struct opened_elf *file = &library->debug_file;
+    struct elf_image *file = &library->debug_file;
     struct wanted wanted = {library, file, .build_id = library->module->build_id};
     if (!file->sought && search_everywhere(&wanted))
         module_set_debug_file(library->native->target, library->module, file->path);
     file->sought = true;
-    return file->elf ? file : NULL;
+    return file->bytes.data ? file : NULL;
 }
 
 /* The link names the place where a package installs the file, which --debug-dir stands in for. */
@@ -168,17 +164,17 @@ static bool search_moved_link(const struct wanted *wanted, const char *path)
     return false;
 }
 
-const struct opened_elf *debug_file_shared(struct library *library, const struct opened_elf *user,
-                                           struct span link_bytes)
+const struct elf_image *debug_file_shared(struct library *library, const struct elf_image *user,
+                                          struct span link_bytes)
 {
-    struct opened_elf *file = &library->shared_debug_file;
+    struct elf_image *file = &library->shared_debug_file;
     struct cursor link = cursor_at(link_bytes, 0);
     const char *path = cursor_string(&link);
     const struct span id = span_slice(link.span, link.position, cursor_remaining(&link));
     if (!path || !id.size || id.size > MAX_BUILD_ID)
         return NULL;
-    if (file->elf)
-        return opened_elf_has_build_id(file, id) ? file : NULL;
+    if (file->bytes.data)
+        return elf_image_has_build_id(file, id) ? file : NULL;
     const struct wanted wanted = {library, file, id, .name = lbasename(path)};
     const char *sysroot = library->native->options.sysroot;
     /* A relative link counts from the real file, and a build id's entry is often a symlink. */
@@ -195,30 +191,9 @@ const struct opened_elf *debug_file_shared(struct library *library, const struct
     return NULL;
 }
 
-const struct opened_elf *debug_file_embedded(struct library *library)
+const struct elf_image *debug_file_embedded(struct library *library)
 {
-    const struct elf_section *section =
-        opened_elf_section(library_best_image(library), ".gnu_debugdata");
-    if (!section)
-        return NULL;
-    const struct span packed = section->bytes;
-    struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    byte_buffer bytes = {0};
-    archive_read_support_filter_xz(archive);
-    archive_read_support_format_raw(archive);
-    bool more = archive_read_open_memory(archive, packed.data, packed.size) == ARCHIVE_OK &&
-                archive_read_next_header(archive, &entry) == ARCHIVE_OK;
-    while (more && bytes.count < MAX_EMBEDDED_SIZE) {
-        VEC_RESERVE(&bytes, bytes.count + UNPACK_STEP);
-        const ssize_t size = archive_read_data(archive, bytes.items + bytes.count, UNPACK_STEP);
-        more = size > 0;
-        bytes.count += more ? (size_t)size : 0;
-    }
-    archive_read_free(archive);
-    opened_elf_open(
-        &library->mini_debug,
-        (struct span){arena_copy(&library->native->arena, bytes.items, bytes.count), bytes.count});
-    VEC_FREE(&bytes);
-    return library->mini_debug.elf ? &library->mini_debug : NULL;
+    struct elf_image *file = &library->mini_debug;
+    file->bytes = unpack_embedded(library, library_best_image(library));
+    return elf_file_parse(file->bytes, &file->elf) ? file : NULL;
 }

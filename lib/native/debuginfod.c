@@ -28,7 +28,7 @@ static const char *start_client(struct debuginfod *out)
 }
 
 bool debuginfod_fetch(struct library *library, enum fetched_kind kind, struct span build_id,
-                      struct opened_elf *out)
+                      struct elf_image *out)
 {
     struct native *native = library->native;
     if (!native->options.debuginfod || !build_id.size)
@@ -43,15 +43,16 @@ bool debuginfod_fetch(struct library *library, enum fetched_kind kind, struct sp
         return false;
     }
     AUTO_FREE char *path = NULL;
-    const int fd = server->find[kind](server->client, build_id.data, (int)build_id.size, &path);
+    AUTO_CLOSE const int fd =
+        server->find[kind](server->client, build_id.data, (int)build_id.size, &path);
     if (fd < 0) {
         library_note(library, "debuginfod: %s", fd == -ENOENT ? "no server has it" : strerror(-fd));
         return false;
     }
-    opened_elf_map(out, fd, arena_strdup(&native->arena, path));
-    if (opened_elf_has_build_id(out, build_id))
+    out->path = arena_strdup(&native->arena, path);
+    if (elf_image_map(out, fd) && elf_image_has_build_id(out, build_id))
         return true;
-    opened_elf_close(out);
+    elf_image_unmap(out);
     library_note(library, "debuginfod: %s is not the file that was asked for", path);
     return false;
 }

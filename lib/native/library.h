@@ -2,29 +2,14 @@
 #pragma once
 
 #include "base/addrmap.h"
+#include "native/demangle.h"
 #include "native/native.h"
 #include "native/symbol_table.h"
-#include "target/elf_file.h"
 
 #include <elfutils/libdwfl.h>
 
-/* An ELF file that has been opened, or looked for in vain. */
-struct opened_elf {
-    bool sought;
-    struct span bytes;
-    struct elf_file parts; /* Empty for a file with no segments, as dwz writes. */
-    /* The only handle on the bytes: libelf rewrites the header of a section that it unpacks. */
-    Elf *elf;
-    bool is_mapped; /* The bytes are ours to unmap. */
-    const char *path;
-};
-
-struct cfi_session {
-    bool tried;
-    const struct opened_elf *file;
-    Dwfl *dwfl;
-    Dwfl_Module *module; /* NULL if it could not be opened. */
-};
+/* In the order in which they are asked for a rule. */
+enum cfi_origin { CFI_EH_FRAME, CFI_DEBUG_FRAME, CFI_DEBUG_FILE, CFI_ORIGIN_COUNT };
 
 /* In the order in which they are asked for a name. */
 enum symbol_source {
@@ -39,14 +24,15 @@ enum symbol_source {
 struct library {
     struct native *native;
     struct module *module;
-    struct opened_elf images[IMAGE_MEMORY + 1];
-    struct opened_elf downloaded, debug_file, shared_debug_file, mini_debug;
+    const struct elf_image *images[IMAGE_MEMORY + 1]; /* Those that were sought, and found. */
+    struct elf_image downloaded, debug_file, shared_debug_file, mini_debug;
     const char *debug_log; /* What went wrong with debug files; starts with "; ". */
 
-    struct cfi_session own_cfi, debug_cfi;
+    struct cfi_source *cfi[CFI_ORIGIN_COUNT];
+    size_t cfi_tried;
 
     struct symbol_table tables[SYMBOL_SOURCE_COUNT];
-    const struct opened_elf *table_files[SYMBOL_SOURCE_COUNT]; /* NULL where there is no table. */
+    const struct elf_image *table_files[SYMBOL_SOURCE_COUNT]; /* NULL where there is no table. */
     size_t sources_tried;
 
     bool sought_own_lines, sought_other_lines;
@@ -64,28 +50,21 @@ struct native {
     struct addrmap described[2][2]; /* [with lines][interrupted] */
     struct cfi_call *cfi_call;      /* The step under way. */
     struct debuginfod *debuginfod;
+    struct demangler demangler;
+    VEC(uint8_t *) unpacked;
+    uint64_t unpacked_size;
     struct arena arena;
 };
 
 /* NULL if no module holds the address. */
 struct library *library_at(const struct native *native, uint64_t address);
 /* NULL if there is none of that origin. */
-const struct opened_elf *library_image(struct library *library, enum image_origin origin);
-/* The first of the sidecar's image, the file, a download and the image in memory; or NULL. */
-const struct opened_elf *library_best_image(struct library *library);
+const struct elf_image *library_image(struct library *library, enum image_origin origin);
+/* The first with sections, of the sidecar's image, the file, a download and the image in memory;
+ * or NULL. */
+const struct elf_image *library_best_image(struct library *library);
 /* The header of the code section at the target's address; NULL if unknown. */
 const struct elf_section *library_code_section(struct library *library, uint64_t address);
 /* Adds a clause to what --explain says about the module. */
 void library_note(struct library *library, const char *format, ...) PRINTF_LIKE(2);
 void library_close_files(struct library *library);
-
-/* Leaves `file->elf` NULL unless the bytes are ELF. They must be writable, and outlive it. */
-void opened_elf_open(struct opened_elf *file, struct span bytes);
-/* The same for a whole file. Closes `fd`. */
-void opened_elf_map(struct opened_elf *file, int fd, const char *path);
-void opened_elf_close(struct opened_elf *file);
-bool opened_elf_has_build_id(const struct opened_elf *file, struct span id);
-/* The first section with that name and with contents; `file` may be NULL. */
-const struct elf_section *opened_elf_section(const struct opened_elf *file, const char *name);
-/* Whether it has ".debug_" and that ending, compressed in either way or not. */
-bool opened_elf_has_dwarf(const struct opened_elf *file, const char *ending);

@@ -1,13 +1,15 @@
 #include "native/line_index.h"
 
-#include "base/vec.h"
+#include "native/dwarf_file.h"
 
 #include <dwarf.h>
 
 enum {
-    MAX_UNITS = 1 << 20,
-    MAX_RANGES = 1 << 24,  /* In one list. */
-    MAX_ENTRIES = 1 << 26, /* That are visited in one file. */
+    MAX_UNITS = 1 << 18,
+    MAX_ABBREVIATION_BYTES = 64 * MIB, /* libdw keeps a copy for each unit, ten times as large. */
+    MAX_LINE_BYTES = 32 * MIB,         /* And up to 130 bytes for each of these. */
+    MAX_RANGES = 1 << 24,              /* In one list. */
+    MAX_ENTRIES = 1 << 26,             /* That are visited in one file. */
     MAX_NESTING = 64,
     DISCARDED_BELOW = 2, /* Linkers move discarded code to 0, or to 1. */
 };
@@ -22,15 +24,16 @@ typedef VEC(struct piece) piece_list;
 struct unit {
     Dwarf_Die die;
     uint64_t discarded_end; /* Below it, the unit's line table mixes dead and live code. */
-    bool is_indexed;
+    bool is_indexed, has_lines;
     piece_list functions;
 };
 
 struct line_index {
-    Dwarf *dwarf, *shared;
+    struct library *library;
+    struct dwarf_file file, shared;
     VEC(struct unit) units;
     piece_list pieces;
-    size_t visited;
+    uint64_t visited, line_bytes;
 };
 
 static int compare_pieces(const void *left, const void *right)
@@ -59,22 +62,54 @@ static void add_pieces(struct line_index *index, struct unit *unit, Dwarf_Die *d
     }
 }
 
-struct line_index *line_index_open(Dwarf *dwarf, Dwarf *shared)
+/* Their headers are measured first, since libdw reads a unit's abbreviations as it finds it. */
+static size_t count_units(struct library *library, const struct dwarf_file *file)
 {
-    struct line_index *index = xcalloc(1, sizeof *index);
-    *index = (struct line_index){.dwarf = dwarf, .shared = shared};
-    if (shared)
-        dwarf_setalt(dwarf, shared);
+    uint64_t bytes = 0;
+    size_t count = 0, header_size;
+    for (Dwarf_Off at = 0, next, table; dwarf_next_unit(file->dwarf, at, &next, &header_size, NULL,
+                                                        &table, NULL, NULL, NULL, NULL) == 0;
+         at = next) {
+        bytes += dwarf_file_abbreviations_size(file, table, at + header_size);
+        if (++count > MAX_UNITS || bytes > MAX_ABBREVIATION_BYTES) {
+            library_note(library, "its DWARF is past the limit on units");
+            return SIZE_MAX;
+        }
+    }
+    return count;
+}
+
+static void add_units(struct line_index *index, size_t count)
+{
     Dwarf_CU *at = NULL;
+    uint8_t type;
     struct unit unit = {0};
-    while (index->units.count < MAX_UNITS &&
-           dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0) {
+    while (count-- &&
+           dwarf_get_units(index->file.dwarf, at, &at, NULL, &type, &unit.die, NULL) == 0) {
+        if (type != DW_UT_compile && type != DW_UT_partial && type != DW_UT_skeleton)
+            continue;
         VEC_PUSH(&index->units, unit);
-        if (unit.die.addr)
-            add_pieces(index, VEC_LAST(&index->units), &unit.die, index->units.count - 1,
-                       &index->pieces);
+        add_pieces(index, VEC_LAST(&index->units), &unit.die, index->units.count - 1,
+                   &index->pieces);
     }
     VEC_SORT(&index->pieces, compare_pieces);
+}
+
+struct line_index *line_index_open(struct library *library, const struct elf_image *image,
+                                   const struct elf_image *shared)
+{
+    struct line_index *index = xcalloc(1, sizeof *index);
+    index->library = library;
+    index->file = dwarf_file_open(library, image);
+    if (shared)
+        index->shared = dwarf_file_open(library, shared);
+    const size_t count = count_units(library, &index->file);
+    if (!count || count == SIZE_MAX || count_units(library, &index->shared) == SIZE_MAX) {
+        line_index_close(index);
+        return NULL;
+    }
+    dwarf_setalt(index->file.dwarf, index->shared.dwarf);
+    add_units(index, count);
     return index;
 }
 
@@ -86,8 +121,8 @@ void line_index_close(struct line_index *index)
         VEC_FREE(&unit->functions);
     VEC_FREE(&index->units);
     VEC_FREE(&index->pieces);
-    dwarf_end(index->dwarf);
-    dwarf_end(index->shared);
+    dwarf_file_close(&index->file);
+    dwarf_file_close(&index->shared);
     free(index);
 }
 
@@ -118,8 +153,40 @@ static void add_functions(struct line_index *index, struct unit *unit, Dwarf_Die
     }
 }
 
+static bool admit_lines(struct line_index *index, Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
+        return false;
+    const uint64_t size = dwarf_file_lines_size(&index->file, offset);
+    if (size > MAX_LINE_BYTES - index->line_bytes) {
+        library_note(index->library, "its DWARF is past the limit on line tables");
+        return false;
+    }
+    index->line_bytes += size;
+    return true;
+}
+
+static bool find_inner_scope(struct line_index *index, Dwarf_Die *parent, uint64_t address,
+                             Dwarf_Die *out)
+{
+    Dwarf_Addr base, start, end;
+    for (bool more = dwarf_child(parent, out) == 0; more && index->visited++ < MAX_ENTRIES;
+         more = dwarf_siblingof(out, out) == 0) {
+        const int tag = dwarf_tag(out);
+        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
+            continue;
+        for (ptrdiff_t at = 0; index->visited++ < MAX_ENTRIES &&
+                               (at = dwarf_ranges(out, at, &base, &start, &end)) > 0;)
+            if (address >= start && address < end)
+                return true;
+    }
+    return false;
+}
+
 bool line_index_find(struct line_index *index, uint64_t address, Dwarf_Die *unit_die,
-                     Dwarf_Die *function)
+                     Dwarf_Die scopes[MAX_SCOPE_DEPTH], size_t *count)
 {
     const struct piece *piece = find_piece(&index->pieces, address);
     if (!piece)
@@ -127,12 +194,16 @@ bool line_index_find(struct line_index *index, uint64_t address, Dwarf_Die *unit
     struct unit *unit = &index->units.items[piece->owner];
     if (!unit->is_indexed) {
         unit->is_indexed = true;
+        unit->has_lines = admit_lines(index, &unit->die);
         add_functions(index, unit, &unit->die, 0);
         VEC_SORT(&unit->functions, compare_pieces);
     }
     *unit_die = unit->die;
     piece = find_piece(&unit->functions, address);
-    if (!piece || !dwarf_offdie(index->dwarf, piece->owner, function))
-        *function = (Dwarf_Die){0};
-    return address >= unit->discarded_end;
+    *count = piece && dwarf_offdie(index->file.dwarf, piece->owner, scopes);
+    while (*count && *count < MAX_SCOPE_DEPTH &&
+           find_inner_scope(index, &scopes[*count - 1], address, &scopes[*count]))
+        ++*count;
+    /* A search that was cut short would give a function the line of a call inlined in it. */
+    return unit->has_lines && address >= unit->discarded_end && index->visited < MAX_ENTRIES;
 }

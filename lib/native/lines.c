@@ -1,41 +1,26 @@
 #include "native/lines.h"
 
 #include "native/debug_file.h"
-#include "native/demangle.h"
-#include "native/dwarf_sections.h"
 #include "native/line_index.h"
+#include "native/unpack.h"
 
 #include <dwarf.h>
 
-enum { MAX_SCOPE_DEPTH = 256 };
-
-static Dwarf *open_dwarf(const struct library *library, const struct opened_elf *file)
+static struct line_index *open_lines(struct library *library, const struct elf_image *file)
 {
-    dwarf_sections_prepare(file, &library->native->arena);
-    return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-}
-
-static struct line_index *open_lines(struct library *library, const struct opened_elf *file)
-{
-    if (!opened_elf_has_dwarf(file, "info"))
+    if (!unpack_find_dwarf(file, "info"))
         return NULL;
-    /* Left to itself, libdw would open whatever path the file names. */
-    const struct elf_section *link = opened_elf_section(file, ".gnu_debugaltlink");
-    const struct opened_elf *shared = link ? debug_file_shared(library, file, link->bytes) : NULL;
-    Dwarf *shared_dwarf = shared ? open_dwarf(library, shared) : NULL;
-    Dwarf *dwarf = shared_dwarf || !link ? open_dwarf(library, file) : NULL;
-    if (dwarf)
-        return line_index_open(dwarf, shared_dwarf);
-    dwarf_end(shared_dwarf);
-    return NULL;
+    const struct elf_section *link = elf_image_section(file, ".gnu_debugaltlink");
+    const struct elf_image *shared = link ? debug_file_shared(library, file, link->bytes) : NULL;
+    return shared || !link ? line_index_open(library, file, shared) : NULL;
 }
 
 /* A sidecar keeps only the header of DWARF that is too large for it. */
-static const struct opened_elf *image_with_own_dwarf(struct library *library)
+static const struct elf_image *image_with_own_dwarf(struct library *library)
 {
-    const struct opened_elf *image = library_best_image(library);
+    const struct elf_image *image = library_best_image(library);
     if (image)
-        VEC_EACH (section, &image->parts.sections)
+        VEC_EACH (section, &image->elf.sections)
             if (!section->bytes.data && (strcmp(section->name, ".debug_info") == 0 ||
                                          strcmp(section->name, ".zdebug_info") == 0))
                 return library_image(library, IMAGE_FILE);
@@ -58,17 +43,6 @@ static struct line_index *find_lines(struct library *library, bool search)
     return library->other_lines;
 }
 
-static bool find_inner_scope(Dwarf_Die *parent, uint64_t address, Dwarf_Die *out)
-{
-    for (bool more = dwarf_child(parent, out) == 0; more; more = dwarf_siblingof(out, out) == 0) {
-        const int tag = dwarf_tag(out);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(out, address) > 0)
-            return true;
-    }
-    return false;
-}
-
 static uint32_t number_of(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
@@ -77,19 +51,19 @@ static uint32_t number_of(Dwarf_Die *die, unsigned name)
     return (uint32_t)value;
 }
 
-static const char *name_of(Dwarf_Die *die, struct arena *arena)
+static const char *name_of(const struct library *library, Dwarf_Die *die, struct arena *arena)
 {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
     if (!name)
         name = dwarf_diename(die);
-    return name ? demangle_name(arena, name) : NULL;
+    return name ? demangle_name(&library->native->demangler, arena, name) : NULL;
 }
 
 static void set_place(struct report_frame *frame, struct arena *arena, const char *file,
                       uint32_t line)
 {
-    frame->file = arena_strdup(arena, file);
+    frame->file = file ? copy_name(arena, file) : NULL;
     frame->line = file ? line : 0;
 }
 
@@ -100,17 +74,14 @@ void lines_expand(struct library *library, uint64_t address, bool search,
     Dwarf_Die unit, scopes[MAX_SCOPE_DEPTH];
     const uint64_t bias = library->module->bias;
     address -= bias;
-    if (!index || !line_index_find(index, address, &unit, scopes)) {
+    size_t count;
+    if (!index || !line_index_find(index, address, &unit, scopes, &count)) {
         VEC_PUSH(out, function);
         return;
     }
-    size_t count = scopes[0].addr != NULL;
-    while (count && count < MAX_SCOPE_DEPTH &&
-           find_inner_scope(&scopes[count - 1], address, &scopes[count]))
-        count++;
     Dwarf_Addr start;
     if (count && !function.function && dwarf_lowpc(scopes, &start) == 0 &&
-        (function.function = name_of(scopes, arena)))
+        (function.function = name_of(library, scopes, arena)))
         function.offset = function.pc - bias - start;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     int line = 0;
@@ -122,7 +93,7 @@ void lines_expand(struct library *library, uint64_t address, bool search,
         if (dwarf_tag(&scopes[count]) != DW_TAG_inlined_subroutine)
             continue;
         struct report_frame inlined = function;
-        inlined.function = name_of(&scopes[count], arena);
+        inlined.function = name_of(library, &scopes[count], arena);
         inlined.offset = 0;
         inlined.inlined = true;
         if (inlined.function)

@@ -3,7 +3,6 @@
 #include "base/hex.h"
 #include "native/cfi.h"
 #include "native/debuginfod.h"
-#include "native/demangle.h"
 #include "native/line_index.h"
 #include "native/lines.h"
 #include "native/step.h"
@@ -35,7 +34,7 @@ static void describe_afresh(struct native *native, uint64_t pc, bool interrupted
     frame.module = library->path_in_report;
     struct symbol symbol;
     const bool is_named = symbols_find(library, address, &symbol);
-    frame.function = is_named ? demangle_name(arena, symbol.name) : NULL;
+    frame.function = is_named ? demangle_name(&native->demangler, arena, symbol.name) : NULL;
     frame.offset = pc - (is_named ? symbol.start : library->module->start);
     lines_expand(library, address, with_lines, frame, arena, frames);
 }
@@ -114,6 +113,9 @@ void native_close(struct unwinder *unwinder)
         addrmap_free(&native->described[false][interrupted]);
         addrmap_free(&native->described[true][interrupted]);
     }
+    VEC_EACH (bytes, &native->unpacked)
+        free(*bytes);
+    VEC_FREE(&native->unpacked);
     debuginfod_close(native->debuginfod);
     arena_free(&native->arena);
     free(native);

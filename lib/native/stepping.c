@@ -12,11 +12,10 @@ bool stepping_is_code(const struct stepping *stepping, uint64_t address)
         return true;
     /* Some cores list no mapping, or no permissions, for code that they leave out. */
     struct library *library = library_at(stepping->native, address);
-    const struct opened_elf *image = library ? library_best_image(library) : NULL;
+    const struct elf_image *image = library ? library_best_image(library) : NULL;
     if (!image)
         return library && !(mapping && mapping->writable);
-    const struct elf_segment *load =
-        elf_file_load_at(&image->parts, address - library->module->bias);
+    const struct elf_segment *load = elf_file_load_at(&image->elf, address - library->module->bias);
     return load && load->flags & PF_X;
 }
 

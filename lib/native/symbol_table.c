@@ -1,38 +1,16 @@
 #include "native/symbol_table.h"
 
+#include "target/elf_symbol.h"
+
 enum {
     PAGE_SHIFT = 10,
     MAX_PAGES = 1 << 23,
     MAX_SYMBOLS = 1 << 26,
     MAX_FUNCTION_PAGES = 1 << 13,
     MAX_UNSIZED_REACH = 4096,
+    MAX_VISITS = 1 << 16, /* In one search. */
+    MAX_COMPARED_NAME = 1024,
 };
-
-static Elf64_Sym read_symbol(const uint8_t *entry, bool wide)
-{
-    Elf64_Sym symbol;
-    Elf32_Sym narrow;
-    if (wide)
-        return *(Elf64_Sym *)memcpy(&symbol, entry, sizeof symbol);
-    memcpy(&narrow, entry, sizeof narrow);
-    return (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
-                       narrow.st_shndx, narrow.st_value, narrow.st_size};
-}
-
-/* Assembly often gives no type. Mapping symbols and labels have none either, but are local. */
-static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
-{
-    const unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || !symbol->st_name)
-        return false;
-    if (type != STT_NOTYPE)
-        return type == STT_FUNC || type == STT_GNU_IFUNC;
-    if (symbol->st_shndx >= file->sections.count)
-        return false;
-    const struct elf_section *section = &file->sections.items[symbol->st_shndx];
-    return section->flags & SHF_EXECINSTR && symbol->st_value - section->address < section->size &&
-           (symbol->st_size || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL);
-}
 
 bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type,
                        struct range extent)
@@ -42,21 +20,22 @@ bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
         return false;
     *table = (struct symbol_table){
         .strings = elf_file_strings(file, section),
+        .reach = MAX_UNSIZED_REACH,
         .first_page = extent.start >> PAGE_SHIFT,
         .page_count = MIN(((extent.end - extent.start) >> PAGE_SHIFT) + 2, MAX_PAGES)};
     table->pages = xcalloc(table->page_count, sizeof *table->pages);
-    const size_t size = ELF_SIZE(file->header.wide, Sym);
-    const size_t count = MIN(section->bytes.size / size, MAX_SYMBOLS);
+    const size_t count = MIN(elf_symbol_count(file, section), MAX_SYMBOLS);
     VEC_RESERVE(&table->symbols, count);
     for (size_t i = 0; i < count; i++) {
-        const Elf64_Sym symbol = read_symbol(section->bytes.data + i * size, file->header.wide);
+        const Elf64_Sym symbol = elf_symbol_at(file, section, i);
         const uint64_t page = (symbol.st_value >> PAGE_SHIFT) - table->first_page;
-        if (!is_function(file, &symbol) || page >= table->page_count)
+        if (!elf_symbol_is_function(file, &symbol) || page >= table->page_count)
             continue;
         VEC_PUSH(&table->symbols,
                  (struct chained_symbol){symbol.st_value, (uint32_t)MIN(symbol.st_size, UINT32_MAX),
                                          symbol.st_name, table->pages[page],
                                          ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
+        table->reach = MAX(table->reach, symbol.st_size);
         table->pages[page] = (uint32_t)table->symbols.count;
     }
     if (!table->symbols.count)
@@ -73,9 +52,19 @@ void symbol_table_deinit(struct symbol_table *table)
 
 static const char *name_of(const struct symbol_table *table, const struct chained_symbol *symbol)
 {
-    struct cursor cursor = cursor_at(table->strings, symbol->name);
-    const char *name = cursor_string(&cursor);
-    return name ? name : "";
+    return symbol->name < table->strings.size ? (const char *)table->strings.data + symbol->name
+                                              : "";
+}
+
+/* Fewer leading underscores come first, then a shorter name, not counting its version. */
+static uint64_t rank_of(const char *name)
+{
+    const char *version = memchr(name, '@', strnlen(name, MAX_COMPARED_NAME));
+    uint64_t underscores = 0;
+    while (underscores < MAX_COMPARED_NAME && name[underscores] == '_')
+        underscores++;
+    return underscores << 32 |
+           (version ? (size_t)(version - name) : strnlen(name, MAX_COMPARED_NAME));
 }
 
 /* Among aliases, the one that a programmer would write; the order of the table must not matter. */
@@ -87,20 +76,22 @@ static bool is_better(const struct symbol_table *table, const struct chained_sym
     if (symbol->is_local != best->is_local)
         return best->is_local;
     const char *name = name_of(table, symbol), *other = name_of(table, best);
-    int order = compare_u64(strspn(name, "_"), strspn(other, "_"));
-    if (!order)
-        order = compare_u64(strcspn(name, "@"), strcspn(other, "@"));
-    return (order ? order : strcmp(name, other)) < 0;
+    const int order = compare_u64(rank_of(name), rank_of(other));
+    return (order ? order : strncmp(name, other, MAX_COMPARED_NAME)) < 0;
 }
 
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out)
 {
     const uint64_t last = (address >> PAGE_SHIFT) - table->first_page;
     const struct chained_symbol *sized = NULL, *nearest = NULL;
-    for (uint64_t back = 0;
-         last < table->page_count && back <= MIN(last, MAX_FUNCTION_PAGES) && !sized; back++) {
+    const uint64_t pages = MIN((table->reach >> PAGE_SHIFT) + 1, MAX_FUNCTION_PAGES);
+    size_t visits = 0;
+    for (uint64_t back = 0; last < table->page_count && back <= MIN(last, pages) && !sized;
+         back++) {
         for (uint32_t i = table->pages[last - back]; i; i = table->symbols.items[i - 1].next) {
             const struct chained_symbol *symbol = &table->symbols.items[i - 1];
+            if (++visits > MAX_VISITS)
+                return false;
             if (symbol->start > address)
                 continue;
             if (address - symbol->start < symbol->size && is_better(table, symbol, sized))

@@ -23,6 +23,7 @@ struct symbol_table {
     VEC(struct chained_symbol) symbols;
     uint32_t *pages; /* For each, one more than the index of its chain's head. */
     uint64_t first_page, page_count;
+    uint64_t reach; /* No function extends further from its start. */
 };
 
 /* Takes the functions that start in `extent` from the section of that type. False, and empty, if

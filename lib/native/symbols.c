@@ -6,18 +6,17 @@
 
 /* A sidecar has the names of the file that was mapped, but this machine may have that build
  * unstripped. Without a build id only the very same file would be accepted. */
-static const struct opened_elf *file_worth_reading(struct library *library)
+static const struct elf_image *file_worth_reading(struct library *library)
 {
-    const struct opened_elf *sidecar = library_image(library, IMAGE_SIDECAR);
+    const struct elf_image *sidecar = library_image(library, IMAGE_SIDECAR);
     if (!sidecar)
-        return library_image(library, IMAGE_FILE) ? &library->images[IMAGE_FILE]
-                                                  : library_best_image(library);
+        return library_best_image(library);
     return library->module->build_id.size || !library->tables[SYMBOLS_SIDECAR].pages
                ? library_image(library, IMAGE_FILE)
                : NULL;
 }
 
-static const struct opened_elf *file_of(struct library *library, enum symbol_source source)
+static const struct elf_image *file_of(struct library *library, enum symbol_source source)
 {
     switch (source) {
     case SYMBOLS_SIDECAR:
@@ -38,9 +37,9 @@ static const struct symbol_table *table_of(struct library *library, enum symbol_
     const struct module *module = library->module;
     if (source == library->sources_tried) {
         library->sources_tried++;
-        const struct opened_elf *file = file_of(library, source);
+        const struct elf_image *file = file_of(library, source);
         if (file && symbol_table_init(
-                        &library->tables[source], &file->parts,
+                        &library->tables[source], &file->elf,
                         source == SYMBOLS_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB,
                         (struct range){module->start - module->bias, module->end - module->bias}))
             library->table_files[source] = file;
@@ -82,8 +81,8 @@ static const char *remedy_for(const struct library *library)
 {
     if (library->module->path[0] == '[')
         return NULL;
-    if (!library->images[IMAGE_SIDECAR].elf && !library->images[IMAGE_FILE].elf &&
-        !library->downloaded.elf)
+    if (!library->images[IMAGE_SIDECAR] && !library->images[IMAGE_FILE] &&
+        !library->downloaded.bytes.data)
         return library->module->is_executable
                    ? "pass the same build of the program with --exe FILE"
                    : "pass --sysroot DIR, a copy of the files that the process had";
@@ -92,9 +91,9 @@ static const char *remedy_for(const struct library *library)
     return "install its debug package, or pass --debug-dir DIR or --debuginfod";
 }
 
-static const char *place_of(const struct library *library, const struct opened_elf *file)
+static const char *place_of(const struct library *library, const struct elf_image *file)
 {
-    if (file == &library->images[IMAGE_SIDECAR])
+    if (file == library->images[IMAGE_SIDECAR])
         return "the sidecar";
     if (file == &library->mini_debug)
         return "its .gnu_debugdata section";
@@ -110,11 +109,11 @@ void symbols_explain(const struct library *library, struct arena *arena, struct 
     size_t source = 0;
     while (source < SYMBOL_SOURCE_COUNT && !library->table_files[source])
         source++;
-    const struct opened_elf *file =
+    const struct elf_image *file =
         source < SYMBOL_SOURCE_COUNT ? library->table_files[source] : NULL;
     const bool has_all = source < SYMBOLS_DYNAMIC;
     const char *search = module_search_log(library->module);
-    out->symbols = file == &library->images[IMAGE_MEMORY] ? "core" : WORDS[source];
+    out->symbols = file && file == library->images[IMAGE_MEMORY] ? "core" : WORDS[source];
     out->detail = arena_printf(arena, "%s%s%s%s%s%s",
                                has_all ? "function names from "
                                : file  ? "only exported names, from "

@@ -89,10 +89,10 @@ static bool is_in_clone(const struct stepping *stepping, const struct symbol *sy
         if (after && is_in_musl_child(stepping, after))
             return true;
     }
-    /* Only the child makes a call. */
+    /* Only the child makes a call. In musl, `clone` is another function, which calls this one. */
     return symbol && !stepping->interrupted && registers_has(stepping->frame, stepping->arch->fp) &&
            (stepping->arch->has_link_register || !stepping->frame->values[stepping->arch->fp]) &&
-           (strcmp(symbol->name, "__clone") == 0 || strcmp(symbol->name, "clone") == 0);
+           strcmp(symbol->name, "__clone") == 0;
 }
 
 /* Entry code runs straight to a call that never returns; the loader's makes two and jumps on. */
@@ -129,10 +129,10 @@ static bool is_context_start(const struct stepping *stepping)
 bool thread_start_is_here(const struct stepping *stepping, const struct symbol *symbol)
 {
     const struct module *module = stepping->library->module;
-    const struct opened_elf *image = library_best_image(stepping->library);
+    const struct elf_image *image = library_best_image(stepping->library);
     const bool is_loader =
         image && module->bias && module->bias == target_auxv(stepping->target, AT_BASE);
-    const uint64_t entry = is_loader ? module->bias + image->parts.header.entry
+    const uint64_t entry = is_loader ? module->bias + image->elf.header.entry
                                      : target_auxv(stepping->target, AT_ENTRY);
     return (symbol && symbol->start == entry) ||
            (entry - module->start < module->end - module->start &&

@@ -46,7 +46,7 @@ static void adopt_module(struct target *target, const struct sidecar_module *kno
     module.state->file_size = known->file_size;
     module.state->file_hash = known->file_hash;
     module.state->image_hash = known->image_hash;
-    module.state->images[IMAGE_SIDECAR].image.bytes = known->image;
+    module.state->images[IMAGE_SIDECAR].bytes = known->image;
     if (module_read_headers(target, &module))
         module_read_build_id(target, &module);
     if (module.build_id.size == known->build_id.size &&

@@ -5,7 +5,6 @@
 enum {
     MAX_CANDIDATES = 4 * MAX_MODULES,
     MAX_PLACED_BY_FILE = 1024, /* Each is a search that cannot wait for the module's first use. */
-    MAX_NOTES_SIZE = 4096,
     MAX_VDSO_SIZE = 256 * 1024,
     MAX_MAPPINGS_PER_MODULE = 32
 };
@@ -170,7 +169,7 @@ static bool place_by_file(const struct target *target, struct module *module,
     if (is_no_module || target->modules.count >= MAX_PLACED_BY_FILE ||
         (first->path && module->end <= first->end))
         return false;
-    const struct loaded_image *file = module_load(target, module, IMAGE_FILE);
+    const struct elf_image *file = module_image(target, module, IMAGE_FILE);
     if (file)
         module_place(target, module, &file->elf);
     return true;

@@ -78,18 +78,13 @@ bool elf_file_parse(struct span bytes, struct elf_file *out)
 {
     *out = (struct elf_file){0};
     struct elf_header header;
-    if (!elf_parse_header(bytes, &header) || (header.type != ET_EXEC && header.type != ET_DYN) ||
-        header.segment_count > MAX_MODULE_SEGMENTS)
+    if (!elf_parse_header(bytes, &header) || header.segment_count > MAX_MODULE_SEGMENTS)
         return false;
     const size_t size = ELF_SIZE(header.wide, Phdr);
     const struct span table =
         span_slice(bytes, header.segments_offset, header.segment_count * size);
     for (size_t at = 0; at < table.size; at += size)
         VEC_PUSH(&out->segments, elf_parse_segment(span_slice(table, at, size), header.wide));
-    if (!elf_file_segment(out, PT_LOAD)) {
-        elf_file_free(out);
-        return false;
-    }
     out->header = header;
     parse_sections(bytes, out);
     return true;
@@ -99,6 +94,12 @@ void elf_file_free(struct elf_file *file)
 {
     VEC_FREE(&file->segments);
     VEC_FREE(&file->sections);
+}
+
+bool elf_file_is_module(const struct elf_file *file)
+{
+    return (file->header.type == ET_EXEC || file->header.type == ET_DYN) &&
+           elf_file_segment(file, PT_LOAD);
 }
 
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)
@@ -133,16 +134,23 @@ const struct elf_segment *elf_file_load_at(const struct elf_file *file, uint64_t
     return NULL;
 }
 
+struct span elf_whole_strings(struct span bytes)
+{
+    const uint8_t *last = bytes.size ? memrchr(bytes.data, '\0', bytes.size) : NULL;
+    return span_slice(bytes, 0, last ? (size_t)(last + 1 - bytes.data) : 0);
+}
+
 struct span elf_file_strings(const struct elf_file *file, const struct elf_section *symbols)
 {
-    return symbols->link < file->sections.count ? file->sections.items[symbols->link].bytes
-                                                : (struct span){NULL, 0};
+    return symbols->link < file->sections.count
+               ? elf_whole_strings(file->sections.items[symbols->link].bytes)
+               : (struct span){NULL, 0};
 }
 
 struct span elf_notes_build_id(struct span notes, uint64_t alignment)
 {
     alignment = alignment == 8 ? 8 : 4;
-    for (uint64_t at = 0; at + sizeof(Elf32_Nhdr) <= notes.size;) {
+    for (uint64_t at = 0; at + sizeof(Elf32_Nhdr) <= MIN(notes.size, MAX_NOTES_SIZE);) {
         const uint64_t name_size = span_uint(notes, at, 4), size = span_uint(notes, at + 4, 4);
         const struct span name = span_slice(notes, at + sizeof(Elf32_Nhdr), name_size);
         const uint64_t description = align_up(at + sizeof(Elf32_Nhdr) + name_size, alignment);
@@ -152,16 +160,4 @@ struct span elf_notes_build_id(struct span notes, uint64_t alignment)
         at = align_up(description + size, alignment);
     }
     return (struct span){NULL, 0};
-}
-
-bool elf_file_has_build_id(const struct elf_file *file, struct span bytes, struct span wanted)
-{
-    const struct elf_section *section = elf_file_section(file, ".note.gnu.build-id");
-    struct span id =
-        section ? elf_notes_build_id(section->bytes, section->alignment) : (struct span){NULL, 0};
-    VEC_EACH (segment, &file->segments)
-        if (!id.size && segment->type == PT_NOTE)
-            id = elf_notes_build_id(span_slice(bytes, segment->offset, segment->file_size),
-                                    segment->alignment);
-    return id.size && id.size == wanted.size && memcmp(id.data, wanted.data, id.size) == 0;
 }

@@ -6,9 +6,6 @@
 
 #include <elf.h>
 
-/* How .eh_frame_hdr begins: version 1, with the encodings that linkers use. */
-enum { USUAL_EH_FRAME_HDR = 0x3b031b01 };
-
 /* `type` is Ehdr, Phdr, Shdr, Sym, Dyn...; `wide` picks ELF64. */
 #define ELF_SIZE(wide, type) ((wide) ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
 #define ELF_OFFSET(wide, type, member)                                                             \
@@ -27,7 +24,7 @@ static inline size_t elf_pick(bool wide, size_t if_wide, size_t if_narrow)
     return wide ? if_wide : if_narrow;
 }
 
-enum { MAX_MODULE_SEGMENTS = 256, MAX_BUILD_ID = 64 };
+enum { MAX_MODULE_SEGMENTS = 256, MAX_BUILD_ID = 64, MAX_NOTES_SIZE = 4096 };
 
 struct elf_header {
     bool wide;
@@ -58,9 +55,11 @@ struct elf_file {
 bool elf_parse_header(struct span bytes, struct elf_header *out);
 struct elf_segment elf_parse_segment(struct span bytes, bool wide);
 
-/* An executable or a shared library; the result points into `bytes`. Zeroed on failure. */
+/* The result points into `bytes`. Zeroed on failure. */
 bool elf_file_parse(struct span bytes, struct elf_file *out);
 void elf_file_free(struct elf_file *file);
+/* Whether it is an executable or a shared library, with something to load. */
+bool elf_file_is_module(const struct elf_file *file);
 
 /* The first of its kind, or NULL. Sections count only if they have bytes. */
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
@@ -68,13 +67,13 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
 /* The PT_LOAD whose memory holds an address of the file, or NULL. */
 const struct elf_segment *elf_file_load_at(const struct elf_file *file, uint64_t address);
-/* The string table of a symbol table; may be empty. */
+/* A table of strings, up to its last terminator. */
+struct span elf_whole_strings(struct span bytes);
+/* That of a symbol table; may be empty. */
 struct span elf_file_strings(const struct elf_file *file, const struct elf_section *symbols);
 
-/* The build id among the notes of a PT_NOTE; empty if there is none. */
+/* The build id among the first MAX_NOTES_SIZE bytes of notes; empty if there is none. */
 struct span elf_notes_build_id(struct span notes, uint64_t alignment);
-
-bool elf_file_has_build_id(const struct elf_file *file, struct span bytes, struct span wanted);
 
 /* Appends an ELF file that has the given sections, and segments with addresses but no bytes. */
 void elf_file_write_slim(const struct elf_file *file, byte_buffer *out);

@@ -78,7 +78,7 @@ static void identify_file(const struct target *target, const struct module *modu
 {
     const struct module_sources *sources = &target->module_store->sources;
     const struct module_state *state = module->state;
-    const struct module_image *file = &state->images[IMAGE_FILE].image;
+    const struct elf_image *file = &state->images[IMAGE_FILE];
     out->file_size = state->file_size;
     out->file_hash = state->file_hash;
     if (state->file_size || !file->bytes.data || state->in_doubt)

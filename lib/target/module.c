@@ -3,7 +3,7 @@
 #include "target/module_state.h"
 
 static void rebuild_from_memory(const struct target *target, const struct module *module,
-                                struct loaded_image *out)
+                                struct elf_image *out)
 {
     struct elf_file parts = {0};
     module_read_exports(target, module, &parts);
@@ -12,55 +12,48 @@ static void rebuild_from_memory(const struct target *target, const struct module
     if (parts.sections.count > count || elf_file_section_of_type(&parts, SHT_DYNSYM)) {
         byte_buffer bytes = {0};
         elf_file_write_slim(&parts, &bytes);
-        out->image.bytes = (struct span){bytes.items, bytes.count};
-        elf_file_parse(out->image.bytes, &out->elf);
+        out->bytes = (struct span){bytes.items, bytes.count};
+        elf_file_parse(out->bytes, &out->elf);
     }
     elf_file_free(&parts);
 }
 
 static void check_sidecar_image(const struct target *target, const struct module *module,
-                                struct loaded_image *slim)
+                                struct elf_image *slim)
 {
-    if (sidecar_hash(slim->image.bytes) == module->state->image_hash &&
-        elf_file_parse(slim->image.bytes, &slim->elf))
+    if (sidecar_hash(slim->bytes) == module->state->image_hash &&
+        elf_file_parse(slim->bytes, &slim->elf) && elf_file_is_module(&slim->elf))
         return;
-    slim->image.bytes = (struct span){NULL, 0};
+    slim->bytes = (struct span){NULL, 0};
     module->state->warning =
         arena_printf(&target->module_store->arena,
                      "the sidecar's copy of %s is damaged and was not used", module->path);
 }
 
-const struct loaded_image *module_load(const struct target *target, struct module *module,
-                                       enum image_origin origin)
+const struct elf_image *module_image(const struct target *target, struct module *module,
+                                     enum image_origin origin)
 {
-    struct loaded_image *loaded = &module->state->images[origin];
+    struct elf_image *loaded = &module->state->images[origin];
     if (!loaded->sought) {
         loaded->sought = true;
         if (origin == IMAGE_FILE)
             module_find_file(target, module, loaded);
         else if (origin == IMAGE_MEMORY)
             rebuild_from_memory(target, module, loaded);
-        else if (loaded->image.bytes.data)
+        else if (loaded->bytes.data)
             check_sidecar_image(target, module, loaded);
     }
-    return loaded->image.bytes.data ? loaded : NULL;
+    return loaded->bytes.data ? loaded : NULL;
 }
 
 void module_unload(struct module_state *state)
 {
-    file_unmap(state->images[IMAGE_FILE].image.bytes);
-    free((void *)state->images[IMAGE_MEMORY].image.bytes.data);
+    elf_image_unmap(&state->images[IMAGE_FILE]);
+    free((void *)state->images[IMAGE_MEMORY].bytes.data);
     for (size_t i = 0; i < IMAGE_ORIGIN_COUNT; i++)
         elf_file_free(&state->images[i].elf);
     elf_file_free(&state->mapped);
     elf_file_free(&state->exports);
-}
-
-const struct module_image *module_image(const struct target *target, struct module *module,
-                                        enum image_origin origin)
-{
-    const struct loaded_image *loaded = module_load(target, module, origin);
-    return loaded ? &loaded->image : NULL;
 }
 
 const char *module_search_log(const struct module *module)
@@ -73,7 +66,7 @@ static struct span rest_of(struct span bytes, uint64_t offset)
     return span_slice(bytes, offset, bytes.size - offset);
 }
 
-static struct span constant_in_slim(const struct loaded_image *slim, uint64_t address)
+static struct span constant_in_slim(const struct elf_image *slim, uint64_t address)
 {
     /* Only plain contents are stored unchanged. */
     VEC_EACH (section, &slim->elf.sections)
@@ -83,13 +76,12 @@ static struct span constant_in_slim(const struct loaded_image *slim, uint64_t ad
     return (struct span){NULL, 0};
 }
 
-static struct span constant_in_file(const struct loaded_image *file, uint64_t address)
+static struct span constant_in_file(const struct elf_image *file, uint64_t address)
 {
     const struct elf_segment *load = elf_file_load_at(&file->elf, address);
     if (!load || load->flags & PF_W)
         return (struct span){NULL, 0};
-    return rest_of(span_slice(file->image.bytes, load->offset, load->file_size),
-                   address - load->address);
+    return rest_of(span_slice(file->bytes, load->offset, load->file_size), address - load->address);
 }
 
 size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size)
@@ -98,14 +90,14 @@ size_t modules_read_constant(const struct target *target, uint64_t address, void
     if (!module)
         return 0;
     address -= module->bias;
-    const struct loaded_image *slim = module_load(target, module, IMAGE_SIDECAR);
+    const struct elf_image *slim = module_image(target, module, IMAGE_SIDECAR);
     struct span bytes = slim ? constant_in_slim(slim, address) : (struct span){NULL, 0};
     if (!bytes.size) {
         /* Spare the search for a file that cannot help. */
         const struct elf_segment *load =
             elf_file_load_at(slim ? &slim->elf : &module->state->mapped, address);
-        const struct loaded_image *file =
-            load && load->flags & PF_W ? NULL : module_load(target, module, IMAGE_FILE);
+        const struct elf_image *file =
+            load && load->flags & PF_W ? NULL : module_image(target, module, IMAGE_FILE);
         if (file)
             bytes = constant_in_file(file, address);
     }

@@ -1,7 +1,7 @@
 /* An ELF file that is loaded in the target, and the copies of it that are proven to match. */
 #pragma once
 
-#include "base/cursor.h"
+#include "target/elf_image.h"
 
 struct target;
 
@@ -20,19 +20,13 @@ enum image_origin {
     IMAGE_MEMORY,  /* Rebuilt from the target's memory: unwind data and dynamic symbols. */
 };
 
-/* An ELF file in our memory. It is privately writable, as `elf_memory` wants.
+/* Found on first use and kept until the target closes. NULL if there is none of that origin.
  *
  * Those from a sidecar or from memory are laid out like a separate debug file: find their contents
  * by section, since their PT_LOADs have the right addresses but no bytes. A sidecar's .symtab has
  * only code symbols, sorted by address whatever their binding. */
-struct module_image {
-    struct span bytes;
-    const char *path; /* On this machine, for IMAGE_FILE. */
-};
-
-/* Found on first use and kept until the target closes. NULL if there is none of that origin. */
-const struct module_image *module_image(const struct target *target, struct module *module,
-                                        enum image_origin origin);
+const struct elf_image *module_image(const struct target *target, struct module *module,
+                                     enum image_origin origin);
 
 /* Names a separate debug file that matches, so that a sidecar can take its function names. */
 void module_set_debug_file(const struct target *target, struct module *module, const char *path);

@@ -10,26 +10,16 @@ struct search {
     const struct target *target;
     struct module *module;
     struct arena *arena;
-    struct loaded_image *out;
+    struct elf_image *out;
     struct stat own; /* Of the file at the module's own path; zeroed if there is none. */
     const char *tried[MAX_CANDIDATES];
     size_t tried_count;
     const char *refusal; /* Why the last candidate was refused; NULL if it does not exist. */
 };
 
-static bool map_elf(int fd, struct loaded_image *out)
+static bool map_module(int fd, struct elf_image *out)
 {
-    char magic[SELFMAG];
-    if (file_read_at(fd, 0, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
-        out->image.bytes = file_map(fd);
-    return elf_file_parse(out->image.bytes, &out->elf);
-}
-
-void unmap_elf(struct loaded_image *loaded)
-{
-    elf_file_free(&loaded->elf);
-    file_unmap(loaded->image.bytes);
-    loaded->image.bytes = (struct span){NULL, 0};
+    return elf_image_map(out, fd) && elf_file_is_module(&out->elf);
 }
 
 static void log_candidate(struct search *search, const char *path, const char *outcome)
@@ -45,16 +35,16 @@ static const char *check_file(struct search *search, const char *path, bool name
     AUTO_CLOSE const int fd = file_open_regular(path, &status);
     if (fd < 0)
         return errno == EINVAL ? "empty, or not a regular file" : strerror(errno);
-    if (!map_elf(fd, search->out))
+    if (!map_module(fd, search->out))
         return "not an executable or a library";
-    const struct candidate file = {fd, search->out->image.bytes, &search->out->elf, &status,
+    const struct candidate file = {fd, search->out, &status,
                                    !named_by_user && status.st_ino == search->own.st_ino &&
                                        status.st_dev == search->own.st_dev};
     const char *doubt = NULL;
     const char *mismatch = module_mismatch(search->target, search->module, &file, &doubt);
     if (mismatch || !doubt)
         return mismatch;
-    if (search->module->state->images[IMAGE_SIDECAR].image.bytes.data && !named_by_user)
+    if (search->module->state->images[IMAGE_SIDECAR].bytes.data && !named_by_user)
         return "not proven to match, so only the sidecar's copy is used";
     log_candidate(search, path, arena_printf(search->arena, "used, but %s", doubt));
     search->module->state->in_doubt = true;
@@ -70,9 +60,9 @@ static bool try_file(struct search *search, const char *path, bool named_by_user
     search->refusal = check_file(search, path, named_by_user);
     if (search->refusal) {
         log_candidate(search, path, search->refusal);
-        unmap_elf(search->out);
+        elf_image_unmap(search->out);
     } else {
-        search->out->image.path = path;
+        search->out->path = path;
     }
     return !search->refusal;
 }
@@ -138,15 +128,15 @@ static void open_mapped_file(struct search *search, const struct module_sources 
 {
     const struct module *module = search->module;
     AUTO_CLOSE const int fd = sources->open_mapped(sources->context, &module->state->mapping);
-    if (fd >= 0 && map_elf(fd, search->out)) {
-        search->out->image.path = module->path;
+    if (fd >= 0 && map_module(fd, search->out)) {
+        search->out->path = module->path;
     } else {
-        unmap_elf(search->out);
+        elf_image_unmap(search->out);
         log_candidate(search, module->path, "the mapped file cannot be read");
     }
 }
 
-void module_find_file(const struct target *target, struct module *module, struct loaded_image *out)
+void module_find_file(const struct target *target, struct module *module, struct elf_image *out)
 {
     const struct module_sources *sources = &target->module_store->sources;
     struct search search = {
@@ -171,7 +161,7 @@ void module_set_debug_file(const struct target *target, struct module *module, c
     module->state->debug_path = arena_strdup(&target->module_store->arena, path);
 }
 
-bool module_map_debug_file(const struct module *module, struct loaded_image *out)
+bool module_map_debug_file(const struct module *module, struct elf_image *out)
 {
     const char *known = module->state->debug_path;
     if (!known && !module->build_id.size)
@@ -181,6 +171,6 @@ bool module_map_debug_file(const struct module *module, struct loaded_image *out
         known ? xstrdup(known) : xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
     struct stat status;
     AUTO_CLOSE const int fd = file_open_regular(path, &status);
-    return fd >= 0 && map_elf(fd, out) &&
-           (known || elf_file_has_build_id(&out->elf, out->image.bytes, module->build_id));
+    return fd >= 0 && map_module(fd, out) &&
+           (known || elf_image_has_build_id(out, module->build_id));
 }

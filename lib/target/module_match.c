@@ -29,14 +29,18 @@ uint64_t file_hash(int fd)
     return hash;
 }
 
-/* A separate debug file has the build id and the headers of its module, but not its contents. */
-static bool has_contents(const struct candidate *file)
+/* A separate debug file has the build id and the headers of its module, but not its contents.
+ * objcopy empties its segments; eu-strip leaves them as they were, and empties the sections. */
+static bool has_contents(const struct elf_image *image)
 {
-    VEC_EACH (segment, &file->elf->segments)
+    VEC_EACH (segment, &image->elf.segments)
         if (segment->type == PT_LOAD &&
-            (!span_slice(file->bytes, segment->offset, segment->file_size).data ||
+            (!span_slice(image->bytes, segment->offset, segment->file_size).data ||
              (segment->flags & PF_X && !(segment->flags & PF_W) &&
               segment->file_size < segment->memory_size)))
+            return false;
+    VEC_EACH (section, &image->elf.sections)
+        if (section->type == SHT_NOBITS && strcmp(section->name, ".text") == 0)
             return false;
     return true;
 }
@@ -57,7 +61,7 @@ static bool segment_fits(const struct target *target, uint64_t bias,
 
 static bool layout_fits(const struct comparison *comparison)
 {
-    VEC_EACH (segment, &comparison->file->elf->segments)
+    VEC_EACH (segment, &comparison->file->image->elf.segments)
         if (segment->type == PT_LOAD && segment->file_size &&
             !segment_fits(comparison->target, comparison->module->bias, segment))
             return false;
@@ -78,7 +82,7 @@ static bool segment_equal(struct comparison *comparison, const struct elf_segmen
 {
     const struct memory *memory = comparison->memory;
     const uint64_t address = comparison->module->bias + segment->address;
-    uint64_t at = segment->offset ? 0 : ELF_SIZE(comparison->file->elf->header.wide, Ehdr);
+    uint64_t at = segment->offset ? 0 : ELF_SIZE(comparison->file->image->elf.header.wide, Ehdr);
     while (at < segment->file_size) {
         const size_t got = memory->read(memory->source, address + at, comparison->dumped,
                                         MIN(segment->file_size - at, CHUNK_SIZE));
@@ -96,7 +100,7 @@ static bool segment_equal(struct comparison *comparison, const struct elf_segmen
 /* A core without code still has the relocated pointers to it: virtual tables, above all. */
 static bool pointers_equal(const struct comparison *comparison)
 {
-    const struct elf_file *elf = comparison->file->elf;
+    const struct elf_file *elf = &comparison->file->image->elf;
     const struct elf_section *table = elf_file_section(elf, ".rela.dyn");
     const struct elf_segment *fixed = elf_file_segment(elf, PT_GNU_RELRO);
     const uint64_t relative =
@@ -121,7 +125,7 @@ static bool pointers_equal(const struct comparison *comparison)
  * In a cut core that may be all that is known of the C library's code. */
 static bool system_calls_fit(const struct comparison *comparison)
 {
-    const struct elf_file *elf = comparison->file->elf;
+    const struct elf_file *elf = &comparison->file->image->elf;
     const bool is_arm = elf->header.machine == EM_AARCH64;
     const uint64_t size = is_arm ? 4 : 2, instruction = is_arm ? 0xd4000001 : 0x050f;
     if (!elf->header.wide) /* They go through the vDSO. */
@@ -132,8 +136,8 @@ static bool system_calls_fit(const struct comparison *comparison)
         if (!thread->futex_address || !load)
             continue;
         const uint64_t offset = load->offset + (address - load->address);
-        if (span_uint(comparison->file->bytes, offset - size, size) != instruction &&
-            span_uint(comparison->file->bytes, offset, size) != instruction)
+        if (span_uint(comparison->file->image->bytes, offset - size, size) != instruction &&
+            span_uint(comparison->file->image->bytes, offset, size) != instruction)
             return false;
     }
     return true;
@@ -159,7 +163,7 @@ static bool was_replaced(const struct comparison *comparison)
 static const char *compare_contents(struct comparison *comparison, const char **doubt)
 {
     const struct elf_file *mapped = &comparison->module->state->mapped;
-    const struct elf_file *elf = comparison->file->elf;
+    const struct elf_file *elf = &comparison->file->image->elf;
     if ((mapped->header.type && !header_fits(&mapped->header, &elf->header)) ||
         (!mapped->segments.count && !layout_fits(comparison)))
         return "another build (its layout differs)";
@@ -183,21 +187,22 @@ const char *module_mismatch(const struct target *target, const struct module *mo
                             const struct candidate *file, const char **doubt)
 {
     const struct module_state *state = module->state;
-    if (file->elf->header.machine != target->arch->elf_machine ||
-        file->elf->header.wide != (target->arch->word_size == 8))
+    if (file->image->elf.header.machine != target->arch->elf_machine ||
+        file->image->elf.header.wide != (target->arch->word_size == 8))
         return "built for another CPU";
-    if (!has_contents(file))
+    if (!has_contents(file->image))
         return "cut short, or only a debug file";
     if (module->build_id.size)
-        return elf_file_has_build_id(file->elf, file->bytes, module->build_id)
+        return elf_image_has_build_id(file->image, module->build_id)
                    ? NULL
                    : "another build (its build id differs)";
     if (state->file_hash)
-        return state->file_size == file->bytes.size && state->file_hash == file_hash(file->fd)
+        return state->file_size == file->image->bytes.size &&
+                       state->file_hash == file_hash(file->fd)
                    ? NULL
                    : "another build (its hash differs)";
     struct module placed = *module;
-    module_place(target, &placed, file->elf);
+    module_place(target, &placed, &file->image->elf);
     AUTO_FREE uint8_t *chunks = xmalloc(2 * (size_t)CHUNK_SIZE);
     struct comparison comparison = {.target = target,
                                     .memory = &target->module_store->sources.memory,

@@ -5,7 +5,7 @@
 
 enum {
     MAX_DYNAMIC_SIZE = 16384,
-    MAX_EXPORTS = 1 << 22,
+    MAX_HASH_CHAIN = 4096,
     PCREL_SDATA4 = 0x1b, /* How linkers encode the pointer in .eh_frame_hdr. */
 };
 
@@ -87,7 +87,8 @@ static uint64_t measure_gnu_hash(const struct target *target, const struct modul
     for (size_t at = 0; at < heads.size; at += 4)
         last = MAX(last, span_uint(heads, at, 4));
     const uint64_t chains = buckets + bucket_count * 4;
-    for (uint32_t hash = 2; last >= first && last < MAX_EXPORTS && hash && !(hash & 1); last++)
+    const uint64_t limit = last + MAX_HASH_CHAIN;
+    for (uint32_t hash = 2; last >= first && last < limit && hash && !(hash & 1); last++)
         hash = read_u32(target, module, chains + (last - first) * 4);
     *symbol_count = MAX(last, first);
     return chains + (*symbol_count - first) * 4 - table;

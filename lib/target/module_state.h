@@ -3,27 +3,19 @@
 
 #include "input/input.h"
 #include "target/discover.h"
-#include "target/elf_file.h"
 
 enum { MAX_MODULES = 16384, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
-
-struct loaded_image {
-    bool sought;
-    struct module_image image; /* Empty if there is none. */
-    struct elf_file elf;
-};
 
 struct module_state {
     struct mapping mapping; /* Its first. */
     bool from_sidecar;
-    bool in_doubt; /* Its file is used on weak evidence. */
-    bool deleted;  /* The path no longer named the mapped file. */
-    struct elf_file
-        mapped; /* The headers in memory, with no sections; as far as they were dumped. */
+    bool in_doubt;                 /* Its file is used on weak evidence. */
+    bool deleted;                  /* The path no longer named the mapped file. */
+    struct elf_file mapped;        /* The headers in memory, as far as they were dumped. */
     struct range headers, notes;   /* Where those and the build id were read. */
     uint64_t file_size, file_hash; /* From a sidecar; 0 if unknown. */
     uint64_t image_hash;           /* What the sidecar's image should hash to. */
-    struct loaded_image images[IMAGE_ORIGIN_COUNT];
+    struct elf_image images[IMAGE_ORIGIN_COUNT];
     bool exports_sought;
     struct elf_file exports; /* The dynamic symbols and their hash table, from memory. */
     const char *debug_path;  /* A separate debug file that is known to match. */
@@ -56,24 +48,20 @@ void modules_settle(struct target *target);
 void modules_from_link_map(struct target *target);
 
 /* module.c */
-const struct loaded_image *module_load(const struct target *target, struct module *module,
-                                       enum image_origin origin);
 void module_unload(struct module_state *state);
 /* Reads bytes that cannot have changed since a module was loaded from its images. */
 size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size);
 
 /* module_file.c: finds, verifies and maps the module's file. */
-void module_find_file(const struct target *target, struct module *module, struct loaded_image *out);
+void module_find_file(const struct target *target, struct module *module, struct elf_image *out);
 
-/* The one that was set, or else the system's by build id. `out` needs `unmap_elf` in any case. */
-bool module_map_debug_file(const struct module *module, struct loaded_image *out);
-void unmap_elf(struct loaded_image *loaded);
+/* The one that was set, or else the system's by build id. The caller unmaps it in any case. */
+bool module_map_debug_file(const struct module *module, struct elf_image *out);
 
 /* module_match.c */
 struct candidate {
     int fd;
-    struct span bytes;
-    const struct elf_file *elf;
+    const struct elf_image *image;
     const struct stat *status;
     bool in_place; /* It is the file at the module's own path, and the user did not name it. */
 };

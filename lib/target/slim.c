@@ -1,11 +1,12 @@
 /* A module reduced to what unwinding and naming need. Sections keep their numbers. */
+#include "target/elf_symbol.h"
 #include "target/module_state.h"
 
 #define MAX_IMAGE_CONTENTS (256 * MIB)
 
 struct symbol {
     uint64_t value, size;
-    struct span entry;
+    size_t index;
 };
 
 typedef VEC(struct symbol) symbol_list;
@@ -37,18 +38,6 @@ static bool is_line_dwarf(const struct elf_section *section)
     return is_one_of(section->name, names);
 }
 
-static bool is_code_symbol(const struct elf_file *file, struct span entry)
-{
-    const bool wide = file->header.wide;
-    const uint64_t info = ELF_GET(entry, wide, Sym, st_info), type = ELF64_ST_TYPE(info);
-    const bool is_label = ELF64_ST_BIND(info) == STB_LOCAL && !ELF_GET(entry, wide, Sym, st_size);
-    const uint64_t section = ELF_GET(entry, wide, Sym, st_shndx);
-    return section != SHN_UNDEF &&
-           (type == STT_FUNC || type == STT_GNU_IFUNC ||
-            (type == STT_NOTYPE && !is_label && section < file->sections.count &&
-             file->sections.items[section].flags & SHF_EXECINSTR));
-}
-
 static size_t first_pc_from(const address_list *pcs, uint64_t address)
 {
     return address ? sorted_count_up_to(pcs->items, pcs->count, sizeof address, 0, address - 1) : 0;
@@ -76,9 +65,8 @@ static void keep_needed(symbol_list *symbols, const address_list *pcs)
 static int compare_symbols(const void *left, const void *right)
 {
     const struct symbol *first = left, *second = right;
-    return first->value != second->value
-               ? compare_u64(first->value, second->value)
-               : compare_u64((uintptr_t)first->entry.data, (uintptr_t)second->entry.data);
+    return first->value != second->value ? compare_u64(first->value, second->value)
+                                         : compare_u64(first->index, second->index);
 }
 
 static bool make_symbols(const struct elf_file *file, const address_list *pcs, byte_buffer *entries,
@@ -90,11 +78,10 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     const bool wide = file->header.wide;
     const size_t size = ELF_SIZE(wide, Sym);
     symbol_list symbols = {0};
-    for (size_t at = size; at + size <= table->bytes.size; at += size) {
-        const struct span entry = span_slice(table->bytes, at, size);
-        if (is_code_symbol(file, entry))
-            VEC_PUSH(&symbols, (struct symbol){ELF_GET(entry, wide, Sym, st_value),
-                                               ELF_GET(entry, wide, Sym, st_size), entry});
+    for (size_t i = 0; i < elf_symbol_count(file, table); i++) {
+        const Elf64_Sym symbol = elf_symbol_at(file, table, i);
+        if (elf_symbol_is_function(file, &symbol))
+            VEC_PUSH(&symbols, (struct symbol){symbol.st_value, symbol.st_size, i});
     }
     if (pcs)
         keep_needed(&symbols, pcs);
@@ -103,12 +90,13 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     byte_buffer_append(names, NULL, 1);
     const struct span strings = elf_file_strings(file, table);
     VEC_EACH (symbol, &symbols) {
-        struct cursor cursor = cursor_at(strings, ELF_GET(symbol->entry, wide, Sym, st_name));
+        struct cursor cursor =
+            cursor_at(strings, elf_symbol_at(file, table, symbol->index).st_name);
         const char *name = cursor_string(&cursor);
         /* Names may share their bytes, but in no real file to this extent. */
         if (!name || names->count > 8 * (uint64_t)strings.size)
             break;
-        byte_buffer_append(entries, symbol->entry.data, size);
+        byte_buffer_append(entries, table->bytes.data + symbol->index * size, size);
         ELF_PUT(entries->items + entries->count - size, wide, Sym, st_name, names->count);
         byte_buffer_append(names, name, strlen(name) + 1);
     }
@@ -132,10 +120,10 @@ static void add_symbol_sections(struct elf_file *slim, const byte_buffer *entrie
                                                    .bytes = {names->items, names->count}});
 }
 
-static const struct loaded_image *best_source(const struct target *target, struct module *module)
+static const struct elf_image *best_source(const struct target *target, struct module *module)
 {
     for (enum image_origin origin = IMAGE_SIDECAR; origin <= IMAGE_MEMORY; origin++) {
-        const struct loaded_image *image = module_load(target, module, origin);
+        const struct elf_image *image = module_image(target, module, origin);
         if (image && image->elf.sections.count && image->elf.sections.count < SHN_LORESERVE / 2)
             return image;
     }
@@ -166,7 +154,7 @@ static uint64_t copy_sections(const struct elf_file *source, const struct slim_r
 uint64_t module_write_slim(const struct target *target, struct module *module,
                            const struct slim_request *request, byte_buffer *out)
 {
-    const struct loaded_image *image = best_source(target, module);
+    const struct elf_image *image = best_source(target, module);
     if (!image)
         return 0;
     const struct elf_file *source = &image->elf;
@@ -174,12 +162,12 @@ uint64_t module_write_slim(const struct target *target, struct module *module,
     const uint64_t dwarf_size = copy_sections(source, request, &slim);
 
     byte_buffer entries = {0}, names = {0};
-    struct loaded_image debug = {0};
+    struct elf_image debug = {0};
     if (make_symbols(source, request->pcs, &entries, &names) ||
         (module_map_debug_file(module, &debug) &&
          make_symbols(&debug.elf, request->pcs, &entries, &names)))
         add_symbol_sections(&slim, &entries, &names);
-    unmap_elf(&debug);
+    elf_image_unmap(&debug);
     if (image != &module->state->images[IMAGE_SIDECAR])
         slim_add_uncovered_code(target, module, source, &slim);
     elf_file_write_slim(&slim, out);

@@ -1,4 +1,5 @@
 /* The code of a module that its .eh_frame does not describe. */
+#include "target/frame_index.h"
 #include "target/module_state.h"
 
 #define MAX_UNCOVERED (2 * MIB)
@@ -9,21 +10,16 @@ enum {
     MAX_PIECES = 2048,
     JOIN_DISTANCE = 256,
     FUNCTION_ALIGNMENT = 16,
-    INDEX_HEADER_SIZE = 12,
 };
 
 /* Only records whose two 4-byte fields are where the index implies; any other counts as none. */
 static void find_covered(const struct elf_file *file, range_set *out)
 {
-    const struct elf_section *index = elf_file_section(file, ".eh_frame_hdr");
+    const struct frame_index index = frame_index_of(file);
     const struct elf_section *frames = elf_file_section(file, ".eh_frame");
-    if (!index || !frames || span_uint(index->bytes, 0, 4) != USUAL_EH_FRAME_HDR)
-        return;
-    struct cursor cursor = cursor_at(index->bytes, INDEX_HEADER_SIZE);
-    while (cursor_remaining(&cursor)) {
-        const uint64_t start = index->address + (uint64_t)sign_extend(cursor_uint(&cursor, 4), 4);
-        const uint64_t field =
-            index->address + (uint64_t)sign_extend(cursor_uint(&cursor, 4), 4) + 8;
+    for (size_t i = 0; frames && i < index.count; i++) {
+        const struct frame_index_entry entry = frame_index_at(&index, i);
+        const uint64_t start = entry.start, field = entry.record + 8;
         const uint64_t at = field - frames->address;
         if (field + (uint64_t)sign_extend(span_uint(frames->bytes, at, 4), 4) == start &&
             (!out->count || start >= VEC_LAST(out)->start))

@@ -61,7 +61,7 @@ static bool find_by_sysv_hash(struct lookup *lookup, struct span table)
 static const struct elf_file *exports_of(const struct target *target, struct module *module)
 {
     struct module_state *state = module->state;
-    const struct loaded_image *image = module_load(target, module, IMAGE_SIDECAR);
+    const struct elf_image *image = module_image(target, module, IMAGE_SIDECAR);
     if (image && elf_file_section_of_type(&image->elf, SHT_DYNSYM))
         return &image->elf;
     if (!state->exports_sought)
@@ -69,7 +69,7 @@ static const struct elf_file *exports_of(const struct target *target, struct mod
     state->exports_sought = true;
     if (elf_file_section_of_type(&state->exports, SHT_DYNSYM))
         return &state->exports;
-    image = module_load(target, module, IMAGE_FILE);
+    image = module_image(target, module, IMAGE_FILE);
     return image && elf_file_section_of_type(&image->elf, SHT_DYNSYM) ? &image->elf : NULL;
 }
 

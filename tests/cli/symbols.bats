@@ -166,12 +166,16 @@ assert_lines() {
     assert_output --partial "no lines without the dwz file"
 }
 
-@test "code that the linker discarded lends no lines" {
+@test "code that the linker discarded lends no lines and no unwind data" {
     need_x86
     mkdir app
     echo 'void unused(volatile int *p) { '"$(printf '*p += 1;\n%.0s' {1..2000})"' }' >unused.c
-    gcc -g -O2 -pthread -ffunction-sections -Wl,--gc-sections -o app/chains unused.c "$ROOT/corpus/native/chains.c"
+    # A file with nothing live would lose its DWARF too.
+    echo '__attribute__((constructor)) void used(void) { *(volatile int *)&(int){0} = 1; }' >>unused.c
+    gcc -g -O2 -pthread -fno-asynchronous-unwind-tables -ffunction-sections -Wl,--gc-sections \
+        -o app/chains unused.c "$ROOT/corpus/native/chains.c"
     capture_chains
+    assert_equal "$(chains core)" "$NAMED"
     assert_lines core
     assert_equal "$(report '.threads[].frames[].file // empty | select(test("unused"))' core)" ""
 }

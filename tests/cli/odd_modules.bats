@@ -1,0 +1,134 @@
+#!/usr/bin/env bats
+# Modules and debug files that are unusual, hostile or past a limit, in bounded time and memory.
+load ../lib/common
+load ../lib/cores
+load ../lib/native
+
+WHOLE="complete c_rest c_odd main"
+
+# Stands in for the program. The sanitizer reserves terabytes, so it gets no cap on memory.
+corestack() (
+    grep -q libasan "$BUILD/corestack" || ulimit -v $((${MEBIBYTES:-512} * 1024))
+    timeout 60 "$BUILD/corestack" "$@"
+)
+
+# build_odd [FLAG...]
+build_odd() {
+    need_x86
+    "${CORPUS_CC:-gcc}" -O2 -D_GNU_SOURCE -o odd "$ROOT/corpus/native/odd_module.c" "$@"
+}
+
+# crash_odd [FLAG...]: leaves the program as "odd", and the kernel's core of it.
+crash_odd() {
+    build_odd "$@"
+    start_resting ./odd
+    kernel_core
+}
+
+edit_module() {
+    "$ROOT/tests/lib/elfedit.py" "$@"
+}
+
+# assert_noted TEXT: the stack is whole, and --explain says that about the program.
+assert_noted() {
+    assert_equal "$(chains core)" "$WHOLE"
+    run report '.modules[] | select(.path | endswith("/odd")).detail' --explain core
+    assert_output --partial "$1"
+}
+
+odd_name() {
+    report '.threads[0].frames[2].function' core
+}
+
+@test "unwind data that would fault, exhaust or mislead libdw is passed over, with an index or not" {
+    local flag index
+    local deref_size='.cfi_escape 0xf,4,0x77,0,0x94,4'
+    local overflowing_division='.cfi_escape 0xf,12,0xf,0,0,0,0,0,0,0,0x80,0x11,0x7f,0x1b'
+    for flag in "CFI=\"$deref_size\"" "CFI=\"$overflowing_division\"" 'START="simple"' \
+        'CFI=".cfi_undefined 20000000; .cfi_remember_state; .cfi_remember_state"' \
+        'CFI=".cfi_undefined 200; .rept 200000; .cfi_remember_state; .endr"'; do
+        for index in --eh-frame-hdr --no-eh-frame-hdr; do
+            crash_odd "-D$flag" "-Wl,$index"
+            assert_equal "$flag $(chains core)" "$flag $WHOLE"
+            assert_equal "$(report '[.threads[0].frames[2, 3].trust] | join(" ")' core)" "cfi frame-pointer"
+        done
+    done
+}
+
+@test "a name that would take the demangler for ever stays mangled" {
+    local name=_Z1fDpFv1AIiiE i digits=0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ
+    for ((i = 0; i < 35; i++)); do
+        name+="S_IS${digits:i:1}_S${digits:i:1}_S${digits:i:1}_E"
+    done
+    for name in "${name}E" _RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c; do
+        crash_odd "-DNAME=\"$name\""
+        assert_equal "$(odd_name)" "$name"
+    done
+}
+
+@test "a name that is too long is cut and marked" {
+    crash_odd "-DNAME=\"$(printf 'a%.0s' {1..5000})\""
+    assert_equal "$(odd_name)" "$(printf 'a%.0s' {1..4096})…"
+}
+
+@test "no FIFO is opened that a dwz file or a split unit names" {
+    need dwz
+    crash_odd -g
+    cp odd twin
+    dwz -m common -M "$PWD/common" odd twin
+    mv common whole
+    mkfifo common
+    assert_noted "common is not a readable, regular file"
+    # libdw also takes this spelling for the link.
+    objcopy --rename-section .gnu_debugaltlink=.zgnu_debugaltlink odd
+    assert_equal "$(chains core)" "$WHOLE"
+    crash_odd -g -gsplit-dwarf
+    rm ./*.dwo
+    mkfifo odd-odd_module.dwo odd.dwp
+    assert_equal "$(report '.threads[0].frames[1] | "\(.function) \(.line > 0)"' core)" "c_rest true"
+}
+
+@test "DWARF or MiniDebugInfo past a limit costs only lines or names" {
+    crash_odd -g
+    cp odd whole
+    edit_module odd inflate .debug_info 1000
+    assert_noted ".debug_info is past the limit on unpacking"
+    cp whole odd
+    edit_module odd many_rows 33
+    assert_noted "past the limit on line tables"
+    cp whole odd
+    edit_module odd many_units 10000
+    assert_noted "past the limit on units"
+    head -c 20M /dev/zero | xz -0 >zeros.xz
+    objcopy --strip-all --add-section .gnu_debugdata=zeros.xz whole odd
+    WHOLE=complete assert_noted ".gnu_debugdata is past the limit on unpacking"
+}
+
+@test "a debug file from eu-strip is not taken for the program" {
+    need eu-strip
+    crash_odd -g3
+    eu-strip -f odd.debug odd
+    assert_warning "only a debug file" --exe odd.debug core
+    assert_equal "$(chains --exe odd.debug core)" "$WHOLE"
+}
+
+@test "a program without section headers unwinds, and has its exported names" {
+    build_odd -rdynamic
+    edit_module odd drop_sections
+    start_resting ./odd
+    kernel_core
+    assert_equal "$(chains core)" "complete c_rest main"
+}
+
+@test "the parent's side of musl's clone is not a thread's start" {
+    need musl-gcc
+    CORPUS_CC=musl-gcc build_odd -static
+    [[ $(</proc/sys/kernel/core_pattern) == core ]] || skip "core_pattern sends cores elsewhere"
+    ulimit -Sc "$(ulimit -Hc)"
+    start ./odd clone
+    # The parent takes the signal when the child is gone, before it leaves clone.
+    kill -ABRT "$PID"
+    kill -KILL "$(<"/proc/$PID/task/$PID/children")"
+    wait "$PID" || true
+    assert_equal "$(chains core)" "complete c_clone main"
+}

@@ -1,0 +1,67 @@
+#!/usr/bin/python3
+"""Gives a real ELF64 module contents that no tool would write.
+
+Usage: elfedit.py FILE EDIT [ARGUMENT...]. The file is changed in place.
+"""
+
+import struct
+import sys
+import zlib
+
+SECTION = struct.Struct("<II4QII2Q")
+NAME, KIND, FLAGS, ADDRESS, OFFSET, SIZE = range(6)
+SHF_COMPRESSED = 0x800
+
+
+def replace(data: bytearray, name: str, contents: bytes, flags: int = 0) -> None:
+    (table,), (count, names) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<2H", data, 60)
+    headers = [list(SECTION.unpack_from(data, table + SECTION.size * i)) for i in range(count)]
+    wanted = name.encode() + b"\0"
+    index = next(i for i, h in enumerate(headers) if data.startswith(wanted, headers[names][OFFSET] + h[NAME]))
+    data += bytes(-len(data) % 8)
+    header = headers[index]
+    header[FLAGS], header[OFFSET], header[SIZE] = flags, len(data), len(contents)
+    SECTION.pack_into(data, table + SECTION.size * index, *header)
+    data += contents
+
+
+def inflate(data: bytearray, name: str, mebibytes: str) -> None:
+    """The section unpacks to that many zeros."""
+    packer, count = zlib.compressobj(), int(mebibytes)
+    first, other = (packer.compress(bytes(1 << 20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    end = b"\3\0" + struct.pack(">2H", (count << 20) % 65521, 1)
+    header = struct.pack("<3Q", 1, count << 20, 1)
+    replace(data, name, header + first + other * (count - 1) + end, SHF_COMPRESSED)
+
+
+def many_rows(data: bytearray, mebibytes: str) -> None:
+    """A line table with a row for each byte."""
+    header = bytes([1, 1, 0, 1, 1]) + b"\0a.c\0\0\0\0\0"
+    body = struct.pack("<HI", 2, len(header)) + header + b"\2" * (int(mebibytes) << 20)
+    replace(data, ".debug_line", struct.pack("<I", len(body)) + body)
+
+
+def many_units(data: bytearray, count: str) -> None:
+    """Each uses the last of 16,000 abbreviations."""
+    codes = [bytes([code % 128 + 128, code // 128]) for code in range(128, 16128)]
+    replace(data, ".debug_abbrev", b"".join(code + b"\x11\0\0\0" for code in codes) + b"\0")
+    replace(data, ".debug_info", (struct.pack("<IHIB", 9, 4, 0, 8) + codes[-1]) * int(count))
+
+
+def drop_sections(data: bytearray) -> None:
+    """As sstrip does."""
+    struct.pack_into("<Q", data, 40, 0)
+    struct.pack_into("<2H", data, 60, 0, 0)
+
+
+def main() -> None:
+    path, edit, *arguments = sys.argv[1:]
+    with open(path, "r+b") as file:
+        data = bytearray(file.read())
+        {each.__name__: each for each in (inflate, many_rows, many_units, drop_sections)}[edit](data, *arguments)
+        file.seek(0)
+        file.write(data)
+
+
+if __name__ == "__main__":
+    main()
