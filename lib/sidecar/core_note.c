@@ -101,8 +101,9 @@ void mappings_note_encode(const mapping_list *mappings, byte_buffer *out)
     }
 }
 
-void mappings_note_decode(struct span bytes, mapping_list *out)
+bool mappings_note_decode(struct span bytes, mapping_list *out)
 {
+    uint64_t end = 0;
     for (size_t at = 0; at + MAPPING_SIZE <= bytes.size; at += MAPPING_SIZE) {
         const uint64_t flags = span_uint(bytes, at + 16, 4);
         VEC_PUSH(out, (struct mapping){.start = span_uint(bytes, at, 8),
@@ -111,5 +112,12 @@ void mappings_note_decode(struct span bytes, mapping_list *out)
                                        .writable = flags & PF_W,
                                        .executable = flags & PF_X,
                                        .shared = flags & MAPPING_SHARED});
+        const struct mapping *added = VEC_LAST(out);
+        if (added->start < end || added->end <= added->start) {
+            VEC_FREE(out);
+            return false;
+        }
+        end = added->end;
     }
+    return true;
 }

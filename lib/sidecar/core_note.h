@@ -49,5 +49,5 @@ void capture_note_free(struct capture_note *note);
 /* CORE_NOTE_MAPPINGS has the extent and permissions of every mapping, in 20 bytes each. A core
  * needs it unless it has one PT_LOAD for each mapping. */
 void mappings_note_encode(const mapping_list *mappings, byte_buffer *out);
-/* Appends them as they are stored, without paths. */
-void mappings_note_decode(struct span bytes, mapping_list *out);
+/* Fills an empty list, without paths. It stays empty if they are out of order, and so damaged. */
+bool mappings_note_decode(struct span bytes, mapping_list *out);

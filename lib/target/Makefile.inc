@@ -25,5 +25,5 @@ libinternal_a_SOURCES += lib/target/slim.c
 libinternal_a_SOURCES += lib/target/slim_code.c
 libinternal_a_SOURCES += lib/target/symbol.c
 libinternal_a_SOURCES += lib/target/target.c lib/target/target.h
-EXTRA_DIST += tests/fuzz
+libinternal_a_SOURCES += lib/target/note_stream.c lib/target/note_stream.h
 libinternal_a_SOURCES += lib/target/live_stack.c lib/target/live_stack.h

@@ -3,7 +3,7 @@
 #include "target/mistakes.h"
 #include "target/module_state.h"
 
-enum { DEFAULT_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
+enum { MAX_PAGE_SIZE = 65536 };
 
 static void forget_headers(struct core *core)
 {
@@ -41,8 +41,7 @@ static size_t read_memory(void *source, uint64_t address, void *out, size_t size
 static uint64_t page_size_of(const struct target *target)
 {
     const uint64_t size = target_auxv(target, AT_PAGESZ);
-    return size >= DEFAULT_PAGE_SIZE && size <= MAX_PAGE_SIZE && powerof2(size) ? size
-                                                                                : DEFAULT_PAGE_SIZE;
+    return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && powerof2(size) ? size : MIN_PAGE_SIZE;
 }
 
 static bool refuse_threadless(struct core *core, struct error *error)

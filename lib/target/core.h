@@ -6,6 +6,7 @@
 #include "target/target.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
+enum { MIN_PAGE_SIZE = 4096 };
 
 /* Bytes of the process that are in the file. */
 struct core_segment {
@@ -38,6 +39,8 @@ struct core {
     mapping_list recorded; /* From our own note. */
     mapping_list files;    /* From NT_FILE. */
     bool written_by_gdb, notes_damaged;
+    bool thread_is_open; /* The next register sets are those of the last thread. */
+    bool first_thread_lost;
 };
 
 /* Every error below continues a sentence that starts with the file's name. */

@@ -1,25 +1,17 @@
 /* A core's notes: threads, process facts, mapped files, and our own record of the capture. */
 #include "base/scraps.h"
 #include "target/core.h"
+#include "target/note_stream.h"
 
 #include <limits.h>
 #include <signal.h>
 
-#define MAX_NOTE_SIZE (1 * GIB)
-
 enum {
     MAX_NOTES = 16 * MAX_CORE_THREADS,
     MAX_SCRAPS = 1 << 25,
-    MAX_OWNER = 16,
     MAX_KEPT_REGSET = 128, /* The larger ones are vector registers, which no walk needs. */
     MAX_AUXV = 4096,
     COMMAND_SIZE = 16,
-};
-
-struct note {
-    char owner[MAX_OWNER];
-    uint32_t type;
-    uint64_t offset, size; /* Of its description. */
 };
 
 /* The description, for as long as the target lives. */
@@ -41,6 +33,7 @@ static void read_status(struct core *core, const struct note *note)
             .general = span_slice(bytes, arch->prstatus.registers, arch->prstatus.registers_size)};
     }
     VEC_PUSH(&core->target->threads, thread);
+    core->thread_is_open = true;
 }
 
 static void read_process(struct core *core, const struct note *note)
@@ -57,27 +50,35 @@ static void read_process(struct core *core, const struct note *note)
         target->process.name = arena_string(&target->arena, name.data, name.size);
 }
 
+/* Paths are matched to ranges by their order, so one damaged byte can misname many files. The list
+ * is then dropped: the sidecar and the dynamic linker have their own. */
 static void read_files(struct core *core, struct span bytes)
 {
     const size_t word = core->target->arch->word_size;
     struct cursor ranges = cursor_at(bytes, 0);
     const uint64_t count = cursor_uint(&ranges, word), unit = cursor_uint(&ranges, word);
     struct cursor paths = cursor_at(bytes, (2 + 3 * MIN(count, bytes.size)) * word);
-    for (uint64_t i = 0; i < count && !paths.failed; i++) {
+    bool sound = true;
+    for (uint64_t i = 0; i < count && sound; i++) {
         struct mapping file = {.start = cursor_uint(&ranges, word)};
         file.end = cursor_uint(&ranges, word);
         file.offset = cursor_uint(&ranges, word) * unit;
         file.path = cursor_string(&paths);
-        if (file.path && strlen(file.path) < 2 * (size_t)PATH_MAX)
+        sound = file.path && file.path[0] && file.start < file.end &&
+                (file.start | file.end | file.offset) % MIN_PAGE_SIZE == 0;
+        if (sound && strlen(file.path) < 2 * (size_t)PATH_MAX)
             VEC_PUSH(&core->files, file);
     }
-    core->notes_damaged |= paths.failed;
+    if (!sound || cursor_remaining(&paths) >= word) {
+        core->files.count = 0;
+        core->notes_damaged = true;
+    }
 }
 
 static void read_extra_registers(struct core *core, const struct note *note)
 {
     struct target *target = core->target;
-    struct thread *thread = target->threads.count ? VEC_LAST(&target->threads) : NULL;
+    struct thread *thread = core->thread_is_open ? VEC_LAST(&target->threads) : NULL;
     if (!thread || thread->extra_count == MAX_EXTRA_REGSETS || note->size > MAX_KEPT_REGSET)
         return;
     for (const uint32_t *type = target->arch->extra_regsets; *type; type++)
@@ -103,7 +104,7 @@ static void read_own_note(struct core *core, const struct note *note)
     if (note->type == CORE_NOTE_CAPTURE && capture->kind == CAPTURE_FOREIGN)
         core->notes_damaged |= !capture_note_decode(keep(core, note), capture);
     else if (note->type == CORE_NOTE_MAPPINGS && !core->recorded.count)
-        mappings_note_decode(keep(core, note), &core->recorded);
+        core->notes_damaged |= !mappings_note_decode(keep(core, note), &core->recorded);
     else if (note->type == CORE_NOTE_SCRAPS)
         read_scraps(core, note);
 }
@@ -132,40 +133,24 @@ static void read_note(struct core *core, const struct note *note)
         read_extra_registers(core, note);
 }
 
-/* False at the end of the segment, and where it is cut or damaged. */
-static bool next_note(struct core *core, uint64_t *offset, uint64_t end, struct note *out)
-{
-    Elf32_Nhdr header;
-    if (*offset + sizeof header > end ||
-        input_read(core->input, *offset, &header, sizeof header) != sizeof header ||
-        (!header.n_namesz && !header.n_descsz && !header.n_type))
-        return false;
-    *out = (struct note){.type = header.n_type,
-                         .offset = *offset + sizeof header + align_up(header.n_namesz, 4),
-                         .size = header.n_descsz};
-    input_read(core->input, *offset + sizeof header, out->owner,
-               MIN(header.n_namesz, MAX_OWNER - 1));
-    *offset = out->offset + align_up(out->size, 4);
-    core->notes_damaged |= out->size > MAX_NOTE_SIZE || out->offset + out->size > end;
-    return out->size <= MAX_NOTE_SIZE && out->offset + out->size <= end;
-}
-
 /* The kernel and gdb put the thread that took the signal first, but name the signal in every
  * thread. What a live capture sees is a signal on its way to a handler, and no crash. */
-static void settle_signal(struct target *target)
+static void settle_signal(const struct core *core)
 {
+    struct target *target = core->target;
     const enum capture_kind kind = target->capture.kind;
     VEC_EACH (thread, &target->threads)
-        if (thread != target->threads.items || thread->signal == SIGSTOP || kind == CAPTURE_FULL ||
-            kind == CAPTURE_STACKS)
+        if (thread != target->threads.items || core->first_thread_lost ||
+            thread->signal == SIGSTOP || kind == CAPTURE_FULL || kind == CAPTURE_STACKS)
             thread->signal = 0;
     if (!target->threads.count || !target->threads.items[0].signal)
         target->siginfo = (struct span){NULL, 0};
 }
 
-static void settle_threads(struct target *target)
+static void settle_threads(const struct core *core)
 {
-    settle_signal(target);
+    struct target *target = core->target;
+    settle_signal(core);
     VEC_EACH (thread, &target->threads)
         if (!thread->no_registers && !arch_decode_thread(target->arch, thread))
             thread->no_registers = "its registers in the core are damaged";
@@ -187,14 +172,19 @@ bool core_read_notes(struct core *core, struct error *error)
         const uint64_t end =
             MIN(segment->offset + MIN(segment->file_size, unread), input_size(core->input));
         unread -= end - MIN(segment->offset, end);
-        struct note note;
-        for (uint64_t at = segment->offset; next_note(core, &at, end, &note);) {
+        struct note_stream stream = {core->input, segment->offset, end, false};
+        for (struct note note; note_stream_next(&stream, &note);) {
             if (++count > MAX_NOTES || target->threads.count > MAX_CORE_THREADS)
                 return error_set(error, "has more than %d threads or %d notes, which is the limit",
                                  MAX_CORE_THREADS, MAX_NOTES);
+            if (note.follows_damage) {
+                core->thread_is_open = false;
+                core->first_thread_lost |= !target->threads.count;
+            }
             read_note(core, &note);
         }
+        core->notes_damaged |= stream.damaged;
     }
-    settle_threads(target);
+    settle_threads(core);
     return true;
 }

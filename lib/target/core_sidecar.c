@@ -8,29 +8,34 @@
 
 static const char *const COMPRESSED_SUFFIXES[] = {"", ".zst", ".gz", ".xz", ".lz4"};
 
+/* A thread whose note is damaged or cut off still has its Java frames. */
 static void adopt_threads(struct target *target, const struct sidecar *sidecar)
 {
-    struct addrmap by_tid = {0};
-    VEC_EACH (known, &sidecar->threads)
-        *(const void **)addrmap_add(&by_tid, (uint32_t)known->tid, sizeof(void *)) = known;
-    VEC_EACH (thread, &target->threads) {
-        const struct sidecar_thread *const *known = addrmap_find(&by_tid, (uint32_t)thread->tid);
-        if (!known)
+    struct addrmap index_of = {0};
+    for (size_t i = 0; i < target->threads.count; i++)
+        *(size_t *)addrmap_add(&index_of, (uint32_t)target->threads.items[i].tid, sizeof i) = i;
+    VEC_EACH (known, &sidecar->threads) {
+        const size_t *index = addrmap_find(&index_of, (uint32_t)known->tid);
+        if (!index && target->threads.count >= MAX_CORE_THREADS)
             continue;
-        thread->host_tid = (*known)->host_tid;
-        thread->name = (*known)->name;
-        thread->kernel_frames = (*known)->kernel_frames;
-        thread->kernel_frame_count = (*known)->kernel_frame_count;
+        if (!index)
+            VEC_PUSH(&target->threads,
+                     (struct thread){.tid = known->tid,
+                                     .no_registers = "its registers are missing from the core"});
+        struct thread *thread = index ? &target->threads.items[*index] : VEC_LAST(&target->threads);
+        thread->host_tid = known->host_tid;
+        thread->name = known->name;
+        thread->kernel_frames = known->kernel_frames;
+        thread->kernel_frame_count = known->kernel_frame_count;
     }
-    addrmap_free(&by_tid);
+    addrmap_free(&index_of);
 }
 
 static void adopt_module(struct target *target, const struct sidecar_module *known)
 {
-    /* The sidecar is written outside the pause, and a library may have been unloaded between. */
     const struct mapping *first = mappings_find(&target->mappings, known->start);
-    if (first && first->path && !starts_with(first->path, known->path))
-        return;
+    const bool has_path = first && first->path;
+    const bool other_path = has_path && !starts_with(first->path, known->path);
     struct module module = {
         .path = known->path,
         .start = known->start,
@@ -42,13 +47,17 @@ static void adopt_module(struct target *target, const struct sidecar_module *kno
     if (first)
         module.state->mapping = *first;
     module.state->from_sidecar = true;
-    module.state->deleted = first && first->path && first->path[strlen(known->path)];
+    module.state->deleted = has_path && !other_path && first->path[strlen(known->path)];
     module.state->file_size = known->file_size;
     module.state->file_hash = known->file_hash;
     module.state->image_hash = known->image_hash;
     module.state->images[IMAGE_SIDECAR].bytes = known->image;
     if (module_read_headers(target, &module))
         module_read_build_id(target, &module);
+    /* The sidecar is written outside the pause, and a library may have been unloaded between. But
+     * if the build id in memory is the same, it is the core's list of files that is damaged. */
+    if (other_path && !module.state->notes.end)
+        return;
     if (module.build_id.size == known->build_id.size &&
         (!module.build_id.size ||
          memcmp(module.build_id.data, known->build_id.data, module.build_id.size) == 0))

@@ -185,25 +185,3 @@ setup() {
     edit_core core machine 22 big
     assert_refused "s390" core
 }
-
-@test "seeded damage to cores, sidecars and archives never crashes or hangs" {
-    capture --stacks
-    snapcore -z -o seekable "$PID" 2>/dev/null
-    tar cf both.tar core core.meta
-    mv core stacks
-    mv core.meta stacks.meta
-    kernel_core
-    mkdir damaged
-    local reports=0
-    for ((seed = 0; seed < ${DAMAGE_ROUNDS:-8}; seed++)); do
-        for file in core stacks stacks.meta both.tar "seekable.$PID.zst"; do
-            cp stacks stacks.meta "$file" damaged 2>/dev/null
-            edit_core "damaged/$file" damage "$seed"
-            run timeout 60 corestack --full "damaged/${file%.meta}"
-            ((status <= 2)) && [[ $output != *Sanitizer* && $output != *"runtime error"* ]] ||
-                fail "$file with seed $seed: status $status: $output"
-            [[ $output != *second_leg* ]] || ((++reports))
-        done
-    done
-    ((reports > 0))
-}

@@ -13,6 +13,7 @@ PT_LOAD, PT_NOTE, PN_XNUM = 1, 4, 0xFFFF
 SEGMENT = struct.Struct("<II6Q")
 KIND, FLAGS, OFFSET, ADDRESS, PHYSICAL, FILE_SIZE, SIZE = range(7)
 NOTE_TYPES = {"files": 0x46494C45, "auxv": 6, "threads": 1, "capture": 0x534E4101, "scraps": 0x534E4103}
+NOTE_TYPES["mappings"] = 0x534E4102
 
 
 def segments(data: bytearray) -> list[list[int]]:
@@ -131,6 +132,22 @@ def cut_pause(data: bytearray, kind: str, start: str, end: str) -> None:
     append_notes(data, note_start(b"SNAPCORE", "capture", len(body)) + body)
 
 
+def spoil_note(data: bytearray, name: str, index: str, offset: str, fill: str) -> None:
+    """Overwrites 64 bytes with "zeros" or "noise", from that offset after a note's start."""
+    at = [at for at, kind in notes(data) if kind == NOTE_TYPES[name]][int(index)] + int(offset)
+    data[at : at + 64] = bytes(64) if fill == "zeros" else random.Random(1).randbytes(64)
+
+
+def spoil_stack(data: bytearray, index: str, seed: str) -> None:
+    """Fills a page of an x86-64 thread's stack with noise, from its stack pointer on."""
+    at = [at for at, kind in notes(data) if kind == NOTE_TYPES["threads"]][int(index)]
+    (sp,) = struct.unpack_from("<Q", data, at + 20 + 112 + 19 * 8)
+    segment = next(each for each in segments(data) if 0 <= sp - each[ADDRESS] < each[FILE_SIZE])
+    at = segment[OFFSET] + sp - segment[ADDRESS]
+    size = min(4096, segment[OFFSET] + segment[FILE_SIZE] - at)
+    data[at : at + size] = random.Random(int(seed)).randbytes(size)
+
+
 def damage(data: bytearray, seed: str) -> None:
     """Works on any file. It aims at the start, where the headers are, and at bytes in use."""
     chance = random.Random(int(seed))
@@ -148,6 +165,7 @@ def main() -> None:
     path, edit, *arguments = sys.argv[1:]
     edits = [drop_notes, drop_headers, splinter, machine, inflate, damage]
     edits += [add_threads, add_scraps, claim_note, claim_segments, cut_pause]
+    edits += [spoil_note, spoil_stack]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)

@@ -1,0 +1,23 @@
+/* The notes of one PT_NOTE segment of a core, in order. After damage it finds the next sound one.
+ */
+#pragma once
+
+#include "input/input.h"
+
+enum { MAX_NOTE_OWNER = 16 };
+
+struct note {
+    char owner[MAX_NOTE_OWNER];
+    uint32_t type;
+    uint64_t offset, size; /* Of its description. */
+    bool follows_damage;
+};
+
+struct note_stream {
+    struct input *input;
+    uint64_t at, end;
+    bool damaged;
+};
+
+/* False at the end. */
+bool note_stream_next(struct note_stream *stream, struct note *out);
