@@ -21,7 +21,7 @@ changed_threads() {
 survives() {
     edit_core "damaged/$1" damage "$2"
     run timeout 60 corestack --full "damaged/${1%.meta}"
-    ((status <= 2)) && [[ $output != *Sanitizer* && $output != *"runtime error"* ]] ||
+    [[ $status -le 2 && $output != *Sanitizer* && $output != *"runtime error"* ]] ||
         fail "$1 with seed $2: status $status: $output"
 }
 

@@ -109,9 +109,9 @@ setup() {
     capture
     truncate -s -4096 core
     for format in jstack folded; do
-        run --separate-stderr corestack --format "$format" core
-        refute_output --partial "cut short"
-        [[ $stderr == "corestack: warning: process $PID: "*"cut short"* ]]
+        corestack --format "$format" core >report 2>warnings || true
+        run -1 grep "cut short" report
+        grep "^corestack: warning: process $PID: .*cut short" warnings
     done
 }
 
