@@ -1,7 +1,10 @@
 /* One call of a Java method: what the frame walk hands to the code that reads its monitors. */
 #pragma once
 
-#include "arch/registers.h"
+#include "base/common.h"
+
+/* Of a method's access flags. */
+enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
 
 struct activation {
     uint64_t method;

@@ -75,8 +75,8 @@ static bool is_yielding(const struct site *site)
  * frames that begin with the yield are all that there are. */
 bool chunk_walk_join(const struct frame *mounted, size_t *count, const frame_stack *frozen)
 {
-    const bool all_frozen =
-        frozen->count && is_call_of(frozen->items[0].site, 0, "jdk.internal.vm.Continuation.yield0");
+    const bool all_frozen = frozen->count && is_call_of(frozen->items[0].site, 0,
+                                                        "jdk.internal.vm.Continuation.yield0");
     for (size_t i = 0; i < *count; i++) {
         const struct site *site = mounted[i].site;
         if (site && is_yielding(site) && (all_frozen || i + 1 == *count)) {

@@ -92,12 +92,9 @@ static enum blob_kind kind_by_name(const char *name)
         const char *part;
         enum blob_kind kind;
     } KINDS[] = {
-        {"adapters", BLOB_ADAPTER},
-        {"StubRoutines (continuation", BLOB_THAW},
-        {"upcall_stub", BLOB_UPCALL},
-        {"SafepointBlob", BLOB_SAFEPOINT},
-        {"ExceptionBlob", BLOB_EXCEPTION},
-        {"DeoptimizationBlob", BLOB_DEOPTIMIZATION},
+        {"adapters", BLOB_ADAPTER},        {"StubRoutines (continuation", BLOB_THAW},
+        {"upcall_stub", BLOB_UPCALL},      {"SafepointBlob", BLOB_SAFEPOINT},
+        {"ExceptionBlob", BLOB_EXCEPTION}, {"DeoptimizationBlob", BLOB_DEOPTIMIZATION},
     };
     for (size_t i = 0; i < ARRAY_SIZE(KINDS); i++)
         if (strstr(name, KINDS[i].part))
@@ -179,6 +176,7 @@ const struct blob *code_cache_blob(struct code_cache *cache, uint64_t pc)
     struct blob *blob = addrmap_find(&cache->blobs, block);
     if (!blob) {
         blob = addrmap_add(&cache->blobs, block, sizeof *blob);
+        vm_spend(cache->vm, sizeof *blob);
         read_blob(cache, block, blob);
     }
     return range_contains(blob->code, pc) ? blob : NULL;

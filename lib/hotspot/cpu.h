@@ -13,6 +13,8 @@ struct cpu {
     uint8_t bcp_register;
     uint8_t sender_sp_register;    /* On entry to the interpreter; NO_REGISTER if JDKs differ. */
     uint8_t exception_pc_register; /* On entry to an exception handler. */
+    /* HotSpot's own number for fp, the one register that survives a call of Java code. */
+    uint8_t fp_number;
 };
 
 /* The same on every CPU, in words from fp. */

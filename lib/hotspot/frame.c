@@ -1,6 +1,6 @@
 #include "hotspot/frame.h"
 
-enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256 };
+enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256, STEP_EFFORT = 8 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
 enum callee { CALLEE_NATIVE, CALLEE_STUB, CALLEE_JAVA };
@@ -37,7 +37,7 @@ const struct site *frame_interpreted_site(struct jvm *jvm, uint64_t fp)
 
 static enum step lose(struct java_walk *walk, const char *reason)
 {
-    walk->lost = reason;
+    walk->lost = walk->jvm->vm.effort_left ? reason : "the limit on reading the JVM was reached";
     return STEP_LOST;
 }
 
@@ -155,7 +155,7 @@ static enum step step_continuation(struct java_walk *walk, struct position *posi
     for (size_t i = 0; !returns_to_continuation_run(walk, link); i++, link += pair)
         if (i == MAX_STACK_ARGUMENTS || !link_fits(walk, position, link))
             return lose(walk, "the entry of a virtual thread cannot be found");
-    push(walk, position, site_of_stub(walk->jvm, SITE_CONTINUATION, NULL));
+    push(walk, position, site_of_continuation(walk->jvm));
     VEC_LAST(walk->frames)->after_frozen = after_frozen;
     position->callee = CALLEE_JAVA;
     return leave(walk, position, link);
@@ -180,9 +180,7 @@ static enum step step_stub(struct java_walk *walk, struct position *position,
 static enum step step(struct java_walk *walk, struct position *position)
 {
     const struct anchor *at = &position->at;
-    if (!walk->jvm->effort_left)
-        return lose(walk, "the limit on frames was reached");
-    walk->jvm->effort_left--;
+    vm_spend(&walk->jvm->vm, STEP_EFFORT);
     if (!range_contains(walk->stack, at->sp))
         return lose(walk, "a Java frame points outside its stack");
     if (range_contains(walk->jvm->code.interpreter, at->pc))

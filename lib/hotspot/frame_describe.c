@@ -28,6 +28,7 @@ static void add_monitors(struct jvm *jvm, const struct frame *frame, const struc
 void frame_describe(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
                     frame_list *out)
 {
+    vm_spend(&jvm->vm, frame->site->count);
     for (size_t i = 0; i < frame->site->count; i++) {
         const struct site_call *call = &frame->site->calls[i];
         VEC_PUSH(out, call->frame);

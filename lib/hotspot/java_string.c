@@ -1,8 +1,9 @@
+/* The text of a java.lang.String. */
 #include "hotspot/objects.h"
 
-#include "hotspot/symbol.h"
+#include "hotspot/java_text.h"
 
-enum { MAX_STRING_UNITS = 4096, ELLIPSIS = 0x2026 };
+enum { ELLIPSIS = 0x2026 };
 
 /* The characters of a string, as Latin-1 or UTF-16. */
 static bool find_characters(struct heap *heap, uint64_t object, struct java_array *out)
@@ -29,8 +30,8 @@ const char *java_string_text(struct heap *heap, uint64_t object)
     if (!find_characters(heap, object, &array))
         return NULL;
 
-    uint16_t units[MAX_STRING_UNITS + 1];
-    size_t count = MIN(array.length, MAX_STRING_UNITS);
+    uint16_t units[MAX_JAVA_TEXT + 1];
+    size_t count = MIN(array.length, MAX_JAVA_TEXT);
     if (!memory_read(heap->vm->memory, array.data, units, count * array.element_size))
         return NULL;
     if (array.element_size == 1)
@@ -38,5 +39,6 @@ const char *java_string_text(struct heap *heap, uint64_t object)
             units[i] = ((const uint8_t *)units)[i];
     if (count < array.length)
         units[count++] = ELLIPSIS;
+    vm_spend(heap->vm, 3 * count);
     return text_from_utf16(&heap->vm->report->arena, units, count);
 }

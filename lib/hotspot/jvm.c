@@ -1,6 +1,6 @@
 #include "hotspot/jvm.h"
 
-enum { MAX_JAVA_THREADS = 1 << 20, MAX_EFFORT = 1 << 25 };
+enum { MAX_JAVA_THREADS = 1 << 20 };
 
 struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables,
                      struct report *report)
@@ -12,7 +12,6 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     struct jvm *jvm = xcalloc(1, sizeof *jvm);
     struct vm *vm = &jvm->vm;
     vm_init(vm, target, tables, report);
-    jvm->effort_left = MAX_EFFORT;
     jvm->heap = heap_open(vm);
     code_cache_init(&jvm->code, vm);
     jvm->cpu = cpu_find(target->arch);
@@ -31,7 +30,7 @@ void jvm_close(struct jvm *jvm)
     if (!jvm)
         return;
     heap_close(jvm->heap);
-    vm_report_missed(&jvm->vm);
+    vm_report_gaps(&jvm->vm);
     code_cache_deinit(&jvm->code);
     addrmap_free(&jvm->methods);
     addrmap_free(&jvm->sites);

@@ -17,8 +17,6 @@ struct jvm {
     struct addrmap sites; /* Of return addresses and bytecodes. */
     struct addrmap surveyed;
     struct arena arena;
-    /* Frames and instructions that may still be examined, so that no core can make a walk slow. */
-    uint64_t effort_left;
 };
 
 /* Where a thread last left Java code. There is none if sp is 0. */
@@ -41,7 +39,7 @@ typedef VEC(struct java_thread) java_thread_list;
 /* Also describes the JVM in the report. */
 struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables,
                      struct report *report);
-/* Adds warnings for what the JVM's tables lacked. */
+/* Adds warnings for what could not be read. */
 void jvm_close(struct jvm *jvm);
 
 /* False if the list cannot be read, as opposed to being empty. */

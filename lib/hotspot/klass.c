@@ -62,6 +62,7 @@ static void read_klass(struct heap *heap, struct klass *klass)
     klass->layout = (int32_t)vm_get(vm, KLASS_LAYOUT, klass->address);
     klass->name = name; /* First, since the suffix may need this very record. */
     klass->name = add_suffix(heap, klass->address, name);
+    vm_spend(vm, klass->name == name ? 0 : strlen(klass->name));
 }
 
 struct klass *klass_at(struct heap *heap, uint64_t address)
@@ -74,6 +75,7 @@ struct klass *klass_at(struct heap *heap, uint64_t address)
             return NULL;
         klass = addrmap_add(&heap->klass_records, address, sizeof *klass);
         klass->address = address;
+        vm_spend(heap->vm, sizeof *klass);
         read_klass(heap, klass);
     }
     return klass->name ? klass : NULL;

@@ -56,7 +56,8 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
             const uint64_t end = vm_get(vm, THREAD_STACK_BASE, (*thread)->java.vm_thread);
             const uint64_t size = vm_get(vm, THREAD_STACK_SIZE, (*thread)->java.vm_thread);
             if (size)
-                VEC_PUSH(&owners->stacks, (struct stack){end - size, end, thread_running_on(*thread)});
+                VEC_PUSH(&owners->stacks,
+                         (struct stack){end - size, end, thread_running_on(*thread)});
         }
         VEC_SORT(&owners->stacks, compare_stacks);
     }

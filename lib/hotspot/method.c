@@ -2,7 +2,7 @@
 
 #include "hotspot/symbol.h"
 
-enum { ACCESS_NATIVE = 0x100, LONG_PAIR = 0xff, MAX_LINE_PAIRS = 1 << 16 };
+enum { LONG_PAIR = 0xff, MAX_LINE_PAIRS = 1 << 16 };
 
 static const char *pool_text(struct vm *vm, uint64_t pool, uint64_t index)
 {
@@ -41,6 +41,7 @@ static void read_method(struct jvm *jvm, struct method *method)
         .module = klass_module(jvm->heap, klass),
         .file = pool_text(vm, pool, source_file_index(vm, pool, klass)),
     };
+    vm_spend(vm, strlen(method->frame.function));
     const uint64_t code = constant + vm_value(vm, CONST_METHOD_SIZE);
     method->bytecodes = (struct range){code, code + vm_get(vm, CONST_METHOD_CODE_SIZE, constant)};
     method->is_native = vm_get(vm, METHOD_ACCESS, method->address) & ACCESS_NATIVE;
@@ -55,6 +56,7 @@ const struct method *method_at(struct jvm *jvm, uint64_t address)
     if (!method) {
         method = addrmap_add(&jvm->methods, address, sizeof *method);
         method->address = address;
+        vm_spend(&jvm->vm, sizeof *method);
         read_method(jvm, method);
     }
     return method->frame.function ? method : NULL;

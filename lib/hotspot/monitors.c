@@ -1,13 +1,11 @@
 /* The monitors that a frame holds. Frames list them alike in every locking mode. */
 #include "hotspot/objects.h"
 
+#include "hotspot/cpu.h"
 #include "hotspot/oop_map.h"
 #include "hotspot/scope_value.h"
 
 enum { MAX_FRAME_MONITORS = 1024, MAX_MONITORS_IN_REPORT = 1 << 21 };
-/* Finding an unallocated object's class means reading a list, so it counts as many. */
-enum { UNALLOCATED_COST = 32 };
-enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
 
 struct report_lock monitors_describe_lock(struct heap *heap, enum lock_action action,
                                           uint64_t object)
@@ -73,13 +71,6 @@ static void read_interpreted(struct heap *heap, const struct activation *activat
     }
 }
 
-/* HotSpot's number for the frame pointer: the one register that survives a call of Java code. */
-static uint32_t fp_number(const struct vm *vm)
-{
-    static const uint8_t NUMBERS[] = {[ARCH_X86_64] = 10, [ARCH_AARCH64] = 58, [ARCH_I386] = 5};
-    return NUMBERS[vm->target->arch->id];
-}
-
 static uint64_t object_in_register(struct heap *heap, const struct activation *activation,
                                    struct scope_value value, bool locked)
 {
@@ -87,7 +78,7 @@ static uint64_t object_in_register(struct heap *heap, const struct activation *a
                                                   activation->callee_sp, value.number);
     if (saved)
         return object_in_slot(heap, activation, saved, value.narrow, locked);
-    if (value.number != fp_number(heap->vm))
+    if (value.number != cpu_find(heap->vm->target->arch)->fp_number)
         return 0;
     return oop_from_frame(heap, activation->fp,
                           value.narrow || stack_chunk_is_narrow(heap, activation->chunk), locked);
@@ -131,7 +122,7 @@ static void read_compiled(struct heap *heap, const struct activation *activation
         const bool eliminated = vm_stream_byte(&stream);
         if (stream.failed)
             return;
-        heap->monitors_read += owner.kind == VALUE_UNALLOCATED ? UNALLOCATED_COST : 1;
+        heap->monitors_read++;
         if (owner.kind == VALUE_UNALLOCATED)
             add_unallocated(heap, activation, owner.number);
         else

@@ -7,7 +7,9 @@ enum { MAX_INLINE_DEPTH = 256 };
 static struct site *new_site(struct jvm *jvm, enum site_kind kind, const struct site_call *calls,
                              size_t count)
 {
-    struct site *site = arena_alloc(&jvm->arena, sizeof *site + count * sizeof *calls);
+    const size_t size = sizeof(struct site) + count * sizeof *calls;
+    struct site *site = arena_alloc(&jvm->arena, size);
+    vm_spend(&jvm->vm, size);
     site->kind = kind;
     site->count = count;
     memcpy(site->calls, calls, count * sizeof *calls);
@@ -23,9 +25,14 @@ static struct site *new_stub(struct jvm *jvm, enum site_kind kind, const char *n
     return site;
 }
 
-const struct site *site_of_stub(struct jvm *jvm, enum site_kind kind, const char *name)
+const struct site *site_of_stub(struct jvm *jvm, const char *name)
 {
-    return new_stub(jvm, kind, kind == SITE_CONTINUATION ? CONTINUATION_ENTRY : name, NULL);
+    return new_stub(jvm, SITE_STUB, name, NULL);
+}
+
+const struct site *site_of_continuation(struct jvm *jvm)
+{
+    return new_stub(jvm, SITE_CONTINUATION, CONTINUATION_ENTRY, NULL);
 }
 
 static struct site_call call_of(const struct method *method, enum frame_mode mode)
@@ -159,6 +166,7 @@ const struct site *site_of_return(struct jvm *jvm, uint64_t pc)
     const struct site **cached = addrmap_find(&jvm->sites, pc);
     if (!cached) {
         cached = addrmap_add(&jvm->sites, pc, sizeof *cached);
+        vm_spend(&jvm->vm, sizeof(struct site));
         *cached = read_return_site(jvm, pc);
     }
     return *cached;

@@ -38,4 +38,6 @@ const struct site *site_of_instruction(struct jvm *jvm, const struct blob *blob,
                                        bool in_body);
 /* `bcp` points into the method's bytecodes; else the line is unknown. Cached. */
 const struct site *site_of_bytecode(struct jvm *jvm, const struct method *method, uint64_t bcp);
-const struct site *site_of_stub(struct jvm *jvm, enum site_kind kind, const char *name);
+/* These two belong to no blob. */
+const struct site *site_of_stub(struct jvm *jvm, const char *name);
+const struct site *site_of_continuation(struct jvm *jvm);

@@ -4,6 +4,7 @@
 
 #include <libiberty/hashtab.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 enum { MAX_NAME = 512, MAX_FLAGS = 10000, MAX_SUPERCLASSES = 16, MAX_TEXT = 16 * MIB };
 
@@ -22,9 +23,11 @@ struct vm_tables {
     const char *origin, *problem;
 };
 
+/* Not libiberty's hash, for which a sidecar can list any number of names that collide. */
 static hashval_t hash_entry(const void *entry)
 {
-    return htab_hash_string(((const struct entry *)entry)->key);
+    const char *key = ((const struct entry *)entry)->key;
+    return (hashval_t)XXH3_64bits(key, strlen(key));
 }
 
 static int entries_equal(const void *left, const void *right)

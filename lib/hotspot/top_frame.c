@@ -4,7 +4,7 @@
 
 enum {
     MAX_NESTED_STUBS = 4,
-    LOOKAHEAD_EFFORT = 256,
+    LOOKAHEAD_EFFORT = 4096,
     MAX_READINGS = 64, /* Each can walk the whole stack. */
 };
 
@@ -252,7 +252,7 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
         return false;
     /* The method itself has called this far end of its code, which only jumps on to the callee. */
     if (forwards) {
-        const struct site *site = site_of_stub(search->jvm, SITE_STUB, "call forwarding stub");
+        const struct site *site = site_of_stub(search->jvm, "call forwarding stub");
         return try_tail_call(search, exit, (struct frame){.site = site, .unsettled = true});
     }
     const bool in_body = now + blob->frame_size <= then + search->arch->word_size;
@@ -313,10 +313,7 @@ static bool look_ahead(const struct search *search,
         .accept = accept,
         .context = (void *)search,
     };
-    uint64_t *effort = &search->jvm->effort_left;
-    if (!*effort)
-        return false;
-    *effort -= MIN(*effort, LOOKAHEAD_EFFORT);
+    vm_spend(&search->jvm->vm, LOOKAHEAD_EFFORT);
     return lookahead_search(&lookahead, search->start);
 }
 
@@ -360,8 +357,8 @@ bool java_walk_from_registers(struct java_walk *walk, const struct registers *re
                               bool interrupted)
 {
     size_t readings = 0;
-    const struct search search = {walk,  walk->jvm, walk->jvm->vm.target->arch, &readings, 0, NULL,
-                                  false, NULL};
+    const struct search search = {
+        .walk = walk, .jvm = walk->jvm, .arch = walk->jvm->vm.target->arch, .readings = &readings};
     return search_from(&search, registers, interrupted);
 }
 

@@ -1,5 +1,7 @@
 #include "hotspot/vm.h"
 
+enum { MAX_EFFORT = 1 << 29, READ_EFFORT = 2 };
+
 enum item_kind { ITEM_FIELD, ITEM_SIZE, ITEM_CONSTANT, ITEM_FLAG };
 
 static const struct {
@@ -41,11 +43,21 @@ static bool resolve_item(const struct vm_tables *tables, enum vm_item item, stru
     return false;
 }
 
+static size_t read_metered(void *source, uint64_t address, void *out, size_t size)
+{
+    struct vm *vm = source;
+    const struct memory *memory = &vm->target->memory;
+    vm_spend(vm, READ_EFFORT);
+    return vm->effort_left ? memory->read(memory->source, address, out, size) : 0;
+}
+
 void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
              struct report *report)
 {
     *vm = (struct vm){.target = target,
-                      .memory = &target->memory,
+                      .memory = &vm->metered,
+                      .metered = {read_metered, vm, target->memory.word_size},
+                      .effort_left = MAX_EFFORT,
                       .tables = tables,
                       .report = report,
                       .word = target->arch->word_size};
@@ -56,8 +68,13 @@ void vm_init(struct vm *vm, const struct target *target, const struct vm_tables 
     vm->unsigned5_excess = !vm_has(vm, CODE_HEAP) && vm_get(vm, MAJOR_VERSION, 0) >= 20;
 }
 
-void vm_report_missed(const struct vm *vm)
+void vm_report_gaps(const struct vm *vm)
 {
+    if (!vm->effort_left) {
+        report_warn(vm->report, "the limit on reading the JVM was reached, so Java frames and "
+                                "locks are missing; its memory may be damaged");
+        vm->report->incomplete = true;
+    }
     for (enum vm_item item = 0; item < VM_ITEM_COUNT; item++) {
         if (!vm->items[item].missed)
             continue;

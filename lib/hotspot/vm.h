@@ -1,7 +1,10 @@
 /* One reading of a JVM: its tables resolved to the items that the decoder uses, and its memory.
  *
- * JDKs differ only here, in which items exist and under what names. The items are listed in
- * items_code.def and items_heap.def, each with its names in order of preference. */
+ * JDKs are told apart by which items exist, and under what names. The items are listed in
+ * items_code.def and items_heap.def, each with its names in order of preference.
+ *
+ * Caps on single chains still multiply, so a whole reading also has an allowance of effort, which
+ * every read of `memory` and every kept byte draws on. When it is used up, all reads fail. */
 #pragma once
 
 #include "hotspot/tables.h"
@@ -16,7 +19,9 @@ enum vm_item {
 
 struct vm {
     const struct target *target;
-    const struct memory *memory;
+    const struct memory *memory; /* Always `metered`, so a vm must not be moved. */
+    struct memory metered;
+    uint64_t effort_left;
     const struct vm_tables *tables;
     struct report *report; /* Its arena holds every string that the decoder returns. */
     uint64_t word;         /* The target's word size. */
@@ -30,8 +35,15 @@ struct vm {
 
 void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
              struct report *report);
-/* Warns of each absent item that was needed. Test with `vm_has` those that a JDK may lack. */
-void vm_report_missed(const struct vm *vm);
+/* Warns of each absent item that was needed, and of an allowance that ran out. Test with `vm_has`
+ * the items that a JDK may lack. */
+void vm_report_gaps(const struct vm *vm);
+
+/* For a byte that is kept, or for about as much work as half a read. */
+static inline void vm_spend(struct vm *vm, uint64_t effort)
+{
+    vm->effort_left -= MIN(vm->effort_left, effort);
+}
 
 static inline bool vm_has(const struct vm *vm, enum vm_item item)
 {

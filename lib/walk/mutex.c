@@ -108,11 +108,11 @@ void mutex_waits_find(const struct target *target, struct report *report)
                                          .address = thread->futex_address,
                                          .class_name = "pthread_mutex_t"};
         struct report_thread *waiter = thread_running_on(report->threads.items[i]);
-        waiter->wait =
-            (struct report_wait){.kind = WAIT_PTHREAD_MUTEX,
-                                 .lock = lock,
-                                 .timed = thread->futex_timed,
-                                 .owner = owner_known ? thread_running_on(report->threads.items[*owner]) : NULL};
+        waiter->wait = (struct report_wait){
+            .kind = WAIT_PTHREAD_MUTEX,
+            .lock = lock,
+            .timed = thread->futex_timed,
+            .owner = owner_known ? thread_running_on(report->threads.items[*owner]) : NULL};
         if (waiter->frame_count)
             report_prepend_lock(report, locking_frame(waiter), lock);
     }

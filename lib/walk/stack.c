@@ -102,7 +102,8 @@ static bool walk_generated_code(struct walker *walker)
     const struct site *site = blob ? site_of_instruction(jvm, blob, pc, false) : NULL;
     if (site)
         VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .unsettled = true});
-    if (site && blob->kind == BLOB_THAW && java_walk_from_thaw(&walker->java, pc, current_sp(walker)))
+    if (site && blob->kind == BLOB_THAW &&
+        java_walk_from_thaw(&walker->java, pc, current_sp(walker)))
         return finish_java_run(walker, first, true, walker->trust);
     walker->java.lost = "no caller of this generated code leads to a whole Java stack";
     finish_java_run(walker, first, false, walker->trust);

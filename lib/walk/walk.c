@@ -36,10 +36,15 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
     VEC_LAST(out)->signal_frame = frame->signal_frame;
 }
 
+static bool is_stack_full(const struct walk *walk)
+{
+    return walk->described.count >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD);
+}
+
 static void describe_frames(struct walk *walk, const struct frame *frames, size_t count,
                             struct report_thread *thread)
 {
-    for (size_t i = 0; i < count && walk->described.count < walk->frames_left; i++) {
+    for (size_t i = 0; i < count && !is_stack_full(walk); i++) {
         if (&frames[i] == walk->faulting) {
             walk->report->crash.thread = thread;
             walk->report->crash.frame = walk->described.count;
@@ -55,7 +60,7 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
     struct arena *arena = &walk->report->arena;
     thread->frames = arena_copy(arena, frames->items, frames->count * sizeof *frames->items);
     thread->frame_count = frames->count;
-    if (frames->count >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD)) {
+    if (is_stack_full(walk)) {
         thread->end = END_TRUNCATED;
         thread->end_reason = "the limit on frames was reached";
     } else if (lost) {
