@@ -3,3 +3,4 @@ libinternal_a_SOURCES += lib/machine/instruction.c lib/machine/instruction.h
 libinternal_a_SOURCES += lib/machine/lookahead.c lib/machine/lookahead.h
 libinternal_a_SOURCES += lib/machine/x86_encoding.c lib/machine/x86_encoding.h
 check_PROGRAMS += tests/unit/lookahead_test
+check_PROGRAMS += tests/unit/instruction_test

@@ -47,6 +47,8 @@ static void decode_flow(uint32_t code, uint64_t pc, struct instruction *out)
         static const enum flow FLOWS[] = {FLOW_JUMP, FLOW_CALL, FLOW_RETURN, FLOW_STOP};
         out->flow = FLOWS[bits(code, 21, 2)];
         out->target_register = bits(code, 5, 5) == SP ? LR : (uint8_t)bits(code, 5, 5);
+    } else if ((code & 0xffe0001f) == 0xd4000001) { /* svc */
+        forget(out, 0);
     } else if (code >> 24 == 0xd4) { /* brk, hlt, dcps */
         out->flow = FLOW_STOP;
     } else if (code >> 20 == 0xd53) { /* mrs */
@@ -92,8 +94,9 @@ static void decode_single(uint32_t code, struct instruction *out)
     const bool is_plain = is_scaled || !bits(code, 21, 1); /* Not indexed, and not atomic. */
     const bool writes_back = !is_scaled && is_plain && (mode == POST_INDEX || mode == PRE_INDEX);
     const uint64_t offset = is_scaled ? 8 * (uint64_t)bits(code, 10, 12) : signed_bits(code, 12, 9);
+    const bool is_atomic = !is_plain && mode == 0; /* Each loads the old value. */
     if (!is_vector)
-        transfer(out, operation != 0, is_plain && code >> 30 == 3 && operation < 2,
+        transfer(out, operation != 0 || is_atomic, is_plain && code >> 30 == 3 && operation < 2,
                  general(code, 0), base, writes_back && mode == POST_INDEX ? 0 : offset);
     if (writes_back)
         add(out, base, base, offset);
@@ -171,6 +174,15 @@ static void decode_register(uint32_t code, struct instruction *out)
         forget(out, general(code, 0));
 }
 
+/* These compute with the length of a vector, which is not in the code. */
+static void decode_scalable(uint32_t code, struct instruction *out)
+{
+    if ((code & 0xff20f800) == 0x04205000) /* addvl, addpl, rdvl */
+        forget(out, (uint8_t)bits(code, 0, 5));
+    else if ((code & 0xff20e000) == 0x0420e000) /* cnt, inc, dec */
+        forget(out, general(code, 0));
+}
+
 /* An add or sub of registers, then a br to the result: a switch, or a jump into an unrolled loop.
  * The code that follows is one of its targets. */
 static bool is_computed_jump(uint32_t code, uint32_t next)
@@ -192,4 +204,6 @@ void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out)
         decode_memory(code, out);
     else if (bits(code, 25, 3) == 0x5)
         decode_register(code, out);
+    else
+        decode_scalable(code, out);
 }

@@ -193,24 +193,32 @@ static bool decode_word_move(struct decoding *decoding)
     }
 }
 
-enum { WRITES_REG = 1, WRITES_RM = 2 };
+enum { WRITES_REG = 1, WRITES_RM = 2, WRITES_AX = 4, WRITES_DX = 8 };
 
 static unsigned one_byte_writes(uint8_t opcode, uint8_t group)
 {
     switch (opcode) {
     case 0x00 ... 0x37: /* Arithmetic, up to cmp. */
-        return opcode & 4 ? 0 : opcode & 2 ? WRITES_REG : WRITES_RM;
+        return opcode & 4 ? WRITES_AX : opcode & 2 ? WRITES_REG : WRITES_RM;
     case 0x63:
     case 0x69:
     case 0x6b:
-    case 0x8a ... 0x8d:
+    case 0x8a ... 0x8b:
+    case 0x8d:
         return WRITES_REG;
     case 0x80 ... 0x83:
         return group == 7 ? 0 : WRITES_RM;
     case 0x86 ... 0x87:
         return WRITES_REG | WRITES_RM;
-    case 0xf6 ... 0xf7:
-        return group == 2 || group == 3 ? WRITES_RM : 0;
+    case 0x91 ... 0x97: /* xchg */
+        return WRITES_AX | WRITES_RM;
+    case 0x98:
+    case 0xa0 ... 0xa1:
+        return WRITES_AX;
+    case 0x99:
+        return WRITES_DX;
+    case 0xf6 ... 0xf7: /* test, not, neg, mul, div */
+        return group < 2 ? 0 : group < 4 ? WRITES_RM : WRITES_AX | WRITES_DX;
     case 0x40 ... 0x4f:
     case 0x88 ... 0x89:
     case 0xb0 ... 0xc1:
@@ -223,18 +231,44 @@ static unsigned one_byte_writes(uint8_t opcode, uint8_t group)
     }
 }
 
-/* Vector instructions that write a general register are left out: no compiler computes a frame's
- * address or a return address with one. */
+static unsigned two_byte_writes(uint8_t opcode, uint8_t group)
+{
+    switch (opcode) {
+    case 0x05: /* syscall */
+        return WRITES_AX;
+    case 0x40 ... 0x4f:
+    case 0xaf:
+    case 0xb6 ... 0xb8:
+    case 0xbc ... 0xbf:
+        return WRITES_REG;
+    case 0xb0 ... 0xb1: /* cmpxchg */
+        return WRITES_AX | WRITES_RM;
+    case 0xba: /* Bit tests. */
+        return group == 4 ? 0 : WRITES_RM;
+    case 0xc0 ... 0xc1: /* xadd */
+        return WRITES_REG | WRITES_RM;
+    case 0xa4 ... 0xa5:
+    case 0xab ... 0xad:
+    case 0xb3:
+    case 0xbb:
+    case 0xc8 ... 0xcf:
+        return WRITES_RM;
+    default:
+        return 0;
+    }
+}
+
+/* Vector, string and BMI instructions are left out: no compiler computes a frame's address or a
+ * return address with one. */
 static void forget_written(struct decoding *decoding)
 {
     const struct x86_instruction *parts = &decoding->parts;
-    const uint8_t opcode = parts->opcode;
-    unsigned writes = 0;
-    if (parts->map == 0)
-        writes = one_byte_writes(opcode, parts->reg & 7);
-    else if (opcode >> 4 == 0x4 || opcode == 0xaf || (opcode >= 0xb6 && opcode <= 0xb8) ||
-             (opcode >= 0xbc && opcode <= 0xbf))
-        writes = WRITES_REG;
+    const unsigned writes =
+        (parts->map == 0 ? one_byte_writes : two_byte_writes)(parts->opcode, parts->reg & 7);
+    if (writes & WRITES_AX)
+        forget(decoding, AX);
+    if (writes & WRITES_DX)
+        forget(decoding, DX);
     /* In a byte operation, the number of sp means ah or spl. */
     if (writes & WRITES_REG && (parts->reg != SP || parts->is_word))
         forget(decoding, parts->reg);

@@ -4,8 +4,8 @@
  *   .  nothing    m  ModRM      b  1 byte        z  2 or 4 bytes   B, Z  ModRM, then b or z
  *   w  2 bytes    v  z, or 8    o  an address    g  ModRM, and b or z for TEST
  *   p  it is a prefix           x  not supported */
-static const char ONE_BYTE_FORMS[] = "mmmmbz..mmmmbz.x"
-                                     "mmmmbz..mmmmbz.."
+static const char ONE_BYTE_FORMS[] = "mmmmbzxxmmmmbzxx"
+                                     "mmmmbzxxmmmmbzxx"
                                      "mmmmbzp.mmmmbzp."
                                      "mmmmbzp.mmmmbzp."
                                      "................"
@@ -31,7 +31,7 @@ static const char TWO_BYTE_FORMS[] = "mmmmx.xxxxxxxmxx"
                                      "BBBBmmm.mmmmmmmm"
                                      "zzzzzzzzzzzzzzzz"
                                      "mmmmmmmmmmmmmmmm"
-                                     "...mBmmm..xmBmmm"
+                                     "xx.mBmmmxxxmBmmm"
                                      "mmmmmmmmmxBmmmmm"
                                      "mmBmBBBm........"
                                      "mmmmmmmmmmmmmmmm"
@@ -154,6 +154,19 @@ static char form_of(const struct x86_instruction *parts)
     }
 }
 
+/* These look like instructions that we know, but do something else to the stack or the flow. */
+static bool is_unsupported(const struct x86_instruction *parts)
+{
+    const uint8_t group = parts->reg & 7, opcode = parts->opcode;
+    if (parts->map != 0 && parts->map != PROMOTED_MAP)
+        return false;
+    if (parts->is_extended) /* APX's pushes, pops, calls and jumps. */
+        return (parts->map == 0 && opcode >> 4 == 0x5) || opcode == 0x8f || opcode == 0xa1 ||
+               (opcode == 0xff && group > 1);
+    /* XOP, and far calls and jumps. */
+    return (opcode == 0x8f && group != 0) || (opcode == 0xff && (group == 3 || group == 5));
+}
+
 bool x86_split(struct span code, bool is_64_bit, struct x86_instruction *out)
 {
     struct reading reading = {.cursor = cursor_at(code, 0), .is_64_bit = is_64_bit};
@@ -167,5 +180,5 @@ bool x86_split(struct span code, bool is_64_bit, struct x86_instruction *out)
     out->immediate = next_signed(&reading, immediate_size(&reading, out, form));
     out->is_word = is_64_bit ? reading.rex & REX_W : !reading.short_operands;
     out->size = (uint8_t)reading.cursor.position;
-    return form != 'x' && form != 'p' && !reading.cursor.failed;
+    return form != 'x' && form != 'p' && !is_unsupported(out) && !reading.cursor.failed;
 }

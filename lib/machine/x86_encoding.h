@@ -17,5 +17,5 @@ struct x86_instruction {
     uint64_t displacement, immediate; /* Sign-extended. */
 };
 
-/* False if the bytes are cut short, trap, or are nothing that a JVM generates. */
+/* False if the bytes are cut short, trap, or are not supported. */
 bool x86_split(struct span code, bool is_64_bit, struct x86_instruction *out);

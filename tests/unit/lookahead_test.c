@@ -58,7 +58,14 @@ static const uint32_t FUNCTIONS[][MAX_LENGTH] = {
         0xd65f03c0, /* ret */
     },
     {
-        /* The same, once its target is known. */
+        /* A system call. */
+        0xa9bf7bfd, /* stp x29, x30, [sp, #-16]! */
+        0xd4000001, /* svc #0 */
+        0xa8c17bfd, /* ldp x29, x30, [sp], #16 */
+        0xd65f03c0, /* ret */
+    },
+    {
+        /* A jump into an unrolled loop, once its target is known. */
         0xd10043ff, /* sub sp, sp, #16 */
         0x10000069, /* adr x9, .+12 */
         0xd61f0120, /* br x9 */
