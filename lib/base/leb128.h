@@ -7,8 +7,9 @@
 static inline uint64_t cursor_leb128(struct cursor *cursor)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        const uint64_t digit = cursor_uint(cursor, 1);
+    for (unsigned shift = 0; shift < 64 && !cursor->failed && cursor->position < cursor->span.size;
+         shift += 7) {
+        const uint64_t digit = cursor->span.data[cursor->position++];
         value |= (digit & 0x7f) << shift;
         if (digit < 0x80)
             return value;

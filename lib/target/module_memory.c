@@ -38,9 +38,16 @@ struct span module_copy(const struct target *target, const struct module *module
     const struct elf_segment *load = elf_file_load_at(&module->state->mapped, address);
     size = load ? MIN(size, load->memory_size - (address - load->address)) : 0;
     uint8_t first;
-    if (!size || size > MAX_COPIED - store->copied ||
-        !read_module(target, module, address, &first, 1))
+    if (!size || !read_module(target, module, address, &first, 1))
         return (struct span){NULL, 0};
+    if (size > MAX_COPIED - store->copied) {
+        module->state->warning = arena_printf(
+            &store->arena,
+            "%s is past the limit of %" PRIu64
+            " MiB on modules rebuilt from memory; pass its file with --exe or --sysroot",
+            module->path, MAX_COPIED / MIB);
+        return (struct span){NULL, 0};
+    }
     store->copied += size;
     uint8_t *bytes = arena_alloc(&store->arena, size);
     return (struct span){bytes, read_module(target, module, address, bytes, size)};

@@ -23,3 +23,19 @@ each_pack() {
     each_pack busy holds '[.threads[] | select(.name // "" | startswith("busy-"))] | length == 2 and
         all(.end == "complete" and any(.frames[]; .function // "" | endswith("Worker.run")))'
 }
+
+@test "a return address just past the end of the program" {
+    local frames='[.threads[] | [.end, (.frames[] | .pc, .function, .module)]]' end
+    tar xf "$ROOT/corpus/aarch64/4k/chains-plain.tar.gz"
+    corestack --format json core.*[0-9] >before.json
+    # The program is declared to end at the highest return address in it.
+    end=$(jq -r '[.threads[].frames[1:][] | select(.module | endswith("chains-plain")).pc] | max' before.json)
+    mkdir parts
+    tar xvf core.*.meta -C parts >names
+    jq --arg at "$end" '(.modules[] | select(.executable)).end = $at' parts/snapcore-sidecar.json >edited
+    mv edited parts/snapcore-sidecar.json
+    tar cf core.*.meta -C parts -T names
+    corestack --format json core.*[0-9] >report.json
+    holds "any(.modules[]; .end == \"$end\")"
+    assert_equal "$(jq "$frames" report.json)" "$(jq "$frames" before.json)"
+}

@@ -91,8 +91,9 @@ step_through() {
 @test "musl, static and stripped" { check_stripped musl-static musl-gcc -static -Wl,--build-id; }
 @test "no CFI and no frame pointers" { check_build bare gcc -fno-asynchronous-unwind-tables; }
 
-@test "a return address just past the end of the program" {
-    build_chains edge gcc -Wl,--section-start=.last=0x100000
+# check_edge BITS
+check_edge() {
+    build_chains "edge$1" gcc "-m$1" -Wl,--section-start=.last=0x100000
     capture_every_way
     for core in core "full.$PID" "small.$PID" pack.tar.gz; do
         assert_equal "$(chains "$core" | grep c_edge)" "complete c_rest c_last c_edge c_thread"
@@ -100,6 +101,9 @@ step_through() {
     assert_equal "$(report '.threads[].frames[] | select(.function == "c_last").pc' "full.$PID")" \
         "$(report '.modules[] | select(.path | endswith("/chains")).end' "full.$PID")"
 }
+
+@test "a return address just past the end of the program" { check_edge 64; }
+@test "a return address just past the end of an i386 program" { check_edge 32; }
 
 @test "frame pointers alone, stripped, are labelled so" {
     local bits

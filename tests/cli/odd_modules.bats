@@ -104,6 +104,28 @@ odd_name() {
     WHOLE=complete assert_noted ".gnu_debugdata is past the limit on unpacking"
 }
 
+@test "a module is rebuilt from memory up to the limit, and past it there is a warning" {
+    build_odd
+    start_resting ./odd
+    kernel_core 0x3f
+    mv odd gone
+    local trust='.threads[0] | "\(.end) \(.frames[2].trust)"'
+    edit_module core stretch gone 500
+    assert_equal "$(MEBIBYTES=768 report "$trust" core)" "complete cfi"
+    edit_module core stretch gone 513
+    MEBIBYTES=256 assert_warning "odd is past the limit of 512 MiB" core
+    assert_equal "$(report '.threads[0].frames[0].function' core)" pause
+    assert_equal "$(chains --exe gone core)" "$WHOLE"
+}
+
+@test "a module that is cut while it is read gets one line" {
+    need gdb
+    crash_odd -static
+    run gdb -nx -batch -ex 'handle SIGBUS nostop noprint' -ex 'tbreak symbols_find' -ex run \
+        -ex 'shell truncate -s 1 odd' -ex continue --args "$BUILD/corestack" core
+    assert_output --regexp 'cut short while it was being read.*exited with code 02'
+}
+
 @test "a debug file from eu-strip is not taken for the program" {
     need eu-strip
     crash_odd -g3

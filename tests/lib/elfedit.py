@@ -10,7 +10,7 @@ import zlib
 
 SECTION = struct.Struct("<II4QII2Q")
 NAME, KIND, FLAGS, ADDRESS, OFFSET, SIZE = range(6)
-SHF_COMPRESSED = 0x800
+SHF_COMPRESSED, PT_LOAD, PF_R = 0x800, 1, 4
 
 
 def replace(data: bytearray, name: str, contents: bytes, flags: int = 0) -> None:
@@ -54,11 +54,22 @@ def drop_sections(data: bytearray) -> None:
     struct.pack_into("<2H", data, 60, 0, 0)
 
 
+def stretch(core: bytearray, program: str, mebibytes: str) -> None:
+    """In a core, the program's segment that holds .eh_frame claims that size."""
+    with open(program, "rb") as file:
+        page = file.read(4096)
+    (table,), (count,) = struct.unpack_from("<Q", page, 32), struct.unpack_from("<H", page, 56)
+    places = [table + 56 * i for i in range(count)]
+    last = max(at for at in places if struct.unpack_from("<2I", page, at) == (PT_LOAD, PF_R))
+    struct.pack_into("<Q", core, core.index(page[:table]) + last + 40, int(mebibytes) << 20)
+
+
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
+    edits = [inflate, many_rows, many_units, drop_sections, stretch]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
-        {each.__name__: each for each in (inflate, many_rows, many_units, drop_sections)}[edit](data, *arguments)
+        {each.__name__: each for each in edits}[edit](data, *arguments)
         file.seek(0)
         file.write(data)
 
