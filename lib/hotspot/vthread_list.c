@@ -5,7 +5,7 @@
 
 #define CONTAINERS "jdk/internal/vm/ThreadContainers"
 
-enum { MAX_CLASSES = 1 << 17, MAX_SCOPE_DEPTH = 1024 };
+enum { MAX_VIRTUAL_THREADS = 1 << 22, MAX_CLASSES = 1 << 17, MAX_SCOPE_DEPTH = 1024 };
 /* Table slots and entries in all; enough for some millions of threads. */
 enum { MAX_STEPS = 1 << 25, MAX_FAULTS = 1 << 16, MAX_BIN_LENGTH = 256 };
 
@@ -32,7 +32,7 @@ static bool first_visit(struct search *search, uint64_t object)
 
 static bool take_step(struct search *search)
 {
-    if (++search->steps > MAX_STEPS)
+    if (++search->steps > MAX_STEPS || search->found.count == MAX_VIRTUAL_THREADS)
         search->faults = MAX_FAULTS;
     return search->faults < MAX_FAULTS;
 }

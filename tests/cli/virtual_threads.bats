@@ -70,3 +70,17 @@ check() {
         holds "$named"'all(.[].threads[] | select(.java.virtual | not); named(".step") == 0)'
     done
 }
+
+@test "JDK 21: a virtual thread that acts as its carrier keeps its frames and its deadlock" {
+    use_jdk 21
+    start_java --add-opens=java.base/java.lang=ALL-UNNAMED Scheduling
+    deadlocked() {
+        corestack --format json -p "$PID" >report.json
+        holds '.deadlocks | length == 1' 2>/dev/null
+    }
+    wait_for deadlocked
+    waits_for waker synchronizer main
+    waits_for main synchronizer waker
+    holds 'all(.threads[]; .end == "complete") and
+        [.threads[] | select(any(.frames[]; .function == "Scheduling.wake")).name] == ["waker"]'
+}
