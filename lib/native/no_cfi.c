@@ -1,8 +1,8 @@
 #include "native/no_cfi.h"
 
 #include "machine/lookahead.h"
-#include "native/cfi.h"
 #include "native/prologue.h"
+#include "native/thread_start.h"
 
 enum {
     CALL_ALIGNMENT = 16,      /* Of sp at a call, on all three CPUs. */
@@ -173,6 +173,10 @@ static bool read_from_start(const struct stepping *stepping, struct range code, 
             !prologue_undo(stepping->target, layout, stepping->frame, &caller))
             continue;
         caller = stepping_undo_call(stepping, caller);
+        if (thread_start_is_process_entry(stepping, &caller)) {
+            stepping->out->result = UNWIND_END;
+            return true;
+        }
         if ((!is_guess || sp_of(stepping, &caller) % CALL_ALIGNMENT == 0) &&
             stepping_accept_inferred(stepping, caller, is_guess ? TRUST_SCAN : TRUST_FRAME_POINTER))
             return true;

@@ -3,5 +3,5 @@
 
 #include "native/stepping.h"
 
-/* `symbol` is the function's, or NULL. */
+/* Finds it, or that there is none. `symbol` is the function's, or NULL. */
 bool no_cfi_step(const struct stepping *stepping, const struct symbol *symbol);

@@ -12,15 +12,12 @@ enum {
 
 struct clone_code {
     uint8_t call[4], call_size;
-    /* In musl: a test of the result, a branch past the child's code, and the end of the fp chain.
-     */
-    const char *child[2];
 };
 
 static const struct clone_code CLONE_CODE[] = {
-    [ARCH_X86_64] = {{0x0f, 0x05}, 2, {"\x85\xc0\x75", "\x31\xed"}},
-    [ARCH_I386] = {{0xcd, 0x80}, 2, {"\x85\xc0\x75", "\x31\xed"}},
-    [ARCH_AARCH64] = {{0x01, 0x00, 0x00, 0xd4}, 4, {NULL}},
+    [ARCH_X86_64] = {{0x0f, 0x05}, 2},
+    [ARCH_I386] = {{0xcd, 0x80}, 2},
+    [ARCH_AARCH64] = {{0x01, 0x00, 0x00, 0xd4}, 4},
 };
 
 /* The address after a system call that ends `distance` bytes before the pc, or 0. */
@@ -69,27 +66,41 @@ bool thread_start_is_newborn(const struct stepping *stepping)
     return false;
 }
 
-static bool is_in_musl_child(const struct stepping *stepping, uint64_t after_call)
+/* A test of the result, a branch past the child's code, and the end of the fp chain. */
+static bool is_in_x86_child(const struct stepping *stepping, struct span code, uint64_t offset)
 {
-    enum { TEST_SIZE = 3, CHILD = TEST_SIZE + 1, MAX_SETUP = 4 };
-    const char *const *patterns = CLONE_CODE[stepping->arch->id].child;
-    uint8_t bytes[CHILD + MAX_SETUP];
-    if (!patterns[0] || !memory_read(&stepping->target->memory, after_call, bytes, sizeof bytes) ||
-        memcmp(bytes, patterns[0], TEST_SIZE) != 0 ||
-        !memmem(bytes + CHILD, MAX_SETUP, patterns[1], strlen(patterns[1])))
+    enum { TEST_SIZE = 3, CHILD = TEST_SIZE + 1 };
+    if (memcmp(code.data, "\x85\xc0\x75", TEST_SIZE) != 0 ||
+        !memmem(code.data + CHILD, code.size - CHILD, "\x31\xed", 2))
         return false;
-    const uint64_t offset = stepping->address - after_call;
-    return offset < CHILD ? has_zero_result(stepping) : offset - CHILD < bytes[TEST_SIZE];
+    return offset < CHILD ? has_zero_result(stepping) : offset - CHILD < code.data[TEST_SIZE];
 }
 
-static bool is_in_clone(const struct stepping *stepping, const struct symbol *symbol)
+/* The child branches over the parent's return, and runs straight to its own exit. */
+static bool is_in_aarch64_child(const struct stepping *stepping, struct span code, uint64_t offset)
+{
+    enum { CHILD = 8, CHILD_SIZE = 16 };
+    return span_uint(code, 0, CHILD) == 0xd65f03c0b4000040 && /* cbz x0, .+8; ret */
+           (offset < CHILD ? has_zero_result(stepping) : offset - CHILD < CHILD_SIZE);
+}
+
+/* glibc's has CFI. musl's has none, and in a stripped library no name either. */
+static bool is_in_musl_clone(const struct stepping *stepping)
 {
     for (uint64_t distance = 0; distance < MAX_CLONE_TAIL; distance++) {
         const uint64_t after = system_call_at(stepping, distance);
-        if (after && is_in_musl_child(stepping, after))
+        uint8_t code[8];
+        if (after && memory_read(&stepping->target->memory, after, code, sizeof code) &&
+            (stepping->arch->has_link_register ? is_in_aarch64_child : is_in_x86_child)(
+                stepping, (struct span){code, sizeof code}, stepping->address - after))
             return true;
     }
-    /* Only the child makes a call. In musl, `clone` is another function, which calls this one. */
+    return false;
+}
+
+/* Only the child makes a call. musl's `clone` is another function, which calls this one. */
+static bool is_named_clone(const struct stepping *stepping, const struct symbol *symbol)
+{
     return symbol && !stepping->interrupted && registers_has(stepping->frame, stepping->arch->fp) &&
            (stepping->arch->has_link_register || !stepping->frame->values[stepping->arch->fp]) &&
            strcmp(symbol->name, "__clone") == 0;
@@ -137,5 +148,21 @@ bool thread_start_is_here(const struct stepping *stepping, const struct symbol *
     return (symbol && symbol->start == entry) ||
            (entry - module->start < module->end - module->start &&
             is_in_entry_code(stepping, entry, is_loader)) ||
-           is_in_clone(stepping, symbol) || is_context_start(stepping);
+           is_in_musl_clone(stepping) || is_named_clone(stepping, symbol) ||
+           is_context_start(stepping);
+}
+
+bool thread_start_is_process_entry(const struct stepping *stepping, const struct registers *caller)
+{
+    const struct memory *memory = &stepping->target->memory;
+    const uint64_t sp = caller->values[stepping->arch->sp], word = stepping->arch->word_size;
+    const uint64_t random = target_auxv(stepping->target, AT_RANDOM);
+    uint64_t count, last;
+    /* The kernel leaves argc and argv at sp, the AT_RANDOM bytes above them, and then the strings.
+     */
+    return stepping->arch->has_link_register &&
+           !(caller->pc & ~stepping_signature_mask(stepping)) && sp < random &&
+           memory_word(memory, sp, &count) && count && count < (random - sp) / word - 1 &&
+           memory_word(memory, sp + (count + 1) * word, &last) && !last &&
+           memory_word_or_zero(memory, sp + word) > random;
 }

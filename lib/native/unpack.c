@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #define MAX_UNPACKED (4 * GIB)
-#define ALWAYS_ALLOWED (16 * MIB)
+#define ALWAYS_ALLOWED (4 * MIB)
 
 enum {
     MAX_GROWTH = 32, /* Of a part, against the size of its whole file. Real ones stay under 5. */

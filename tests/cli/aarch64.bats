@@ -24,18 +24,9 @@ each_pack() {
         all(.end == "complete" and any(.frames[]; .function // "" | endswith("Worker.run")))'
 }
 
-@test "a return address just past the end of the program" {
-    local frames='[.threads[] | [.end, (.frames[] | .pc, .function, .module)]]' end
-    tar xf "$ROOT/corpus/aarch64/4k/chains-plain.tar.gz"
-    corestack --format json core.*[0-9] >before.json
-    # The program is declared to end at the highest return address in it.
-    end=$(jq -r '[.threads[].frames[1:][] | select(.module | endswith("chains-plain")).pc] | max' before.json)
-    mkdir parts
-    tar xvf core.*.meta -C parts >names
-    jq --arg at "$end" '(.modules[] | select(.executable)).end = $at' parts/snapcore-sidecar.json >edited
-    mv edited parts/snapcore-sidecar.json
-    tar cf core.*.meta -C parts -T names
-    corestack --format json core.*[0-9] >report.json
-    holds "any(.modules[]; .end == \"$end\")"
-    assert_equal "$(jq "$frames" report.json)" "$(jq "$frames" before.json)"
+# tests/emulated/stack-ends makes this one.
+@test "stripped musl is whole, also with a return address just past the end of the program" {
+    corestack --format json "$ROOT/corpus/aarch64/stack-ends.tar.gz" >report.json
+    holds '[.threads[].end] == ["complete", "complete"]'
+    holds '.threads[1].frames[-3].pc == (.modules[] | select(.path | endswith("/stack-ends")).end)'
 }
