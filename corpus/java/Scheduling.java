@@ -13,7 +13,8 @@ public class Scheduling {
     private static final ReentrantLock queue = new ReentrantLock(), ledger = new ReentrantLock();
 
     static Thread.Builder scheduledBy(Executor scheduler) throws ReflectiveOperationException {
-        Constructor<?> constructor = Thread.ofVirtual().getClass().getDeclaredConstructor(Executor.class);
+        Constructor<?> constructor =
+                Thread.ofVirtual().getClass().getDeclaredConstructor(Executor.class);
         constructor.setAccessible(true);
         return (Thread.Builder) constructor.newInstance(scheduler);
     }

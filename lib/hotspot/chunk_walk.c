@@ -48,17 +48,17 @@ const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mas
                        frame_stack *frames)
 {
     enum { MAX_EMPTY_CHUNKS = 64 };
-    const size_t before = frames->count;
+    frames->count = 0;
     struct stack_chunk chunk;
     if (!vthread_tail_chunk(jvm->heap, vthread, &chunk.parent))
         return "its frozen frames cannot be found in the Java heap";
     for (size_t seen = 0; chunk.parent; seen++) {
-        if (seen > frames->count - before + MAX_EMPTY_CHUNKS ||
+        if (seen > frames->count + MAX_EMPTY_CHUNKS ||
             !stack_chunk_read(jvm->heap, chunk.parent, &chunk) ||
             !walk_one_chunk(jvm, &chunk, signature_mask, frames))
             return "its frozen frames cannot be read";
     }
-    const struct site *last = frames->count > before ? VEC_LAST(frames)->site : NULL;
+    const struct site *last = frames->count ? VEC_LAST(frames)->site : NULL;
     if (last && !is_call_of(last, last->count - 1, "jdk.internal.vm.Continuation.enter"))
         return FRAMES_IN_TRANSIT;
     return NULL;
@@ -71,20 +71,35 @@ static bool is_yielding(const struct site *site)
            is_call_of(site, 0, "cont_doYield");
 }
 
-/* Frames are thawed from the top, and a chunk's sp moves only when the copy is done. So frozen
- * frames that begin with the yield are all that there are. */
-bool chunk_walk_join(const struct frame *mounted, size_t *count, const frame_stack *frozen)
+/* Whether a frozen frame stands where a thread leaves its carrier: in a yield, a wait, or on its
+ * way into a monitor. Any other is the caller of one that has been thawed. */
+static bool is_innermost(struct jvm *jvm, const struct frame *frame, bool in_interpreter)
 {
-    const bool all_frozen = frozen->count && is_call_of(frozen->items[0].site, 0,
-                                                        "jdk.internal.vm.Continuation.yield0");
-    for (size_t i = 0; i < *count; i++) {
-        const struct site *site = mounted[i].site;
-        if (site && is_yielding(site) && (all_frozen || i + 1 == *count)) {
-            *count = i + 1;
-            return all_frozen;
-        }
-        if (site && site->kind != SITE_STUB && !is_yielding(site))
-            return true;
+    if (frame->site->kind == SITE_STUB ||
+        is_call_of(frame->site, 0, "jdk.internal.vm.Continuation.yield0") ||
+        is_call_of(frame->site, 0, "java.lang.Object.wait0"))
+        return true;
+    /* Finding a codelet reads them all, which a thread that runs in one has paid for. */
+    const struct codelet *codelet =
+        in_interpreter ? code_cache_codelet(&jvm->code, frame->pc) : NULL;
+    return codelet &&
+           (strstr(codelet->name, "monitorenter") || strstr(codelet->name, "method entry"));
+}
+
+/* A chunk's sp moves only when a copy is done, so with the innermost frame it has all of them. */
+bool chunk_walk_join(struct jvm *jvm, const struct frame *mounted, size_t *count,
+                     const frame_stack *frozen)
+{
+    const bool in_interpreter = *count && range_contains(jvm->code.interpreter, mounted[0].pc);
+    if (frozen->count && is_innermost(jvm, &frozen->items[0], in_interpreter)) {
+        size_t kept = 0;
+        while (kept < *count && (!mounted[kept].site || is_yielding(mounted[kept].site)))
+            kept++;
+        *count = kept;
+        return true;
     }
-    return all_frozen;
+    for (size_t i = 0; i < *count; i++)
+        if (mounted[i].site && mounted[i].site->kind != SITE_STUB && !is_yielding(mounted[i].site))
+            return true;
+    return false;
 }

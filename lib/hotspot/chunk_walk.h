@@ -5,7 +5,7 @@
 
 #define FRAMES_IN_TRANSIT "its frames were being frozen or thawed"
 
-/* Appends them, innermost first. Returns NULL if they are whole, and else why not. */
+/* Replaces `frames` by them, innermost first. Returns NULL if they are whole, and else why not. */
 const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mask,
                        frame_stack *frames);
 
@@ -13,4 +13,5 @@ const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mas
  * and `frozen` is what `chunk_walk` found. While the JVM moves frames from one to the other, some
  * are in both or in neither. Lowers `*count` to leave out the former; false if any are the latter.
  */
-bool chunk_walk_join(const struct frame *mounted, size_t *count, const frame_stack *frozen);
+bool chunk_walk_join(struct jvm *jvm, const struct frame *mounted, size_t *count,
+                     const frame_stack *frozen);

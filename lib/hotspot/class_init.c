@@ -27,8 +27,8 @@ uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t moni
     if (!may_await_class(heap, monitor))
         return 0;
     const uint64_t end = vm_thread + MIN(vm_value(vm, THREAD_SIZE), MAX_THREAD_SIZE);
-    for (uint64_t at = vm_at(vm, THREAD_AFTER_SAFEPOINT_STATE, vm_thread);
-         at > vm_thread && at < end; at += vm->word) {
+    for (uint64_t at = vm_at(vm, THREAD_POLL_PC, vm_thread); at > vm_thread && at < end;
+         at += vm->word) {
         const struct klass *klass = klass_at(heap, memory_word_or_zero(vm->memory, at));
         if (klass && klass->layout > 0 && is_being_initialized(vm, klass->address))
             return klass->address;

@@ -36,8 +36,6 @@ bool heap_contains(const struct heap *heap, uint64_t address)
 
 void heap_close(struct heap *heap)
 {
-    if (!heap)
-        return;
     addrmap_free(&heap->klass_records);
     addrmap_free(&heap->modules);
     addrmap_free(&heap->vthreads);

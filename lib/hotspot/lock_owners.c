@@ -153,7 +153,7 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
 static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
     struct heap *heap = owners->heap;
-    const uint64_t blocker = thread_object_blocker(heap, waiter);
+    const uint64_t blocker = thread_waits_blocker(heap, waiter);
     const uint64_t owner = field_object(heap, blocker, JF_SYNCHRONIZER_OWNER);
     uint64_t id;
     field_uint(heap, owner, JF_THREAD_ID, 8, &id);

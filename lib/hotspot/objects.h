@@ -151,10 +151,17 @@ struct report_frame *monitors_top_frame(const struct report_thread *thread);
 
 /* The JavaThread that a java.lang.Thread names, or 0. */
 uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object);
-/* What a thread is parked for, or 0. */
-uint64_t thread_object_blocker(struct heap *heap, const struct report_thread *thread);
+enum java_activity thread_object_activity(struct heap *heap, uint64_t vm_thread);
 /* Whether it is a platform thread that has run to its end. */
 bool thread_object_has_ended(struct heap *heap, uint64_t object);
+
+/* thread_waits.c. The thread's state and frames must be in place. */
+
+/* `vm_thread` is its own JavaThread, or its carrier's. */
+void thread_waits_describe(struct heap *heap, struct report_thread *thread, uint64_t vm_thread);
+void thread_waits_describe_unmounted(struct heap *heap, struct report_thread *thread);
+/* What it is parked for, or 0. */
+uint64_t thread_waits_blocker(struct heap *heap, const struct report_thread *thread);
 
 /* class_init.c */
 

@@ -14,7 +14,7 @@ enum safepoint_count {
 
 static enum safepoint_count read_count(struct vm *vm, uint64_t vm_thread)
 {
-    const uint64_t after = vm_at(vm, THREAD_AFTER_SAFEPOINT_STATE, vm_thread);
+    const uint64_t after = vm_at(vm, THREAD_POLL_PC, vm_thread);
     const uint64_t state = after ? memory_word_or_zero(vm->memory, after - vm->word) : 0;
     uint64_t count;
     if (!state || memory_word_or_zero(vm->memory, state + vm->word) != vm_thread ||

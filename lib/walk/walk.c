@@ -130,7 +130,8 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
     /* They are read even if they will not be shown, since a survey loses what a walk does not. */
     const char *lost = walk_frozen_frames(walk, object);
     size_t shown = above;
-    if (has_entry ? !chunk_walk_join(frames, &shown, &walk->frozen) : stack->lost != NULL) {
+    if (has_entry ? !chunk_walk_join(walk->source.jvm, frames, &shown, &walk->frozen)
+                  : stack->lost != NULL) {
         walk->frozen.count = 0;
         lost = FRAMES_IN_TRANSIT;
     }

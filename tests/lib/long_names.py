@@ -46,7 +46,8 @@ def main() -> None:
     codes = [b"\x01" + use(0xB8, "Long", name, kind) for kind in kinds] + [rest]
     heads = [(text("main"), "([Ljava/lang/String;)V")] + [(name, kind) for kind in kinds]
     methods = b"".join(static_method(*head, code + b"\xb1") for head, code in zip(heads, codes))
-    head = struct.pack(">6H", 33, class_named("Long"), class_named("java/lang/Object"), 0, 0, len(heads))
+    classes = class_named("Long"), class_named("java/lang/Object")
+    head = struct.pack(">6H", 33, *classes, 0, 0, len(heads))
     tail = struct.pack(">HHIH", 1, text("SourceFile"), 2, source)
     with open("Long.class", "wb") as file:
         file.write(struct.pack(">IHHH", 0xCAFEBABE, 0, 52, len(pool) + 1) + b"".join(pool))
