@@ -11,3 +11,11 @@ void instruction_read(const struct arch *arch, const struct memory *memory, uint
     else
         decode_x86(code, pc, arch->word_size, out);
 }
+
+struct span instruction_system_call(const struct arch *arch)
+{
+    static const uint8_t CODE[][4] = {[ARCH_X86_64] = {0x0f, 0x05},
+                                      [ARCH_AARCH64] = {0x01, 0x00, 0x00, 0xd4},
+                                      [ARCH_I386] = {0xcd, 0x80}};
+    return (struct span){CODE[arch->id], arch->id == ARCH_AARCH64 ? 4 : 2};
+}

@@ -43,6 +43,9 @@ void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out);
 void instruction_read(const struct arch *arch, const struct memory *memory, uint64_t pc,
                       struct instruction *out);
 
+/* The bytes of the instruction that enters the kernel. */
+struct span instruction_system_call(const struct arch *arch);
+
 static inline void instruction_add(struct instruction *instruction, struct effect effect)
 {
     if (instruction->effect_count < MAX_EFFECTS)

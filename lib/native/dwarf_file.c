@@ -8,16 +8,15 @@
 
 struct dwarf_file dwarf_file_open(struct library *library, const struct elf_image *image)
 {
-    enum { INFO, ABBREVIATIONS, LINES, STRINGS, LINE_STRINGS };
-    struct elf_section sections[] = {
-        {.name = ".debug_info"}, {.name = ".debug_abbrev"},   {.name = ".debug_line"},
-        {.name = ".debug_str"},  {.name = ".debug_line_str"}, {.name = ".debug_str_offsets"},
-        {.name = ".debug_addr"}, {.name = ".debug_ranges"},   {.name = ".debug_rnglists"}};
-    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-        const struct span bytes =
-            unpack_dwarf(library, image, sections[i].name + strlen(".debug_"));
+    enum { INFO, ABBREVIATIONS, LINES, STRINGS, LINE_STRINGS }; /* As the list begins. */
+    static const char *const NAMES[] = {LINE_DWARF_SECTIONS};
+    struct elf_section sections[ARRAY_SIZE(NAMES)];
+    for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++) {
+        const struct span bytes = unpack_dwarf(library, image, NAMES[i] + strlen(".debug_"));
         /* elfutils 0.188 trusts the last string to end. */
-        sections[i].bytes = i == STRINGS || i == LINE_STRINGS ? elf_whole_strings(bytes) : bytes;
+        sections[i] = (struct elf_section){NAMES[i], .bytes = i == STRINGS || i == LINE_STRINGS
+                                                                  ? elf_whole_strings(bytes)
+                                                                  : bytes};
     }
     Elf *elf = elf_view_open(library, sections, ARRAY_SIZE(sections));
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);

@@ -51,8 +51,8 @@ struct native {
     struct cfi_call *cfi_call;      /* The step under way. */
     struct debuginfod *debuginfod;
     struct demangler demangler;
-    VEC(uint8_t *) unpacked;
-    uint64_t unpacked_size;
+    VEC(uint8_t *) unpacked; /* Sections, from malloc. */
+    uint64_t unpacked_size;  /* With those that turned out to be damaged. */
     struct arena arena;
 };
 
@@ -60,8 +60,8 @@ struct native {
 struct library *library_at(const struct native *native, uint64_t address);
 /* NULL if there is none of that origin. */
 const struct elf_image *library_image(struct library *library, enum image_origin origin);
-/* The first with sections, of the sidecar's image, the file, a download and the image in memory;
- * or NULL. */
+/* The first there is of the sidecar's image, the file and a download; but if that has no sections,
+ * or there is none, the image in memory. May be NULL. */
 const struct elf_image *library_best_image(struct library *library);
 /* The header of the code section at the target's address; NULL if unknown. */
 const struct elf_section *library_code_section(struct library *library, uint64_t address);

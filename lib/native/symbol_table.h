@@ -32,5 +32,6 @@ bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
                        struct range extent);
 void symbol_table_deinit(struct symbol_table *table);
 
-/* The function that holds the address, or else the one just below it if that has no size. */
+/* The function that holds the address, or else the one just below it if that has no size.
+ * False also among more symbols than any linker puts in one place. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out);

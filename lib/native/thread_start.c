@@ -10,25 +10,13 @@ enum {
     MAX_CLONE_TAIL = 32,  /* And to the end of the child's code. */
 };
 
-struct clone_code {
-    uint8_t call[4], call_size;
-};
-
-static const struct clone_code CLONE_CODE[] = {
-    [ARCH_X86_64] = {{0x0f, 0x05}, 2},
-    [ARCH_I386] = {{0xcd, 0x80}, 2},
-    [ARCH_AARCH64] = {{0x01, 0x00, 0x00, 0xd4}, 4},
-};
-
 /* The address after a system call that ends `distance` bytes before the pc, or 0. */
 static uint64_t system_call_at(const struct stepping *stepping, uint64_t distance)
 {
-    const struct clone_code *code = &CLONE_CODE[stepping->arch->id];
+    const struct span call = instruction_system_call(stepping->arch);
     const uint64_t after = stepping->frame->pc - distance;
-    uint8_t bytes[sizeof code->call];
-    return memory_read(&stepping->target->memory, after - code->call_size, bytes,
-                       code->call_size) &&
-                   memcmp(bytes, code->call, code->call_size) == 0
+    return memory_uint_or_zero(&stepping->target->memory, after - call.size, call.size) ==
+                   span_uint(call, 0, call.size)
                ? after
                : 0;
 }

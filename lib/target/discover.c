@@ -6,108 +6,7 @@ enum {
     MAX_CANDIDATES = 4 * MAX_MODULES,
     MAX_PLACED_BY_FILE = 1024, /* Each is a search that cannot wait for the module's first use. */
     MAX_VDSO_SIZE = 256 * 1024,
-    MAX_MAPPINGS_PER_MODULE = 32
 };
-
-void module_store_open(struct target *target, const struct module_sources *sources)
-{
-    if (!target->module_store)
-        target->module_store = xcalloc(1, sizeof *target->module_store);
-    target->module_store->sources = *sources;
-}
-
-void module_store_close(struct module_store *store)
-{
-    if (!store)
-        return;
-    VEC_EACH (state, &store->states)
-        module_unload(*state);
-    VEC_FREE(&store->states);
-    arena_free(&store->arena);
-    free(store);
-}
-
-struct module_state *module_store_add(struct module_store *store)
-{
-    struct module_state *state = arena_alloc(&store->arena, sizeof *state);
-    VEC_PUSH(&store->states, state);
-    return state;
-}
-
-static bool same_file(const struct mapping *left, const struct mapping *right)
-{
-    return left->path && right->path && left->inode == right->inode &&
-           strcmp(left->path, right->path) == 0;
-}
-
-/* The program headers follow the ELF header, unless patchelf has moved them to the file's end. */
-static uint64_t address_of_offset(const struct target *target, uint64_t start, uint64_t offset)
-{
-    const struct mapping *first = mappings_find(&target->mappings, start);
-    const size_t left =
-        first ? target->mappings.count - (size_t)(first - target->mappings.items) : 0;
-    if (!first || offset < first->end - start)
-        return start + offset;
-    /* From the last, since the gaps between segments map the file too. */
-    for (size_t i = MIN(left, MAX_MAPPINGS_PER_MODULE); i-- > 1;)
-        if (same_file(first, &first[i]) && offset - first[i].offset < first[i].end - first[i].start)
-            return first[i].start + (offset - first[i].offset);
-    return start + offset;
-}
-
-bool module_read_headers(const struct target *target, struct module *module)
-{
-    const struct memory *memory = &target->module_store->sources.memory;
-    const bool wide = target->arch->word_size == 8;
-    uint8_t bytes[MAX_MODULE_SEGMENTS * sizeof(Elf64_Phdr)];
-    struct elf_file *file = &module->state->mapped;
-    struct elf_header header;
-    if (!memory_read(memory, module->start, bytes, ELF_SIZE(wide, Ehdr)) ||
-        !elf_parse_header((struct span){bytes, ELF_SIZE(wide, Ehdr)}, &header) ||
-        header.wide != wide || header.machine != target->arch->elf_machine ||
-        (header.type != ET_EXEC && header.type != ET_DYN) ||
-        header.segment_count > MAX_MODULE_SEGMENTS)
-        return false;
-    const size_t size = ELF_SIZE(wide, Phdr), total = header.segment_count * size;
-    const uint64_t table = address_of_offset(target, module->start, header.segments_offset);
-    file->header = header;
-    if (!memory_read(memory, table, bytes, total))
-        return false;
-    for (size_t at = 0; at < total; at += size)
-        VEC_PUSH(&file->segments, elf_parse_segment((struct span){bytes + at, size}, wide));
-    module->state->headers = (struct range){table, table + total};
-    if (!elf_file_segment(file, PT_LOAD))
-        elf_file_free(file);
-    return file->segments.count > 0;
-}
-
-void module_place(const struct target *target, struct module *module, const struct elf_file *file)
-{
-    const uint64_t first = elf_file_segment(file, PT_LOAD)->address;
-    module->bias = module->start - align_down(first, target->page_size);
-    module->end = module->start;
-    VEC_EACH (segment, &file->segments)
-        if (segment->type == PT_LOAD)
-            module->end = MAX(module->end, module->bias + segment->address + segment->memory_size);
-}
-
-void module_read_build_id(const struct target *target, struct module *module)
-{
-    struct module_store *store = target->module_store;
-    VEC_EACH (segment, &module->state->mapped.segments) {
-        uint8_t notes[MAX_NOTES_SIZE];
-        const size_t size = MIN(segment->file_size, sizeof notes);
-        const uint64_t address = module->bias + segment->address;
-        if (segment->type != PT_NOTE || !memory_read(&store->sources.memory, address, notes, size))
-            continue;
-        const struct span id = elf_notes_build_id((struct span){notes, size}, segment->alignment);
-        if (id.size) {
-            module->build_id = (struct span){arena_copy(&store->arena, id.data, id.size), id.size};
-            module->state->notes = (struct range){address, address + size};
-            return;
-        }
-    }
-}
 
 /* A program can also map a library as plain data, or one file offset several times. */
 static bool is_loaded(const struct target *target, const struct module *module)
@@ -122,7 +21,7 @@ static bool is_loaded(const struct target *target, const struct module *module)
         const struct mapping *code = mappings_find(&target->mappings, address);
         /* Some programs move their code to anonymous huge pages. */
         return code && code->executable &&
-               (!same_file(code, &state->mapping) ||
+               (!mappings_share_file(code, &state->mapping) ||
                 code->offset + (address - code->start) == segment->offset);
     }
     return false;
@@ -143,7 +42,7 @@ static uint64_t code_file_end(const struct target *target, const struct mapping 
     uint64_t end = 0;
     bool has_code = false;
     for (size_t i = 0; i < MIN(left, MAX_MAPPINGS_PER_MODULE); i++) {
-        if (same_file(first, &first[i])) {
+        if (mappings_share_file(first, &first[i])) {
             end = first[i].end;
             has_code |= first[i].executable;
         } else if (first[i].path && first[i].path[0] == '/') {
@@ -232,7 +131,7 @@ static bool may_start_module(const struct target *target, const struct mapping *
 {
     return mapping->path && mapping->path[0] == '/' && mapping->offset == 0 && !mapping->shared &&
            (!target->modules.count || mapping->start >= VEC_LAST(&target->modules)->end ||
-            !same_file(mapping, &VEC_LAST(&target->modules)->state->mapping)) &&
+            !mappings_share_file(mapping, &VEC_LAST(&target->modules)->state->mapping)) &&
            code_file_end(target, mapping);
 }
 
@@ -242,7 +141,8 @@ static void add_or_keep(struct target *target, const struct target *earlier,
     const struct module *known = target_module_at(earlier, mapping->start);
     if (known && known->state->from_sidecar)
         return;
-    if (known && known->start == mapping->start && same_file(mapping, &known->state->mapping))
+    if (known && known->start == mapping->start &&
+        mappings_share_file(mapping, &known->state->mapping))
         VEC_PUSH(&target->modules, *known);
     else
         modules_add(target, mapping->path, mapping->start);

@@ -24,6 +24,11 @@ static inline size_t elf_pick(bool wide, size_t if_wide, size_t if_narrow)
     return wide ? if_wide : if_narrow;
 }
 
+/* What lines and inlined calls need: not the locations of variables, macros or indexes. */
+#define LINE_DWARF_SECTIONS                                                                        \
+    ".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_line_str",                \
+        ".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists"
+
 enum { MAX_MODULE_SEGMENTS = 256, MAX_BUILD_ID = 64, MAX_NOTES_SIZE = 4096 };
 
 struct elf_header {

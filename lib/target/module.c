@@ -46,14 +46,9 @@ const struct elf_image *module_image(const struct target *target, struct module 
     return loaded->bytes.data ? loaded : NULL;
 }
 
-void module_unload(struct module_state *state)
+void module_set_debug_file(const struct target *target, struct module *module, const char *path)
 {
-    elf_image_unmap(&state->images[IMAGE_FILE]);
-    free((void *)state->images[IMAGE_MEMORY].bytes.data);
-    for (size_t i = 0; i < IMAGE_ORIGIN_COUNT; i++)
-        elf_file_free(&state->images[i].elf);
-    elf_file_free(&state->mapped);
-    elf_file_free(&state->exports);
+    module->state->debug_path = arena_strdup(&target->module_store->arena, path);
 }
 
 const char *module_search_log(const struct module *module)

@@ -1,5 +1,4 @@
 /* The search for a module's file on this machine. */
-#include "base/hex.h"
 #include "target/module_state.h"
 
 #include <errno.h>
@@ -154,23 +153,4 @@ void module_find_file(const struct target *target, struct module *module, struct
         !(folder && try_in_folder(&search, folder, strlen(folder), false)) &&
         !try_beside(&search, sources->options.executable))
         try_beside(&search, executable_path(target));
-}
-
-void module_set_debug_file(const struct target *target, struct module *module, const char *path)
-{
-    module->state->debug_path = arena_strdup(&target->module_store->arena, path);
-}
-
-bool module_map_debug_file(const struct module *module, struct elf_image *out)
-{
-    const char *known = module->state->debug_path;
-    if (!known && !module->build_id.size)
-        return false;
-    AUTO_FREE char *id = hex_text(module->build_id);
-    AUTO_FREE char *path =
-        known ? xstrdup(known) : xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-    struct stat status;
-    AUTO_CLOSE const int fd = file_open_regular(path, &status);
-    return fd >= 0 && map_module(fd, out) &&
-           (known || elf_image_has_build_id(out, module->build_id));
 }

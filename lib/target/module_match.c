@@ -1,4 +1,5 @@
 /* Whether a file is the one that a module was loaded from. */
+#include "machine/instruction.h"
 #include "target/module_state.h"
 
 #include <xxhash.h>
@@ -126,8 +127,8 @@ static bool pointers_equal(const struct comparison *comparison)
 static bool system_calls_fit(const struct comparison *comparison)
 {
     const struct elf_file *elf = &comparison->file->image->elf;
-    const bool is_arm = elf->header.machine == EM_AARCH64;
-    const uint64_t size = is_arm ? 4 : 2, instruction = is_arm ? 0xd4000001 : 0x050f;
+    const struct span call = instruction_system_call(comparison->target->arch);
+    const uint64_t size = call.size, instruction = span_uint(call, 0, size);
     if (!elf->header.wide) /* They go through the vDSO. */
         return true;
     VEC_EACH (thread, &comparison->target->threads) {

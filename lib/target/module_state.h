@@ -4,7 +4,7 @@
 #include "input/input.h"
 #include "target/discover.h"
 
-enum { MAX_MODULES = 16384, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
+enum { MAX_MODULES = 16384, MAX_MAPPINGS_PER_MODULE = 32, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
 
 struct module_state {
     struct mapping mapping; /* Its first. */
@@ -30,15 +30,20 @@ struct module_store {
     uint64_t copied; /* Bytes of memory that were read into images. */
 };
 
-/* discover.c */
+/* module_store.c */
 void module_store_open(struct target *target, const struct module_sources *sources);
 void module_store_close(struct module_store *store);
 struct module_state *module_store_add(struct module_store *store);
+
+/* module_headers.c */
+bool mappings_share_file(const struct mapping *left, const struct mapping *right);
 /* Reads the ELF headers at `module->start` into its state; false if they are not there. */
 bool module_read_headers(const struct target *target, struct module *module);
 void module_read_build_id(const struct target *target, struct module *module);
 /* Sets its extent and bias, given that the file's first PT_LOAD is at its start. */
 void module_place(const struct target *target, struct module *module, const struct elf_file *file);
+
+/* discover.c */
 /* Adds the module whose first page is at `start`, if its headers or its file can be had. */
 void modules_add(struct target *target, const char *path, uint64_t start);
 /* Sorts the modules and drops duplicates. One with another in its gap ends where that starts. */
@@ -48,15 +53,11 @@ void modules_settle(struct target *target);
 void modules_from_link_map(struct target *target);
 
 /* module.c */
-void module_unload(struct module_state *state);
 /* Reads bytes that cannot have changed since a module was loaded from its images. */
 size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size);
 
 /* module_file.c: finds, verifies and maps the module's file. */
 void module_find_file(const struct target *target, struct module *module, struct elf_image *out);
-
-/* The one that was set, or else the system's by build id. The caller unmaps it in any case. */
-bool module_map_debug_file(const struct module *module, struct elf_image *out);
 
 /* module_match.c */
 struct candidate {

@@ -1,4 +1,5 @@
 /* A module reduced to what unwinding and naming need. Sections keep their numbers. */
+#include "base/hex.h"
 #include "target/elf_symbol.h"
 #include "target/module_state.h"
 
@@ -28,13 +29,9 @@ static bool is_always_kept(const struct elf_section *section)
            (section->type == SHT_NOTE && section->flags & SHF_ALLOC);
 }
 
-/* What lines and inlined calls need: not the locations of variables, macros or indexes. */
 static bool is_line_dwarf(const struct elf_section *section)
 {
-    static const char *const names[] = {".debug_info",        ".debug_abbrev",     ".debug_line",
-                                        ".debug_line_str",    ".debug_str",        ".debug_addr",
-                                        ".debug_str_offsets", ".debug_aranges",    ".debug_ranges",
-                                        ".debug_rnglists",    ".gnu_debugaltlink", NULL};
+    static const char *const names[] = {LINE_DWARF_SECTIONS, ".gnu_debugaltlink", NULL};
     return is_one_of(section->name, names);
 }
 
@@ -120,6 +117,21 @@ static void add_symbol_sections(struct elf_file *slim, const byte_buffer *entrie
                                                    .bytes = {names->items, names->count}});
 }
 
+/* The one that was set, or else the system's by build id. The caller unmaps it in any case. */
+static bool map_debug_file(const struct module *module, struct elf_image *out)
+{
+    const char *known = module->state->debug_path;
+    if (!known && !module->build_id.size)
+        return false;
+    AUTO_FREE char *id = hex_text(module->build_id);
+    AUTO_FREE char *path =
+        known ? xstrdup(known) : xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+    struct stat status;
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
+    return fd >= 0 && elf_image_map(out, fd) &&
+           (known || elf_image_has_build_id(out, module->build_id));
+}
+
 static const struct elf_image *best_source(const struct target *target, struct module *module)
 {
     for (enum image_origin origin = IMAGE_SIDECAR; origin <= IMAGE_MEMORY; origin++) {
@@ -164,7 +176,7 @@ uint64_t module_write_slim(const struct target *target, struct module *module,
     byte_buffer entries = {0}, names = {0};
     struct elf_image debug = {0};
     if (make_symbols(source, request->pcs, &entries, &names) ||
-        (module_map_debug_file(module, &debug) &&
+        (map_debug_file(module, &debug) &&
          make_symbols(&debug.elf, request->pcs, &entries, &names)))
         add_symbol_sections(&slim, &entries, &names);
     elf_image_unmap(&debug);
