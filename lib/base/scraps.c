@@ -1,5 +1,7 @@
 #include "base/scraps.h"
 
+#include "base/leb128.h"
+
 enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS };
 
 static void put_number(byte_buffer *out, uint64_t value)
@@ -7,19 +9,6 @@ static void put_number(byte_buffer *out, uint64_t value)
     for (; value >= MORE_DIGITS; value >>= DIGIT_BITS)
         VEC_PUSH(out, (uint8_t)(value | MORE_DIGITS));
     VEC_PUSH(out, (uint8_t)value);
-}
-
-static uint64_t take_number(struct cursor *cursor)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-        const uint64_t digit = cursor_uint(cursor, 1);
-        value |= digit % MORE_DIGITS << shift;
-        if (digit < MORE_DIGITS)
-            return value;
-    }
-    cursor->failed = true;
-    return 0;
 }
 
 void scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out)
@@ -45,7 +34,7 @@ bool scraps_next(struct cursor *cursor, struct scrap *scrap)
     if (!cursor_remaining(cursor))
         return false;
     const uint64_t end = scrap->address + scrap->bytes.size;
-    const uint64_t gap = take_number(cursor), size = take_number(cursor);
+    const uint64_t gap = cursor_leb128(cursor), size = cursor_leb128(cursor);
     cursor->failed |= !size || gap > UINT64_MAX - end || size > UINT64_MAX - end - gap;
     *scrap = (struct scrap){end + gap, {cursor_take(cursor, size), size}};
     return !cursor->failed;

@@ -41,7 +41,7 @@ uint64_t file_size(int fd)
 struct span file_map(int fd)
 {
     const size_t size = (size_t)MIN(file_size(fd), SIZE_MAX);
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     return bytes == MAP_FAILED ? (struct span){NULL, 0} : (struct span){bytes, size};
 }
 

@@ -12,6 +12,6 @@ int file_open_regular(const char *path, struct stat *status);
 uint64_t file_size(int fd);
 /* As pread, but short only at the end of the file or after an error. */
 size_t file_read_at(int fd, uint64_t offset, void *out, size_t size);
-/* The whole file, privately writable; empty on failure. */
+/* The whole file, read-only; empty on failure. */
 struct span file_map(int fd);
 void file_unmap(struct span bytes);
