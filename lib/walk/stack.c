@@ -200,11 +200,21 @@ static struct range stack_bounds(const struct stack_source *source, uint64_t sp)
     return mapping ? (struct range){mapping->start, mapping->end} : (struct range){0};
 }
 
+/* The kernel runs threads of its own in a process, as for io_uring, and gives them no pc or sp. */
+static bool is_kernel_worker(const struct stack_source *source)
+{
+    const struct thread *thread = source->thread;
+    return !source->java && !thread->no_registers && !thread->registers.pc &&
+           !thread->registers.values[source->target->arch->sp];
+}
+
 void stack_walk(const struct stack_source *source, struct stack *stack)
 {
     const struct thread *thread = source->thread;
     const struct java_thread *java = source->java;
     *stack = (struct stack){.frames = {stack->frames.items, 0, stack->frames.capacity}};
+    if (is_kernel_worker(source))
+        return;
     struct walker walker = {
         .source = source,
         .stack = stack,
