@@ -1,5 +1,5 @@
 /* Preloaded into snapcore, this kills it just after the Nth ptrace request that changes or resumes
- * a thread, where N is DIE_AFTER. */
+ * a thread, where N is DIE_AFTER. Or it runs the command RUN, once RUN_AFTER of them were made. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -8,17 +8,20 @@
 
 long ptrace(enum __ptrace_request request, ...)
 {
-    static int changes;
+    static int changes, runs;
     va_list arguments;
     va_start(arguments, request);
     const pid_t tid = va_arg(arguments, pid_t);
     void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
     va_end(arguments);
     __typeof__(ptrace) *real = dlsym(RTLD_NEXT, "ptrace");
+    const char *command = getenv("RUN");
+    if (command && changes == atoi(getenv("RUN_AFTER") ?: "0") && !runs++)
+        (void)!system(command);
     const long result = real(request, tid, address, data);
-    changes +=
-        request == PTRACE_SETREGS || request == PTRACE_SETSIGMASK || request == PTRACE_SYSCALL;
-    if (changes == atoi(getenv("DIE_AFTER") ?: "0"))
+    changes += request == PTRACE_SETREGS || request == PTRACE_SETSIGMASK ||
+               request == PTRACE_SYSCALL || request == PTRACE_CONT;
+    if (changes == atoi(getenv("DIE_AFTER") ?: "-1"))
         raise(SIGKILL);
     return result;
 }

@@ -1,22 +1,29 @@
-/* Processes of the shapes that make a capture hard. Usage: shapes SHAPE [COUNT]
+/* Processes of the shapes that make a capture hard. Usage: shapes SHAPE [COUNT | FILE...]
  *
  * It prints "NAME ADDRESS" for each place of interest. A marked place holds "<NAME>". */
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define SHARED (MAP_SHARED | MAP_ANONYMOUS)
 
+enum { GUARD_INSTALL = 102 }; /* MADV_GUARD_INSTALL, which older headers lack. */
+
 static size_t page, count;
+static char **arguments;
 static atomic_long signals_received;
 
 static char *map(size_t size, int flags, int fd)
@@ -215,6 +222,150 @@ static void answer(int signal)
     (void)!write(STDOUT_FILENO, "answer\n", signal ? 7 : 0);
 }
 
+/* Maps each file three times. The places of the first are private0, written0 and shared0. */
+static void files(void)
+{
+    for (int i = 0; arguments[i + 2]; i++) {
+        const int file = open(arguments[i + 2], O_RDWR);
+        printf("private%d %p\n", i, (void *)map(page, MAP_PRIVATE, file));
+        printf("shared%d %p\n", i, (void *)map(page, MAP_SHARED, file));
+        printf("written%d %p\n", i, memcpy(map(page, MAP_PRIVATE, file), "<written>", 10));
+        close(file);
+    }
+}
+
+static void read_only(void)
+{
+    for (int i = 0; arguments[i + 2]; i++)
+        printf("read_only%d %p\n", i,
+               mmap(NULL, page, PROT_READ, MAP_PRIVATE, open(arguments[i + 2], O_RDONLY), 0));
+}
+
+static void await_request(void)
+{
+    sigset_t request;
+    sigemptyset(&request);
+    sigaddset(&request, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &request, NULL);
+    ready();
+    while (sigwaitinfo(&request, NULL) < 0)
+        ;
+}
+
+/* These two act on SIGUSR2. */
+static void late_secret(void)
+{
+    char *secret = mark("late", map(page, SHARED, -1));
+    await_request();
+    madvise(secret, page, MADV_DONTDUMP);
+    answer(SIGUSR2);
+}
+
+static void replaced(void)
+{
+    await_request();
+    execlp("sh", "sh", "-c", "echo answer; exec sleep 1000", NULL);
+}
+
+static void endless_environment(void)
+{
+    char *place = map(count << 30, PRIVATE, -1);
+    const uintptr_t low = (uintptr_t)place;
+    struct prctl_mm_map layout = {low,
+                                  low + 1,
+                                  low,
+                                  low + 1,
+                                  low,
+                                  low,
+                                  low,
+                                  low,
+                                  low,
+                                  low,
+                                  .env_end = low + (count << 30),
+                                  .exe_fd = ~0U};
+    if (prctl(PR_SET_MM, PR_SET_MM_MAP, &layout, sizeof layout, 0) != 0)
+        exit(1);
+}
+
+/* One page in each MiB. */
+static void scattered(void)
+{
+    char *place = map(count * MIB, PRIVATE, -1);
+    madvise(place, count * MIB, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < count; i++)
+        place[i * MIB] = 1;
+}
+
+/* Answers when SIGUSR2 interrupts its wait. */
+static void interruptible(void)
+{
+    sem_t never;
+    sem_init(&never, 0, 0);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = count_signal}, NULL);
+    ready();
+    while (sem_wait(&never) != 0)
+        answer(SIGUSR2);
+}
+
+static void *run_coroutine(void *stack)
+{
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){stack, 0, MIB / 16};
+    makecontext(&context, interruptible, 0);
+    setcontext(&context);
+    return NULL;
+}
+
+/* Its stack has a neighbour below it, in a mapping that has a guard as a thread's stack does. */
+static void coroutine(void)
+{
+    char *arena = map(MIB, PRIVATE, -1);
+    mprotect(arena, page, PROT_NONE);
+    run_coroutine(arena + MIB / 2);
+}
+
+/* A thread's stack is at the top of the mapping, and the thread runs at its bottom. */
+static void span_with_thread(char *place, size_t size)
+{
+    pthread_attr_t own;
+    pthread_attr_init(&own);
+    pthread_attr_setstack(&own, place + size - MIB, MIB);
+    pthread_t thread;
+    pthread_create(&thread, &own, run_coroutine, place);
+    rest(NULL);
+}
+
+static void unguarded(void)
+{
+    span_with_thread(map(count << 30, PRIVATE, -1), count << 30);
+}
+
+/* Newer C libraries guard a stack without a mapping. */
+static void marker_guarded(void)
+{
+    char *place = map(2 * MIB, PRIVATE, -1);
+    mark("neighbour", place + MIB / 2);
+    if (madvise(place + MIB - page, page, GUARD_INSTALL) != 0)
+        exit(1);
+    span_with_thread(place, 2 * MIB);
+}
+
+/* The kernel makes a thread to poll the ring. */
+static void io_thread(void)
+{
+    unsigned parameters[30] = {[2] = 2}; /* IORING_SETUP_SQPOLL */
+    if (syscall(SYS_io_uring_setup, 1, parameters) < 0)
+        exit(1);
+}
+
+static void hugetlb(void)
+{
+    const int flags = MAP_HUGETLB | MAP_NORESERVE;
+    mark("private", map(8 * MIB, PRIVATE | flags, -1) + 2 * MIB);
+    mark("shared", map(8 * MIB, SHARED | flags, -1) + 2 * MIB);
+}
+
 int main(int argc, char **argv)
 {
 #define SHAPE(name)                                                                                \
@@ -224,10 +375,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*make)(void);
-    } shapes[] = {SHAPE(plain),  SHAPE(zeros),      SHAPE(reservation), SHAPE(mappings),
-                  SHAPE(shared), SHAPE(huge),       SHAPE(forked),      SHAPE(threads),
-                  SHAPE(churn),  SHAPE(leaderless), SHAPE(stuck),       SHAPE(undumpable),
-                  SHAPE(signals)};
+    } shapes[] = {SHAPE(plain),       SHAPE(zeros),          SHAPE(reservation),
+                  SHAPE(mappings),    SHAPE(shared),         SHAPE(huge),
+                  SHAPE(forked),      SHAPE(threads),        SHAPE(churn),
+                  SHAPE(leaderless),  SHAPE(stuck),          SHAPE(undumpable),
+                  SHAPE(signals),     SHAPE(files),          SHAPE(read_only),
+                  SHAPE(late_secret), SHAPE(replaced),       SHAPE(endless_environment),
+                  SHAPE(scattered),   SHAPE(interruptible),  SHAPE(coroutine),
+                  SHAPE(unguarded),   SHAPE(marker_guarded), SHAPE(io_thread),
+                  SHAPE(hugetlb)};
+    arguments = argv;
     page = getpagesize();
     count = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
     signal(SIGUSR1, answer);

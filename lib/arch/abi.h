@@ -45,8 +45,5 @@ struct kernel_abi {
 
 extern const struct arch arch_x86_64, arch_aarch64, arch_i386;
 
-/* Empty if the thread has no set of that type. */
-struct span thread_regset(const struct thread *thread, uint32_t type);
-
 /* Whether an x86 thread with this in its result register has yet to finish the call `number`. */
 bool x86_call_is_unfinished(int64_t result, int64_t number);

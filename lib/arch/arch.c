@@ -21,6 +21,11 @@ const struct arch *arch_find(uint16_t elf_machine, uint8_t elf_class)
     return NULL;
 }
 
+bool regset_is_vector(uint32_t type)
+{
+    return type == NT_FPREGSET || type == NT_PRXFPREG || type == NT_X86_XSTATE;
+}
+
 struct span thread_regset(const struct thread *thread, uint32_t type)
 {
     for (size_t i = 0; i < thread->extra_count; i++)

@@ -35,3 +35,8 @@ struct thread {
 };
 
 typedef VEC(struct thread) thread_list;
+
+/* Empty if the thread has no set of that type. */
+struct span thread_regset(const struct thread *thread, uint32_t type);
+/* Whether a register set holds vector or floating-point registers, where copied data lingers. */
+bool regset_is_vector(uint32_t type);

@@ -3,6 +3,7 @@
 #include "output/content.h"
 
 #include <sys/resource.h>
+#include <xxhash.h>
 
 /* Other work needs descriptors too. */
 static bool may_open_another(const struct backings *backings)
@@ -14,9 +15,9 @@ static bool may_open_another(const struct backings *backings)
 struct backing *backings_find(struct backings *backings, const struct proc *proc,
                               const struct mapping *mapping)
 {
-    /* System V segments share a device with memfds, but have their id for an inode. */
+    /* Device and inode can repeat: on btrfs, on overlayfs, and among System V segments. */
     const uint64_t identity[] = {mapping->device, mapping->inode,
-                                 starts_with(mapping->path, "/SYSV")};
+                                 XXH3_64bits(mapping->path, strlen(mapping->path))};
     const uint32_t number = intern_add(&backings->numbers, identity, sizeof identity);
     if (number < backings->all.count)
         return backings->all.items[number];

@@ -46,7 +46,7 @@ static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_
     struct target *target = target_open_process(pid, error);
     if (!target)
         return false;
-    target->process.child_count = proc_count_children(pid, NULL);
+    target->process.child_count = proc_count_children(target->process.host_pid, NULL);
     struct vm_tables *tables = vm_tables_load(target);
     const struct output_file *file = delivery_workplace(delivery);
     struct sink sink;

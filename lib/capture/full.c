@@ -6,6 +6,7 @@
 #include "capture/tracker.h"
 #include "hotspot/heap.h"
 #include "proc/quota.h"
+#include "proc/xsave.h"
 #include "snapshot/describe.h"
 #include "target/process.h"
 
@@ -20,7 +21,6 @@
 #define ROOM_PER_THREAD (16 * KIB)
 #define ROOM_PER_SEGMENT 192
 #define SPARE_ROOM (256 * KIB)
-#define NOTES_PER_THREAD (4 * KIB)
 #define MEMORY_PER_MAPPING 256
 
 struct full {
@@ -33,7 +33,7 @@ struct full {
     struct copier copier;
     struct tracker tracker;
     struct patches patches;
-    uint64_t head_room;
+    uint64_t head_room, notes_per_thread;
     range_set copied_before; /* Keys. */
     range_set unconfirmed;   /* Keys. */
     range_set dropped;       /* Addresses that the survey stores, but the core must not. */
@@ -49,13 +49,22 @@ static uint64_t guess_head_room(const struct full *full)
     return room;
 }
 
+/* With the short holes, which have digests too. */
+static uint64_t stored_size(const struct survey *survey)
+{
+    range_set keys = {0};
+    survey_keys(survey, &(range_set){0}, &keys);
+    const uint64_t size = ranges_total(&keys);
+    VEC_FREE(&keys);
+    return size;
+}
+
 /* The patch buffer and the page cache are not counted: they shrink to fit. */
 static bool check_memory(const struct full *full, struct error *error)
 {
     const struct target *target = full->target;
-    const uint64_t digests =
-        runs_size(&full->before.changing) / target->page_size * sizeof(uint64_t);
-    const uint64_t kept = digests + NOTES_PER_THREAD * target->threads.count +
+    const uint64_t digests = stored_size(&full->before) / target->page_size * sizeof(uint64_t);
+    const uint64_t kept = digests + full->notes_per_thread * target->threads.count +
                           MEMORY_PER_MAPPING * target->mappings.count;
     return proc_memory_suffices(full->sink->headroom, 2 * (kept + sidecar_guess_size(target)),
                                 error);
@@ -64,7 +73,7 @@ static bool check_memory(const struct full *full, struct error *error)
 static bool check_room(const struct full *full, struct error *error)
 {
     const uint64_t rest = runs_size(&full->before.fixed) + sidecar_guess_size(full->target) +
-                          NOTES_PER_THREAD * full->target->threads.count;
+                          full->notes_per_thread * full->target->threads.count;
     const uint64_t length = full->layout.end;
     if (sink_has_room(full->sink, length, rest + runs_size(&full->before.changing), error))
         return true;
@@ -79,7 +88,13 @@ static bool check_room(const struct full *full, struct error *error)
 
 static bool plan(struct full *full, struct error *error)
 {
+    if (full->surveyor.pagemap->fd < 0)
+        return error_set(error,
+                         "cannot open /proc/%d/pagemap; check that the process is alive and that "
+                         "this kernel has that file",
+                         full->surveyor.proc->pid);
     survey_take(&full->surveyor, &full->target->mappings, &full->before);
+    full->notes_per_thread = MAX(4 * KIB, KIB + xsave_size(UINT64_MAX)); /* 12 KiB with AMX. */
     full->head_room = guess_head_room(full);
     layout_init(&full->layout, full->target->page_size, full->head_room);
     if (!check_memory(full, error))
@@ -157,12 +172,11 @@ static bool confirm(struct full *full, struct pass *pass, struct error *error)
     struct target *target = full->target;
     const struct proc *proc = full->surveyor.proc;
     note_stack_pointers(target, &full->surveyor.policy.stack_pointers);
-    const bool mapped = proc_read_mappings(proc, &target->arena, &target->mappings);
+    if (!proc_read_mappings(proc, &target->arena, &target->mappings))
+        return proc_explain_loss(proc, error);
     survey_take(&full->surveyor, &target->mappings, &full->paused);
-    uint8_t probe; /* Our descriptors lead nowhere once the process has exited or called exec. */
-    if (!mapped || pread(proc->memory, &probe, 1, 0) == 0)
-        return error_set(error, "process %d exited or ran another program during the capture",
-                         proc->pid);
+    if (!proc_check_unchanged(proc, error))
+        return false;
     layout_cover(&full->layout, &full->paused);
     run_list runs = {0};
     tracker_select(&full->tracker, &target->mappings, &full->paused.changing, &runs);
@@ -204,10 +218,12 @@ static void drop_dont_dump(struct full *full)
 /* Zeroes what was written but does not belong: pages that vanished, and those that are dropped. */
 static void erase_leftovers(const struct full *full)
 {
-    range_set written = {0}, wanted = {0}, kept = {0}, leftovers = {0};
+    range_set written = {0}, wanted = {0}, shown = {0}, kept = {0}, leftovers = {0};
     runs_keys(&full->paused.changing, &wanted);
     runs_keys(&full->paused.fixed, &wanted);
-    ranges_subtract(&wanted, &full->dropped, &kept);
+    survey_keys(&full->paused, &full->dropped, &shown);
+    VEC_EACH (keys, &wanted)
+        ranges_within(&shown, *keys, &kept);
     ranges_unite(&full->copied_before, &written);
     ranges_unite(&wanted, &written);
     ranges_subtract(&written, &kept, &leftovers);
@@ -220,6 +236,7 @@ static void erase_leftovers(const struct full *full)
     VEC_FREE(&zeros);
     VEC_FREE(&written);
     VEC_FREE(&wanted);
+    VEC_FREE(&shown);
     VEC_FREE(&kept);
     VEC_FREE(&leftovers);
 }
@@ -287,7 +304,6 @@ static void free_full(struct full *full)
 {
     tracker_stop(&full->tracker);
     policy_free(&full->surveyor.policy);
-    pagemap_close(&full->surveyor.pagemap);
     backings_free(&full->surveyor.backings);
     survey_free(&full->before);
     survey_free(&full->paused);
@@ -304,15 +320,17 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
                        struct error *error)
 {
     const struct proc *proc = process_proc(target);
-    struct full full = {.target = target, .options = options, .sink = sink, .surveyor.proc = proc};
+    struct full full = {.target = target,
+                        .options = options,
+                        .sink = sink,
+                        .surveyor = {.proc = proc, .pagemap = process_pagemap(target)}};
     full.tracker = (struct tracker){.fd = -1, .surveyor = &full.surveyor};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
     policy_init(&full.surveyor.policy, proc, options->everything);
     full.surveyor.policy.java_heap = heap_find_range(target, tables);
     copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
-    const bool ok = pagemap_open(&full.surveyor.pagemap, proc, error) && plan(&full, error) &&
-                    copy_while_running(&full, error) && pause_and_confirm(&full, error) &&
-                    finish(&full, error);
+    const bool ok = plan(&full, error) && copy_while_running(&full, error) &&
+                    pause_and_confirm(&full, error) && finish(&full, error);
     free_full(&full);
     return ok;
 }

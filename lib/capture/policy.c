@@ -1,9 +1,8 @@
 #include "capture/policy.h"
 
 #include "base/rangeops.h"
-#include "proc/text.h"
 
-#include <fcntl.h>
+#include <fnmatch.h>
 
 /* The bits of coredump_filter. */
 enum {
@@ -22,8 +21,7 @@ enum {
 
 void policy_init(struct policy *policy, const struct proc *proc, bool everything)
 {
-    AUTO_FREE char *filter =
-        proc_text_take(proc_open_entry(proc, "coredump_filter", O_RDONLY), NULL);
+    AUTO_FREE char *filter = proc_read_entry(proc, "coredump_filter");
     *policy = (struct policy){.everything = everything,
                               .filter = filter ? strtoull(filter, NULL, 16) : DEFAULT_FILTER};
     proc_read_traits(proc, &policy->traits);
@@ -40,57 +38,51 @@ static bool allows(const struct policy *policy, uint64_t bit)
     return policy->everything || policy->filter & bit;
 }
 
-static bool path_has(const struct mapping *mapping, const char *part)
+static bool is_huge(const struct policy *policy, const struct mapping *mapping)
 {
-    return mapping->path && strstr(mapping->path, part);
+    return ranges_cover(&policy->traits.huge, (struct range){mapping->start, mapping->end});
 }
 
-static bool path_starts(const struct mapping *mapping, const char *prefix)
+static bool allows_written(const struct policy *policy, const struct mapping *mapping)
 {
-    return mapping->path && starts_with(mapping->path, prefix);
+    return allows(policy, is_huge(policy, mapping) ? HUGE_PRIVATE : ANONYMOUS_PRIVATE);
 }
 
-bool mapping_is_deleted(const struct mapping *mapping)
+static bool path_is(const struct mapping *mapping, const char *pattern)
 {
-    return path_has(mapping, " (deleted)") || path_starts(mapping, "[anon_shmem:");
+    return mapping->path && fnmatch(pattern, mapping->path, 0) == 0;
 }
 
-/* ZGC keeps its heap in a file. */
+/* ZGC keeps its heap in a memfd, or in a file that it deletes at once. */
 static bool is_heap_file(const struct mapping *mapping)
 {
-    return mapping->shared && path_has(mapping, "java_heap");
-}
-
-static bool is_anonymous(const struct mapping *mapping)
-{
-    return !mapping->device || !mapping->path ||
-           (!mapping->shared &&
-            (path_starts(mapping, "/anon_hugepage") || path_starts(mapping, "/dev/zero")));
+    if (!mapping->shared || !mapping_is_deleted(mapping))
+        return false;
+    const char *name = lbasename(mapping->path);
+    return starts_with(name, "memfd:java_heap") || starts_with(name, "java_heap.");
 }
 
 enum treatment policy_treatment(const struct policy *policy, const struct mapping *mapping)
 {
     const struct range range = {mapping->start, mapping->end};
-    if (path_starts(mapping, "[vdso]"))
+    if (mapping_is_vdso(mapping))
         return TREAT_VDSO;
     if (mapping->start > INT64_MAX || ranges_cover(&policy->traits.device, range) ||
-        path_starts(mapping, "anon_inode:") ||
+        path_is(mapping, "anon_inode:*") ||
         (!policy->everything && ranges_cover(&policy->traits.dont_dump, range)))
         return TREAT_SKIP;
-    const bool huge = ranges_cover(&policy->traits.huge, range);
-    if (is_anonymous(mapping))
-        return allows(policy, huge ? HUGE_PRIVATE : ANONYMOUS_PRIVATE) ? TREAT_ANONYMOUS
-                                                                       : TREAT_SKIP;
+    if (mapping_is_anonymous(mapping))
+        return allows_written(policy, mapping) ? TREAT_ANONYMOUS : TREAT_SKIP;
     if (!mapping->shared)
         return TREAT_PRIVATE_FILE;
-    const uint64_t bit = huge                          ? HUGE_SHARED
+    const uint64_t bit = is_huge(policy, mapping)      ? HUGE_SHARED
                          : mapping_is_deleted(mapping) ? ANONYMOUS_SHARED
                                                        : FILE_SHARED;
     /* A JVM that turns this bit on means its class archive, not its 100 MiB of class files. */
     const bool jdk_modules =
-        !policy->everything && path_has(mapping, "/lib/modules") && !mapping->writable;
+        !policy->everything && !mapping->writable && path_is(mapping, "*/lib/modules");
     /* The JVM's counters tell the decoder whether a collection is under way. */
-    const bool needed = is_heap_file(mapping) || path_has(mapping, "/hsperfdata_");
+    const bool needed = is_heap_file(mapping) || path_is(mapping, "*/hsperfdata_*/[0-9]*");
     return needed || (allows(policy, bit) && !jdk_modules) ? TREAT_SHARED : TREAT_SKIP;
 }
 
@@ -99,13 +91,13 @@ enum treatment policy_treatment(const struct policy *policy, const struct mappin
 static bool is_vm_data(const struct mapping *mapping, const struct backing *backing)
 {
     return (backing->magic & ~UINT32_C(0xf)) == CLASS_ARCHIVE_MAGIC ||
-           (path_has(mapping, "/libjvm.so") && (!mapping->executable || mapping->offset == 0));
+           (path_is(mapping, "*/libjvm.so*") && (!mapping->executable || mapping->offset == 0));
 }
 
 enum file_extent policy_file_extent(const struct policy *policy, const struct mapping *mapping,
                                     const struct backing *backing, bool written)
 {
-    if (written && allows(policy, ANONYMOUS_PRIVATE | HUGE_PRIVATE))
+    if (written && allows_written(policy, mapping))
         return FILE_WHOLE;
     if (!mapping_is_accessible(mapping))
         return FILE_NOTHING;

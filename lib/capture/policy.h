@@ -35,6 +35,3 @@ enum file_extent policy_file_extent(const struct policy *policy, const struct ma
 /* `below` is the mapping before it, or NULL. */
 enum rank policy_rank(const struct policy *policy, const struct mapping *mapping,
                       const struct mapping *below);
-
-/* Its file has no name, so the core is the only place to find its contents. */
-bool mapping_is_deleted(const struct mapping *mapping);

@@ -58,9 +58,9 @@ static void find_pages(struct walk *walk, enum page_kind kind)
     const struct surveyor *surveyor = walk->surveyor;
     walk->pages.count = 0;
     /* An old kernel takes a second to tell us that a terabyte is still only reserved. */
-    if (surveyor->pagemap.can_scan || mapping_is_accessible(walk->mapping) ||
+    if (surveyor->pagemap->can_scan || mapping_is_accessible(walk->mapping) ||
         !ranges_cover(&surveyor->policy.traits.empty, walk->range))
-        pagemap_find(&surveyor->pagemap, walk->range, kind, &walk->pages);
+        pagemap_find(surveyor->pagemap, walk->range, kind, &walk->pages);
 }
 
 static void add_memory_runs(struct walk *walk)
@@ -239,15 +239,31 @@ void runs_keys(const run_list *runs, range_set *out)
     ranges_normalize(out);
 }
 
+static void add_moved(const range_set *set, uint64_t distance, range_set *out)
+{
+    VEC_EACH (range, set)
+        ranges_add(out, range->start + distance, range->end + distance);
+}
+
+void survey_keys(const struct survey *survey, const range_set *left_out, range_set *out)
+{
+    range_set kept = {0};
+    VEC_EACH (part, &survey->stored) {
+        kept.count = 0;
+        ranges_without(left_out, (struct range){part->address, part->address + part->size}, &kept);
+        add_moved(&kept, part->key - part->address, out);
+    }
+    ranges_normalize(out);
+    VEC_FREE(&kept);
+}
+
 void survey_addresses(const struct survey *survey, const range_set *keys, range_set *out)
 {
     range_set found = {0};
     VEC_EACH (part, &survey->stored) {
         found.count = 0;
         ranges_within(keys, (struct range){part->key, part->key + part->size}, &found);
-        VEC_EACH (range, &found)
-            ranges_add(out, part->address + (range->start - part->key),
-                       part->address + (range->end - part->key));
+        add_moved(&found, part->address - part->key, out);
     }
     VEC_FREE(&found);
 }

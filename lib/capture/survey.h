@@ -41,7 +41,7 @@ struct survey {
 struct surveyor {
     const struct proc *proc;
     struct policy policy;
-    struct pagemap pagemap;
+    const struct pagemap *pagemap;
     struct backings backings;
 };
 
@@ -51,5 +51,7 @@ void survey_free(struct survey *survey);
 uint64_t runs_size(const run_list *runs);
 /* Adds the runs' keys, and normalizes `out`. */
 void runs_keys(const run_list *runs, range_set *out);
+/* Adds the keys of all that is stored outside the normalized addresses, and normalizes `out`. */
+void survey_keys(const struct survey *survey, const range_set *left_out, range_set *out);
 /* Appends every address at which the normalized keys are mapped. */
 void survey_addresses(const struct survey *survey, const range_set *keys, range_set *out);

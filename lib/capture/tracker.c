@@ -4,14 +4,13 @@
 #include "proc/errand.h"
 #include "proc/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 /* Newer than some headers. */
-enum { USER_MODE_ONLY = 1, MODE_WRITE_PROTECT = 2, FEATURE_ASYNC_PROTECTION = 1 << 15 };
+enum { MODE_WRITE_PROTECT = 2, FEATURE_ASYNC_PROTECTION = 1 << 15 };
 
 static bool enable(int fd)
 {
@@ -19,41 +18,46 @@ static bool enable(int fd)
     return ioctl(fd, UFFDIO_API, &api) == 0;
 }
 
-static bool has_direct_file(const struct proc *proc)
+static bool descriptors_allow(const struct proc *proc, struct error *why_not)
 {
-    const int folder = proc_open_entry(proc, "fdinfo", O_RDONLY | O_DIRECTORY);
-    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+    DIR *listing = proc_open_listing(proc, "fdinfo");
     if (!listing)
-        return true;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
-        AUTO_FREE char *info = proc_text_read(folder, "%s", entry->d_name);
-        found = proc_text_number(info, "flags:", 8) & O_DIRECT;
+        return error_set(why_not, "we cannot list its open files");
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        AUTO_FREE char *info = proc_text_read(dirfd(listing), "%s", entry->d_name);
+        if (proc_text_number(info, "flags:", 8) & O_DIRECT)
+            ok = error_set(why_not, "a device may write to its memory (direct I/O)");
+        /* Memory belongs to one userfaultfd at a time, so we would make its own calls fail. One
+         * that a killed capture left there has no features. */
+        else if (proc_text_number(info, "API:\taa:", 16))
+            ok = error_set(why_not, "it uses userfaultfd itself");
     }
     closedir(listing);
-    return found;
+    return ok;
 }
 
 /* A device writes to a pinned page without going through the page tables. */
 static bool devices_may_write(const struct surveyor *surveyor, const mapping_list *mappings)
 {
-    AUTO_FREE char *status =
-        proc_text_take(proc_open_entry(surveyor->proc, "status", O_RDONLY), NULL);
+    AUTO_FREE char *status = proc_read_entry(surveyor->proc, "status");
     VEC_EACH (mapping, mappings)
         if (mapping->device && ranges_find(&surveyor->policy.traits.device, mapping->start))
             return true;
-    return proc_text_number(status, "VmPin:", 10) || has_direct_file(surveyor->proc);
+    return proc_text_number(status, "VmPin:", 10);
 }
 
 bool tracker_start(struct tracker *tracker, const mapping_list *mappings, uint32_t max_pause_ms,
                    uint64_t *pause_ns, struct error *why_not)
 {
     const struct surveyor *surveyor = tracker->surveyor;
-    AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, O_CLOEXEC | USER_MODE_ONLY);
-    if (!surveyor->pagemap.can_scan || !enable(own))
+    AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, USERFAULTFD_FLAGS);
+    if (!surveyor->pagemap->can_scan || !enable(own))
         return error_set(why_not, "that needs Linux 6.7, and the right to call userfaultfd");
     if (devices_may_write(surveyor, mappings))
-        return error_set(why_not, "a device may write to its memory (direct I/O or pinned pages)");
+        return error_set(why_not, "a device may write to its memory (pinned or mapped pages)");
+    if (!descriptors_allow(surveyor->proc, why_not))
+        return false;
     const int fd =
         errand_make_userfaultfd(surveyor->proc, mappings, max_pause_ms, pause_ns, why_not);
     if (fd < 0)
@@ -88,7 +92,7 @@ static void find_unchanged(struct tracker *tracker, const mapping_list *mappings
     VEC_EACH (range, &tracker->watched)
         ranges_within(&tracker->registered, *range, &ours);
     VEC_EACH (range, &ours)
-        pagemap_find_protected(&surveyor->pagemap, *range, &protected);
+        pagemap_find_protected(surveyor->pagemap, *range, &protected);
     ranges_subtract(&protected, &tracker->unreliable, out);
     VEC_FREE(&ours);
     VEC_FREE(&protected);
@@ -124,6 +128,6 @@ void tracker_protect(struct tracker *tracker, const run_list *runs)
     VEC_EACH (run, runs) {
         const struct range range = {run->key, run->key + run->size};
         if (ranges_cover(&tracker->registered, range))
-            pagemap_protect(&tracker->surveyor->pagemap, range);
+            pagemap_protect(tracker->surveyor->pagemap, range);
     }
 }

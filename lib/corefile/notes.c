@@ -1,5 +1,4 @@
 #include "corefile/corefile.h"
-#include "proc/tracees.h"
 #include "proc/xsave.h"
 
 #include <elf.h>
@@ -126,15 +125,12 @@ static void put_regsets(byte_buffer *out, const struct core_description *descrip
 
 static void put_xsave_layout(byte_buffer *out, const struct thread *thread)
 {
-    for (const struct regset *set = thread->extra; set < thread->extra + thread->extra_count;
-         set++) {
-        if (set->type != NT_X86_XSTATE)
-            continue;
-        struct xsave_component components[MAX_XSAVE_COMPONENTS];
-        const size_t count =
-            xsave_components(span_uint(set->bytes, XSAVE_SOFTWARE_BYTES_AT, 8), components);
-        put_note(out, "LINUX", NOTE_XSAVE_LAYOUT, components, count * sizeof *components);
-    }
+    const struct span state = thread_regset(thread, NT_X86_XSTATE);
+    if (!state.size)
+        return;
+    struct xsave_component components[MAX_XSAVE_COMPONENTS];
+    const size_t count = xsave_components(span_uint(state, XSAVE_SOFTWARE_BYTES_AT, 8), components);
+    put_note(out, "LINUX", NOTE_XSAVE_LAYOUT, components, count * sizeof *components);
 }
 
 static void put_own(byte_buffer *out, const struct core_description *description)

@@ -13,4 +13,3 @@ libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h
 libinternal_a_SOURCES += lib/proc/xsave.c lib/proc/xsave.h
 check_PROGRAMS += tests/unit/proc_test
-libinternal_a_SOURCES += lib/proc/pagemap.h

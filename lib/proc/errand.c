@@ -13,6 +13,7 @@ int errand_make_userfaultfd(const struct proc *proc, const mapping_list *mapping
 
 #else
 
+#include "proc/alarm.h"
 #include "proc/freeze.h"
 #include "proc/maps.h"
 #include "proc/sigframe.h"
@@ -20,7 +21,6 @@ int errand_make_userfaultfd(const struct proc *proc, const mapping_list *mapping
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -28,7 +28,6 @@ int errand_make_userfaultfd(const struct proc *proc, const mapping_list *mapping
 #include <sys/uio.h>
 
 enum {
-    USER_MODE_ONLY = 1,         /* UFFD_USER_MODE_ONLY: such a descriptor needs no privilege. */
     RESTART_PENDING = -512,     /* ERESTARTSYS: a wait without a timeout was interrupted. */
     GET_USER_DISPATCH = 0x4211, /* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG */
     SYSCALL_STOP = SIGTRAP | 0x80,
@@ -38,6 +37,9 @@ enum {
     MAX_LIBRARY_CODE = 16 * 1024 * 1024,
 };
 
+/* A thread that takes longer to wake is frozen, or starved of CPU. */
+#define WAKING_PATIENCE (250 * NS_PER_MS)
+
 #define CALL_AND_RETURN "\x0f\x05\xc3"                   /* syscall; ret */
 #define SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" /* mov $15, %rax; syscall */
 
@@ -46,7 +48,8 @@ struct errand {
     uint64_t call_and_return, sigreturn;
     uint64_t deadline;
     int32_t tid;
-    struct sigframe_state resting; /* About to make its interrupted call again. */
+    struct user_regs_struct stopped; /* As we found it. */
+    struct sigframe_state resting;   /* About to make its interrupted call again. */
     uint64_t frame;
     int fd;
     struct error *why_not;
@@ -96,12 +99,15 @@ static bool is_unguarded(const struct proc *proc, int32_t tid, struct error *why
            error_set(why_not, "it has a shadow stack");
 }
 
-/* A coroutine's stack may have other data just below it; a thread's own has a guard. */
-static bool has_spare_stack(const mapping_list *mappings, uint64_t sp)
+/* A coroutine's stack may have other data just below it. A thread's own is the main stack, or lies
+ * between a guard and the thread's storage. */
+static bool has_spare_stack(const mapping_list *mappings, const struct user_regs_struct *registers)
 {
-    const struct mapping *stack = mappings_find(mappings, sp);
+    const struct mapping *stack = mappings_find(mappings, registers->rsp);
     return stack && mapping_looks_like_stack(stack, stack > mappings->items ? stack - 1 : NULL) &&
-           sp - stack->start >= STACK_NEEDED;
+           (mapping_is_main_stack(stack) ||
+            (registers->fs_base > registers->rsp && registers->fs_base < stack->end)) &&
+           registers->rsp - stack->start >= STACK_NEEDED;
 }
 
 static int stop_code(int32_t tid)
@@ -124,19 +130,17 @@ static bool choose(struct errand *errand, const mapping_list *mappings, const st
     struct error guard;
     if (registers->orig_rax != SYS_futex || (int64_t)registers->rax != RESTART_PENDING ||
         (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) ||
-        !has_spare_stack(mappings, registers->rsp) || stop_code(tid) != INTERRUPT_STOP ||
+        !has_spare_stack(mappings, registers) || stop_code(tid) != INTERRUPT_STOP ||
         !is_unguarded(errand->proc, tid, &guard) ||
         syscall(SYS_ptrace, GET_USER_DISPATCH, tid, sizeof dispatch, dispatch) != 0 ||
         dispatch[0] ||
         ptrace(PTRACE_GETSIGMASK, tid, sizeof state->signal_mask, &state->signal_mask) != 0)
         return false;
+    errand->stopped = *registers;
     registers->rip -= SYSCALL_SIZE;
     registers->rax = SYS_futex;
     registers->orig_rax = UINT64_MAX;
-    state->xstate = (struct span){0};
-    for (size_t i = 0; i < thread->extra_count; i++)
-        if (thread->extra[i].type == NT_X86_XSTATE)
-            state->xstate = thread->extra[i].bytes;
+    state->xstate = thread_regset(thread, NT_X86_XSTATE);
     return true;
 }
 
@@ -153,33 +157,9 @@ static bool plant_frame(struct errand *errand)
     return ok;
 }
 
-static bool prepare_call(const struct errand *errand, uint64_t number, uint64_t argument)
+static bool set_registers(const struct errand *errand, const struct user_regs_struct *registers)
 {
-    struct user_regs_struct registers = errand->resting.registers;
-    registers.rip = errand->call_and_return;
-    registers.rsp = errand->frame;
-    registers.rax = number;
-    registers.rdi = argument;
-    return ptrace(PTRACE_SETREGS, errand->tid, NULL, &registers) == 0;
-}
-
-/* The thread stops once as it enters the call, and once as it leaves. */
-static bool run_call(const struct errand *errand, int64_t *result)
-{
-    for (int stop = 0; stop < 2; stop++) {
-        if (ptrace(PTRACE_SYSCALL, errand->tid, NULL, NULL) != 0)
-            return false;
-        int code;
-        while (!(code = stop_code(errand->tid)) && monotonic_ns() < errand->deadline)
-            nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
-        if (code != SYSCALL_STOP)
-            return false;
-    }
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, errand->tid, NULL, &registers) != 0)
-        return false;
-    *result = (int64_t)registers.rax;
-    return true;
+    return ptrace(PTRACE_SETREGS, errand->tid, NULL, registers) == 0;
 }
 
 static bool set_signal_mask(const struct errand *errand, uint64_t mask)
@@ -187,29 +167,72 @@ static bool set_signal_mask(const struct errand *errand, uint64_t mask)
     return ptrace(PTRACE_SETSIGMASK, errand->tid, sizeof mask, &mask) == 0;
 }
 
+/* `entered`: it takes the place of a call that the thread has just entered. */
+static bool prepare_call(const struct errand *errand, uint64_t number, uint64_t argument,
+                         bool entered)
+{
+    struct user_regs_struct registers = errand->resting.registers;
+    registers.rip = errand->call_and_return + (entered ? SYSCALL_SIZE : 0);
+    registers.rsp = errand->frame;
+    *(entered ? &registers.orig_rax : &registers.rax) = number;
+    registers.rdi = argument;
+    return set_registers(errand, &registers);
+}
+
+/* With PTRACE_SYSCALL, the thread stops once as it enters a call, and once as it leaves. */
+static bool run_to(const struct errand *errand, int wanted_stop, uint64_t deadline)
+{
+    if (ptrace(wanted_stop == SYSCALL_STOP ? PTRACE_SYSCALL : PTRACE_CONT, errand->tid, NULL,
+               NULL) != 0)
+        return false;
+    int code;
+    while (!(code = stop_code(errand->tid)) && monotonic_ns() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+    return code == wanted_stop;
+}
+
+/* Nothing is changed until the thread has shown that it runs, by entering its own wait again. */
+static bool wake(const struct errand *errand)
+{
+    /* Without the option, a thread that we abandon in a system call stop gets a SIGTRAP. */
+    return ptrace(PTRACE_SETOPTIONS, errand->tid, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
+           run_to(errand, SYSCALL_STOP, MIN(errand->deadline, monotonic_ns() + WAKING_PATIENCE));
+}
+
+/* Leaves the thread about to close its own copy. */
+static bool take_descriptor(struct errand *errand, int number)
+{
+    if (!prepare_call(errand, SYS_close, (uint64_t)number, false))
+        return false;
+    AUTO_CLOSE const int process = (int)syscall(SYS_pidfd_open, errand->proc->pid, 0);
+    errand->fd = (int)syscall(SYS_pidfd_getfd, process, number, 0);
+    if (errand->fd < 0)
+        error_set(errand->why_not, "we cannot take a descriptor from it: %m");
+    return run_to(errand, SYSCALL_STOP, errand->deadline);
+}
+
+/* It ends in the kind of stop that it began in. From there the kernel restarts the wait, or fails
+ * it with EINTR if a signal has come meanwhile. */
+static bool put_back(const struct errand *errand)
+{
+    return ptrace(PTRACE_INTERRUPT, errand->tid, NULL, NULL) == 0 &&
+           run_to(errand, INTERRUPT_STOP, errand->deadline) &&
+           set_signal_mask(errand, errand->resting.signal_mask) &&
+           set_registers(errand, &errand->stopped);
+}
+
 /* Whichever step fails, the thread restores itself when it is released. */
 static bool make_calls(struct errand *errand)
 {
-    int64_t made, closed;
-    /* Without the option, a thread that we abandon in a system call stop gets a SIGTRAP. */
-    if (ptrace(PTRACE_SETOPTIONS, errand->tid, NULL, PTRACE_O_TRACESYSGOOD) != 0 ||
-        !prepare_call(errand, SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY) ||
-        !set_signal_mask(errand, UINT64_MAX) || !run_call(errand, &made))
+    struct user_regs_struct after;
+    if (!prepare_call(errand, SYS_userfaultfd, USERFAULTFD_FLAGS, true) ||
+        !set_signal_mask(errand, UINT64_MAX) || !run_to(errand, SYSCALL_STOP, errand->deadline) ||
+        ptrace(PTRACE_GETREGS, errand->tid, NULL, &after) != 0)
         return false;
-    if (made < 0) {
-        error_set(errand->why_not, "it may not call userfaultfd: %s", strerror((int)-made));
-    } else {
-        if (!prepare_call(errand, SYS_close, (uint64_t)made))
-            return false;
-        AUTO_CLOSE const int process = (int)syscall(SYS_pidfd_open, errand->proc->pid, 0);
-        errand->fd = (int)syscall(SYS_pidfd_getfd, process, (int)made, 0);
-        if (errand->fd < 0)
-            error_set(errand->why_not, "we cannot take a descriptor from it: %m");
-        if (!run_call(errand, &closed))
-            return false;
-    }
-    return set_signal_mask(errand, errand->resting.signal_mask) &&
-           ptrace(PTRACE_SETREGS, errand->tid, NULL, &errand->resting.registers) == 0;
+    const int made = (int)after.rax;
+    if (made < 0)
+        error_set(errand->why_not, "it may not call userfaultfd: %s", strerror(-made));
+    return (made < 0 || take_descriptor(errand, made)) && put_back(errand);
 }
 
 static void run_errand(void *context, const thread_list *threads, uint64_t deadline)
@@ -224,6 +247,8 @@ static void run_errand(void *context, const thread_list *threads, uint64_t deadl
             ready = choose(errand, &mappings, &threads->items[i]) && plant_frame(errand);
     if (!ready) {
         error_set(errand->why_not, "it is stopped, or none of its threads is waiting idly");
+    } else if (!wake(errand)) {
+        error_set(errand->why_not, "it is frozen, or its thread was not idle after all");
     } else if (!make_calls(errand)) {
         error_set(errand->why_not, "its thread was interrupted while setting that up");
         close_pointee(&errand->fd);

@@ -7,6 +7,11 @@
 
 #include "proc/proc.h"
 
+#include <fcntl.h>
+
+/* The last is UFFD_USER_MODE_ONLY: such a descriptor needs no privilege. */
+enum { USERFAULTFD_FLAGS = O_CLOEXEC | O_NONBLOCK | 1 };
+
 /* Holds the process briefly, and adds that time to `*pause_ns`. Returns our copy of the descriptor;
  * or -1 with the reason, as a clause. */
 int errand_make_userfaultfd(const struct proc *proc, const mapping_list *mappings,

@@ -30,15 +30,6 @@ static const char *read_name(const struct proc *proc, struct arena *arena, int32
     return name && *name ? arena_string(arena, name, strlen(name) - 1) : NULL;
 }
 
-static struct span read_beginning(const struct proc *proc, struct arena *arena, const char *entry,
-                                  size_t limit)
-{
-    AUTO_CLOSE const int fd = proc_open_entry(proc, entry, O_RDONLY);
-    uint8_t *bytes = arena_alloc(arena, limit);
-    const ssize_t got = fd < 0 ? 0 : read(fd, bytes, limit);
-    return (struct span){bytes, (size_t)MAX(got, 0)};
-}
-
 /* Fields are numbered as in proc(5). The second, the name, may hold anything. */
 static uint64_t stat_field(const char *stat, unsigned number)
 {
@@ -77,7 +68,7 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
     AUTO_FREE char *status = proc_text_read(proc->directory, "status");
     const int32_t ppid = (int32_t)proc_text_number(status, "PPid:", 10);
     AUTO_FREE char *parent_status = proc_text_read(AT_FDCWD, "/proc/%d/status", ppid);
-    AUTO_FREE char *stat = proc_text_take(proc_open_entry(proc, "stat", O_RDONLY), NULL);
+    AUTO_FREE char *stat = proc_read_entry(proc, "stat");
     const struct inner_id self = read_inner_id(status, "NSpid:");
     const struct inner_id parent = read_inner_id(parent_status, "NSpid:");
     *out = (struct proc_facts){
@@ -90,8 +81,9 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
         .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
         .start_stack = stat_field(stat, STAT_START_STACK),
         .name = read_name(proc, arena, proc->pid),
-        .auxv = read_beginning(proc, arena, "auxv", MAX_AUXV),
-        .command_line = read_beginning(proc, arena, "cmdline", MAX_COMMAND_LINE),
+        .auxv = proc_read_beginning(proc, "auxv", arena_alloc(arena, MAX_AUXV), MAX_AUXV),
+        .command_line = proc_read_beginning(proc, "cmdline", arena_alloc(arena, MAX_COMMAND_LINE),
+                                            MAX_COMMAND_LINE),
     };
 }
 

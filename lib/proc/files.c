@@ -1,7 +1,6 @@
 /* Opening the files of a process that may live in another root, and may be hostile. */
 #include "proc/proc.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -34,10 +33,10 @@ static int open_in_root(const struct proc *proc, const char *path, struct identi
 /* Without privileges, this is the only way to a deleted file or a memfd. */
 static int open_among_descriptors(const struct proc *proc, const struct mapping *mapping)
 {
-    const int directory = proc_open_entry(proc, "fd", O_RDONLY | O_DIRECTORY);
-    DIR *listing = directory < 0 ? NULL : fdopendir(directory);
+    DIR *listing = proc_open_listing(proc, "fd");
     if (!listing)
         return -1;
+    const int directory = dirfd(listing);
     int fd = -1;
     for (const struct dirent *entry; fd < 0 && (entry = readdir(listing));) {
         char path[PATH_MAX] = "";
@@ -50,6 +49,27 @@ static int open_among_descriptors(const struct proc *proc, const struct mapping 
     return fd;
 }
 
+static int open_link(const struct proc *proc, const struct mapping *mapping, int flags)
+{
+    char entry[64];
+    snprintf(entry, sizeof entry, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    return proc_open_entry(proc, entry, O_PATH | flags);
+}
+
+const char *proc_mapped_path(const struct proc *proc, const struct mapping *mapping,
+                             struct arena *arena)
+{
+    /* maps writes a line break like this, and leaves a backslash as it is. */
+    if (mapping->path && strstr(mapping->path, "\\012")) {
+        AUTO_CLOSE const int link = open_link(proc, mapping, O_NOFOLLOW);
+        char path[PATH_MAX];
+        const ssize_t length = readlinkat(link, "", path, sizeof path);
+        if (length > 0)
+            return arena_string(arena, path, (size_t)length);
+    }
+    return arena_strdup(arena, mapping->path);
+}
+
 int proc_open_mapped(const struct proc *proc, const struct mapping *mapping)
 {
     if (!mapping->device || !mapping->path)
@@ -57,9 +77,7 @@ int proc_open_mapped(const struct proc *proc, const struct mapping *mapping)
     /* On overlayfs and btrfs, maps and stat name different devices for one file. */
     const struct identity by_inode = {.inode = mapping->inode};
     const struct identity exactly = {mapping->device, mapping->inode};
-    char entry[64];
-    snprintf(entry, sizeof entry, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-    int fd = open_if_regular(proc_open_entry(proc, entry, O_PATH), by_inode);
+    int fd = open_if_regular(open_link(proc, mapping, 0), by_inode);
     if (fd >= 0 || *mapping->path != '/' || !mapping->inode)
         return fd;
     fd = open_in_root(proc, mapping->path, by_inode);

@@ -1,8 +1,7 @@
 #include "proc/maps.h"
 
-#include "proc/text.h"
-
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
@@ -35,7 +34,7 @@ static bool parse_mapping(char *line, struct mapping *out)
 
 bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_list *out)
 {
-    AUTO_FREE char *text = proc_text_take(proc_open_entry(proc, "maps", O_RDONLY), NULL);
+    AUTO_FREE char *text = proc_read_entry(proc, "maps");
     out->count = 0;
     char *rest = text;
     for (char *line; (line = strsep(&rest, "\n"));) {
@@ -45,18 +44,45 @@ bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_li
         /* While the process runs, a mapping that has grown can be listed again. */
         while (out->count && VEC_LAST(out)->end > mapping.start)
             out->count--;
-        mapping.path = arena_strdup(arena, mapping.path);
+        mapping.path = proc_mapped_path(proc, &mapping, arena);
         VEC_PUSH(out, mapping);
     }
     return out->count > 0;
+}
+
+static bool is_named(const struct mapping *mapping, const char *path)
+{
+    return mapping->path && strcmp(mapping->path, path) == 0;
+}
+
+bool mapping_is_anonymous(const struct mapping *mapping)
+{
+    return !mapping->device || !mapping->path ||
+           (!mapping->shared &&
+            (is_named(mapping, "/anon_hugepage (deleted)") || is_named(mapping, "/dev/zero")));
+}
+
+bool mapping_is_deleted(const struct mapping *mapping)
+{
+    return mapping->path && (fnmatch("* (deleted)", mapping->path, 0) == 0 ||
+                             starts_with(mapping->path, "[anon_shmem:"));
+}
+
+bool mapping_is_vdso(const struct mapping *mapping)
+{
+    return is_named(mapping, "[vdso]");
+}
+
+bool mapping_is_main_stack(const struct mapping *mapping)
+{
+    return is_named(mapping, "[stack]");
 }
 
 bool mapping_looks_like_stack(const struct mapping *mapping, const struct mapping *below)
 {
     const bool guarded = below && below->end == mapping->start && !mapping_is_accessible(below) &&
                          below->end - below->start <= LARGEST_STACK_GUARD;
-    return (mapping->path && starts_with(mapping->path, "[stack")) ||
-           (guarded && mapping->writable && !mapping->device);
+    return mapping_is_main_stack(mapping) || (guarded && mapping->writable && !mapping->device);
 }
 
 struct page_counts {

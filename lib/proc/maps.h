@@ -9,6 +9,12 @@ static inline bool mapping_is_accessible(const struct mapping *mapping)
     return mapping->readable || mapping->writable || mapping->executable;
 }
 
+/* Private memory whose absent pages are zeros. */
+bool mapping_is_anonymous(const struct mapping *mapping);
+/* Its file has no name, so a core is the only place to find its contents. */
+bool mapping_is_deleted(const struct mapping *mapping);
+bool mapping_is_vdso(const struct mapping *mapping);
+bool mapping_is_main_stack(const struct mapping *mapping);
 /* The main stack, or memory above a guard. `below` is the mapping before it, or NULL. */
 bool mapping_looks_like_stack(const struct mapping *mapping, const struct mapping *below);
 

@@ -3,20 +3,23 @@
 #include "proc/refusal.h"
 #include "proc/text.h"
 
-#include <dirent.h>
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>
 
 enum { PIECES_PER_CALL = 128 };
 
+/* Takes over the descriptor. */
+static DIR *open_listing(int fd)
+{
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
 static void list_numbered(int directory, const char *name, pid_list *out)
 {
     out->count = 0;
-    const int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    DIR *listing = open_listing(openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -69,6 +72,26 @@ int proc_open_entry(const struct proc *proc, const char *name, int flags)
     /* Unlike task/TID, the unlisted /proc/TID has every entry that a process has. */
     AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_live_tid(proc), name);
     return open(path, flags | O_CLOEXEC);
+}
+
+char *proc_read_entry(const struct proc *proc, const char *name)
+{
+    return proc_text_take(proc_open_entry(proc, name, O_RDONLY));
+}
+
+struct span proc_read_beginning(const struct proc *proc, const char *name, uint8_t *out,
+                                size_t limit)
+{
+    AUTO_CLOSE const int fd = proc_open_entry(proc, name, O_RDONLY);
+    size_t size = 0;
+    for (ssize_t got; size < limit && (got = read(fd, out + size, limit - size)) > 0;)
+        size += (size_t)got;
+    return (struct span){out, size};
+}
+
+DIR *proc_open_listing(const struct proc *proc, const char *name)
+{
+    return open_listing(proc_open_entry(proc, name, O_RDONLY | O_DIRECTORY));
 }
 
 static const struct arch *find_arch(const struct proc *proc)
@@ -129,6 +152,18 @@ void proc_close(struct proc *proc)
     close_pointee(&proc->directory);
     close_pointee(&proc->memory);
     proc->directory = proc->memory = -1;
+}
+
+bool proc_check_unchanged(const struct proc *proc, struct error *error)
+{
+    uint8_t probe; /* In an address space that is gone, even a bad address gives no error. */
+    return pread(proc->memory, &probe, 1, 0) != 0 || proc_explain_loss(proc, error);
+}
+
+bool proc_explain_loss(const struct proc *proc, struct error *error)
+{
+    return error_set(error, "process %d exited or ran another program during the capture",
+                     proc->pid);
 }
 
 size_t proc_read(const struct proc *proc, uint64_t address, void *out, size_t size)

@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/mapping.h"
 
+#include <dirent.h>
+
 typedef VEC(int32_t) pid_list;
 
 struct proc {
@@ -22,6 +24,10 @@ struct proc {
  * one of its threads. After a failure there is nothing to close. */
 bool proc_open(struct proc *proc, int32_t pid, struct error *error);
 void proc_close(struct proc *proc);
+/* Fails once the address space that was opened is gone, by exit or exec. */
+bool proc_check_unchanged(const struct proc *proc, struct error *error);
+/* Says that it is gone, and returns false. */
+bool proc_explain_loss(const struct proc *proc, struct error *error);
 
 /* Replaces `out` with every process, in order: kernel threads, zombies and our own too. */
 void proc_list_pids(pid_list *out);
@@ -35,6 +41,13 @@ void proc_list_tids(const struct proc *proc, pid_list *out);
 int32_t proc_live_tid(const struct proc *proc);
 /* Opens an entry such as "maps" through such a thread. -1 on failure. */
 int proc_open_entry(const struct proc *proc, const char *name, int flags);
+/* Its whole text, which the caller frees; or NULL. */
+char *proc_read_entry(const struct proc *proc, const char *name);
+/* For an entry whose length the process chooses. */
+struct span proc_read_beginning(const struct proc *proc, const char *name, uint8_t *out,
+                                size_t limit);
+/* An entry that is a folder. NULL on failure. */
+DIR *proc_open_listing(const struct proc *proc, const char *name);
 
 /* Strings and bytes live in the arena. */
 struct proc_facts {
@@ -58,6 +71,9 @@ struct thread proc_describe_thread(const struct proc *proc, struct arena *arena,
 /* Replaces `out`; paths live in the arena. False if the process is gone. */
 bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_list *out);
 
+/* A copy of the path that maps gave, with its escapes undone. */
+const char *proc_mapped_path(const struct proc *proc, const struct mapping *mapping,
+                             struct arena *arena);
 /* The regular file behind a mapping, proven by its inode: also one that is deleted, or exists only
  * in the process's own root, where our privileges reach that far. -1 on failure. */
 int proc_open_mapped(const struct proc *proc, const struct mapping *mapping);

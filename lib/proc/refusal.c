@@ -2,8 +2,10 @@
 
 #include "proc/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #define GRANT "add CAP_SYS_PTRACE (docker: --cap-add SYS_PTRACE)"
@@ -55,6 +57,11 @@ static bool explain_unprivileged(int32_t pid, const struct refusal_evidence *evi
 
 bool refusal_explain(int32_t pid, const struct refusal_evidence *evidence, struct error *error)
 {
+    if (evidence->hidden)
+        return error_set(error,
+                         "no permission: /proc is mounted with hidepid, and hides process %d; run "
+                         "as its user, or as root with sudo",
+                         pid);
     if (!evidence->target_status)
         return error_set(error,
                          "no such process: %d; check the pid with ps (a container has pids of its "
@@ -104,6 +111,7 @@ bool proc_explain_refusal(int32_t pid, int32_t tid, struct error *error)
         .target_status = target,
         .tracer_status = tracer,
         .yama_scope = yama,
+        .hidden = !target && (kill(tid, 0) == 0 || errno == EPERM),
         .undumpable =
             stat(memory, &status) == 0 && status.st_uid != proc_text_number(target, "Uid:", 10),
     };

@@ -7,6 +7,7 @@
 struct refusal_evidence {
     const char *own_status, *target_status, *tracer_status;
     const char *yama_scope;
+    bool hidden;     /* It exists, but /proc does not show it to us. */
     bool undumpable; /* Its entries belong to root though it does not. */
 };
 

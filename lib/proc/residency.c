@@ -1,7 +1,5 @@
 #include "proc/residency.h"
 
-#include "proc/pagemap.h"
-
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
@@ -27,6 +25,13 @@ enum {
     IS_GUARD = 1 << 8, /* MADV_GUARD_INSTALL leaves a marker that looks like a swapped page. */
 };
 
+/* The bits of an entry, which every kernel gives. */
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_FILE (UINT64_C(1) << 61)
+#define PAGEMAP_GUARD (UINT64_C(1) << 58)
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+
 enum { PROTECT_MATCHING = 1 };
 enum { REGIONS_PER_SCAN = 256, ENTRIES_PER_READ = 8192 };
 
@@ -36,18 +41,12 @@ static bool scan_accepts(int fd, uint64_t categories)
     return ioctl(fd, SCAN_IOCTL, &request) >= 0;
 }
 
-bool pagemap_open(struct pagemap *pagemap, const struct proc *proc, struct error *error)
+void pagemap_open(struct pagemap *pagemap, const struct proc *proc)
 {
     *pagemap = (struct pagemap){.fd = proc_open_entry(proc, "pagemap", O_RDONLY),
                                 .page_size = proc->page_size};
-    if (pagemap->fd < 0)
-        return error_set(error,
-                         "cannot open /proc/%d/pagemap: %m; check that the process is alive "
-                         "and that this kernel has that file",
-                         proc->pid);
     pagemap->can_scan = scan_accepts(pagemap->fd, IS_PRESENT);
     pagemap->knows_guards = scan_accepts(pagemap->fd, IS_GUARD);
-    return true;
 }
 
 void pagemap_close(struct pagemap *pagemap)
@@ -116,6 +115,29 @@ void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_k
             scan(pagemap, range,
                  (struct selection){.unwanted = kind == PAGES_PRIVATE ? IS_FILE : 0U}, out);
     read_entries(pagemap, range, kind, out);
+}
+
+enum page_state pagemap_state(const struct pagemap *pagemap, uint64_t address)
+{
+    uint64_t entry;
+    const off_t place = (off_t)(address / pagemap->page_size * sizeof entry);
+    if (pread(pagemap->fd, &entry, sizeof entry, place) != sizeof entry)
+        return PAGE_UNKNOWN;
+    if (!(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+        return PAGE_ABSENT;
+    return entry & (PAGEMAP_FILE | PAGEMAP_EXCLUSIVE) ? PAGE_HELD : PAGE_MAYBE_FORKED;
+}
+
+bool pagemap_has_guard(const struct pagemap *pagemap, struct range range)
+{
+    struct scan_region first;
+    struct scan_request request = {.size = sizeof request,
+                                   .start = align_down(range.start, pagemap->page_size),
+                                   .end = range.end,
+                                   .regions = (uintptr_t)&first,
+                                   .region_count = 1,
+                                   .all_of = IS_GUARD};
+    return pagemap->knows_guards && ioctl(pagemap->fd, SCAN_IOCTL, &request) > 0;
 }
 
 void pagemap_protect(const struct pagemap *pagemap, struct range range)

@@ -16,13 +16,24 @@ enum page_kind {
     PAGES_PRIVATE, /* The same, but not those that are still a file's own. */
 };
 
-/* `pagemap_close` follows whatever the result. */
-bool pagemap_open(struct pagemap *pagemap, const struct proc *proc, struct error *error);
+/* On failure `fd` is -1, and every page is unknown. */
+void pagemap_open(struct pagemap *pagemap, const struct proc *proc);
 void pagemap_close(struct pagemap *pagemap);
 
 /* Appends the pages of that kind within `range`, which is aligned to them. */
 void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_kind kind,
                   range_set *out);
+
+enum page_state {
+    PAGE_UNKNOWN,
+    PAGE_ABSENT,
+    PAGE_HELD,
+    PAGE_MAYBE_FORKED, /* Held, and perhaps by a forked relative too. */
+};
+
+enum page_state pagemap_state(const struct pagemap *pagemap, uint64_t address);
+/* Whether MADV_GUARD_INSTALL has made a page of the range a guard, which maps does not show. */
+bool pagemap_has_guard(const struct pagemap *pagemap, struct range range);
 
 /* These act only where a userfaultfd watches for writes, and need `can_scan`. */
 void pagemap_protect(const struct pagemap *pagemap, struct range range);

@@ -8,7 +8,6 @@
 enum {
     XSAVE_ALIGNMENT = 64,
     FEATURES_IN_USE_AT = 512,
-    SMALLEST_XSAVE_SIZE = 576,
     AMX_TILES = 18,     /* In a thread's frames only after it has asked for them. */
     CONTEXT_FLAGS = 7,  /* UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS. */
     KEEP_ALT_STACK = 3, /* Not a valid mode, so the kernel changes nothing. */
@@ -22,15 +21,6 @@ struct frame {
     uint64_t signal_mask;
     siginfo_t unused;
 };
-
-static uint32_t xsave_size(uint64_t features)
-{
-    uint32_t total = SMALLEST_XSAVE_SIZE;
-    struct xsave_component components[MAX_XSAVE_COMPONENTS];
-    for (size_t i = xsave_components(features, components); i-- > 0;)
-        total = MAX(total, components[i].offset + components[i].size);
-    return total;
-}
 
 static struct sigcontext to_context(const struct user_regs_struct *from, uint64_t xsave_address)
 {

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-char *proc_text_take(int fd, size_t *size)
+char *proc_text_take(int fd)
 {
     AUTO_CLOSE const int file = fd;
     if (file < 0)
@@ -23,8 +23,6 @@ char *proc_text_take(int fd, size_t *size)
         return NULL;
     }
     text.items[text.count] = '\0';
-    if (size)
-        *size = text.count;
     return text.items;
 }
 
@@ -35,7 +33,7 @@ char *proc_text_read(int directory, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    return proc_text_take(openat(directory, path, O_RDONLY | O_CLOEXEC), NULL);
+    return proc_text_take(openat(directory, path, O_RDONLY | O_CLOEXEC));
 }
 
 const char *proc_text_field(const char *text, const char *key)

@@ -3,9 +3,9 @@
 
 #include "base/vec.h"
 
-/* All that is left to read, terminated; the caller frees it. `size` may be NULL. Takes over `fd`,
+/* All that is left to read, terminated; the caller frees it. Takes over `fd`,
  * and gives NULL if that is negative or cannot be read. */
-char *proc_text_take(int fd, size_t *size);
+char *proc_text_take(int fd);
 /* The same for a path, relative to `directory`. */
 char *proc_text_read(int directory, const char *format, ...) PRINTF_LIKE(2);
 

@@ -35,12 +35,6 @@ struct tracer {
     uint8_t *scratch;
 };
 
-bool regset_is_vector(uint32_t type)
-{
-    return type == NT_FPREGSET || type == NT_PRXFPREG || type == NT_X86_XSTATE ||
-           type == NT_ARM_SVE;
-}
-
 /* The letter that ps shows; 0 if the thread is gone. */
 static char thread_state(const struct proc *proc, int32_t tid)
 {
@@ -214,7 +208,7 @@ bool tracees_stop(const struct stop_request *request, struct stop_times *times)
         if (tracee->state != TRACEE_EXITED)
             VEC_PUSH(threads, tracee->thread);
     if (ok && !threads->count)
-        ok = error_set(request->error, "process %d exited during the capture", request->proc->pid);
+        ok = proc_explain_loss(request->proc, request->error);
     *times = tracer.times;
     addrmap_free(&tracer.described);
     addrmap_free(&tracer.met);

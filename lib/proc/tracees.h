@@ -24,6 +24,3 @@ struct stop_times {
 
 /* Stops all threads, as `freeze_begin` describes. They go on when the calling thread exits. */
 bool tracees_stop(const struct stop_request *request, struct stop_times *times);
-
-/* Whether a register set holds vector or floating-point registers, where copied data lingers. */
-bool regset_is_vector(uint32_t type);

@@ -1,5 +1,7 @@
 #include "proc/xsave.h"
 
+enum { SMALLEST_XSAVE_SIZE = 576 };
+
 #if defined __x86_64__ || defined __i386__
 #include <cpuid.h>
 
@@ -23,3 +25,12 @@ size_t xsave_components(uint64_t features, struct xsave_component out[MAX_XSAVE_
     return 0;
 }
 #endif
+
+uint32_t xsave_size(uint64_t features)
+{
+    uint32_t total = SMALLEST_XSAVE_SIZE;
+    struct xsave_component components[MAX_XSAVE_COMPONENTS];
+    for (size_t i = xsave_components(features, components); i-- > 0;)
+        total = MAX(total, components[i].offset + components[i].size);
+    return total;
+}

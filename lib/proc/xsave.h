@@ -15,3 +15,5 @@ struct xsave_component {
 
 /* Of the features whose bits are set, beyond x87 and SSE. Returns their number: 0 on other CPUs. */
 size_t xsave_components(uint64_t features, struct xsave_component out[MAX_XSAVE_COMPONENTS]);
+/* Of the area that holds those features. */
+uint32_t xsave_size(uint64_t features);

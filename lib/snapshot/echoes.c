@@ -1,12 +1,14 @@
 #include "snapshot/echoes.h"
 
-#include "proc/text.h"
-
-#include <fcntl.h>
+#include "proc/quota.h"
 
 enum {
     PHRASE_LENGTH = 6, /* Long enough that no address matches by chance. */
     CHUNK = 4096,
+    /* Of each. exec allows no more, but a process can later claim any of its memory for them. */
+    MAX_TEXT = 6 * 1024 * 1024,
+    MEMORY_PER_CHARACTER = 2 * sizeof(uint64_t), /* Sorting takes a copy. */
+    SMALL_TEXT = 64 * 1024,
 };
 
 /* The last few characters of a text. */
@@ -23,21 +25,27 @@ static bool window_push(struct window *window, uint8_t character)
     return window->length >= PHRASE_LENGTH;
 }
 
-static void learn_entry(const struct proc *proc, const char *name, phrase_list *out)
+static void learn_text(struct span text, phrase_list *out)
 {
-    size_t size = 0;
-    AUTO_FREE char *text = proc_text_take(proc_open_entry(proc, name, O_RDONLY), &size);
     struct window window = {0};
-    for (size_t i = 0; text && i < size; i++)
-        if (window_push(&window, (uint8_t)text[i]))
+    for (size_t i = 0; i < text.size; i++)
+        if (window_push(&window, text.data[i]))
             VEC_PUSH(out, window.phrase);
 }
 
-void echoes_learn(const struct proc *proc, phrase_list *out)
+bool echoes_learn(const struct proc *proc, phrase_list *out, struct error *error)
 {
-    learn_entry(proc, "cmdline", out);
-    learn_entry(proc, "environ", out);
+    AUTO_FREE uint8_t *buffer = xmalloc(2 * (size_t)MAX_TEXT);
+    const struct span arguments = proc_read_beginning(proc, "cmdline", buffer, MAX_TEXT);
+    const struct span variables = proc_read_beginning(proc, "environ", buffer + MAX_TEXT, MAX_TEXT);
+    const size_t size = arguments.size + variables.size;
+    if (size > SMALL_TEXT &&
+        !proc_memory_suffices(proc_own_limits().memory, size * MEMORY_PER_CHARACTER, error))
+        return false;
+    learn_text(arguments, out);
+    learn_text(variables, out);
     VEC_SORT(out, compare_u64_items);
+    return true;
 }
 
 struct search {

@@ -10,7 +10,8 @@
 /* Every run of a few characters in those strings, sorted. */
 typedef VEC(uint64_t) phrase_list;
 
-void echoes_learn(const struct proc *proc, phrase_list *out);
+/* Fails if there is too little memory. */
+bool echoes_learn(const struct proc *proc, phrase_list *out, struct error *error);
 
 /* Adds the places in `stacks` that repeat a phrase, in bytes or in UTF-16, and normalizes `out`. */
 void echoes_find(const phrase_list *phrases, const struct memory *memory, const range_set *stacks,

@@ -64,18 +64,21 @@ static void rehearse(struct snapshot *snapshot)
     pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE);
 }
 
-/* False if the process is gone. */
-static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze)
+static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
+                         struct error *error)
 {
     struct target *target = snapshot->target;
     struct pages *pages = process_pages(target);
-    if (!proc_read_mappings(process_proc(target), &target->arena, &target->mappings))
+    const struct proc *proc = process_proc(target);
+    if (!proc_read_mappings(proc, &target->arena, &target->mappings))
+        return proc_explain_loss(proc, error);
+    if (!proc_check_unchanged(proc, error))
         return false;
     pages_expire(pages, freeze);
     process_discover_modules(target);
     VEC_EACH (thread, &target->threads)
         if (!thread->no_registers)
-            live_stack_find(target, thread, process_facts(target)->start_stack, &snapshot->stacks);
+            live_stack_find(target, thread, &snapshot->stacks);
     pages_copy(pages, &snapshot->stacks);
     survey(snapshot, target->memory);
     modules_read_link_map(target);
@@ -91,9 +94,9 @@ static bool pause_and_copy(struct snapshot *snapshot, uint32_t max_pause_ms, str
     struct freeze *freeze = freeze_begin(proc, &options, &target->arena, &target->threads, error);
     if (!freeze)
         return false;
-    const bool copied = copy_instant(snapshot, freeze);
+    const bool copied = copy_instant(snapshot, freeze, error);
     snapshot->pause_ns = freeze_end(freeze);
-    return copied || error_set(error, "process %d exited during the capture", proc->pid);
+    return copied;
 }
 
 static void record(struct snapshot *snapshot)
@@ -139,7 +142,8 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
 {
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
-    echoes_learn(process_proc(snapshot->target), &snapshot->private_text);
+    if (!echoes_learn(process_proc(snapshot->target), &snapshot->private_text, error))
+        return false;
     rehearse(snapshot);
     if (!pause_and_copy(snapshot, options->max_pause_ms, error))
         return false;
@@ -154,7 +158,8 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
     *out = (struct snapshot){.target = target_open_process(pid, error)};
     if (!out->target)
         return false;
-    out->target->process.child_count = proc_count_children(pid, options->parents);
+    out->target->process.child_count =
+        proc_count_children(out->target->process.host_pid, options->parents);
     const bool taken = check_memory(out->target, error) && take(out, options, error);
     if (!taken)
         snapshot_free(out);

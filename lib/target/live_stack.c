@@ -1,10 +1,16 @@
 #include "target/live_stack.h"
 
+#include "target/process.h"
+
 enum {
     /* How far below its stack the sp of a thread can be that has overflowed it. */
     MAX_OVERSHOOT = 1024 * 1024,
     /* Nothing tells where a coroutine's stack ends, and the heap may follow it. */
     MAX_FOREIGN_STACK = 64 * 1024,
+    /* No C library makes a smaller stack, so there is no guard this near to its top. */
+    SMALLEST_STACK = 12 * 1024,
+    /* HotSpot's limit for -Xss. A longer one counts as a coroutine's. */
+    LARGEST_STACK = 1024 * 1024 * 1024,
     /* The siginfo and the general registers of a signal frame lie within this, on every CPU. */
     SIGNAL_FRAME_HEAD = 640,
 };
@@ -26,11 +32,14 @@ static struct range stack_below(const mapping_list *mappings, uint64_t top, bool
     return (struct range){mapping->start, top};
 }
 
-static bool stack_has(const mapping_list *mappings, struct range stack, uint64_t sp)
+static bool stack_has(const struct target *target, struct range stack, uint64_t sp)
 {
+    if (sp >= stack.end || stack.end - sp > LARGEST_STACK)
+        return false;
     if (sp >= stack.start)
-        return sp < stack.end;
-    const struct mapping *mapping = mappings_find(mappings, sp);
+        return stack.end - sp <= SMALLEST_STACK ||
+               !pagemap_has_guard(process_pagemap(target), (struct range){sp, stack.end});
+    const struct mapping *mapping = mappings_find(&target->mappings, sp);
     return stack.start - sp <= MAX_OVERSHOOT && !(mapping && mapping->writable);
 }
 
@@ -38,16 +47,16 @@ static bool stack_has(const mapping_list *mappings, struct range stack, uint64_t
  *
  * A thread library puts the thread's own storage at the top of its stack. The mapping's end is no
  * guide, since the kernel joins it with whatever lies above. */
-static bool find_own_stack(const struct target *target, const struct thread *thread,
-                           uint64_t initial_sp, uint64_t sp, struct range *out)
+static bool find_own_stack(const struct target *target, const struct thread *thread, uint64_t sp,
+                           struct range *out)
 {
     bool guarded = false;
     *out = stack_below(&target->mappings, thread->thread_pointer, &guarded);
     /* The first thread has its storage elsewhere, unless another thread forked it. */
-    if ((guarded || thread->tid != target->process.pid) && stack_has(&target->mappings, *out, sp))
+    if ((guarded || thread->tid != target->process.pid) && stack_has(target, *out, sp))
         return true;
-    *out = stack_below(&target->mappings, initial_sp, &guarded);
-    return stack_has(&target->mappings, *out, sp);
+    *out = stack_below(&target->mappings, process_facts(target)->start_stack, &guarded);
+    return stack_has(target, *out, sp);
 }
 
 static bool resumes_elsewhere(const struct target *target, const struct registers *handler_caller,
@@ -102,14 +111,13 @@ struct range live_stack_foreign(const struct target *target, const struct thread
     return stack;
 }
 
-void live_stack_find(const struct target *target, const struct thread *thread, uint64_t initial_sp,
-                     range_set *out)
+void live_stack_find(const struct target *target, const struct thread *thread, range_set *out)
 {
     const struct arch *arch = target->arch;
     uint64_t sp = thread->registers.values[arch->sp];
     for (int i = 0; i < MAX_STACK_SWITCHES && sp > arch->red_zone; i++) {
         struct range stack;
-        if (find_own_stack(target, thread, initial_sp, sp, &stack)) {
+        if (find_own_stack(target, thread, sp, &stack)) {
             ranges_add(out, MAX(stack.start, sp - arch->red_zone), stack.end);
             return;
         }

@@ -7,12 +7,8 @@
 enum { MAX_STACK_SWITCHES = 8 };
 
 /* Adds the range from the thread's red zone to its start. On an alternate signal stack, that is the
- * handler's frames and then the interrupted ones.
- *
- * `initial_sp` is where the process's first stack began, below the arguments and the environment.
- */
-void live_stack_find(const struct target *target, const struct thread *thread, uint64_t initial_sp,
-                     range_set *out);
+ * handler's frames and then the interrupted ones. `target` is from `target_open_process`. */
+void live_stack_find(const struct target *target, const struct thread *thread, range_set *out);
 
 /* The part in use of a stack that the thread was not born with, given an `*sp` on it. That becomes
  * the sp which a signal interrupted, or 0 if the stack is not a handler's. */

@@ -5,6 +5,7 @@
 struct process {
     struct proc proc;
     struct proc_facts facts;
+    struct pagemap pagemap;
     struct pages *pages;
 };
 
@@ -18,6 +19,11 @@ const struct proc_facts *process_facts(const struct target *target)
     return &((const struct process *)target->source)->facts;
 }
 
+const struct pagemap *process_pagemap(const struct target *target)
+{
+    return &((const struct process *)target->source)->pagemap;
+}
+
 struct pages *process_pages(const struct target *target)
 {
     return ((const struct process *)target->source)->pages;
@@ -27,6 +33,7 @@ static void close_process(void *source)
 {
     struct process *process = source;
     pages_free(process->pages);
+    pagemap_close(&process->pagemap);
     proc_close(&process->proc);
     free(process);
 }
@@ -67,19 +74,20 @@ struct target *target_open_process(int32_t pid, struct error *error)
         return NULL;
     struct process *process = xcalloc(1, sizeof *process);
     process->proc = proc;
+    pagemap_open(&process->pagemap, &proc);
     struct target *target = xcalloc(1, sizeof *target);
     target->source = process;
     target->close_source = close_process;
 
     if (!proc_read_mappings(&process->proc, &target->arena, &target->mappings)) {
-        error_set(error, "process %d exited during the capture", pid);
+        proc_explain_loss(&proc, error);
         target_close(target);
         return NULL;
     }
     proc_read_facts(&process->proc, &target->arena, &process->facts);
     adopt_facts(target, process);
     proc_read_threads(&process->proc, &target->arena, &target->threads);
-    process->pages = pages_create(&process->proc, &target->mappings);
+    process->pages = pages_create(&process->proc, &process->pagemap, &target->mappings);
     target->memory = pages_memory(process->pages);
     process_discover_modules(target);
     return target;

@@ -12,6 +12,7 @@ struct target *target_open_process(int32_t pid, struct error *error);
 /* These take only a target from `target_open_process`, and their results live as long. */
 const struct proc *process_proc(const struct target *target);
 const struct proc_facts *process_facts(const struct target *target);
+const struct pagemap *process_pagemap(const struct target *target);
 struct pages *process_pages(const struct target *target);
 
 /* Finds the modules again, after `target->mappings` was replaced. */

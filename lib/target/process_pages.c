@@ -3,10 +3,9 @@
 #include "base/addrmap.h"
 #include "base/rangeops.h"
 #include "base/workers.h"
-#include "proc/pagemap.h"
+#include "proc/maps.h"
 #include "proc/quota.h"
 
-#include <fcntl.h>
 #include <xxhash.h>
 
 enum {
@@ -45,7 +44,7 @@ struct page {
 struct pages {
     const struct proc *proc;
     const mapping_list *mappings;
-    int pagemap;
+    const struct pagemap *pagemap;
     range_set forbidden;
 
     struct addrmap by_address;
@@ -55,6 +54,7 @@ struct pages {
     VEC(uint8_t *) slabs;
     uint8_t *spare;
     size_t spare_count;
+    uint64_t limit;
     uint64_t room, room_held_back; /* For the pause, where the stacks come first. */
 
     struct addrmap files; /* From `place_id` to a descriptor, or -1. */
@@ -69,16 +69,18 @@ struct pages {
     unsigned cpus;
 };
 
-struct pages *pages_create(const struct proc *proc, const mapping_list *mappings)
+struct pages *pages_create(const struct proc *proc, const struct pagemap *pagemap,
+                           const mapping_list *mappings)
 {
     struct pages *pages = xcalloc(1, sizeof *pages);
     pages->proc = proc;
     pages->mappings = mappings;
-    pages->pagemap = proc_open_entry(proc, "pagemap", O_RDONLY);
+    pages->pagemap = pagemap;
     const struct own_limits limits = proc_own_limits();
     pages->cpus = limits.cpus;
     /* We may share the target's cgroup, and the walk and the core need several times as much. */
-    pages->room = pages->room_held_back = MIN(MAX_CACHE_SIZE, limits.memory / 6) / 2;
+    pages->limit = MIN(MAX_CACHE_SIZE, limits.memory / 6);
+    pages->room = pages->room_held_back = pages->limit / 2;
     return pages;
 }
 
@@ -86,7 +88,6 @@ void pages_free(struct pages *pages)
 {
     if (!pages)
         return;
-    close_pointee(&pages->pagemap);
     VEC_EACH (fd, &pages->descriptors)
         close_pointee(fd);
     VEC_EACH (slab, &pages->slabs)
@@ -171,15 +172,10 @@ static int mapped_file(struct pages *pages, const struct mapping *mapping)
     return *fd;
 }
 
-static bool is_vdso(const struct mapping *mapping)
-{
-    return mapping->path && strcmp(mapping->path, "[vdso]") == 0;
-}
-
 static uint64_t constant_id(const struct mapping *mapping)
 {
     const bool constant = mapping && mapping->readable && !mapping->writable && !mapping->shared &&
-                          (mapping->inode || is_vdso(mapping));
+                          (mapping->inode || mapping_is_vdso(mapping));
     return constant ? place_id(mapping) : 0;
 }
 
@@ -187,8 +183,8 @@ static enum page_source source_of_absent(struct pages *pages, const struct mappi
 {
     if (!mapping || !mapping->readable)
         return SOURCE_NONE;
-    if (!mapping->inode)
-        return is_vdso(mapping) ? SOURCE_MEMORY : SOURCE_ZEROS;
+    if (mapping_is_anonymous(mapping))
+        return mapping_is_vdso(mapping) ? SOURCE_MEMORY : SOURCE_ZEROS;
     if (mapped_file(pages, mapping) >= 0)
         return SOURCE_FILE;
     /* The file is out of our reach. A private page costs only clean cache, and ZGC's heap has data
@@ -204,13 +200,12 @@ static enum page_source find_source(struct pages *pages, uint64_t address,
 {
     if (ranges_find(&pages->forbidden, address))
         return SOURCE_NONE;
-    uint64_t entry;
-    const off_t place = (off_t)(address / pages->proc->page_size * sizeof entry);
-    if (pread(pages->pagemap, &entry, sizeof entry, place) != sizeof entry)
+    const enum page_state state = pagemap_state(pages->pagemap, address);
+    if (state == PAGE_UNKNOWN)
         return mapping && mapping->readable ? SOURCE_FORKED_MEMORY : SOURCE_NONE;
-    if (!(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+    if (state == PAGE_ABSENT)
         return source_of_absent(pages, mapping);
-    return entry & (PAGEMAP_FILE | PAGEMAP_EXCLUSIVE) ? SOURCE_MEMORY : SOURCE_FORKED_MEMORY;
+    return state == PAGE_HELD ? SOURCE_MEMORY : SOURCE_FORKED_MEMORY;
 }
 
 static bool fill(struct pages *pages, const struct page *page, const struct mapping *mapping)
@@ -331,8 +326,22 @@ static void copy_soon(struct pages *pages, struct page *page)
         copy_batch(pages);
 }
 
-void pages_copy(struct pages *pages, const range_set *stacks)
+static void share_room(struct pages *pages, range_set *stacks)
 {
+    if (ranges_total(stacks) <= pages->limit)
+        return;
+    pages->losses.out_of_room = true;
+    const uint64_t share = pages->limit / 2 / stacks->count;
+    VEC_EACH (stack, stacks) {
+        const uint64_t end = MIN(stack->end, align_up(stack->start + share, PAGE));
+        ranges_add(&pages->losses.uncopied, end, stack->end);
+        stack->end = end;
+    }
+}
+
+void pages_copy(struct pages *pages, range_set *stacks)
+{
+    share_room(pages, stacks);
     VEC_EACH (stack, stacks) {
         const bool small = stack->end - stack->start <= SMALL_STACK;
         for (uint64_t at = align_down(stack->start, PAGE); at < stack->end; at += PAGE) {

@@ -9,11 +9,13 @@
 
 #include "base/ranges.h"
 #include "proc/freeze.h"
+#include "proc/residency.h"
 
 struct pages;
 
-/* `proc` and `mappings` must outlive it. The mappings may be replaced at any time. */
-struct pages *pages_create(const struct proc *proc, const mapping_list *mappings);
+/* The arguments must outlive it. The mappings may be replaced at any time. */
+struct pages *pages_create(const struct proc *proc, const struct pagemap *pagemap,
+                           const mapping_list *mappings);
 void pages_free(struct pages *pages);
 
 struct memory pages_memory(struct pages *pages);
@@ -27,8 +29,9 @@ void pages_reserve(struct pages *pages, uint64_t size);
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies
  * count only while the freeze holds. */
 void pages_expire(struct pages *pages, const struct freeze *freeze);
-/* Copies many pages in few system calls: those of live stacks, then those read before expiry. */
-void pages_copy(struct pages *pages, const range_set *stacks);
+/* Copies many pages in few system calls: those of live stacks, then those read before expiry.
+ * If the stacks alone would overfill the cache, the long ones are shortened. */
+void pages_copy(struct pages *pages, range_set *stacks);
 void pages_seal(struct pages *pages);
 
 /* Why reads have failed since the expiry, although the process has that memory. */

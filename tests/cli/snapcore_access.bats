@@ -115,3 +115,11 @@ assert_whole_report() {
     assert_output --partial seccomp
     assert_no_files
 }
+
+@test "refused: a process that hidepid hides" {
+    go_public
+    need_namespaces
+    run -1 unshare --mount --pid --fork --kill-child sh -c 'mount -t proc -o hidepid=2 proc /proc
+        "$@" ./snapcore 1; exit $?' - "${NOBODY[@]}"
+    assert_output --partial hidepid
+}

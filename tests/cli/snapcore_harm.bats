@@ -203,6 +203,14 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
     assert in_state R
 }
 
+@test "the headroom must also hold the digests of the holes between scattered pages" {
+    make_cgroup memory
+    start_shape scattered 16384
+    set_cgroup memory.limit_in_bytes memory.max 32M
+    run -1 "${JOIN[@]}" "$CGROUP" snapcore "$PID"
+    assert_output --partial "too little memory"
+}
+
 @test "with too little headroom for its own work, it refuses" {
     make_cgroup memory
     use_jdk 17

@@ -93,3 +93,67 @@ memory_use() {
     refute_output --partial warning
     assert_equal "$(ask tids)" "$(thread_ids)"
 }
+
+@test "the name of a folder does not get a shared file past coredump_filter" {
+    mkdir java_heap_dumps 'old (deleted)'
+    echo '<kept out>' | tee java_heap_dumps/a >'old (deleted)/b'
+    start_shape files java_heap_dumps/a 'old (deleted)/b'
+    snapcore "$PID"
+    assert_marked shared0 ""
+    assert_marked shared1 ""
+    assert_marked written0 written
+}
+
+@test "the filter's bit for huge pages does not admit written pages of an ordinary file" {
+    echo >file
+    start_shape files file
+    echo 0x32 >"/proc/$PID/coredump_filter"
+    snapcore "$PID"
+    assert_marked written0 ""
+}
+
+@test "a path with a line break is listed as the kernel lists it" {
+    echo | tee $'a\nb' >'c\012d'
+    start_shape files $'a\nb' 'c\012d'
+    snapcore "$PID"
+    run -0 eu-readelf --notes "core.$PID"
+    assert_output --partial $'/a\nb'
+    assert_output --partial '/c\012d'
+}
+
+@test "two files that maps gives one device and inode keep their own contents" {
+    need_namespaces
+    mkdir a b both
+    # shellcheck disable=SC2016 # The inner shell expands it.
+    start unshare --mount sh -ec 'for name in a b; do mount -t tmpfs none $name; done
+        echo "<b>" >b/b
+        for i in 1 2 3 4 5 6; do echo "<a>" >a/$i; done
+        mount -t overlay -o lowerdir=a:b,xino=off none both
+        exec "$0" read_only both/b both/$(basename $(find a -inum $(stat -c %i b/b)))
+        ' "$(native_build shapes shapes.c)" || skip "cannot mount such an overlay"
+    snapcore -a "$PID"
+    assert_marked read_only0 b
+    assert_marked read_only1 a
+}
+
+@test "shared memory that becomes MADV_DONTDUMP during the capture is erased from the file" {
+    start_shape late_secret
+    start_stalled 0 --max-pause 100 "$PID"
+    kill -USR2 "$PID"
+    wait_for has_answered 0
+    rm stalled
+    wait "$TOOL"
+    refute grep -q '<late>' "core.$PID"
+}
+
+@test "a process that runs another program just before the pause is refused" {
+    local option
+    for option in --all --stacks; do
+        start_shape replaced
+        run -1 preloaded die_tracing \
+            RUN="kill -USR2 $PID; until grep -q answer $OUT; do sleep 0.01; done" \
+            snapcore $option "$PID"
+        assert_output --partial "ran another program"
+        assert_no_files
+    done
+}

@@ -112,3 +112,32 @@ os.open("file", os.O_CREAT | os.O_DIRECT); print("ready", flush=True); signal.pa
     run -0 snapcore --track-writes "$PID"
     assert_line --partial "a device may write"
 }
+
+@test "a signal that arrives meanwhile still interrupts the borrowed thread's wait" {
+    start_shape interruptible
+    wait_for in_state S
+    capture_tracked
+    wait_for in_state S
+    run -0 preloaded die_tracing RUN="kill -USR2 $PID" RUN_AFTER=4 snapcore --track-writes "$PID"
+    wait_for has_answered 0
+}
+
+@test "a thread on a coroutine's stack is not borrowed" {
+    start_borrowed
+    capture_tracked
+    start_shape coroutine
+    wait_for in_state S
+    run -0 preloaded die_tracing DIE_AFTER=1 snapcore --track-writes "$PID"
+    assert_line --partial "none of its threads"
+}
+
+@test "a process that has a userfaultfd keeps the use of it" {
+    start_borrowed
+    capture_tracked
+    start /usr/bin/python3 -c 'import ctypes, fcntl, signal
+userfaultfd, uffdio_api = 323, 0xC018AA3F
+fcntl.ioctl(ctypes.CDLL(None).syscall(userfaultfd, 1), uffdio_api, b"\xaa" + bytes(23))
+print("ready", flush=True); signal.pause()'
+    run -0 snapcore --track-writes "$PID"
+    assert_line --partial "uses userfaultfd itself"
+}

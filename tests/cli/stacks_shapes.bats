@@ -1,11 +1,8 @@
 #!/usr/bin/env bats
 # snapcore --stacks and corestack -p, on processes of awkward shapes.
 load ../lib/common
+load ../lib/snapcore
 load ../lib/snapshot
-
-start_shape() {
-    start "$(native_build shapes shapes.c)" "$@"
-}
 
 @test "a process whose main thread has exited" {
     start_shape leaderless
@@ -41,4 +38,24 @@ start_shape() {
     same_findings full.json "small.$PID"
     assert_regex "$(functions_of signalled <found.json)" 'on_signal.* signalled .*complete$'
     assert_equal "$(planted "small.$PID")" DuMp
+}
+
+@test "a guard that is no mapping ends a thread's stack" {
+    start_shape marker_guarded || skip "this kernel has no guard markers"
+    snapcore --stacks "$PID"
+    refute grep -q '<neighbour>' "core.$PID"
+    assert_regex "$(corestack --format folded "core.$PID")" interruptible
+}
+
+@test "a stack that seems a terabyte long is cut, and costs no other stack" {
+    start_shape unguarded 1024
+    run -0 timeout 60 snapcore --stacks "$PID"
+    assert [ "$(disk_mib "core.$PID")" -lt 8 ]
+    assert_regex "$(corestack --format folded "core.$PID")" 'main.*pause'
+}
+
+@test "an environment that seems a terabyte long is not read whole" {
+    start_shape endless_environment 1024 || skip "this kernel lacks PR_SET_MM_MAP"
+    run -0 timeout 60 snapcore --stacks "$PID"
+    assert [ "$(status_of VmPTE)" -lt 1024 ]
 }
