@@ -59,3 +59,9 @@ load ../lib/snapshot
     run -0 timeout 60 snapcore --stacks "$PID"
     assert [ "$(status_of VmPTE)" -lt 1024 ]
 }
+
+@test "a thread that the kernel runs for io_uring is not a lost stack" {
+    start_shape io_thread || skip "this kernel has no io_uring"
+    snapcore --stacks "$PID"
+    assert_equal "$(findings "core.$PID" | jq -c '[.threads[].end]')" '["complete","complete"]'
+}

@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# What needs system-wide settings, on an emulated x86-64 machine. `make check-settings` runs it.
+# SUITE names the release of Debian whose kernel it boots.
+# shellcheck disable=SC2034 # snapcore.bash reads OUT and PID.
+load ../lib/common
+load ../lib/snapcore
+
+RESULTS=$BATS_FILE_TMPDIR/results
+
+setup_file() {
+    local programs
+    mkdir -p "$RESULTS/in"
+    cd "$RESULTS/in" || return
+    cp "$BUILD"/{snapcore,corestack} "$(native_build shapes shapes.c)" \
+        "$(native_build scribbler scribbler.c)" .
+    cp "$(command -v setpriv)" setpriv-real # BusyBox has a lesser one.
+    programs=(./*)
+    ldd "${programs[@]}" | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp -t .
+    for program in "${programs[@]}"; do
+        patchelf --set-interpreter /opt/ld-linux-x86-64.so.2 "$program"
+    done
+    cp "$ROOT/tests/emulated/settings-job" ../job
+    LIMIT=${LIMIT:-600} "$ROOT/tests/emulated/boot" x86-64 "$RESULTS" 3>&-
+    echo "# Linux $(cat "$RESULTS/release")" >&3
+}
+
+# results CASE: its messages become the output, and its core that of $PID.
+results() {
+    OUT=$RESULTS/$1.out PID=0
+    ln -s "$RESULTS/$1.core" core.0
+    run -0 cat "$RESULTS/$1.txt"
+}
+
+assert_same_twice() {
+    assert_equal "$(grep "$1" <<<"$output" | uniq -c | awk '{ print $1 }')" 2
+}
+
+@test "a process that is mostly in swap, and has no room to come back, is whole and lives" {
+    results swap
+    assert_line --regexp '^VmSwap:\s+[0-9]{4,} kB'
+    assert_line "status 0"
+    assert_line "oom_kill 0"
+    refute_output --partial warning
+    assert_one_instant
+}
+
+@test "hugetlb pages are kept, and none is taken from the pool" {
+    results hugetlb
+    assert_marked private
+    assert_marked shared
+    assert_same_twice HugePages_Free
+}
+
+@test "the default filter keeps private hugetlb pages only" {
+    results filtered
+    assert_marked private
+    assert_marked shared ""
+}
+
+@test "memory.max and memory.high of cgroup v2 are respected" {
+    results headroom
+    assert_line --index 0 --partial "on tmpfs, which counts as memory"
+    assert_line --index 3 "status 0"
+    assert_line --index 4 --partial "too little memory"
+    assert_line "oom_kill 0"
+}
+
+@test "writes are tracked from Linux 6.7 on" {
+    results tracked
+    assert_line "status 0"
+    if sort -VC <(echo 6.7; cat "$RESULTS/release"); then
+        refute_output --partial warning
+    else
+        assert_output --partial "needs Linux 6.7"
+    fi
+}
+
+@test "a frozen cgroup is captured, stays frozen, and thaws as it was" {
+    results frozen
+    assert_line --regexp 'not tracked.*(it is frozen|Linux 6.7)'
+    assert_line --regexp 'main;.*interruptible'
+    assert_line "frozen 1"
+    assert_same_twice descriptors
+}
+
+@test "corestack reads the core that core_pattern pipes to it" {
+    results pattern
+    assert_output --partial SIGABRT
+    assert_output --partial 'shapes`main'
+}
+
+@test "Yama is named at each level that refuses" {
+    results yama
+    assert_line --regexp '^0 user: .*status 0'
+    assert_line --regexp '^1 user: .*ptrace_scope is 1.*status 1'
+    assert_line --regexp '^2 user: .*ptrace_scope is 2.*status 1'
+    assert_line --regexp '^2 root: .*status 0'
+    assert_line --regexp '^3 root: .*ptrace_scope is 3.*status 1'
+}
