@@ -20,7 +20,7 @@ AS_IF([test "$enable_static_tools" = yes], [PKG_CONFIG="$PKG_CONFIG --static"])
 PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash])
 # libarchive names libxml2 for a format that we never call. Linking it only draws warnings.
 COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
-PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 zlib libdeflate])
+PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 libdeflate])
 # Our warnings are not meant for the headers of other projects.
 AC_SUBST([LIBRARY_CPPFLAGS], [`echo " $COMMON_CFLAGS $LIBDW_CFLAGS" | sed 's/ -I/ -isystem /g'`])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])

@@ -4,6 +4,7 @@ libinternal_a_SOURCES += lib/native/cfi_source.c lib/native/cfi_source.h
 libinternal_a_SOURCES += lib/native/debug_file.c lib/native/debug_file.h
 libinternal_a_SOURCES += lib/native/debuginfod.c lib/native/debuginfod.h
 libinternal_a_SOURCES += lib/native/demangle.c lib/native/demangle.h
+libinternal_a_SOURCES += lib/native/dwarf_cost.c lib/native/dwarf_cost.h
 libinternal_a_SOURCES += lib/native/dwarf_file.c lib/native/dwarf_file.h
 libinternal_a_SOURCES += lib/native/elf_view.c lib/native/elf_view.h
 libinternal_a_SOURCES += lib/native/library.c lib/native/library.h

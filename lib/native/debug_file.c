@@ -6,7 +6,7 @@
 #include "native/unpack.h"
 
 #include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 struct wanted {
     struct library *library;
@@ -23,7 +23,7 @@ static bool matches(const struct wanted *wanted)
     if (wanted->build_id.size)
         return elf_image_has_build_id(file, wanted->build_id);
     return wanted->has_checksum &&
-           crc32_z(0, file->bytes.data, file->bytes.size) == wanted->checksum;
+           libdeflate_crc32(0, file->bytes.data, file->bytes.size) == wanted->checksum;
 }
 
 /* A copy of the stripped module has the right build id too. */

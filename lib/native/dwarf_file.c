@@ -1,10 +1,7 @@
 #include "native/dwarf_file.h"
 
-#include "base/leb128.h"
 #include "native/elf_view.h"
 #include "native/unpack.h"
-
-#include <dwarf.h>
 
 struct dwarf_file dwarf_file_open(struct library *library, const struct elf_image *image)
 {
@@ -23,7 +20,7 @@ struct dwarf_file dwarf_file_open(struct library *library, const struct elf_imag
     if (!dwarf)
         elf_end(elf);
     return (struct dwarf_file){dwarf, sections[INFO].bytes, sections[ABBREVIATIONS].bytes,
-                               sections[LINES].bytes};
+                               sections[LINES].bytes, sections[LINE_STRINGS].bytes};
 }
 
 void dwarf_file_close(const struct dwarf_file *file)
@@ -31,29 +28,4 @@ void dwarf_file_close(const struct dwarf_file *file)
     Elf *elf = dwarf_getelf(file->dwarf);
     dwarf_end(file->dwarf);
     elf_end(elf);
-}
-
-uint64_t dwarf_file_abbreviations_size(const struct dwarf_file *file, uint64_t table,
-                                       uint64_t entry)
-{
-    struct cursor info = cursor_at(file->info, entry);
-    struct cursor cursor = cursor_at(file->abbreviations, table);
-    const uint64_t wanted = cursor_leb128(&info), start = cursor.position;
-    for (uint64_t code = 0; code != wanted && (code = cursor_leb128(&cursor));) {
-        cursor_leb128(&cursor);
-        cursor_take(&cursor, 1);
-        for (uint64_t name = 1, form = 1; name || form;) {
-            name = cursor_leb128(&cursor);
-            form = cursor_leb128(&cursor);
-            if (form == DW_FORM_implicit_const)
-                cursor_leb128(&cursor);
-        }
-    }
-    return (cursor.failed ? cursor.span.size : cursor.position) - start;
-}
-
-uint64_t dwarf_file_lines_size(const struct dwarf_file *file, uint64_t offset)
-{
-    const uint64_t length = span_uint(file->lines, offset, 4);
-    return length == DWARF3_LENGTH_64_BIT ? span_uint(file->lines, offset + 4, 8) : length;
 }

@@ -1,6 +1,6 @@
 #include "native/line_index.h"
 
-#include "native/dwarf_file.h"
+#include "native/dwarf_cost.h"
 
 #include <dwarf.h>
 
@@ -70,7 +70,7 @@ static size_t count_units(struct library *library, const struct dwarf_file *file
     for (Dwarf_Off at = 0, next, table; dwarf_next_unit(file->dwarf, at, &next, &header_size, NULL,
                                                         &table, NULL, NULL, NULL, NULL) == 0;
          at = next) {
-        bytes += dwarf_file_abbreviations_size(file, table, at + header_size);
+        bytes += dwarf_cost_of_abbreviations(file, table, at + header_size);
         if (++count > MAX_UNITS || bytes > MAX_ABBREVIATION_BYTES) {
             library_note(library, "its DWARF is past the limit on units");
             return SIZE_MAX;
@@ -155,13 +155,9 @@ static void add_functions(struct line_index *index, struct unit *unit, Dwarf_Die
 
 static bool admit_lines(struct line_index *index, Dwarf_Die *unit)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Word offset;
-    if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset) != 0)
-        return false;
-    const uint64_t size = dwarf_file_lines_size(&index->file, offset);
+    const uint64_t size = dwarf_cost_of_lines(&index->file, unit);
     if (size > MAX_LINE_BYTES - index->line_bytes) {
-        library_note(index->library, "its DWARF is past the limit on line tables");
+        library_note(index->library, "a line table is damaged, or past the limit on line tables");
         return false;
     }
     index->line_bytes += size;

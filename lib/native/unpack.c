@@ -1,7 +1,8 @@
 #include "native/unpack.h"
 
 #include <archive.h>
-#include <zlib.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #define MAX_UNPACKED (4 * GIB)
@@ -13,6 +14,7 @@ enum {
     GNU_SIZE_OFFSET = sizeof "ZLIB" - 1,
     GNU_HEADER_SIZE = GNU_SIZE_OFFSET + 8,
     XZ_STEP = 64 * KIB,
+    HUGE_PAGE = 2 * MIB,
 };
 
 static bool is_allowed(struct library *library, const struct elf_image *image,
@@ -42,11 +44,18 @@ const struct elf_section *unpack_find_dwarf(const struct elf_image *image, const
 
 static bool decompress(uint64_t method, struct span packed, uint8_t *out, size_t size)
 {
-    uLongf got = size;
+    /* libjvm's are hundreds of megabytes, and small pages would be a quarter of the work. */
+    const size_t skipped = -(uintptr_t)out % HUGE_PAGE;
+    if (size > skipped + HUGE_PAGE)
+        madvise(out + skipped, align_down(size - skipped, HUGE_PAGE), MADV_HUGEPAGE);
     if (method == COMPRESSED_BY_ZSTD)
         return ZSTD_decompress(out, size, packed.data, packed.size) == size;
-    return method == ELFCOMPRESS_ZLIB && uncompress(out, &got, packed.data, packed.size) == Z_OK &&
-           got == size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    const bool done = inflater && method == ELFCOMPRESS_ZLIB && packed.data &&
+                      libdeflate_zlib_decompress(inflater, packed.data, packed.size, out, size,
+                                                 NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return done;
 }
 
 struct span unpack_dwarf(struct library *library, const struct elf_image *image, const char *ending)

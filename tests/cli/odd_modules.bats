@@ -97,6 +97,9 @@ odd_name() {
     edit_module odd many_rows 33
     assert_noted "past the limit on line tables"
     cp whole odd
+    edit_module odd many_files 100000 100000
+    assert_noted "past the limit on line tables"
+    cp whole odd
     edit_module odd many_units 10000
     assert_noted "past the limit on units"
     head -c 20M /dev/zero | xz -0 >zeros.xz

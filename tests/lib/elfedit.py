@@ -34,11 +34,19 @@ def inflate(data: bytearray, name: str, mebibytes: str) -> None:
     replace(data, name, header + first + other * (count - 1) + end, SHF_COMPRESSED)
 
 
+def put_lines(data: bytearray, paths: bytes, program: bytes) -> None:
+    header = bytes([1, 1, 0, 1, 1]) + paths
+    body = struct.pack("<HI", 2, len(header)) + header + program
+    replace(data, ".debug_line", struct.pack("<I", len(body)) + body)
+
+
 def many_rows(data: bytearray, mebibytes: str) -> None:
     """A line table with a row for each byte."""
-    header = bytes([1, 1, 0, 1, 1]) + b"\0a.c\0\0\0\0\0"
-    body = struct.pack("<HI", 2, len(header)) + header + b"\2" * (int(mebibytes) << 20)
-    replace(data, ".debug_line", struct.pack("<I", len(body)) + body)
+    put_lines(data, b"\0a.c\0\0\0\0\0", b"\2" * (int(mebibytes) << 20))
+
+
+def many_files(data: bytearray, count: str, folder_length: str) -> None:
+    put_lines(data, b"d" * int(folder_length) + b"\0\0" + b"a\0\1\0\0" * int(count) + b"\0", b"\2")
 
 
 def many_units(data: bytearray, count: str) -> None:
@@ -66,7 +74,7 @@ def stretch(core: bytearray, program: str, mebibytes: str) -> None:
 
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
-    edits = [inflate, many_rows, many_units, drop_sections, stretch]
+    edits = [inflate, many_rows, many_files, many_units, drop_sections, stretch]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)
