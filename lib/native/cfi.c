@@ -41,9 +41,9 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     for (int i = 0; i < arch->register_count; i++)
         if (registers_has(call->frame, (unsigned)i))
             dwfl_thread_state_registers(thread, i, 1, &call->frame->values[i]);
-    /* The rules of a PLT compute with the pc. */
+    /* The rules of a PLT compute with the pc, whose number follows the general registers. */
     if (!arch->has_link_register)
-        dwfl_thread_state_registers(thread, call->rule->return_register, 1, &call->frame->pc);
+        dwfl_thread_state_registers(thread, arch->register_count, 1, &call->frame->pc);
     dwfl_thread_state_register_pc(thread, call->address);
     return true;
 }
@@ -104,7 +104,6 @@ const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address)
         return rule;
     rule->found = true;
     rule->is_signal_frame = is_signal_frame;
-    rule->return_register = (uint8_t)return_register;
     rule->is_outermost = return_address == UNDEFINED;
     rule->keeps_rbx = arch->id == ARCH_X86_64 && saving_of(frame, X86_64_RBX) == UNDEFINED;
     return rule;

@@ -9,7 +9,6 @@ struct cfi_rule {
     bool is_signal_frame;
     bool is_outermost; /* The return address is declared undefined. */
     bool keeps_rbx;    /* It has no rule for it, which libdwfl takes to mean that it is lost. */
-    uint8_t return_register;
     struct cfi_source *source;
 };
 

@@ -55,6 +55,12 @@ odd_name() {
     done
 }
 
+@test "unwind data that names the wrong register for the return address repeats no frame" {
+    crash_odd '-DCFI=".cfi_return_column %r12; .cfi_same_value %r12"'
+    run chains core
+    assert_output --regexp '^lost c_rest c_odd( main)?$'
+}
+
 @test "a name that would take the demangler for ever stays mangled" {
     local name=_Z1fDpFv1AIiiE i digits=0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ
     for ((i = 0; i < 35; i++)); do
