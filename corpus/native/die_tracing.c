@@ -1,5 +1,6 @@
 /* Preloaded into snapcore, this kills it just after the Nth ptrace request that changes or resumes
- * a thread, where N is DIE_AFTER. Or it runs the command RUN, once RUN_AFTER of them were made. */
+ * a thread, where N is DIE_AFTER. Or it runs the command RUN, once RUN_AFTER of them were made, and
+ * before a request for thread RUN_FOR if that is set. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -15,8 +16,9 @@ long ptrace(enum __ptrace_request request, ...)
     void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
     va_end(arguments);
     __typeof__(ptrace) *real = dlsym(RTLD_NEXT, "ptrace");
-    const char *command = getenv("RUN");
-    if (command && changes == atoi(getenv("RUN_AFTER") ?: "0") && !runs++)
+    const char *command = getenv("RUN"), *only = getenv("RUN_FOR");
+    if (command && changes == atoi(getenv("RUN_AFTER") ?: "0") && (!only || atoi(only) == tid) &&
+        !runs++)
         (void)!system(command);
     const long result = real(request, tid, address, data);
     changes += request == PTRACE_SETREGS || request == PTRACE_SETSIGMASK ||

@@ -241,18 +241,24 @@ static void read_only(void)
                mmap(NULL, page, PROT_READ, MAP_PRIVATE, open(arguments[i + 2], O_RDONLY), 0));
 }
 
-static void await_request(void)
+static sigset_t block_request(void)
 {
     sigset_t request;
     sigemptyset(&request);
     sigaddset(&request, SIGUSR2);
     sigprocmask(SIG_BLOCK, &request, NULL);
+    return request;
+}
+
+static void await_request(void)
+{
+    const sigset_t request = block_request();
     ready();
     while (sigwaitinfo(&request, NULL) < 0)
         ;
 }
 
-/* These two act on SIGUSR2. */
+/* These two shapes act on SIGUSR2. */
 static void late_secret(void)
 {
     char *secret = mark("late", map(page, SHARED, -1));
@@ -261,10 +267,18 @@ static void late_secret(void)
     answer(SIGUSR2);
 }
 
-static void replaced(void)
+static void *exec_on_request(void *unused)
 {
     await_request();
     execlp("sh", "sh", "-c", "echo answer; exec sleep 1000", NULL);
+    return unused;
+}
+
+static void replaced(void)
+{
+    block_request();
+    spawn(rest);
+    pthread_join(spawn(exec_on_request), NULL);
 }
 
 static void endless_environment(void)

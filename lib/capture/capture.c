@@ -11,33 +11,27 @@
 /* What it takes to learn how much the capture itself needs. */
 #define MEMORY_TO_OPEN (4 * MIB)
 
-static void warn_of_gaps(const struct target *target, struct capture_result *result)
+static void warn_of_gaps(struct target *target)
 {
     const struct capture_note *note = &target->capture;
+    if (note->stale_bytes)
+        report_warn(&target->findings,
+                    "the pause ended early, so %s of memory is as copied before the pause; raise "
+                    "--max-pause for a core of one instant",
+                    size_text(note->stale_bytes).text);
+    if (note->missing_bytes)
+        report_warn(&target->findings, "%s of memory is missing from the core; %s",
+                    size_text(note->missing_bytes).text,
+                    note->stale_bytes ? "raise --max-pause"
+                                      : "it is unreadable, or it is shared memory or a deleted "
+                                        "file that only root can open");
+    process_warn_of_unstopped(target);
+}
+
+static void take_warnings(const struct target *target, struct capture_result *result)
+{
     VEC_EACH (warning, &target->findings.warnings)
         VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
-    if (note->stale_bytes)
-        VEC_PUSH(&result->warnings,
-                 arena_printf(&result->arena,
-                              "the pause ended early, so %s of memory is as copied before the "
-                              "pause; raise --max-pause for a core of one instant",
-                              size_text(note->stale_bytes).text));
-    if (note->missing_bytes)
-        VEC_PUSH(&result->warnings,
-                 arena_printf(&result->arena, "%s of memory is missing from the core; %s",
-                              size_text(note->missing_bytes).text,
-                              note->stale_bytes ? "raise --max-pause"
-                                                : "it is unreadable, or it is shared memory or a "
-                                                  "deleted file that only root can open"));
-    size_t count = 0;
-    const struct thread *first = NULL;
-    VEC_EACH (thread, &target->threads)
-        if (thread->no_registers && !count++)
-            first = thread;
-    if (first)
-        VEC_PUSH(&result->warnings,
-                 arena_printf(&result->arena, "%zu of %zu threads have no registers; thread %d: %s",
-                              count, target->threads.count, first->tid, first->no_registers));
 }
 
 static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_result *result,
@@ -55,7 +49,8 @@ static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_
     bool ok = capture_full_core(target, tables, delivery->options, &sink, error);
     if (ok) {
         result->pause_ns = target->capture.pause_ns;
-        warn_of_gaps(target, result);
+        warn_of_gaps(target);
+        take_warnings(target, result);
         process_discover_modules(target);
         sidecar_of_target(target, tables, target->capture.id, NULL, &sidecar);
     }
@@ -76,8 +71,7 @@ static bool capture_stacks(int32_t pid, struct delivery *delivery, struct captur
     if (!snapshot_take(pid, &options, &snapshot, error))
         return false;
     result->pause_ns = snapshot.pause_ns;
-    VEC_EACH (warning, &snapshot.warnings)
-        VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
+    take_warnings(snapshot.target, result);
     byte_buffer core = {0}, sidecar = {0};
     snapshot_core(&snapshot, &core);
     snapshot_sidecar(&snapshot, &sidecar);

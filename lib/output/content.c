@@ -11,7 +11,7 @@ uint64_t content_size(const struct content *content)
     return content->bytes.size;
 }
 
-void file_extents(int fd, struct range range, range_set *out)
+static void file_extents(int fd, struct range range, range_set *out)
 {
     while (range.start < range.end) {
         const off_t data = lseek(fd, (off_t)range.start, SEEK_DATA);

@@ -17,6 +17,3 @@ void content_extents(const struct content *content, range_set *out);
 /* `buffer`, or the bytes in place; NULL with errno set. Safe on several threads. */
 const uint8_t *content_read(const struct content *content, uint64_t offset, size_t size,
                             uint8_t *buffer);
-
-/* Appends the parts of a file that lie within `range` and are not holes. */
-void file_extents(int fd, struct range range, range_set *out);

@@ -6,10 +6,10 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/syscall.h>
 
 #define HEARTBEAT (WAKE_UP_DELAY / 4)
+#define EXEC_PATIENCE (100 * NS_PER_MS)
 #define LAST_RESORT (10 * NS_PER_SECOND)
 
 struct freeze {
@@ -24,13 +24,18 @@ struct freeze {
     sigset_t caller_mask;
 };
 
+/* False if the time came first. */
+static bool wait_until(sem_t *semaphore, uint64_t time)
+{
+    const struct timespec until = timespec_from_ns(time);
+    return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
+}
+
 static void hold(struct freeze *freeze)
 {
     for (uint64_t now; (now = monotonic_ns()) < freeze->times.release_by;) {
         alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
-        const struct timespec until =
-            timespec_from_ns(MIN(now + HEARTBEAT, freeze->times.release_by));
-        if (sem_clockwait(&freeze->finished, CLOCK_MONOTONIC, &until) == 0)
+        if (wait_until(&freeze->finished, MIN(now + HEARTBEAT, freeze->times.release_by)))
             return;
     }
     freeze->overran_at = monotonic_ns();
@@ -41,7 +46,7 @@ static void *run_tracer(void *argument)
     struct freeze *freeze = argument;
     freeze->tracer_tid = (pid_t)syscall(SYS_gettid);
     freeze->request.wake_up = alarm_create(SIGCONT);
-    /* Seizing a process that is just calling exec can block both it and us for good. */
+    /* Whatever else blocks this thread in the kernel must not hold the process for good. */
     const struct alarm give_up = alarm_create(SIGKILL);
     alarm_set(&give_up, freeze->request.options.max_pause_ms * NS_PER_MS + LAST_RESORT);
     alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
@@ -91,7 +96,8 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
         free_freeze(freeze);
         return NULL;
     }
-    TEMP_FAILURE_RETRY(sem_wait(&freeze->ready));
+    while (!wait_until(&freeze->ready, monotonic_ns() + EXEC_PATIENCE))
+        tracees_reap(&freeze->request);
     if (freeze->stopped)
         return freeze;
     freeze_end(freeze);

@@ -27,7 +27,7 @@ struct tracee {
 };
 
 struct tracer {
-    const struct stop_request *request;
+    struct stop_request *request;
     struct stop_times times;
     struct addrmap described; /* Thread id to the `struct thread` from before the pause. */
     struct addrmap met;       /* The ids that we have tried to seize. */
@@ -65,14 +65,31 @@ static bool seize_new_threads(struct tracer *tracer, bool *found)
     proc_list_tids(tracer->request->proc, &tids);
     bool ok = true;
     *found = false;
+    tracer->request->seizing = true;
     for (size_t i = 0; ok && i < tids.count; i++) {
         if (addrmap_find(&tracer->met, (uint64_t)tids.items[i]))
             continue;
         *found = true;
         ok = seize(tracer, tids.items[i]);
     }
+    tracer->request->seizing = false;
     VEC_FREE(&tids);
     return ok;
+}
+
+void tracees_reap(struct stop_request *request)
+{
+    pid_list tids = {0};
+    if (request->seizing)
+        proc_list_tids(request->proc, &tids);
+    VEC_EACH (tid, &tids) {
+        if (*tid == request->proc->pid || thread_state(request->proc, *tid) != 'Z')
+            continue;
+        request->reaped++;
+        if (waitpid(*tid, NULL, WNOHANG | __WALL) != *tid)
+            request->reaped--;
+    }
+    VEC_FREE(&tids);
 }
 
 static struct span read_regset(const struct tracer *tracer, int32_t tid, uint32_t type)
@@ -165,7 +182,7 @@ static bool holds_every_thread(const struct tracer *tracer)
 {
     struct stat status;
     return fstatat(tracer->request->proc->directory, "task", &status, 0) == 0 &&
-           status.st_nlink == tracer->tracees.count + 2;
+           status.st_nlink + tracer->request->reaped == tracer->tracees.count + 2;
 }
 
 static void start_clock(struct tracer *tracer)
@@ -195,7 +212,7 @@ static bool stop_all(struct tracer *tracer)
     return true;
 }
 
-bool tracees_stop(const struct stop_request *request, struct stop_times *times)
+bool tracees_stop(struct stop_request *request, struct stop_times *times)
 {
     struct tracer tracer = {.request = request, .scratch = xmalloc(MAX_REGSET_SIZE)};
     thread_list *threads = request->threads;

@@ -1,8 +1,10 @@
-/* The ptrace half of a freeze. Only the tracer thread may call this. */
+/* The ptrace half of a freeze. */
 #pragma once
 
 #include "proc/alarm.h"
 #include "proc/freeze.h"
+
+#include <stdatomic.h>
 
 #define WAKE_UP_DELAY (100 * NS_PER_MS)
 
@@ -14,6 +16,8 @@ struct stop_request {
     struct error *error;
     /* SIGSTOP cannot be blocked. This sends SIGCONT unless the tracer keeps putting it off. */
     struct alarm wake_up;
+    atomic_bool seizing;
+    atomic_size_t reaped; /* Never less than those that are gone. */
 };
 
 /* In the time of `monotonic_ns`. */
@@ -23,4 +27,8 @@ struct stop_times {
 };
 
 /* Stops all threads, as `freeze_begin` describes. They go on when the calling thread exits. */
-bool tracees_stop(const struct stop_request *request, struct stop_times *times);
+bool tracees_stop(struct stop_request *request, struct stop_times *times);
+
+/* For another thread to call while that takes long. A thread in exec holds the lock that seizing
+ * needs, and waits until we have collected the tracees that it has killed. */
+void tracees_reap(struct stop_request *request);

@@ -127,14 +127,8 @@ static void note_losses(struct snapshot *snapshot)
                               "the target's cgroup, or take a full core");
     else if (note->missing_bytes)
         report_warn(findings, "the pause ended before all memory was copied; raise --max-pause");
-    size_t unstopped = 0;
-    VEC_EACH (thread, &target->threads)
-        unstopped += thread->no_registers != NULL;
-    if (unstopped)
-        report_warn(findings, "%zu of %zu threads did not stop in time, and have no registers",
-                    unstopped, target->threads.count);
+    process_warn_of_unstopped(target);
     findings->incomplete |= note->missing_bytes > 0;
-    snapshot->warnings = findings->warnings;
 }
 
 static bool take(struct snapshot *snapshot, const struct snapshot_options *options,

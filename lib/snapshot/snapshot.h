@@ -14,13 +14,12 @@ struct snapshot_options {
 };
 
 struct snapshot {
-    struct target *target;    /* Frozen: walk it like a core. */
+    struct target *target;    /* Frozen: walk it like a core. Its findings say what is missing. */
     struct vm_tables *tables; /* NULL without a JVM. */
     range_set stacks;         /* The live parts. */
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
     phrase_list private_text; /* To be cut out of the stacks in a core. */
     uint64_t pause_ns;
-    string_list warnings; /* What is missing. They belong to the target. */
 };
 
 /* The process is running again when this returns. On failure there is nothing to free. */

@@ -9,11 +9,11 @@ enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 
 enum { MIN_PAGE_SIZE = 4096 };
 
 /* Bytes of the process that are in the file. */
-struct core_segment {
+struct dumped_range {
     uint64_t start, end, offset;
 };
 
-typedef VEC(struct core_segment) segment_list;
+typedef VEC(struct dumped_range) dumped_list;
 
 struct sidecar_file {
     const char *label;
@@ -28,13 +28,13 @@ struct core {
     struct timespec modified;          /* Zero if unknown. */
     VEC(struct sidecar_file) sidecars; /* Those that were found; at most one is used. */
 
-    segment_list segments;         /* Sorted, without overlaps. */
+    dumped_list segments;          /* Sorted, without overlaps. */
     uint32_t hints[SEGMENT_HINTS]; /* By page, the segment that was last read. */
     uint64_t expected_size;        /* Of the file, according to its headers. */
 
     /* Needed only while it is opened. */
     VEC(struct elf_segment) note_segments;
-    segment_list scraps;   /* From our own note, in order. */
+    dumped_list scraps;    /* From our own note, in order. */
     mapping_list loads;    /* The PT_LOADs. */
     mapping_list recorded; /* From our own note. */
     mapping_list files;    /* From NT_FILE. */

@@ -68,7 +68,7 @@ void core_note_findings(struct core *core)
         warn(core,
              arena_printf(arena, "%s of the process's memory could not be captured",
                           amount(core, capture->missing_bytes)),
-             "capture with a longer --max-pause");
+             "capture as root, from outside the process's cgroup, with a longer --max-pause");
     if (capture->unstopped.count)
         warn(core,
              arena_printf(arena, "%zu of the threads did not stop for the capture",

@@ -93,7 +93,7 @@ static void read_scraps(struct core *core, const struct note *note)
         (struct span){bytes, input_read(core->input, note->offset, bytes, note->size)}, 0);
     for (struct scrap scrap = {0}; core->scraps.count < MAX_SCRAPS && scraps_next(&cursor, &scrap);)
         VEC_PUSH(&core->scraps,
-                 (struct core_segment){scrap.address, scrap.address + scrap.bytes.size,
+                 (struct dumped_range){scrap.address, scrap.address + scrap.bytes.size,
                                        note->offset + (uint64_t)(scrap.bytes.data - bytes)});
     core->notes_damaged |= cursor.failed || cursor_remaining(&cursor);
 }

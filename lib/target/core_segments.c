@@ -43,7 +43,7 @@ static void add_load(struct core *core, const struct elf_segment *load)
         MIN(load->memory_size, MIN(load->file_size, size - MIN(load->offset, size)));
     if (present)
         VEC_PUSH(&core->segments,
-                 (struct core_segment){load->address, load->address + present, load->offset});
+                 (struct dumped_range){load->address, load->address + present, load->offset});
 }
 
 bool core_read_segments(struct core *core, const struct elf_header *header, struct error *error)
@@ -73,16 +73,16 @@ bool core_read_segments(struct core *core, const struct elf_header *header, stru
 
 static int compare_segments(const void *left, const void *right)
 {
-    return compare_u64(((const struct core_segment *)left)->start,
-                       ((const struct core_segment *)right)->start);
+    return compare_u64(((const struct dumped_range *)left)->start,
+                       ((const struct dumped_range *)right)->start);
 }
 
-static void keep_part(struct core *core, const struct core_segment *segment, uint64_t start,
+static void keep_part(struct core *core, const struct dumped_range *segment, uint64_t start,
                       uint64_t end)
 {
     if (start < end)
         VEC_PUSH(&core->segments,
-                 (struct core_segment){start, end, segment->offset + (start - segment->start)});
+                 (struct dumped_range){start, end, segment->offset + (start - segment->start)});
 }
 
 /* A stack that is older than its thread's registers would give wrong frames. */
@@ -103,9 +103,9 @@ static void find_unusable(const struct target *target, range_set *out)
 }
 
 /* The next of two sorted lists, each of which is used up from the front. */
-static const struct core_segment *take_lowest(segment_list *first, segment_list *second)
+static const struct dumped_range *take_lowest(dumped_list *first, dumped_list *second)
 {
-    segment_list *from =
+    dumped_list *from =
         !second->count || (first->count && first->items->start <= second->items->start) ? first
                                                                                         : second;
     if (!from->count)
@@ -118,13 +118,13 @@ void core_settle_segments(struct core *core)
 {
     range_set missing = {0};
     find_unusable(core->target, &missing);
-    segment_list all = core->segments;
-    core->segments = (segment_list){0};
+    dumped_list all = core->segments;
+    core->segments = (dumped_list){0};
     VEC_SORT(&all, compare_segments);
     uint64_t done = 0;
     size_t next = 0;
-    segment_list loads = all, scraps = core->scraps;
-    for (const struct core_segment *segment; (segment = take_lowest(&loads, &scraps));) {
+    dumped_list loads = all, scraps = core->scraps;
+    for (const struct dumped_range *segment; (segment = take_lowest(&loads, &scraps));) {
         done = MAX(done, segment->start);
         for (; next < missing.count && missing.items[next].start < segment->end; next++) {
             keep_part(core, segment, done, missing.items[next].start);
@@ -137,10 +137,10 @@ void core_settle_segments(struct core *core)
     VEC_FREE(&missing);
 }
 
-static const struct core_segment *segment_at(struct core *core, uint64_t address)
+static const struct dumped_range *segment_at(struct core *core, uint64_t address)
 {
     uint32_t *hint = &core->hints[(address >> 12 ^ address >> 22) % SEGMENT_HINTS];
-    const struct core_segment *segments = core->segments.items;
+    const struct dumped_range *segments = core->segments.items;
     if (!segments)
         return NULL;
     if (address >= segments[*hint].start && address < segments[*hint].end)
@@ -153,7 +153,7 @@ static const struct core_segment *segment_at(struct core *core, uint64_t address
         end = core->segments.count;
     }
     const size_t below = sorted_count_up_to(segments + first, end - first, sizeof *segments,
-                                            offsetof(struct core_segment, start), address);
+                                            offsetof(struct dumped_range, start), address);
     if (!below || address >= segments[first + below - 1].end)
         return NULL;
     *hint = (uint32_t)(first + below - 1);
@@ -164,7 +164,7 @@ size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size)
 {
     struct core *core = source;
     size_t done = 0;
-    for (const struct core_segment *segment;
+    for (const struct dumped_range *segment;
          done < size && (segment = segment_at(core, address + done));) {
         const uint64_t at = address + done;
         const size_t wanted = MIN(size - done, segment->end - at);

@@ -50,6 +50,18 @@ void process_discover_modules(struct target *target)
     modules_discover(target, &sources);
 }
 
+void process_warn_of_unstopped(struct target *target)
+{
+    size_t count = 0;
+    const struct thread *first = NULL;
+    VEC_EACH (thread, &target->threads)
+        if (thread->no_registers && !count++)
+            first = thread;
+    if (first)
+        report_warn(&target->findings, "%zu of %zu threads have no registers; thread %d: %s", count,
+                    target->threads.count, first->tid, first->no_registers);
+}
+
 static void adopt_facts(struct target *target, const struct process *process)
 {
     const struct proc_facts *facts = &process->facts;

@@ -17,3 +17,5 @@ struct pages *process_pages(const struct target *target);
 
 /* Finds the modules again, after `target->mappings` was replaced. */
 void process_discover_modules(struct target *target);
+/* After a pause: adds a warning to the findings if some threads have no registers. */
+void process_warn_of_unstopped(struct target *target);

@@ -204,11 +204,24 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 }
 
 @test "the headroom must also hold the digests of the holes between scattered pages" {
+    ! grep -q libasan "$BUILD/snapcore" || skip "the sanitizer's own memory is not bounded"
     make_cgroup memory
     start_shape scattered 16384
     set_cgroup memory.limit_in_bytes memory.max 32M
     run -1 "${JOIN[@]}" "$CGROUP" snapcore "$PID"
     assert_output --partial "too little memory"
+}
+
+@test "a stack that is larger than the headroom is cut, and costs no other stack" {
+    ! grep -q libasan "$BUILD/snapcore" || skip "the sanitizer's own memory is not bounded"
+    make_cgroup memory
+    start_shape unguarded 1
+    set_cgroup memory.limit_in_bytes memory.max 64M
+    run -0 "${JOIN[@]}" "$CGROUP" snapcore --stacks "$PID"
+    assert_output --partial "for lack of room"
+    run -1 corestack --format folded "core.$PID"
+    assert_output --regexp '_start.*main.*pause'
+    assert_output --partial interruptible
 }
 
 @test "with too little headroom for its own work, it refuses" {

@@ -157,3 +157,14 @@ memory_use() {
         assert_no_files
     done
 }
+
+@test "an exec that waits for threads which were just seized is let through" {
+    start_shape replaced
+    local last
+    last=$(find "/proc/$PID/task" -mindepth 1 -maxdepth 1 -printf '%f\n' | tail -n 1)
+    run -1 preloaded die_tracing RUN_FOR="$last" \
+        RUN="kill -USR2 $PID; until grep -q ^State:.Z /proc/$PID/status; do sleep 0.01; done" \
+        snapcore "$PID"
+    assert_output --partial "ran another program"
+    wait_for has_answered 0
+}

@@ -22,7 +22,7 @@ load ../lib/snapshot
 @test "a thread that does not stop is named, and costs no other stack" {
     start_shape stuck
     run -0 snapcore --stacks --max-pause 400 "$PID"
-    assert_output --partial "1 of 3 threads did not stop"
+    assert_output --partial "1 of 3 threads have no registers"
     assert_equal "$(findings "core.$PID" | jq -c '[.threads[].end] | sort')" \
         '["complete","complete","lost"]'
 }
