@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 enum {
+    MAX_ATTRIBUTES = 256, /* They can take no room in an entry, yet each takes time. */
     MAX_PATH = 4096,
     ROW_SIZE = 128, /* What libdw needs for a row, which can be one byte of input. */
 };
@@ -15,22 +16,33 @@ struct line_header {
     size_t offset_size, longest_path;
 };
 
-uint64_t dwarf_cost_of_abbreviations(const struct dwarf_file *file, uint64_t table, uint64_t entry)
+/* Up to the one with that code; all of them if it is 0. */
+static uint64_t measure_abbreviations(const struct dwarf_file *file, uint64_t table,
+                                      uint64_t wanted)
 {
-    struct cursor info = cursor_at(file->info, entry);
     struct cursor cursor = cursor_at(file->abbreviations, table);
-    const uint64_t wanted = cursor_leb128(&info), start = cursor.position;
-    for (uint64_t code = 0; code != wanted && (code = cursor_leb128(&cursor));) {
+    const uint64_t start = cursor.position;
+    for (uint64_t code; (code = cursor_leb128(&cursor));) {
         cursor_leb128(&cursor);
         cursor_take(&cursor, 1);
-        for (uint64_t name = 1, form = 1; name || form;) {
+        for (uint64_t name = 1, form = 1, count = 0; name || form; count++) {
+            if (count > MAX_ATTRIBUTES)
+                return COST_UNBOUNDED;
             name = cursor_leb128(&cursor);
             form = cursor_leb128(&cursor);
             if (form == DW_FORM_implicit_const)
                 cursor_leb128(&cursor);
         }
+        if (code == wanted)
+            break;
     }
     return (cursor.failed ? cursor.span.size : cursor.position) - start;
+}
+
+uint64_t dwarf_cost_of_meeting(const struct dwarf_file *file, uint64_t table, uint64_t entry)
+{
+    struct cursor info = cursor_at(file->info, entry);
+    return measure_abbreviations(file, table, cursor_leb128(&info));
 }
 
 /* Its length, or more than MAX_PATH. */
@@ -83,7 +95,7 @@ static void take_entries(struct line_header *header)
             take_field(header, forms[i]);
 }
 
-uint64_t dwarf_cost_of_lines(const struct dwarf_file *file, Dwarf_Die *unit)
+static uint64_t measure_lines(const struct dwarf_file *file, Dwarf_Die *unit)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word offset = UINT64_MAX;
@@ -110,4 +122,12 @@ uint64_t dwarf_cost_of_lines(const struct dwarf_file *file, Dwarf_Die *unit)
     return cursor->failed || header.longest_path > MAX_PATH
                ? COST_UNBOUNDED
                : size + size * header.longest_path / 2 / ROW_SIZE;
+}
+
+uint64_t dwarf_cost_of_reading(const struct dwarf_file *file, Dwarf_Die *unit)
+{
+    Dwarf_Die same;
+    Dwarf_Off table = 0;
+    dwarf_cu_die(unit->cu, &same, NULL, &table, NULL, NULL, NULL, NULL);
+    return measure_abbreviations(file, table, 0) + measure_lines(file, unit);
 }

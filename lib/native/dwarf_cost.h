@@ -7,7 +7,8 @@
 
 #define COST_UNBOUNDED (UINT64_MAX / 2)
 
-/* The abbreviations at `table`, up to that of the entry at that offset of .debug_info. */
-uint64_t dwarf_cost_of_abbreviations(const struct dwarf_file *file, uint64_t table, uint64_t entry);
-/* The line table of a unit. */
-uint64_t dwarf_cost_of_lines(const struct dwarf_file *file, Dwarf_Die *unit);
+/* A unit's abbreviations at `table`, up to that of its first entry, at that offset of .debug_info.
+ */
+uint64_t dwarf_cost_of_meeting(const struct dwarf_file *file, uint64_t table, uint64_t entry);
+/* All of its abbreviations, and its line table. */
+uint64_t dwarf_cost_of_reading(const struct dwarf_file *file, Dwarf_Die *unit);

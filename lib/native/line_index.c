@@ -9,7 +9,8 @@ enum {
     MAX_ABBREVIATION_BYTES = 64 * MIB, /* libdw keeps a copy for each unit, ten times as large. */
     MAX_LINE_BYTES = 32 * MIB,         /* And up to 130 bytes for each of these. */
     MAX_RANGES = 1 << 24,              /* In one list. */
-    MAX_ENTRIES = 1 << 26,             /* That are visited in one file. */
+    MAX_SECONDS = 10, /* Of CPU time in one file. A step of libdw may cross a whole section. */
+    STEPS_BETWEEN_CHECKS = 128,
     MAX_NESTING = 64,
     DISCARDED_BELOW = 2, /* Linkers move discarded code to 0, or to 1. */
 };
@@ -33,7 +34,9 @@ struct line_index {
     struct dwarf_file file, shared;
     VEC(struct unit) units;
     piece_list pieces;
-    uint64_t visited, line_bytes;
+    uint64_t line_bytes, steps;
+    clock_t spent, resumed_at;
+    bool is_out_of_time;
 };
 
 static int compare_pieces(const void *left, const void *right)
@@ -49,11 +52,24 @@ static const struct piece *find_piece(const piece_list *pieces, uint64_t address
     return count && address < pieces->items[count - 1].end ? &pieces->items[count - 1] : NULL;
 }
 
+static bool may_step(struct line_index *index)
+{
+    if (++index->steps % STEPS_BETWEEN_CHECKS == 0 && !index->is_out_of_time) {
+        const clock_t now = clock();
+        index->spent += now - index->resumed_at;
+        index->resumed_at = now;
+        index->is_out_of_time = index->spent > MAX_SECONDS * CLOCKS_PER_SEC;
+        if (index->is_out_of_time)
+            library_note(index->library, "its DWARF is past the limit on time");
+    }
+    return !index->is_out_of_time;
+}
+
 static void add_pieces(struct line_index *index, struct unit *unit, Dwarf_Die *die, size_t owner,
                        piece_list *out)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; out->count < MAX_RANGES && index->visited++ < MAX_ENTRIES &&
+    for (ptrdiff_t at = 0; out->count < MAX_RANGES && may_step(index) &&
                            (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
         if (start < DISCARDED_BELOW)
             unit->discarded_end = MAX(unit->discarded_end, end);
@@ -70,7 +86,7 @@ static size_t count_units(struct library *library, const struct dwarf_file *file
     for (Dwarf_Off at = 0, next, table; dwarf_next_unit(file->dwarf, at, &next, &header_size, NULL,
                                                         &table, NULL, NULL, NULL, NULL) == 0;
          at = next) {
-        bytes += dwarf_cost_of_abbreviations(file, table, at + header_size);
+        bytes += dwarf_cost_of_meeting(file, table, at + header_size);
         if (++count > MAX_UNITS || bytes > MAX_ABBREVIATION_BYTES) {
             library_note(library, "its DWARF is past the limit on units");
             return SIZE_MAX;
@@ -109,6 +125,7 @@ struct line_index *line_index_open(struct library *library, const struct elf_ima
         return NULL;
     }
     dwarf_setalt(index->file.dwarf, index->shared.dwarf);
+    index->resumed_at = clock();
     add_units(index, count);
     return index;
 }
@@ -132,7 +149,7 @@ static void add_functions(struct line_index *index, struct unit *unit, Dwarf_Die
 {
     Dwarf_Die child;
     for (bool more = depth < MAX_NESTING && dwarf_child(parent, &child) == 0;
-         more && index->visited++ < MAX_ENTRIES; more = dwarf_siblingof(&child, &child) == 0) {
+         more && may_step(index); more = dwarf_siblingof(&child, &child) == 0) {
         switch (dwarf_tag(&child)) {
         case DW_TAG_subprogram:
             if (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges))
@@ -155,7 +172,7 @@ static void add_functions(struct line_index *index, struct unit *unit, Dwarf_Die
 
 static bool admit_lines(struct line_index *index, Dwarf_Die *unit)
 {
-    const uint64_t size = dwarf_cost_of_lines(&index->file, unit);
+    const uint64_t size = dwarf_cost_of_reading(&index->file, unit);
     if (size > MAX_LINE_BYTES - index->line_bytes) {
         library_note(index->library, "a line table is damaged, or past the limit on line tables");
         return false;
@@ -168,13 +185,13 @@ static bool find_inner_scope(struct line_index *index, Dwarf_Die *parent, uint64
                              Dwarf_Die *out)
 {
     Dwarf_Addr base, start, end;
-    for (bool more = dwarf_child(parent, out) == 0; more && index->visited++ < MAX_ENTRIES;
+    for (bool more = dwarf_child(parent, out) == 0; more && may_step(index);
          more = dwarf_siblingof(out, out) == 0) {
         const int tag = dwarf_tag(out);
         if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
             continue;
-        for (ptrdiff_t at = 0; index->visited++ < MAX_ENTRIES &&
-                               (at = dwarf_ranges(out, at, &base, &start, &end)) > 0;)
+        for (ptrdiff_t at = 0;
+             may_step(index) && (at = dwarf_ranges(out, at, &base, &start, &end)) > 0;)
             if (address >= start && address < end)
                 return true;
     }
@@ -188,10 +205,12 @@ bool line_index_find(struct line_index *index, uint64_t address, Dwarf_Die *unit
     if (!piece)
         return false;
     struct unit *unit = &index->units.items[piece->owner];
+    index->resumed_at = clock();
     if (!unit->is_indexed) {
         unit->is_indexed = true;
         unit->has_lines = admit_lines(index, &unit->die);
-        add_functions(index, unit, &unit->die, 0);
+        if (unit->has_lines)
+            add_functions(index, unit, &unit->die, 0);
         VEC_SORT(&unit->functions, compare_pieces);
     }
     *unit_die = unit->die;
@@ -201,5 +220,5 @@ bool line_index_find(struct line_index *index, uint64_t address, Dwarf_Die *unit
            find_inner_scope(index, &scopes[*count - 1], address, &scopes[*count]))
         ++*count;
     /* A search that was cut short would give a function the line of a call inlined in it. */
-    return unit->has_lines && address >= unit->discarded_end && index->visited < MAX_ENTRIES;
+    return unit->has_lines && address >= unit->discarded_end && !index->is_out_of_time;
 }

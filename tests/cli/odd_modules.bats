@@ -113,6 +113,17 @@ odd_name() {
     WHOLE=complete assert_noted ".gnu_debugdata is past the limit on unpacking"
 }
 
+@test "DWARF that would take libdw hours costs only lines" {
+    crash_odd -gdwarf-4
+    cp odd whole
+    edit_module odd slow_entries attributes
+    assert_noted "past the limit on line tables"
+    [[ -n ${LONG_TESTS:-} ]] || return 0
+    cp whole odd
+    edit_module odd slow_entries ranges
+    assert_noted "past the limit on time"
+}
+
 @test "a module is rebuilt from memory up to the limit, and past it there is a warning" {
     build_odd
     start_resting ./odd

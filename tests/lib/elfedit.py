@@ -56,6 +56,17 @@ def many_units(data: bytearray, count: str) -> None:
     replace(data, ".debug_info", (struct.pack("<IHIB", 9, 4, 0, 8) + codes[-1]) * int(count))
 
 
+def slow_entries(data: bytearray, kind: str) -> None:
+    """A million functions, each with as many empty attributes or with a range list that long."""
+    slow = b"\x3f\x19" * 1000000 if kind == "attributes" else b"\x55\x17"
+    unit, function = b"\1\x11\1\x10\x17\x11\1\x12\6\0\0", b"\2\x2e\0" + slow + b"\0\0"
+    entry = b"\2" if kind == "attributes" else b"\2\0\0\0\0"
+    body = struct.pack("<HIBBIQI", 4, 0, 8, 1, 0, 0x1000, 1 << 20) + entry * 1000000 + b"\0"
+    replace(data, ".debug_abbrev", unit + function + b"\0")
+    replace(data, ".debug_info", struct.pack("<I", len(body)) + body)
+    replace(data, ".debug_ranges", struct.pack("<qQ", -1, 0) * 1000000 + bytes(16))
+
+
 def drop_sections(data: bytearray) -> None:
     """As sstrip does."""
     struct.pack_into("<Q", data, 40, 0)
@@ -74,7 +85,7 @@ def stretch(core: bytearray, program: str, mebibytes: str) -> None:
 
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
-    edits = [inflate, many_rows, many_files, many_units, drop_sections, stretch]
+    edits = [inflate, many_rows, many_files, many_units, slow_entries, drop_sections, stretch]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)
