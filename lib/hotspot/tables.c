@@ -1,5 +1,6 @@
 #include "hotspot/tables.h"
 
+#include "base/hash_seed.h"
 #include "hotspot/exports.h"
 
 #include <libiberty/hashtab.h>
@@ -27,7 +28,7 @@ struct vm_tables {
 static hashval_t hash_entry(const void *entry)
 {
     const char *key = ((const struct entry *)entry)->key;
-    return (hashval_t)XXH3_64bits(key, strlen(key));
+    return (hashval_t)XXH3_64bits_withSeed(key, strlen(key), hash_seed);
 }
 
 static int entries_equal(const void *left, const void *right)
