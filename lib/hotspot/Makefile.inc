@@ -10,6 +10,7 @@ libinternal_a_SOURCES += lib/hotspot/items_heap.def lib/hotspot/java_fields.def
 libinternal_a_SOURCES += lib/hotspot/heap.c lib/hotspot/heap.h lib/hotspot/objects.h
 libinternal_a_SOURCES += lib/hotspot/collector.c lib/hotspot/oop.c lib/hotspot/klass.c
 libinternal_a_SOURCES += lib/hotspot/zgc.c lib/hotspot/zgc.h
+libinternal_a_SOURCES += lib/hotspot/zgc_stack.c
 libinternal_a_SOURCES += lib/hotspot/java_fields.c lib/hotspot/java_string.c
 libinternal_a_SOURCES += lib/hotspot/oop_map.c lib/hotspot/oop_map.h
 libinternal_a_SOURCES += lib/hotspot/scope_value.c lib/hotspot/scope_value.h

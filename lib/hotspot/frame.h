@@ -75,6 +75,6 @@ static inline uint64_t frame_word(const struct jvm *jvm, uint64_t fp, int slot)
 }
 
 /* Appends the calls that a Java or stub frame stands for, with the monitors that they hold.
- * `callee` is the frame before it, or NULL. */
-void frame_describe(struct jvm *jvm, const struct frame *frame, const struct frame *callee,
-                    frame_list *out);
+ * `callee` is the frame before it, or NULL. `vm_thread` owns the stack, and may be 0. */
+void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
+                    const struct frame *callee, frame_list *out);

@@ -65,8 +65,7 @@ static bool add_thread(struct jvm *jvm, uint64_t address, java_thread_list *out)
     thread.is_busy =
         state >= vm_value(vm, FIRST_BUSY_STATE) && state <= vm_value(vm, LAST_BUSY_STATE);
     thread.tid = (int32_t)vm_get(vm, THREAD_KERNEL_ID, vm_get(vm, THREAD_KERNEL_PART, address));
-    thread.stack.end = vm_get(vm, THREAD_STACK_BASE, address);
-    thread.stack.start = thread.stack.end - vm_get(vm, THREAD_STACK_SIZE, address);
+    thread.stack = vm_thread_stack(vm, address);
     if (!jvm_read_anchor(jvm, vm_at(vm, THREAD_ANCHOR, address), &thread.anchor))
         thread.is_busy = true;
     thread.is_reporting_crash =

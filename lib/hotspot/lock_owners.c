@@ -4,7 +4,7 @@
  * it is released. So an owner comes from the lock's own record, and is otherwise left unknown. */
 #include "hotspot/objects.h"
 
-enum { OWNER_ANONYMOUS = 1, MAX_LOCK_STACK = 64 };
+enum { OWNER_ANONYMOUS = 1, MAX_LOCK_STACK = 64, CACHED_MONITORS = 8 };
 
 struct stack {
     uint64_t start, end;
@@ -15,8 +15,9 @@ struct stack {
 struct owners {
     struct heap *heap;
     struct addrmap by_id, by_vm_thread, by_object;
+    struct addrmap monitors; /* Of objects, where headers do not point at them. */
     VEC(struct stack) stacks;
-    bool knows_threads, knows_stacks, knows_objects;
+    bool knows_threads, knows_stacks, knows_objects, knows_monitors;
 };
 
 static void remember(struct addrmap *map, uint64_t key, const struct report_thread *thread)
@@ -53,11 +54,10 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
     if (!owners->knows_stacks) {
         owners->knows_stacks = true;
         VEC_EACH (thread, &vm->report->threads) {
-            const uint64_t end = vm_get(vm, THREAD_STACK_BASE, (*thread)->java.vm_thread);
-            const uint64_t size = vm_get(vm, THREAD_STACK_SIZE, (*thread)->java.vm_thread);
-            if (size)
+            const struct range stack = vm_thread_stack(vm, (*thread)->java.vm_thread);
+            if (stack.start < stack.end)
                 VEC_PUSH(&owners->stacks,
-                         (struct stack){end - size, end, thread_running_on(*thread)});
+                         (struct stack){stack.start, stack.end, thread_running_on(*thread)});
         }
         VEC_SORT(&owners->stacks, compare_stacks);
     }
@@ -72,10 +72,12 @@ static void index_lock_stack(struct owners *owners, const struct report_thread *
     struct vm *vm = heap->vm;
     const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, thread->java.vm_thread);
     const uint64_t top = thread->java.vm_thread + vm_get(vm, LOCK_STACK_TOP, lock_stack);
+    const struct oop_home home = {.vm_thread = thread->java.vm_thread};
     uint64_t slot = vm_at(vm, LOCK_STACK_BASE, lock_stack);
     for (unsigned i = 0; slot && slot < top && i < MAX_LOCK_STACK; i++, slot += vm->word) {
         const uint64_t oop = memory_word_or_zero(vm->memory, slot);
-        remember(&owners->by_object, oop_identity(heap, oop_from_frame(heap, oop, false, true)),
+        remember(&owners->by_object,
+                 oop_identity(heap, oop_from_frame(heap, &home, oop, false, true)),
                  thread_running_on(thread));
     }
 }
@@ -172,21 +174,58 @@ static void end_wait(struct report_thread *thread)
     thread->wait = (struct report_wait){0};
 }
 
+static void remember_monitor(struct owners *owners, uint64_t object, uint64_t monitor)
+{
+    if (object && monitor)
+        *(uint64_t *)addrmap_add(&owners->monitors, object, sizeof monitor) = monitor;
+}
+
+/* The JVM's table of monitors is not exported. But right after its lock stack, a thread keeps the
+ * last few objects whose monitors it has entered, each with that monitor. */
+static void index_monitors(struct owners *owners)
+{
+    struct vm *vm = owners->heap->vm;
+    owners->knows_monitors = true;
+    VEC_EACH (thread, &vm->report->threads) {
+        const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, (*thread)->java.vm_thread);
+        uint64_t pair = lock_stack + vm_value(vm, LOCK_STACK_SIZE), object;
+        for (unsigned i = 0;
+             lock_stack && i < CACHED_MONITORS && memory_word(vm->memory, pair, &object) && object;
+             i++, pair += 2 * vm->word)
+            remember_monitor(owners, object, memory_word_or_zero(vm->memory, pair + vm->word));
+        remember_monitor(owners, (*thread)->wait.lock.address, (*thread)->wait.monitor);
+    }
+}
+
+/* Of an object that has one; 0 if it cannot be found. */
+static uint64_t find_monitor(struct owners *owners, uint64_t object, uint64_t mark)
+{
+    if (!owners->heap->monitor_table)
+        return mark - MARK_INFLATED;
+    if (!owners->knows_monitors)
+        index_monitors(owners);
+    const uint64_t *monitor = addrmap_find(&owners->monitors, object);
+    return monitor && monitors_object_of(owners->heap, *monitor) == object ? *monitor : 0;
+}
+
 static bool may_hold(struct owners *owners, const struct report_thread *thread, uint64_t object)
 {
     const struct heap *heap = owners->heap;
     const uint64_t mark = oop_mark(heap, object);
-    if ((mark & MARK_BITS) == MARK_INFLATED)
-        return heap->monitor_table || monitor_owner(owners, mark - MARK_INFLATED, object) == thread;
+    const bool inflated = (mark & MARK_BITS) == MARK_INFLATED;
+    const uint64_t monitor = inflated ? find_monitor(owners, object, mark) : 0;
+    if (monitor)
+        return monitor_owner(owners, monitor, object) == thread;
     /* A biased header is the address of the one thread that may hold it, over some low bits. */
     if ((mark & MARK_BIAS_BITS) == MARK_BIASED)
         return align_down(mark, heap->vm->word == 8 ? 1024 : 512) == thread->java.vm_thread;
-    /* While a monitor is being made, the header is 0 and names nobody. */
+    /* The header is 0 under a lightweight lock on a new object, and while a monitor is being made.
+     */
     if (!mark)
-        return false;
-    if ((mark & MARK_BITS) != MARK_STACK_LOCKED)
+        return lightweight_owner(owners, object) == thread;
+    if (!inflated && (mark & MARK_BITS) != MARK_STACK_LOCKED)
         return oop_seems_locked(heap, object);
-    const struct report_thread *owner = owner_of_stack(owners, mark);
+    const struct report_thread *owner = inflated ? NULL : owner_of_stack(owners, mark);
     owner = owner ? owner : lightweight_owner(owners, object);
     return !owner || owner == thread;
 }
@@ -247,5 +286,6 @@ void lock_owners_find(struct heap *heap)
     addrmap_free(&owners.by_id);
     addrmap_free(&owners.by_vm_thread);
     addrmap_free(&owners.by_object);
+    addrmap_free(&owners.monitors);
     VEC_FREE(&owners.stacks);
 }

@@ -40,14 +40,21 @@ static void add_lock(struct heap *heap, enum lock_action action, uint64_t object
         VEC_PUSH(&heap->frame_locks, monitors_describe_lock(heap, action, object));
 }
 
+static uint64_t object_in_frame(struct heap *heap, const struct activation *activation,
+                                uint64_t value, bool narrow, bool locked)
+{
+    const struct oop_home *home = &activation->home;
+    if (!value)
+        return 0;
+    return oop_from_frame(heap, home, value, narrow || stack_chunk_is_narrow(heap, home->chunk),
+                          locked);
+}
+
 static uint64_t object_in_slot(struct heap *heap, const struct activation *activation,
                                uint64_t slot, bool narrow, bool locked)
 {
     const uint64_t value = memory_uint_or_zero(heap->vm->memory, slot, narrow ? 4 : heap->vm->word);
-    if (!value)
-        return 0;
-    return oop_from_frame(heap, value, narrow || stack_chunk_is_narrow(heap, activation->chunk),
-                          locked);
+    return object_in_frame(heap, activation, value, narrow, locked);
 }
 
 static void read_interpreted(struct heap *heap, const struct activation *activation)
@@ -80,8 +87,7 @@ static uint64_t object_in_register(struct heap *heap, const struct activation *a
         return object_in_slot(heap, activation, saved, value.narrow, locked);
     if (value.number != cpu_find(heap->vm->target->arch)->fp_number)
         return 0;
-    return oop_from_frame(heap, activation->fp,
-                          value.narrow || stack_chunk_is_narrow(heap, activation->chunk), locked);
+    return object_in_frame(heap, activation, activation->fp, value.narrow, locked);
 }
 
 static uint64_t object_of_value(struct heap *heap, const struct activation *activation,
@@ -98,7 +104,10 @@ static uint64_t object_of_value(struct heap *heap, const struct activation *acti
         return 0;
     const uint64_t oop =
         memory_word_or_zero(vm->memory, activation->oops + (number - 1) * vm->word);
-    return oop_from_frame(heap, oop, false, locked);
+    /* A collector mends code no later than its frames on a stack, but apart from frozen ones. */
+    const struct oop_home *home =
+        activation->home.chunk ? &(struct oop_home){0} : &activation->home;
+    return oop_from_frame(heap, home, oop, false, locked);
 }
 
 /* The object was never made, so it has a class but no address. */

@@ -96,7 +96,8 @@ uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bo
 /* Whether the tables declare the field as a handle. */
 bool oop_is_handle(const struct heap *heap, enum vm_item item);
 /* From a value in a frame, a register, a lock stack or compiled code. */
-uint64_t oop_from_frame(struct heap *heap, uint64_t value, bool narrow, bool locked);
+uint64_t oop_from_frame(struct heap *heap, const struct oop_home *home, uint64_t value, bool narrow,
+                        bool locked);
 
 struct java_array {
     uint64_t data, length, element_size;
@@ -183,3 +184,5 @@ uint64_t vthread_monitor(struct heap *heap, uint64_t vthread);
 
 /* Whether a collection has compressed the oops in the chunk's frames. */
 bool stack_chunk_is_narrow(struct heap *heap, uint64_t chunk);
+/* Under generational ZGC, the colour of the plain addresses in its frames; 0 if unknown. */
+uint64_t stack_chunk_colour(struct heap *heap, uint64_t chunk);

@@ -127,22 +127,32 @@ uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bo
     return readable_copy(heap, decode(heap, value, false));
 }
 
-/* Nothing says whether a plain address is from before a relocation or is a new object's in the same
- * place. An object that this frame has locked shows it, which tells the two apart. */
-static uint64_t from_uncoloured(struct heap *heap, uint64_t address, bool locked)
+static uint64_t colour_at(struct heap *heap, const struct oop_home *home)
 {
-    for (unsigned generation = 0; generation < ZGC_GENERATIONS; generation++) {
-        const uint64_t moved = zgc_moved_to(&heap->zgc, generation, address);
-        if (oop_klass(heap, moved) && (!locked || oop_seems_locked(heap, moved)))
-            return moved;
-    }
-    return readable_copy(heap, address);
+    return home->chunk ? stack_chunk_colour(heap, home->chunk)
+                       : zgc_stack_colour(&heap->zgc, home->vm_thread, home->sp);
 }
 
-uint64_t oop_from_frame(struct heap *heap, uint64_t value, bool narrow, bool locked)
+/* A plain address is from before a relocation, or is a new object's in the same place. The colour
+ * of its home tells which. Where that is unknown, it helps that a locked object shows it. */
+static uint64_t from_uncoloured(struct heap *heap, const struct oop_home *home, uint64_t address,
+                                bool locked)
+{
+    const uint64_t in_place = readable_copy(heap, address);
+    for (unsigned generation = 0; generation < ZGC_GENERATIONS; generation++) {
+        const uint64_t moved = zgc_moved_to(&heap->zgc, generation, address);
+        if (oop_klass(heap, moved) && (!locked || oop_seems_locked(heap, moved)) &&
+            zgc_may_be_stale(&heap->zgc, generation, colour_at(heap, home)))
+            return moved;
+    }
+    return in_place;
+}
+
+uint64_t oop_from_frame(struct heap *heap, const struct oop_home *home, uint64_t value, bool narrow,
+                        bool locked)
 {
     if (value && heap->collector == COLLECTOR_Z && !zgc_is_coloured(&heap->zgc, value))
-        return from_uncoloured(heap, value, locked);
+        return from_uncoloured(heap, home, value, locked);
     return readable_copy(heap, decode(heap, value, narrow));
 }
 

@@ -25,6 +25,11 @@ static bool read_bottom(struct heap *heap, uint64_t object, uint64_t size, uint6
     return true;
 }
 
+static uint64_t stack_area(const struct heap *heap, const struct klass *klass, uint64_t object)
+{
+    return object + align_down((uint32_t)klass->layout, heap->vm->word);
+}
+
 bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *out)
 {
     const uint64_t word = heap->vm->word;
@@ -35,10 +40,21 @@ bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *ou
         !field_uint(heap, object, JF_CHUNK_SP, 4, &sp) ||
         !read_bottom(heap, object, size, &bottom) || sp > size || bottom > size)
         return false;
-    const uint64_t area = object + align_down((uint32_t)klass->layout, word);
+    const uint64_t area = stack_area(heap, klass, object);
     out->sp = area + sp * word;
     out->end = area + (bottom - LINK_WORDS) * word;
     return oop_load(heap, field_address(heap, object, JF_CHUNK_PARENT), &out->parent);
+}
+
+/* It follows the stack area. */
+uint64_t stack_chunk_colour(struct heap *heap, uint64_t chunk)
+{
+    const struct klass *klass = oop_klass(heap, chunk);
+    uint64_t size;
+    if (!klass || !field_uint(heap, chunk, JF_CHUNK_SIZE, 4, &size))
+        return 0;
+    return memory_word_or_zero(heap->vm->memory,
+                               stack_area(heap, klass, chunk) + size * heap->vm->word);
 }
 
 bool stack_chunk_is_narrow(struct heap *heap, uint64_t chunk)

@@ -1,6 +1,6 @@
 #include "hotspot/vm.h"
 
-enum { MAX_EFFORT = 1 << 29, READ_EFFORT = 2 };
+enum { MAX_EFFORT = 1 << 29, READ_EFFORT = 2, MAX_THREAD_SIZE = 16 * 1024 };
 
 enum item_kind { ITEM_FIELD, ITEM_SIZE, ITEM_CONSTANT, ITEM_FLAG };
 
@@ -130,6 +130,21 @@ uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width)
 {
     return vm_has(vm, item) ? memory_uint_or_zero(vm->memory, vm->items[item].field.place, width)
                             : 0;
+}
+
+struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread)
+{
+    const uint64_t end = vm_get(vm, THREAD_STACK_BASE, vm_thread);
+    return (struct range){end - vm_get(vm, THREAD_STACK_SIZE, vm_thread), end};
+}
+
+struct range vm_thread_tail(struct vm *vm, uint64_t vm_thread)
+{
+    const uint64_t start = vm_at(vm, THREAD_POLL_PC, vm_thread);
+    const uint64_t end = vm_thread + MIN(vm_value(vm, THREAD_SIZE), MAX_THREAD_SIZE);
+    /* No step through it can wrap around. */
+    return start > vm_thread && end < end + vm->word ? (struct range){start, end}
+                                                     : (struct range){0};
 }
 
 uint8_t vm_stream_byte(struct vm_stream *stream)

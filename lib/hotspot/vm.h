@@ -7,6 +7,7 @@
  * every read of `memory` and every kept byte draws on. When it is used up, all reads fail. */
 #pragma once
 
+#include "base/ranges.h"
 #include "hotspot/tables.h"
 
 enum vm_item {
@@ -61,6 +62,11 @@ uint64_t vm_at(struct vm *vm, enum vm_item item, uint64_t base);
 uint64_t vm_value(struct vm *vm, enum vm_item item);
 /* The value of a FLAG of `width` bytes; 0 if this JVM has no such flag. */
 uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width);
+
+/* The stack of a JavaThread. Empty if unknown. */
+struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread);
+/* The later part of a JavaThread, in which the fields that are not exported must be sought. */
+struct range vm_thread_tail(struct vm *vm, uint64_t vm_thread);
 
 /* Reads HotSpot's compressed integers. After a failure every read gives 0. */
 struct vm_stream {

@@ -144,10 +144,35 @@ static bool is_aarch64(const struct zgc *zgc)
     return zgc->vm->target->arch->id == ARCH_AARCH64;
 }
 
+static unsigned remap_bits(const struct zgc *zgc, uint64_t pointer)
+{
+    return (is_aarch64(zgc) ? ~pointer : pointer) >> REMAP_SHIFT & 0xf;
+}
+
 /* Which of the four remap bits is set, or on aarch64 clear; -1 if none. */
 static int remap_index(const struct zgc *zgc, uint64_t pointer)
 {
-    return ffs((int)((is_aarch64(zgc) ? ~pointer : pointer) >> REMAP_SHIFT & 0xf)) - 1;
+    return ffs((int)remap_bits(zgc, pointer)) - 1;
+}
+
+/* A bit for each generation that has relocated since the pointer was written. */
+static unsigned missed_relocations(const struct zgc *zgc, uint64_t pointer)
+{
+    return (unsigned)(remap_index(zgc, pointer) ^ remap_index(zgc, zgc->good_mask));
+}
+
+/* It has one remap bit, and one of each pair of remembered, young and old bits. */
+bool zgc_is_colour(const struct zgc *zgc, uint64_t value)
+{
+    enum { UNUSED_BITS = 0xf, PAIRS = 0x510 };
+    return value >> COLOUR_BITS == 0 && !(value & UNUSED_BITS) &&
+           ((value ^ value >> 1) & PAIRS) == PAIRS &&
+           __builtin_popcount(remap_bits(zgc, value)) == 1;
+}
+
+bool zgc_may_be_stale(const struct zgc *zgc, unsigned generation, uint64_t colour)
+{
+    return !zgc_is_colour(zgc, colour) || missed_relocations(zgc, colour) >> generation & 1;
 }
 
 static uint64_t load_generational(const struct zgc *zgc, uint64_t pointer)
@@ -157,8 +182,7 @@ static uint64_t load_generational(const struct zgc *zgc, uint64_t pointer)
         return 0;
     const uint64_t address = pointer >> (is_aarch64(zgc) ? COLOUR_BITS : REMAP_SHIFT + 1 + colour);
 
-    /* A bit for each generation that has relocated since the pointer was written. */
-    const unsigned missed = (unsigned)(colour ^ remap_index(zgc, zgc->good_mask));
+    const unsigned missed = missed_relocations(zgc, pointer);
     const bool young = missed >> ZGC_YOUNG & 1, old = missed >> ZGC_OLD & 1;
     if (missed && !(zgc->tables[ZGC_YOUNG] && zgc->tables[ZGC_OLD]))
         return 0;

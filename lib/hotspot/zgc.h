@@ -6,6 +6,13 @@
 
 enum { ZGC_YOUNG, ZGC_OLD, ZGC_GENERATIONS };
 
+enum { ZGC_STACK_PARTS = 4 };
+
+struct zgc_stack_part {
+    uint64_t colour;
+    uint64_t last_sp; /* Of its oldest frame; 0 if it has all the rest. */
+};
+
 struct zgc {
     struct vm *vm;
     bool generational;
@@ -13,6 +20,10 @@ struct zgc {
     uint64_t stale_mask;              /* With one generation. */
     uint64_t tables[ZGC_GENERATIONS]; /* A slot for each granule; one generation uses the first. */
     uint64_t forwarding_size;
+
+    uint64_t watermark_offset; /* In a JavaThread; 0 until it is found. */
+    uint64_t parts_thread; /* The last thread that was asked about, and its stack from the top. */
+    struct zgc_stack_part parts[ZGC_STACK_PARTS];
 };
 
 void zgc_init(struct zgc *zgc, struct vm *vm, uint64_t collected_heap);
@@ -22,5 +33,11 @@ uint64_t zgc_load(const struct zgc *zgc, uint64_t pointer);
 
 /* Generational ZGC leaves the colour off in frames. */
 bool zgc_is_coloured(const struct zgc *zgc, uint64_t value);
+/* Whether the value is a colour alone, as the collector has one for each of its phases. */
+bool zgc_is_colour(const struct zgc *zgc, uint64_t value);
+/* The colour of a thread's frame at `sp`, or of the thread itself if that is 0. 0 if unknown. */
+uint64_t zgc_stack_colour(struct zgc *zgc, uint64_t vm_thread, uint64_t sp);
+/* False if the generation has not relocated since that colour was the good one. */
+bool zgc_may_be_stale(const struct zgc *zgc, unsigned generation, uint64_t colour);
 /* Where the last relocation of a generation moved the object that was at `address`; else 0. */
 uint64_t zgc_moved_to(const struct zgc *zgc, unsigned generation, uint64_t address);

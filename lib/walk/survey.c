@@ -15,7 +15,7 @@ static void survey_frame(struct survey *survey, struct frame frame)
 {
     survey->scratch.count = 0;
     if (frame.site)
-        frame_describe(survey->jvm, &frame, NULL, &survey->scratch);
+        frame_describe(survey->jvm, survey->walk->vm_thread, &frame, NULL, &survey->scratch);
 }
 
 /* As a return address, or the pc of a signal frame or of a leaf call. */
@@ -41,7 +41,7 @@ static void survey_interpreted(struct survey *survey, uint64_t fp)
     struct jvm *jvm = survey->jvm;
     const struct site *site = frame_interpreted_site(jvm, fp);
     const struct method *method = site ? method_at(jvm, site->calls[0].method) : NULL;
-    survey_frame(survey, (struct frame){.fp = fp, .site = site});
+    survey_frame(survey, (struct frame){.sp = fp, .fp = fp, .site = site});
     /* The bcp of the running frame is in a register, so any line can be needed. */
     if (method && !frame_word(jvm, fp, SLOT_LAST_SP))
         method_line(jvm, method, UINT32_MAX);

@@ -23,10 +23,11 @@ struct walk {
 static void describe_frame(struct walk *walk, const struct frame *frame, const struct frame *callee)
 {
     const struct unwinder *unwinder = walk->source.unwinder;
+    const struct java_thread *java = walk->source.java;
     frame_list *out = &walk->described;
     const size_t first = out->count;
     if (frame->site)
-        frame_describe(walk->source.jvm, frame, callee, out);
+        frame_describe(walk->source.jvm, java ? java->address : 0, frame, callee, out);
     else
         unwinder->describe(unwinder->self, frame->pc, frame->interrupted, walk->faulting != NULL,
                            walk->report, out);

@@ -79,6 +79,19 @@ SLIDE_ALL=(-XX:MarkSweepDeadRatio=0 -XX:MarkSweepAlwaysCompactCount=1)
     check concurrent 25 -XX:+UseZGC -XX:+ZStressRelocateInPlace -XX:ZCollectionInterval=0.02
 }
 
+@test "generational ZGC: a new lock is not taken for the one that has moved from its place" {
+    local jdk
+    for jdk in 21 25; do
+        use_jdk $jdk
+        start_java -XX:+UseZGC -XX:+ZGenerational -XX:ObjectAlignmentInBytes=256 Relocating
+        snapcore --stacks "$PID"
+        corestack --format json "core.$PID" >report.json
+        stop_started
+        holds '[.threads[] | select(.name == "Early" or .name == "Late")] | length == 16 and
+            all("Relocating$\(.name)" as $own | '"$LOCKS"' | length == 400 and unique == [$own])'
+    done
+}
+
 @test "a thread stopped at a poll shows the lock that it keeps in a register" {
     local at_poll='.[] | select(.jvm.collecting and .warnings == []) | thread("spinner").frames[] |
         select(.function == "Collecting.spin" and .mode == "c2" and .line == $line)' line

@@ -30,6 +30,22 @@ never_deadlocks() {
     never_deadlocks 25
 }
 
+@test "busy locks are no deadlock: JDK 25, monitors in a table" {
+    never_deadlocks 25 -XX:+UseCompactObjectHeaders
+}
+
+@test "a running thread keeps its lightweight lock on a new object" {
+    use_jdk 25
+    start_java -Xint Spinning
+    spins() {
+        corestack --format json -p "$PID" >report.json
+        holds 'first(thread("main").frames[] | select(.kind == "java")).function ==
+            "Spinning.main"' 2>/dev/null
+    }
+    wait_for spins
+    holds '[thread("main").frames[].locks[]? | [.action, .class]] == [["locked", "Spinning"]]'
+}
+
 @test "every kind of pthread mutex has its owner, and no other futex passes for one" {
     start "$(native_build futexes futexes.c)"
     for mode in "" --stacks; do

@@ -66,7 +66,7 @@ static void decode(const struct patched *sample, struct frame frame, struct over
     frame_list described = {0};
     const struct blob *blob = code_cache_blob(&jvm->code, frame.pc);
     if ((frame.site = site_of_return(jvm, frame.pc)))
-        frame_describe(jvm, &frame, NULL, &described);
+        frame_describe(jvm, 0, &frame, NULL, &described);
     if (blob) {
         oop_map_receiver(&jvm->vm, blob->address, frame.sp);
         const struct activation activation = {.sp = frame.sp,
