@@ -18,6 +18,7 @@ enum { STACK_SIZE = 128 * 1024, UNTOUCHED_SIZE = 4 * 1024 * 1024 };
 static sem_t settled;
 static volatile int forever = 1;
 static volatile char *untouched;
+static char *unguarded_block;
 
 /* Byte by byte, so that no register or stack slot holds the word. */
 KEEP static void plant(volatile char *bytes, size_t size, const char *word)
@@ -153,6 +154,17 @@ KEEP static void *coroutine(void *unused)
     return unused;
 }
 
+/* Its coroutine's stack lies below its own, with only secrets and no guard between them. */
+KEEP static void *unguarded(void *unused)
+{
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = unguarded_block, .ss_size = STACK_SIZE / 4};
+    makecontext(&context, on_coroutine, 0);
+    setcontext(&context);
+    return unused;
+}
+
 static void start(const char *name, void *(*body)(void *), char *stack, size_t size)
 {
     pthread_attr_t attributes;
@@ -206,6 +218,9 @@ int main(void)
     START(holding, NULL, STACK_SIZE);
     START(echoing, NULL, STACK_SIZE);
     START(coroutine, NULL, STACK_SIZE);
+    unguarded_block = map(3 * STACK_SIZE);
+    plant(unguarded_block + STACK_SIZE, STACK_SIZE, "HeAp");
+    START(unguarded, unguarded_block + 2 * STACK_SIZE, STACK_SIZE);
     puts("ready");
     report_residency(&hangup);
     return 0;

@@ -5,3 +5,4 @@ libinternal_a_SOURCES += lib/arch/i386.c
 libinternal_a_SOURCES += lib/arch/registers.h
 libinternal_a_SOURCES += lib/arch/thread.h
 libinternal_a_SOURCES += lib/arch/x86_64.c
+check_PROGRAMS += tests/unit/arch_test

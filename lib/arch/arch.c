@@ -78,6 +78,15 @@ bool arch_in_system_call(const struct arch *arch, const struct memory *memory,
     return !thread->no_registers && arch->abi->in_system_call(memory, thread);
 }
 
+uint64_t arch_awaited_futex(const struct arch *arch, const struct memory *memory,
+                            const struct thread *thread)
+{
+    uint64_t code;
+    const bool runs = thread->futex_address && !arch_in_system_call(arch, memory, thread) &&
+                      memory_uint(memory, thread->registers.pc, 1, &code);
+    return runs ? 0 : thread->futex_address;
+}
+
 /* x86 leaves the siginfo unwritten unless the handler asked for it, so it may be stale bytes. */
 static void read_siginfo(const struct memory *memory, uint64_t address, struct signal_frame *out)
 {

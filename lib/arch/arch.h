@@ -48,6 +48,11 @@ bool arch_decode_thread(const struct arch *arch, struct thread *thread);
 bool arch_in_system_call(const struct arch *arch, const struct memory *memory,
                          const struct thread *thread);
 
+/* The word that it sleeps on, or 0. On aarch64 a running thread's registers can look the same as a
+ * sleeping one's, so this also looks at its code, if that is there. */
+uint64_t arch_awaited_futex(const struct arch *arch, const struct memory *memory,
+                            const struct thread *thread);
+
 /* Whether `pc` is an instruction of the code that signal handlers return to. */
 bool arch_is_signal_trampoline(const struct arch *arch, const struct memory *memory, uint64_t pc);
 /* If `registers` stand at the kernel's signal return trampoline, reads the frame behind it. */

@@ -11,6 +11,8 @@ enum {
     SMALLEST_STACK = 12 * 1024,
     /* HotSpot's limit for -Xss. A longer one counts as a coroutine's. */
     LARGEST_STACK = 1024 * 1024 * 1024,
+    /* glibc's description of a thread, the largest, has 2,304 bytes. */
+    DESCRIPTOR_REACH = 2560,
     /* The siginfo and the general registers of a signal frame lie within this, on every CPU. */
     SIGNAL_FRAME_HEAD = 640,
 };
@@ -43,6 +45,24 @@ static bool stack_has(const struct target *target, struct range stack, uint64_t 
     return stack.start - sp <= MAX_OVERSHOOT && !(mapping && mapping->writable);
 }
 
+/* A thread library describes a thread next to where its thread pointer points, and there keeps the
+ * start and size of the block that holds its stack. Returns that start, or 0. */
+static uint64_t recorded_stack_start(const struct target *target, uint64_t thread_pointer)
+{
+    const uint8_t word = target->arch->word_size;
+    uint64_t lowest = 0;
+    for (uint64_t at = thread_pointer - DESCRIPTOR_REACH; at != thread_pointer + DESCRIPTOR_REACH;
+         at += word) {
+        const uint64_t start = memory_word_or_zero(&target->memory, at);
+        const uint64_t end = start + memory_word_or_zero(&target->memory, at + word);
+        if (start && start < thread_pointer - SMALLEST_STACK &&
+            end - thread_pointer < MAX_FOREIGN_STACK && end > start &&
+            mappings_find(&target->mappings, start) && (!lowest || start < lowest))
+            lowest = start;
+    }
+    return lowest;
+}
+
 /* The stack that the thread was born with, if sp is on it.
  *
  * A thread library puts the thread's own storage at the top of its stack. The mapping's end is no
@@ -52,6 +72,9 @@ static bool find_own_stack(const struct target *target, const struct thread *thr
 {
     bool guarded = false;
     *out = stack_below(&target->mappings, thread->thread_pointer, &guarded);
+    /* With no guard below it, it may be joined with a coroutine's stack and all that is between. */
+    if (range_contains(*out, sp) && out->end - sp > MAX_FOREIGN_STACK)
+        out->start = MAX(out->start, recorded_stack_start(target, thread->thread_pointer));
     /* The first thread has its storage elsewhere, unless another thread forked it. */
     if ((guarded || thread->tid != target->process.pid) && stack_has(target, *out, sp))
         return true;

@@ -75,12 +75,10 @@ static const size_t *find_thread(const struct target *target, const struct repor
 
 /* On its way to sleep for a Java lock, a thread briefly holds a mutex of the JVM's, which the
  * lock's owner may want in order to wake it. That would look like a cycle. */
-static bool holds_only_in_passing(const struct target *target, const struct report *report,
-                                  size_t owner)
+static bool holds_only_in_passing(const struct report_thread *owner)
 {
-    const enum wait_kind kind = thread_running_on(report->threads.items[owner])->wait.kind;
-    return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) &&
-           !target->threads.items[owner].futex_address;
+    const enum wait_kind kind = thread_running_on(owner)->wait.kind;
+    return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) && !owner->in_futex;
 }
 
 /* Its mutexes have another layout. */
@@ -99,11 +97,13 @@ void mutex_waits_find(const struct target *target, struct report *report)
     struct addrmap by_tid = {0};
     for (size_t i = 0; i < target->threads.count; i++) {
         const struct thread *thread = &target->threads.items[i];
-        const uint32_t tid = read_owner(&target->memory, thread->futex_address);
+        const uint32_t tid = report->threads.items[i]->in_futex
+                                 ? read_owner(&target->memory, thread->futex_address)
+                                 : 0;
         if (!tid)
             continue;
         const size_t *owner = find_thread(target, report, &by_tid, tid);
-        const bool owner_known = owner && !holds_only_in_passing(target, report, *owner);
+        const bool owner_known = owner && !holds_only_in_passing(report->threads.items[*owner]);
         const struct report_lock lock = {.action = LOCK_WAITING_TO_LOCK,
                                          .address = thread->futex_address,
                                          .class_name = "pthread_mutex_t"};

@@ -148,7 +148,7 @@ static struct report_thread *add_platform_thread(struct report *report, const st
     out->tid = thread->tid;
     out->host_tid = thread->host_tid;
     out->name = arena_strdup(&report->arena, thread->name);
-    out->in_futex = thread->futex_address != 0;
+    out->in_futex = arch_awaited_futex(target->arch, &target->memory, thread) != 0;
     out->in_system_call = arch_in_system_call(target->arch, &target->memory, thread);
     out->kernel_frame_count = thread->kernel_frame_count;
     out->kernel_frames =
