@@ -40,6 +40,12 @@ struct library {
     const char *path_in_report;
 };
 
+/* What libdw has been asked to do, in all files: a core can bring any number of them. */
+struct dwarf_spending {
+    uint64_t units, abbreviation_bytes, line_bytes;
+    clock_t time;
+};
+
 struct native {
     struct unwinder unwinder;
     const struct target *target;
@@ -51,6 +57,7 @@ struct native {
     struct cfi_call *cfi_call;      /* The step under way. */
     struct debuginfod *debuginfod;
     struct demangler demangler;
+    struct dwarf_spending dwarf_spent;
     VEC(uint8_t *) unpacked; /* Sections, from malloc. */
     uint64_t unpacked_size;  /* With those that turned out to be damaged. */
     struct arena arena;

@@ -9,7 +9,7 @@ enum {
     MAX_ABBREVIATION_BYTES = 64 * MIB, /* libdw keeps a copy for each unit, ten times as large. */
     MAX_LINE_BYTES = 32 * MIB,         /* And up to 130 bytes for each of these. */
     MAX_RANGES = 1 << 24,              /* In one list. */
-    MAX_SECONDS = 10, /* Of CPU time in one file. A step of libdw may cross a whole section. */
+    MAX_SECONDS = 10,                  /* Of CPU time. A step of libdw may cross a whole section. */
     STEPS_BETWEEN_CHECKS = 128,
     MAX_NESTING = 64,
     DISCARDED_BELOW = 2, /* Linkers move discarded code to 0, or to 1. */
@@ -34,8 +34,9 @@ struct line_index {
     struct dwarf_file file, shared;
     VEC(struct unit) units;
     piece_list pieces;
-    uint64_t line_bytes, steps;
-    clock_t spent, resumed_at;
+    struct dwarf_spending *spent;
+    uint64_t steps;
+    clock_t resumed_at;
     bool is_out_of_time;
 };
 
@@ -54,11 +55,11 @@ static const struct piece *find_piece(const piece_list *pieces, uint64_t address
 
 static bool may_step(struct line_index *index)
 {
-    if (++index->steps % STEPS_BETWEEN_CHECKS == 0 && !index->is_out_of_time) {
+    if (index->steps++ % STEPS_BETWEEN_CHECKS == 0 && !index->is_out_of_time) {
         const clock_t now = clock();
-        index->spent += now - index->resumed_at;
+        index->spent->time += now - index->resumed_at;
         index->resumed_at = now;
-        index->is_out_of_time = index->spent > MAX_SECONDS * CLOCKS_PER_SEC;
+        index->is_out_of_time = index->spent->time > MAX_SECONDS * CLOCKS_PER_SEC;
         if (index->is_out_of_time)
             library_note(index->library, "its DWARF is past the limit on time");
     }
@@ -81,16 +82,20 @@ static void add_pieces(struct line_index *index, struct unit *unit, Dwarf_Die *d
 /* Their headers are measured first, since libdw reads a unit's abbreviations as it finds it. */
 static size_t count_units(struct library *library, const struct dwarf_file *file)
 {
-    uint64_t bytes = 0;
+    struct dwarf_spending *spent = &library->native->dwarf_spent;
     size_t count = 0, header_size;
     for (Dwarf_Off at = 0, next, table; dwarf_next_unit(file->dwarf, at, &next, &header_size, NULL,
                                                         &table, NULL, NULL, NULL, NULL) == 0;
          at = next) {
-        bytes += dwarf_cost_of_meeting(file, table, at + header_size);
-        if (++count > MAX_UNITS || bytes > MAX_ABBREVIATION_BYTES) {
+        const uint64_t bytes = dwarf_cost_of_meeting(file, table, at + header_size);
+        if (spent->units == MAX_UNITS ||
+            bytes > MAX_ABBREVIATION_BYTES - spent->abbreviation_bytes) {
             library_note(library, "its DWARF is past the limit on units");
             return SIZE_MAX;
         }
+        spent->abbreviation_bytes += bytes;
+        spent->units++;
+        count++;
     }
     return count;
 }
@@ -116,6 +121,7 @@ struct line_index *line_index_open(struct library *library, const struct elf_ima
 {
     struct line_index *index = xcalloc(1, sizeof *index);
     index->library = library;
+    index->spent = &library->native->dwarf_spent;
     index->file = dwarf_file_open(library, image);
     if (shared)
         index->shared = dwarf_file_open(library, shared);
@@ -173,11 +179,11 @@ static void add_functions(struct line_index *index, struct unit *unit, Dwarf_Die
 static bool admit_lines(struct line_index *index, Dwarf_Die *unit)
 {
     const uint64_t size = dwarf_cost_of_reading(&index->file, unit);
-    if (size > MAX_LINE_BYTES - index->line_bytes) {
+    if (size > MAX_LINE_BYTES - index->spent->line_bytes) {
         library_note(index->library, "a line table is damaged, or past the limit on line tables");
         return false;
     }
-    index->line_bytes += size;
+    index->spent->line_bytes += size;
     return true;
 }
 

@@ -91,7 +91,8 @@ struct span unpack_embedded(struct library *library, const struct elf_image *ima
     struct archive *archive = archive_read_new();
     struct archive_entry *entry;
     byte_buffer bytes = {0};
-    archive_read_support_filter_xz(archive);
+    /* Merely supported, it would be stacked as often as the bytes ask, with no limit between. */
+    archive_read_append_filter(archive, ARCHIVE_FILTER_XZ);
     archive_read_support_format_raw(archive);
     bool more =
         archive_read_open_memory(archive, section->bytes.data, section->bytes.size) == ARCHIVE_OK &&

@@ -25,6 +25,8 @@ static const struct {
     {MAGIC("PK\3\4"), false, "is a zip or jar file; if it holds a core, unzip it and name that"},
     {MAGIC("BZh"), false, "is compressed with bzip2; run `bzcat FILE | corestack -`"},
     {MAGIC("7z\xbc\xaf"), false, "is a 7-Zip archive; unpack it and name the core"},
+    {MAGIC("\xff\xfe"), false,
+     "is UTF-16 text; if Windows PowerShell's > wrote it, that ruined it: capture again from cmd"},
     {MAGIC("MDMP"), false, "is a minidump, not a Linux core; open it in a minidump debugger"},
     {MAGIC("\xcf\xfa\xed\xfe"), false, "is a macOS file, not a Linux core; open it in lldb"},
     {MAGIC("KDUMP"), false, "is a dump of the kernel, not of a process; open it in `crash`"},

@@ -175,6 +175,7 @@ setup() {
     assert_refused "heap dump" heap
     assert_refused "heap dump" heap.gz
     assert_refused "apport-unpack" apport
+    assert_refused "PowerShell" - < <(head -c 999 core.meta | iconv -f latin1 -t utf-16)
     assert_refused "is a thread dump" threads
     assert_refused "no core in it" logs.tar
     assert_refused "standard input is text" - <<<"hello"

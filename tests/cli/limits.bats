@@ -1,14 +1,9 @@
 #!/usr/bin/env bats
 # Past each limit in doc/formats.md comes a refusal or a marked cut, in bounded time and memory.
 load ../lib/common
+load ../lib/capped
 load ../lib/cores
 load ../lib/report
-
-# Stands in for the program. The sanitizer reserves terabytes, so it gets no cap on memory.
-corestack() (
-    grep -q libasan "$BUILD/corestack" || ulimit -v $((${MEBIBYTES:-512} * 1024))
-    timeout 120 "$BUILD/corestack" "$@"
-)
 
 small_capture() {
     relay_library plain
@@ -44,8 +39,7 @@ small_capture() {
     small_capture --stacks
     touch empty
     tar cf one.tar empty
-    /usr/bin/python3 -c 'import sys; sys.stdout.buffer.write(sys.stdin.buffer.read(512) * 100001)' \
-        <one.tar | zstd -1 >many
+    head -c 512 one.tar | repeat 100001 | zstd -1 >many
     assert_refused "100000 files" many
     truncate -s 1025G empty
     tar cSf large empty
@@ -61,7 +55,6 @@ small_capture() {
 }
 
 @test "compression of compression cannot make a small file take long" {
-    repeat() { /usr/bin/python3 -c "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read() * $1)"; }
     # Skippable frames: petabytes to read, and no byte comes of them.
     printf '\x50\x2a\x4d\x18\0\0\0\0' | repeat 1000000 | zstd | repeat 10000 | zstd |
         repeat 10000 | zstd >bomb

@@ -182,7 +182,7 @@ lost c_rest c_handler"
 }
 
 @test "each instruction: more toolchains" {
-    [[ -n ${LONG_TESTS:-} ]] || skip "set LONG_TESTS=1"
+    [[ -n ${LONG:-} ]] || skip "set LONG=1"
     step_through lld clang -fuse-ld=lld
     step_through fp gcc -static -s -fno-omit-frame-pointer -fno-asynchronous-unwind-tables
     SHORT_PERCENT=2 step_through plain32 gcc -m32

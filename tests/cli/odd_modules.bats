@@ -1,16 +1,11 @@
 #!/usr/bin/env bats
 # Modules and debug files that are unusual, hostile or past a limit, in bounded time and memory.
 load ../lib/common
+load ../lib/capped
 load ../lib/cores
 load ../lib/native
 
 WHOLE="complete c_rest c_odd main"
-
-# Stands in for the program. The sanitizer reserves terabytes, so it gets no cap on memory.
-corestack() (
-    grep -q libasan "$BUILD/corestack" || ulimit -v $((${MEBIBYTES:-512} * 1024))
-    timeout 60 "$BUILD/corestack" "$@"
-)
 
 # build_odd [FLAG...]
 build_odd() {
@@ -113,13 +108,24 @@ odd_name() {
     WHOLE=complete assert_noted ".gnu_debugdata is past the limit on unpacking"
 }
 
+@test "MiniDebugInfo is unpacked once, however often it was packed" {
+    crash_odd
+    mv odd whole
+    # An empty stream, then terabytes of the padding that may follow one.
+    { xz </dev/null | xz | xz && head -c 16M /dev/zero | xz -0 | repeat 2000 | xz -0 | repeat 100; } >nested.xz
+    objcopy --strip-all --add-section .gnu_debugdata=nested.xz whole odd
+    assert_equal "$(chains core)" complete
+}
+
 @test "DWARF that would take libdw hours costs only lines" {
     crash_odd -gdwarf-4
-    cp odd whole
     edit_module odd slow_entries attributes
     assert_noted "past the limit on line tables"
-    [[ -n ${LONG_TESTS:-} ]] || return 0
-    cp whole odd
+}
+
+@test "DWARF is given up when its time is over" {
+    [[ -n ${LONG:-} ]] || skip "it takes 10 seconds; set LONG=1"
+    crash_odd -gdwarf-4
     edit_module odd slow_entries ranges
     assert_noted "past the limit on time"
 }
