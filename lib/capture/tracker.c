@@ -75,25 +75,26 @@ void tracker_stop(struct tracker *tracker)
     close_pointee(&tracker->fd);
     tracker->fd = -1;
     VEC_FREE(&tracker->watched);
+    VEC_FREE(&tracker->unchanged);
     VEC_FREE(&tracker->registered);
     VEC_FREE(&tracker->unreliable);
 }
 
-static void find_unchanged(struct tracker *tracker, const mapping_list *mappings, range_set *out)
+static void find_unchanged(struct tracker *tracker, const mapping_list *mappings)
 {
     const struct surveyor *surveyor = tracker->surveyor;
     const struct mapping_traits *traits = &surveyor->policy.traits;
     range_set ours = {0}, protected = {0};
-    tracker->watched.count = 0;
+    tracker->watched.count = tracker->unchanged.count = 0;
     VEC_EACH (mapping, mappings)
         if (mapping->writable && !ranges_find(&traits->huge, mapping->start) &&
             policy_treatment(&surveyor->policy, mapping) == TREAT_ANONYMOUS)
-            ranges_add(&tracker->watched, mapping->start, mapping->end);
+            VEC_PUSH(&tracker->watched, (struct range){mapping->start, mapping->end});
     VEC_EACH (range, &tracker->watched)
         ranges_within(&tracker->registered, *range, &ours);
     VEC_EACH (range, &ours)
         pagemap_find_protected(surveyor->pagemap, *range, &protected);
-    ranges_subtract(&protected, &tracker->unreliable, out);
+    ranges_subtract(&protected, &tracker->unreliable, &tracker->unchanged);
     VEC_FREE(&ours);
     VEC_FREE(&protected);
 }
@@ -101,30 +102,44 @@ static void find_unchanged(struct tracker *tracker, const mapping_list *mappings
 void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
                     run_list *out)
 {
-    range_set unchanged = {0}, rest = {0};
+    range_set rest = {0};
     if (tracker->fd >= 0)
-        find_unchanged(tracker, mappings, &unchanged);
+        find_unchanged(tracker, mappings);
     VEC_EACH (run, runs) {
         rest.count = 0;
-        ranges_without(&unchanged, (struct range){run->key, run->key + run->size}, &rest);
+        ranges_without(&tracker->unchanged, (struct range){run->key, run->key + run->size}, &rest);
         VEC_EACH (keys, &rest)
             VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, run->source, run->fd,
                                        run->file_offset + (keys->start - run->key)});
     }
-    VEC_FREE(&unchanged);
     VEC_FREE(&rest);
+}
+
+static void register_mappings(struct tracker *tracker)
+{
+    range_set unchanged = {0};
+    tracker->registered.count = 0;
+    VEC_EACH (range, &tracker->watched) {
+        struct uffdio_register request = {.range = {range->start, range->end - range->start},
+                                          .mode = MODE_WRITE_PROTECT};
+        unchanged.count = 0;
+        ranges_within(&tracker->unchanged, *range, &unchanged);
+        /* With an unchanged page, it is ours already. */
+        if (unchanged.count || ioctl(tracker->fd, UFFDIO_REGISTER, &request) == 0)
+            ranges_add(&tracker->registered, range->start, range->end);
+    }
+    VEC_FREE(&unchanged);
 }
 
 void tracker_protect(struct tracker *tracker, const run_list *runs)
 {
-    tracker->registered.count = 0;
-    VEC_EACH (range, &tracker->watched) {
-        /* This fails where the process uses userfaultfd itself. */
-        struct uffdio_register request = {.range = {range->start, range->end - range->start},
-                                          .mode = MODE_WRITE_PROTECT};
-        if (ioctl(tracker->fd, UFFDIO_REGISTER, &request) == 0)
-            ranges_add(&tracker->registered, range->start, range->end);
-    }
+    register_mappings(tracker);
+    range_set copied = {0};
+    runs_keys(runs, &copied);
+    ranges_unite(&tracker->unchanged, &copied);
+    tracker->unreliable.count = 0;
+    ranges_subtract(&tracker->registered, &copied, &tracker->unreliable);
+    VEC_FREE(&copied);
     VEC_EACH (run, runs) {
         const struct range range = {run->key, run->key + run->size};
         if (ranges_cover(&tracker->registered, range))
