@@ -71,13 +71,28 @@ static bool is_yielding(const struct site *site)
            is_call_of(site, 0, "cont_doYield");
 }
 
+static bool is_waiting(const struct site *site)
+{
+    return is_call_of(site, 0, "java.lang.Object.wait0");
+}
+
+bool chunk_walk_lacks_entry(const struct frame *frames, size_t count)
+{
+    if (!(is_yielding(frames[0].site) || is_waiting(frames[0].site)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].site->kind == SITE_CONTINUATION)
+            return false;
+    return true;
+}
+
 /* Whether a frozen frame stands where a thread leaves its carrier: in a yield, a wait, or on its
  * way into a monitor. Any other is the caller of one that has been thawed. */
 static bool is_innermost(struct jvm *jvm, const struct frame *frame, bool in_interpreter)
 {
     if (frame->site->kind == SITE_STUB ||
         is_call_of(frame->site, 0, "jdk.internal.vm.Continuation.yield0") ||
-        is_call_of(frame->site, 0, "java.lang.Object.wait0"))
+        is_waiting(frame->site))
         return true;
     /* Finding a codelet reads them all, which a thread that runs in one has paid for. */
     const struct codelet *codelet =

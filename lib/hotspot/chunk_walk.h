@@ -15,3 +15,7 @@ const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mas
  */
 bool chunk_walk_join(struct jvm *jvm, const struct frame *mounted, size_t *count,
                      const frame_stack *frozen);
+
+/* Whether a run of one or more Java frames begins where a virtual thread can be frozen, yet has no
+ * entry of a continuation. */
+bool chunk_walk_lacks_entry(const struct frame *frames, size_t count);

@@ -218,7 +218,7 @@ bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool calle
     return walk_on(walk, &position, STEP_ON);
 }
 
-bool java_walk_from_thaw(struct java_walk *walk, uint64_t pc, uint64_t sp)
+bool java_walk_from_transit(struct java_walk *walk, uint64_t pc, uint64_t sp)
 {
     const size_t before = walk->frames->count;
     struct position position = {{pc, sp, 0}, walk->stack.start, CALLEE_STUB};

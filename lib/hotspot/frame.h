@@ -50,9 +50,9 @@ struct java_walk {
  * On failure the frames that were sound stay appended. */
 bool java_walk_from_call(struct java_walk *walk, struct anchor start, bool callee_is_java);
 
-/* From the stub that thaws a virtual thread's frames, which has no frame itself: skips whatever it
- * has copied, and walks the carrier. On failure nothing is appended. */
-bool java_walk_from_thaw(struct java_walk *walk, uint64_t pc, uint64_t sp);
+/* From code that thaws or freezes a virtual thread's frames: skips whatever is left of them above
+ * the continuation's entry, and walks the carrier. On failure nothing is appended. */
+bool java_walk_from_transit(struct java_walk *walk, uint64_t pc, uint64_t sp);
 
 /* For a thread whose top compiled frame is being replaced by interpreted ones. False, with nothing
  * appended, if it is not in that state. */

@@ -1,5 +1,6 @@
 #include "walk/stack.h"
 
+#include "hotspot/chunk_walk.h"
 #include "hotspot/top_frame.h"
 #include "walk/crash.h"
 #include "walk/survey.h"
@@ -63,12 +64,36 @@ static bool walk_deoptimizing(struct walker *walker)
     return walker->is_top_run && walker->source->java && java_walk_deoptimizing(&walker->java);
 }
 
+/* Freezing a virtual thread moves the anchor to the continuation's entry, and moves its sp before
+ * its pc. If that explains the run which begins at `first`, the carrier's frames replace it. */
+static bool walk_from_moving_anchor(struct walker *walker, size_t first)
+{
+    frame_stack *frames = &walker->stack->frames;
+    if (!walker->may_hide_java || frames->count == first ||
+        !chunk_walk_lacks_entry(frames->items + first, frames->count - first))
+        return false;
+    frame_stack carrier = {0};
+    struct java_walk retry = walker->java;
+    retry.frames = &carrier;
+    const bool found = java_walk_from_transit(&retry, walker->anchor.pc, walker->anchor.sp);
+    if (found) {
+        retry.frames = frames;
+        walker->java = retry;
+        frames->count = first;
+        VEC_EACH (frame, &carrier)
+            VEC_PUSH(frames, *frame);
+    }
+    VEC_FREE(&carrier);
+    return found;
+}
+
 static bool walk_from_anchor(struct walker *walker)
 {
     const size_t first = walker->stack->frames.count;
     const bool whole =
         walk_deoptimizing(walker) || java_walk_from_call(&walker->java, walker->anchor, false);
-    return finish_java_run(walker, first, whole, TRUST_VM);
+    return finish_java_run(walker, first, walk_from_moving_anchor(walker, first) || whole,
+                           TRUST_VM);
 }
 
 /* Generated code that native code calls directly has frames that no anchor describes. */
@@ -103,7 +128,7 @@ static bool walk_generated_code(struct walker *walker)
     if (site)
         VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .unsettled = true});
     if (site && blob->kind == BLOB_THAW &&
-        java_walk_from_thaw(&walker->java, pc, current_sp(walker)))
+        java_walk_from_transit(&walker->java, pc, current_sp(walker)))
         return finish_java_run(walker, first, true, walker->trust);
     walker->java.lost = "no caller of this generated code leads to a whole Java stack";
     finish_java_run(walker, first, false, walker->trust);

@@ -71,6 +71,18 @@ check() {
     done
 }
 
+@test "JDK 25: at each instruction of leaving its carrier, a thread is whole or says that it is not" {
+    use_jdk 25
+    start_java -Xbatch -XX:TieredStopAtLevel=1 Alternating
+    local tid
+    tid=$(corestack --format json --thread ForkJoinPool-1-worker-1 -p "$PID" | jq '.threads[0].tid')
+    timeout 120 "$BUILD/tests/tools/stepper" "$PID" "$tid" 1 1 3000 1 |
+        jq -c '.threads[] | [.java.virtual, .end, any(.frames[]; .function == "Alternating.churn"),
+            any(.frames[]; .function == "java.lang.Object.wait0")]' | sort -u | jq -s . >report.json
+    holds 'map(select(.[0] | not)) == [[false, "complete", false, false]]'
+    holds 'map(select(.[0] and .[1] == "complete")) | length > 0 and all(.[2])'
+}
+
 @test "JDK 21: a virtual thread that acts as its carrier keeps its frames and its deadlock" {
     use_jdk 21
     start_java --add-opens=java.base/java.lang=ALL-UNNAMED Scheduling

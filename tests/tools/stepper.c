@@ -1,7 +1,8 @@
 /* Single-steps one thread of a JVM, and prints a JSON report at each instruction of generated code
- * that it has not seen yet, and at some of the others. Each burst of steps starts at a yield.
+ * that it has not seen yet, and at one in NATIVE of the others. Each burst of steps starts at a
+ * yield.
  *
- * usage: stepper PID TID SEED BURSTS STEPS */
+ * usage: stepper PID TID SEED BURSTS STEPS [NATIVE] */
 #include "base/addrmap.h"
 #include "native/native.h"
 #include "render/render.h"
@@ -24,6 +25,7 @@ struct stepper {
     pid_t pid, tid;
     int pending_signal;
     unsigned seed;
+    long native_sampling;
     size_t reports;
     struct addrmap seen, pages;
     struct renderer *renderer;
@@ -92,7 +94,7 @@ static bool is_wanted(struct stepper *stepper, const struct target *target, uint
     if (addrmap_find(&stepper->seen, pc))
         return false;
     addrmap_add(&stepper->seen, pc, 0);
-    return !target_module_at(target, pc) || rand_r(&stepper->seed) % NATIVE_SAMPLING == 0;
+    return !target_module_at(target, pc) || rand_r(&stepper->seed) % stepper->native_sampling == 0;
 }
 
 static void burst(struct stepper *stepper, long steps)
@@ -131,12 +133,14 @@ static void burst(struct stepper *stepper, long steps)
 
 int main(int argc, char **argv)
 {
-    if (argc != 6)
-        errx(2, "usage: stepper PID TID SEED BURSTS STEPS");
+    if (argc != 6 && argc != 7)
+        errx(2, "usage: stepper PID TID SEED BURSTS STEPS [NATIVE]");
     const struct render_options options = {.format = FORMAT_JSON, .several = true};
     struct stepper stepper = {.pid = (pid_t)strtol(argv[1], NULL, 10),
                               .tid = (pid_t)strtol(argv[2], NULL, 10),
                               .seed = (unsigned)strtol(argv[3], NULL, 10),
+                              .native_sampling =
+                                  argc == 7 ? strtol(argv[6], NULL, 10) : NATIVE_SAMPLING,
                               .renderer = render_open(stdout, &options)};
     int status;
     if (ptrace(PTRACE_SEIZE, stepper.tid, NULL, (void *)PTRACE_O_TRACESYSGOOD) != 0 ||
