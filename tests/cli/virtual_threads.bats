@@ -96,3 +96,15 @@ check() {
     holds 'all(.threads[]; .end == "complete") and
         [.threads[] | select(any(.frames[]; .function == "Scheduling.wake")).name] == ["waker"]'
 }
+
+@test "past the limit on virtual threads, the report has that many and says that there are more" {
+    [[ ${CROWD-} ]] || skip "it needs some GB of memory and disk; set CROWD=1"
+    use_jdk 21
+    start_java -Xmx3g -Xms3g -Xmn2g -XX:+UseParallelGC Crowd 4200000
+    snapcore "$PID"
+    stop_started
+    corestack "core.$PID" >report.txt 2>&1 || (($? == 1))
+    run cat report.txt
+    assert_output --partial 'virtual threads could not be read in full'
+    assert_output --regexp 'and 419430[45] virtual'
+}
