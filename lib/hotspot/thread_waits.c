@@ -113,6 +113,8 @@ void thread_waits_describe(struct heap *heap, struct report_thread *thread, uint
         describe_waiting(heap, thread, waiting);
     else if (pending)
         describe_entering(heap, thread, pending);
+    else if (thread->java.is_virtual) /* It has a carrier for a moment after it has been queued. */
+        thread_waits_describe_unmounted(heap, thread);
     else
         describe_parking(heap, thread);
 

@@ -76,11 +76,16 @@ check() {
     start_java -Xbatch -XX:TieredStopAtLevel=1 Alternating
     local tid
     tid=$(corestack --format json --thread ForkJoinPool-1-worker-1 -p "$PID" | jq '.threads[0].tid')
-    timeout 120 "$BUILD/tests/tools/stepper" "$PID" "$tid" 1 1 3000 1 |
-        jq -c '.threads[] | [.java.virtual, .end, any(.frames[]; .function == "Alternating.churn"),
-            any(.frames[]; .function == "java.lang.Object.wait0")]' | sort -u | jq -s . >report.json
-    holds 'map(select(.[0] | not)) == [[false, "complete", false, false]]'
-    holds 'map(select(.[0] and .[1] == "complete")) | length > 0 and all(.[2])'
+    timeout 120 "$BUILD/tests/tools/stepper" "$PID" "$tid" 1 1 9000 1 |
+        jq -c 'def runs($name): any(.frames[]; .function // "" | endswith($name));
+            (.threads[0] | runs(".enterSpecial")) as $entered | .threads[] | select(.tid or .java.carrier) |
+            {virtual: .java.virtual, whole: (.end == "complete"), churns: runs(".churn"),
+                waits: runs(".wait0"), $entered, lock: [.frames[].locks[]?.action][0]}' |
+        sort -u | jq -s . >report.json
+    holds 'map(select(.virtual | not)) | length > 0 and all(.whole and (.churns or .waits | not))'
+    holds 'map(select(.virtual and .whole)) | length > 0 and all(.churns)'
+    # Frozen, and still mounted: it has let go of the monitor.
+    holds 'map(select(.virtual and (.entered | not)).lock) | unique == ["waiting-on"]'
 }
 
 @test "JDK 21: a virtual thread that acts as its carrier keeps its frames and its deadlock" {
