@@ -103,7 +103,7 @@ check() {
 }
 
 @test "past the limit on virtual threads, the report has that many and says that there are more" {
-    [[ ${CROWD-} ]] || skip "it needs some GB of memory and disk; set CROWD=1"
+    [[ -n ${LONG:-} ]] || skip "it needs some GB of memory and disk; set LONG=1"
     use_jdk 21
     start_java -Xmx3g -Xms3g -Xmn2g -XX:+UseParallelGC Crowd 4200000
     snapcore "$PID"
