@@ -47,17 +47,16 @@ public class Redefined {
         instrumentation = given;
     }
 
-    static void settle(Thread thread, String name) throws InterruptedException {
-        thread.setName(name);
+    static void settle(Thread thread) throws InterruptedException {
         threads.add(thread);
         while (thread.getState() != Thread.State.WAITING)
             Thread.sleep(1);
     }
 
     static void rest(String name) throws InterruptedException {
-        Thread thread = new Thread(() -> Version1.rest());
+        Thread thread = new Thread(() -> Version1.rest(), name);
         thread.start();
-        settle(thread, name);
+        settle(thread);
     }
 
     /** The file's name has as many characters as the real one. */
@@ -80,8 +79,10 @@ public class Redefined {
         rest("third");
         try {
             Runnable task = Redefined::parkForever;
-            settle((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
-                            .invoke(null, task), "virtual");
+            Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
+                                    .invoke(null, task);
+            thread.setName("virtual");
+            settle(thread);
         } catch (NoSuchMethodException e) {
             // Before JDK 21.
         }

@@ -339,18 +339,18 @@ static void coroutine(void)
     run_coroutine(arena + MIB / 2);
 }
 
-/* A thread's stack is at the top of the mapping, and the thread runs at its bottom. */
+/* A thread's stack is the whole mapping, and the thread runs at its bottom. */
 static void span_with_thread(char *place, size_t size)
 {
     pthread_attr_t own;
     pthread_attr_init(&own);
-    pthread_attr_setstack(&own, place + size - MIB, MIB);
+    pthread_attr_setstack(&own, place, size);
     pthread_t thread;
     pthread_create(&thread, &own, run_coroutine, place);
     rest(NULL);
 }
 
-static void unguarded(void)
+static void long_stack(void)
 {
     span_with_thread(map(count << 30, PRIVATE, -1), count << 30);
 }
@@ -396,7 +396,7 @@ int main(int argc, char **argv)
                   SHAPE(signals),     SHAPE(files),          SHAPE(read_only),
                   SHAPE(late_secret), SHAPE(replaced),       SHAPE(endless_environment),
                   SHAPE(scattered),   SHAPE(interruptible),  SHAPE(coroutine),
-                  SHAPE(unguarded),   SHAPE(marker_guarded), SHAPE(io_thread),
+                  SHAPE(long_stack),  SHAPE(marker_guarded), SHAPE(io_thread),
                   SHAPE(hugetlb)};
     arguments = argv;
     page = getpagesize();

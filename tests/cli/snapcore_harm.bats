@@ -109,6 +109,8 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 
 @test "a stalled disk holds the target only until --max-pause, and both tools say what is older" {
     start_shape plain 16
+    # With a second worker, the one that has the stacks could be the one that stalls.
+    LAUNCHER=(taskset -c "$(status_of Cpus_allowed_list | grep -o '^[0-9]*')")
     start_stalled 4 --max-pause 500 "$PID"
     assert_answers
     rm stalled
@@ -215,7 +217,7 @@ JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 @test "a stack that is larger than the headroom is cut, and costs no other stack" {
     ! grep -q libasan "$BUILD/snapcore" || skip "the sanitizer's own memory is not bounded"
     make_cgroup memory
-    start_shape unguarded 1
+    start_shape long_stack 1
     set_cgroup memory.limit_in_bytes memory.max 64M
     run -0 "${JOIN[@]}" "$CGROUP" snapcore --stacks "$PID"
     assert_output --partial "for lack of room"

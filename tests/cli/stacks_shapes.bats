@@ -48,7 +48,7 @@ load ../lib/snapshot
 }
 
 @test "a stack that seems a terabyte long is cut, and costs no other stack" {
-    start_shape unguarded 1024
+    start_shape long_stack 1024
     run -0 timeout 60 snapcore --stacks "$PID"
     assert [ "$(disk_mib "core.$PID")" -lt 8 ]
     assert_regex "$(corestack --format folded "core.$PID")" 'main.*pause'
