@@ -133,6 +133,8 @@ static void register_mappings(struct tracker *tracker)
 
 void tracker_protect(struct tracker *tracker, const run_list *runs)
 {
+    if (tracker->fd < 0)
+        return;
     register_mappings(tracker);
     range_set copied = {0};
     runs_keys(runs, &copied);

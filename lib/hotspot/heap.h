@@ -41,12 +41,6 @@ void vthreads_list(struct heap *heap, address_list *out);
 /* The virtual thread that a JavaThread carries, or 0. */
 uint64_t vthread_mounted_on(struct heap *heap, uint64_t vm_thread);
 
-/* A mounted virtual thread, and not its carrier, is what holds and waits for locks. */
-static inline struct report_thread *thread_running_on(const struct report_thread *thread)
-{
-    return (struct report_thread *)(thread->java.mounted ? thread->java.mounted : thread);
-}
-
 /* A piece of a virtual thread's stack that was frozen into the heap. Empty if sp >= end. */
 struct stack_chunk {
     uint64_t object, parent; /* `parent` holds older frames; 0 ends the chain. */

@@ -1,5 +1,6 @@
 #include "proc/proc.h"
 
+#include "input/file.h"
 #include "proc/refusal.h"
 #include "proc/text.h"
 
@@ -83,10 +84,7 @@ struct span proc_read_beginning(const struct proc *proc, const char *name, uint8
                                 size_t limit)
 {
     AUTO_CLOSE const int fd = proc_open_entry(proc, name, O_RDONLY);
-    size_t size = 0;
-    for (ssize_t got; size < limit && (got = read(fd, out + size, limit - size)) > 0;)
-        size += (size_t)got;
-    return (struct span){out, size};
+    return (struct span){out, file_read_at(fd, 0, out, limit)};
 }
 
 DIR *proc_open_listing(const struct proc *proc, const char *name)

@@ -9,7 +9,7 @@ typedef VEC(struct node *) node_list;
 
 static const struct report_thread *principal(const struct report_thread *thread)
 {
-    return thread && thread->java.mounted ? thread->java.mounted : thread;
+    return thread ? thread_running_on(thread) : NULL;
 }
 
 static struct node *node_of(const struct findings *findings, const struct report_thread *thread)

@@ -180,6 +180,12 @@ static inline int32_t report_running_tid(const struct report_thread *thread)
     return thread->java.carrier ? thread->java.carrier->tid : thread->tid;
 }
 
+/* A mounted virtual thread, and not its carrier, is what holds and waits for locks. */
+static inline struct report_thread *thread_running_on(const struct report_thread *thread)
+{
+    return (struct report_thread *)(thread->java.mounted ? thread->java.mounted : thread);
+}
+
 /* Whether the JVM is stopping its Java threads, or has stopped them. */
 static inline bool report_in_safepoint(const struct report_jvm *jvm)
 {

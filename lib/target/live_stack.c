@@ -50,11 +50,12 @@ static bool stack_has(const struct target *target, struct range stack, uint64_t 
 static uint64_t recorded_stack_start(const struct target *target, uint64_t thread_pointer)
 {
     const uint8_t word = target->arch->word_size;
-    uint64_t lowest = 0;
-    for (uint64_t at = thread_pointer - DESCRIPTOR_REACH; at != thread_pointer + DESCRIPTOR_REACH;
-         at += word) {
-        const uint64_t start = memory_word_or_zero(&target->memory, at);
-        const uint64_t end = start + memory_word_or_zero(&target->memory, at + word);
+    uint64_t at = thread_pointer - DESCRIPTOR_REACH, lowest = 0;
+    for (uint64_t next = memory_word_or_zero(&target->memory, at);
+         at != thread_pointer + DESCRIPTOR_REACH; at += word) {
+        const uint64_t start = next;
+        next = memory_word_or_zero(&target->memory, at + word);
+        const uint64_t end = start + next;
         if (start && start < thread_pointer - SMALLEST_STACK &&
             end - thread_pointer < MAX_FOREIGN_STACK && end > start &&
             mappings_find(&target->mappings, start) && (!lowest || start < lowest))

@@ -1,7 +1,6 @@
 #include "walk/mutex.h"
 
 #include "base/addrmap.h"
-#include "hotspot/heap.h"
 
 /* A pthread_mutex_t begins with five 32-bit words. The last two trade places on 32-bit CPUs. */
 enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND, MUTEX_WORDS };
