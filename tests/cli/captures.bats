@@ -32,3 +32,13 @@ is_shop() {
     opens_whole "$V1/nap.core.zst"
     corestack --format folded "$V1/nap.core.zst" | diff - "$V1/nap.folded"
 }
+
+@test "version 1: packs of JDK 8, 11, 21 and 25 say what each JVM said" {
+    local release
+    for release in 8 11 21 25; do
+        opens_whole "$V1/jdk$release.tar.gz"
+        "$ROOT/tests/lib/oracle.py" report.json "$V1/jdk$release.txt"
+        assert_equal "$(jq '[.threads[] | select(.java.virtual)] | length' report.json)" \
+            $((release < 21 ? 0 : 33))
+    done
+}
