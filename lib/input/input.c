@@ -100,3 +100,16 @@ size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)
     }
     return done;
 }
+
+struct span input_map(const struct input *input)
+{
+    return file_map(input->seekable ? seekable_unpacked_fd(input->seekable) : input->fd);
+}
+
+void input_prepare(struct input *input, struct range range, range_set *out)
+{
+    if (input->seekable)
+        seekable_unpack(input->seekable, range, out);
+    else
+        ranges_add(out, range.start, range.end);
+}

@@ -4,6 +4,7 @@
  * read ahead, and a file that shrinks gives a short read instead of SIGBUS. */
 #pragma once
 
+#include "base/ranges.h"
 #include "input/file.h"
 
 struct input;
@@ -17,3 +18,8 @@ bool input_use_seek_table(struct input *input);
 uint64_t input_size(const struct input *input);
 /* Copies as many of the leading bytes as exist, and returns their number. */
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size);
+
+/* The whole file as `file_map` maps it. Only what `input_prepare` has given is valid. */
+struct span input_map(const struct input *input);
+/* Unpacks a range of the file if need be, and appends the parts of it that are sound. */
+void input_prepare(struct input *input, struct range range, range_set *out);

@@ -96,15 +96,29 @@ static bool unpack_frame(struct seekable *file, const struct frame *frame)
                        &unused);
 }
 
-size_t seekable_read(struct seekable *file, uint64_t offset, void *out, size_t size)
+void seekable_unpack(struct seekable *file, struct range range, range_set *out)
 {
-    for (size_t i = VEC_COUNT_UP_TO(&file->frames, start, offset) - 1;
-         i < file->frames.count && file->frames.items[i].start < offset + size; i++) {
+    for (size_t i = VEC_COUNT_UP_TO(&file->frames, start, range.start) - 1;
+         i < file->frames.count && file->frames.items[i].start < range.end; i++) {
         struct frame *frame = &file->frames.items[i];
         if (frame->state == PACKED)
             frame->state = unpack_frame(file, frame) ? UNPACKED : DAMAGED;
-        if (frame->state == DAMAGED)
-            size = frame->start > offset ? frame->start - offset : 0;
+        if (frame->state == UNPACKED)
+            ranges_add(out, MAX(range.start, frame->start),
+                       MIN(range.end, frame->start + frame->size));
     }
+}
+
+int seekable_unpacked_fd(const struct seekable *file)
+{
+    return file->spool.fd;
+}
+
+size_t seekable_read(struct seekable *file, uint64_t offset, void *out, size_t size)
+{
+    range_set sound = {0};
+    seekable_unpack(file, (struct range){offset, offset + size}, &sound);
+    size = sound.count && sound.items->start == offset ? sound.items->end - offset : 0;
+    VEC_FREE(&sound);
     return file_read_at(file->spool.fd, offset, out, size);
 }

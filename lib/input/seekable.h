@@ -2,7 +2,7 @@
  * unpacked, so the Java heap mostly never is. */
 #pragma once
 
-#include "base/common.h"
+#include "base/ranges.h"
 
 struct seekable;
 
@@ -14,3 +14,7 @@ void seekable_close(struct seekable *file);
 uint64_t seekable_size(const struct seekable *file);
 /* Stops at a frame that is damaged. */
 size_t seekable_read(struct seekable *file, uint64_t offset, void *out, size_t size);
+/* Unpacks the frames of a range, and appends the parts of it that are not damaged. */
+void seekable_unpack(struct seekable *file, struct range range, range_set *out);
+/* The temporary file that has the unpacked frames at their offsets. */
+int seekable_unpacked_fd(const struct seekable *file);

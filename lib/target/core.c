@@ -38,6 +38,11 @@ static size_t read_memory(void *source, uint64_t address, void *out, size_t size
     return done;
 }
 
+const struct core *core_of(const struct target *target)
+{
+    return target->memory.read == read_memory ? target->memory.source : NULL;
+}
+
 static uint64_t page_size_of(const struct target *target)
 {
     const uint64_t size = target_auxv(target, AT_PAGESZ);

@@ -43,6 +43,9 @@ struct core {
     bool first_thread_lost;
 };
 
+/* The core that `target->memory` reads; NULL for a live process or a recording. */
+const struct core *core_of(const struct target *target);
+
 /* Every error below continues a sentence that starts with the file's name. */
 
 /* core_files.c: sets `input`, and adds the sidecars of an archive. */
