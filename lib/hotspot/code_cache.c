@@ -85,21 +85,36 @@ static const char *read_name(struct vm *vm, uint64_t address, const char *prefix
     return arena_printf(&vm->report->arena, "%s%s", prefix, name);
 }
 
-/* Only the newest JDKs export a blob's kind, and its name drifts, so match a part of that. */
-static enum blob_kind kind_by_name(const char *name)
+/* Tells a RuntimeBlob by CodeBlob::_kind. Older JDKs do not export that, and small cores from 0.1
+ * do not hold it; in those, the name serves. */
+static void classify_runtime_blob(struct vm *vm, struct blob *blob)
 {
     static const struct {
-        const char *part;
         enum blob_kind kind;
+        enum vm_item constant;
+        const char *name;
     } KINDS[] = {
-        {"adapters", BLOB_ADAPTER},        {"StubRoutines (continuation", BLOB_THAW},
-        {"upcall_stub", BLOB_UPCALL},      {"SafepointBlob", BLOB_SAFEPOINT},
-        {"ExceptionBlob", BLOB_EXCEPTION}, {"DeoptimizationBlob", BLOB_DEOPTIMIZATION},
+        {BLOB_ADAPTER, BLOB_KIND_ADAPTER, "I2C/C2I adapters"},
+        {BLOB_ADAPTER, BLOB_KIND_MH_ADAPTER, "MethodHandles adapters"},
+        {BLOB_UPCALL, BLOB_KIND_UPCALL, "upcall_stub"},
+        {BLOB_SAFEPOINT, BLOB_KIND_SAFEPOINT, "SafepointBlob"},
+        {BLOB_EXCEPTION, BLOB_KIND_EXCEPTION, "ExceptionBlob"},
+        {BLOB_DEOPTIMIZATION, BLOB_KIND_DEOPTIMIZATION, "DeoptimizationBlob"},
     };
-    for (size_t i = 0; i < ARRAY_SIZE(KINDS); i++)
-        if (strstr(name, KINDS[i].part))
-            return KINDS[i].kind;
-    return BLOB_OTHER;
+    uint64_t kind;
+    const bool has_kind = vm_has(vm, BLOB_KIND) && vm_read(vm, BLOB_KIND, blob->address, &kind);
+    /* The continuation stubs are a BufferBlob like all other StubRoutines. */
+    blob->kind = starts_with(blob->name, "StubRoutines (continuation") ? BLOB_THAW : BLOB_OTHER;
+    for (size_t i = 0; i < ARRAY_SIZE(KINDS); i++) {
+        if (has_kind && vm_has(vm, KINDS[i].constant)
+                ? (uint8_t)kind != vm_value(vm, KINDS[i].constant)
+                : !strstr(blob->name, KINDS[i].name))
+            continue;
+        blob->kind = KINDS[i].kind;
+        /* An adapter from the AOT cache is named by its arguments alone, such as "I". */
+        if (blob->kind == BLOB_ADAPTER)
+            blob->name = KINDS[i].name;
+    }
 }
 
 static uint64_t address_or_offset(struct vm *vm, uint64_t blob, enum vm_item address,
@@ -163,9 +178,10 @@ static void read_blob(struct code_cache *cache, uint64_t block, struct blob *blo
     blob->name = read_name(vm, vm_get(vm, BLOB_NAME, at), "");
     if (!blob->name)
         blob->name = "generated code";
-    const bool is_interpreter =
-        range_contains((struct range){at, blob->code.end}, cache->interpreter.start);
-    blob->kind = is_interpreter ? BLOB_INTERPRETER : kind_by_name(blob->name);
+    if (range_contains((struct range){at, blob->code.end}, cache->interpreter.start))
+        blob->kind = BLOB_INTERPRETER;
+    else
+        classify_runtime_blob(vm, blob);
 }
 
 const struct blob *code_cache_blob(struct code_cache *cache, uint64_t pc)
