@@ -22,7 +22,6 @@ struct frame {
     enum frame_trust trust : 8;
     bool interrupted : 1;  /* The pc is not a return address. */
     bool unsettled : 1;    /* Stopped between calls: its monitors are unknown. */
-    bool stale_line : 1;   /* Its site may be an earlier one of the same method. */
     bool signal_frame : 1; /* A signal trampoline. */
     bool after_gap : 1;    /* The frames before it are lost. */
     bool after_frozen : 1; /* A virtual thread's frames before it are in chunks. */

@@ -39,7 +39,6 @@ void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *fra
         VEC_PUSH(out, call->frame);
         struct report_frame *added = VEC_LAST(out);
         added->pc = frame->pc;
-        added->approximate |= frame->stale_line;
         if (call->method && !frame->unsettled)
             add_monitors(jvm, vm_thread, frame, callee, call, added);
     }

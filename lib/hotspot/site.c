@@ -1,6 +1,9 @@
 #include "hotspot/site.h"
 
-enum { MAX_INLINE_DEPTH = 256 };
+enum {
+    MAX_INLINE_DEPTH = 256,
+    MAX_STRAIGHT_CODE = 2048, /* Bytes that are followed to or from a PcDesc. */
+};
 
 #define CONTINUATION_ENTRY "jdk.internal.vm.Continuation.enterSpecial"
 
@@ -65,9 +68,21 @@ static uint64_t find_record(struct vm *vm, const struct blob *blob, uint64_t pc)
     return low < count ? blob->records.start + low * size : 0;
 }
 
-/* Reads one scope, and replaces `*offset` by its caller's. */
+/* A PcDesc with its chain of ScopeDescs, innermost first. */
+struct scopes {
+    uint64_t pc;
+    size_t count;
+    struct scope {
+        const struct method *method;
+        uint32_t bci;
+        uint64_t monitors;
+    } items[MAX_INLINE_DEPTH];
+};
+
+/* Reads one ScopeDesc, and replaces `*offset` by its sender's. The order of the members is that of
+ * DebugInformationRecorder::describe_scope (code/debugInfoRec.cpp). */
 static bool read_scope(struct jvm *jvm, const struct blob *blob, uint64_t *offset,
-                       struct site_call *out)
+                       struct scope *out)
 {
     struct vm_stream stream = {.vm = &jvm->vm, .position = blob->scopes + *offset};
     *offset = vm_stream_unsigned(&stream);
@@ -80,24 +95,139 @@ static bool read_scope(struct jvm *jvm, const struct blob *blob, uint64_t *offse
         return false;
     const struct method *method = method_at(
         jvm, memory_word_or_zero(jvm->vm.memory, blob->metadata + (index - 1) * jvm->vm.word));
-    if (!method || bci_plus_one > method->bytecodes.end - method->bytecodes.start + 1)
+    /* SynchronizationEntryBCI is -1. */
+    *out = (struct scope){method, bci_plus_one ? bci_plus_one - 1 : 0,
+                          monitors ? blob->scopes + monitors : 0};
+    return method && bci_plus_one <= method->bytecodes.end - method->bytecodes.start + 1;
+}
+
+/* Leaves the chain empty if any of it is unreadable, and for the sentinels that end the array. */
+static void read_scopes(struct jvm *jvm, const struct blob *blob, uint64_t pc_desc,
+                        struct scopes *out)
+{
+    out->pc = blob->code.start + vm_get(&jvm->vm, RECORD_PC, pc_desc);
+    out->count = 0;
+    for (uint64_t offset = vm_get(&jvm->vm, RECORD_SCOPE, pc_desc); offset; out->count++) {
+        if (out->count == MAX_INLINE_DEPTH ||
+            !read_scope(jvm, blob, &offset, &out->items[out->count])) {
+            out->count = 0;
+            return;
+        }
+    }
+}
+
+/* The site of the `count` outermost scopes. */
+static struct site *site_of_scopes(struct jvm *jvm, const struct blob *blob,
+                                   const struct scopes *scopes, size_t count)
+{
+    struct site_call calls[MAX_INLINE_DEPTH];
+    for (size_t i = 0; i < count; i++) {
+        const struct scope *scope = &scopes->items[scopes->count - count + i];
+        calls[i] = call_of(scope->method, blob->mode);
+        calls[i].frame.line = method_line(jvm, scope->method, scope->bci);
+        calls[i].frame.inlined = i + 1 < count;
+        calls[i].monitors = scope->monitors;
+    }
+    return new_site(jvm, SITE_COMPILED, calls, count);
+}
+
+/* Moves `*pc` past one instruction, on the path that takes no conditional branch. False where that
+ * path ends or turns back. */
+static bool step_forward(struct jvm *jvm, uint64_t *pc, struct instruction *out)
+{
+    instruction_read(jvm->vm.target->arch, jvm->vm.memory, *pc, out);
+    *pc += out->size;
+    if (out->flow != FLOW_JUMP)
+        return out->flow != FLOW_STOP && out->flow != FLOW_RETURN;
+    if (out->target < *pc)
         return false;
-    *out = call_of(method, blob->mode);
-    /* Entering a synchronized method is bci -1. */
-    out->frame.line = method_line(jvm, method, bci_plus_one ? bci_plus_one - 1 : 0);
-    out->frame.inlined = *offset != 0;
-    out->monitors = monitors ? blob->scopes + monitors : 0;
+    *pc = out->target;
     return true;
 }
 
-static struct site *read_scopes(struct jvm *jvm, const struct blob *blob, uint64_t record)
+static bool runs_into(struct jvm *jvm, uint64_t pc, uint64_t goal)
 {
-    struct site_call calls[MAX_INLINE_DEPTH];
-    size_t count = 0;
-    for (uint64_t offset = vm_get(&jvm->vm, RECORD_SCOPE, record); offset; count++)
-        if (count == MAX_INLINE_DEPTH || !read_scope(jvm, blob, &offset, &calls[count]))
-            return NULL;
-    return count ? new_site(jvm, SITE_COMPILED, calls, count) : NULL;
+    struct instruction instruction;
+    bool goes_on = goal - pc <= MAX_STRAIGHT_CODE;
+    while (goes_on && pc < goal)
+        goes_on = step_forward(jvm, &pc, &instruction);
+    return goes_on && pc == goal;
+}
+
+/* The opcodes are those of the JVM Specification, chapter 6: ifeq to goto, ifnull and ifnonnull. */
+static bool is_backward_branch(struct jvm *jvm, const struct scope *scope)
+{
+    uint8_t code[2];
+    return memory_read(jvm->vm.memory, scope->method->bytecodes.start + scope->bci, code,
+                       sizeof code) &&
+           ((code[0] >= 153 && code[0] <= 167) || code[0] == 198 || code[0] == 199) &&
+           code[1] & 0x80;
+}
+
+/* Whether the PcDesc is the safepoint poll of a loop that holds `pc`. Such a poll is in the scope
+ * of the method that loops, so that method has not returned. */
+static bool polls_loop_around(struct jvm *jvm, const struct scopes *poll, uint64_t pc)
+{
+    if (!poll->count || !is_backward_branch(jvm, &poll->items[0]) ||
+        instruction_may_follow_call(jvm->vm.target->arch, jvm->vm.memory, poll->pc))
+        return false;
+    bool goes_on = true;
+    for (uint64_t at = poll->pc; goes_on && at - poll->pc < MAX_STRAIGHT_CODE;) {
+        struct instruction last;
+        goes_on = step_forward(jvm, &at, &last);
+        if (last.flow != FLOW_CALL && last.target && last.target <= poll->pc)
+            return poll->pc - last.target < MAX_STRAIGHT_CODE &&
+                   range_contains((struct range){last.target, at}, pc);
+    }
+    return false;
+}
+
+/* How many scopes, from the outermost, are the same activations at two PcDescs. None are known to
+ * be if the bytecode does not advance: the two then lie in different turns of an unrolled loop. */
+static size_t count_shared_scopes(const struct scopes *before, const struct scopes *after)
+{
+    for (size_t shared = 1; shared <= MIN(before->count, after->count); shared++) {
+        const struct scope *first = &before->items[before->count - shared];
+        const struct scope *second = &after->items[after->count - shared];
+        if (first->method != second->method || first->bci > second->bci)
+            break;
+        if (first->bci < second->bci)
+            return shared;
+    }
+    return 0;
+}
+
+/* The scopes that are live at a pc with no PcDesc, between the one at `next` and the one before it;
+ * NULL if that is at most the nmethod's own. Nearness alone proves nothing, since the compilers
+ * move uncommon traps and slow paths of any scope to the end of the code. */
+static struct site *infer_site(struct jvm *jvm, const struct blob *blob, uint64_t pc, uint64_t next)
+{
+    struct scopes before, after;
+    const uint64_t previous =
+        next > blob->records.start ? next - vm_value(&jvm->vm, RECORD_SIZE) : 0;
+    read_scopes(jvm, blob, previous, &before);
+    read_scopes(jvm, blob, next, &after);
+    if (polls_loop_around(jvm, &after, pc))
+        return site_of_scopes(jvm, blob, &after, after.count);
+    if (polls_loop_around(jvm, &before, pc))
+        return site_of_scopes(jvm, blob, &before, before.count);
+    const size_t shared = count_shared_scopes(&before, &after);
+    return shared > 1 && runs_into(jvm, before.pc, pc) && runs_into(jvm, pc, after.pc)
+               ? site_of_scopes(jvm, blob, &after, shared)
+               : NULL;
+}
+
+static struct site *exact_site(struct jvm *jvm, const struct blob *blob, uint64_t pc_desc)
+{
+    struct scopes scopes;
+    read_scopes(jvm, blob, pc_desc, &scopes);
+    if (!scopes.count)
+        return NULL;
+    struct site *site = site_of_scopes(jvm, blob, &scopes, scopes.count);
+    const uint64_t objects = vm_get(&jvm->vm, RECORD_OBJECTS, pc_desc);
+    site->objects = objects ? blob->scopes + objects : 0;
+    site->is_exact = true;
+    return site;
 }
 
 static struct site *whole_method(struct jvm *jvm, const struct blob *blob)
@@ -120,17 +250,20 @@ static const struct site *compiled_site(struct jvm *jvm, const struct blob *blob
     struct vm *vm = &jvm->vm;
     const struct method *method = method_at(jvm, blob->method);
     const uint64_t record = from && method && !method->is_native ? find_record(vm, blob, from) : 0;
-    struct site *site = record ? read_scopes(jvm, blob, record) : NULL;
-    if (site) {
-        const uint64_t objects = vm_get(vm, RECORD_OBJECTS, record);
-        site->objects = objects ? blob->scopes + objects : 0;
-        site->is_exact = blob->code.start + vm_get(vm, RECORD_PC, record) == pc;
-    } else if (!(site = whole_method(jvm, blob))) {
+    struct site *site = NULL;
+    if (record && blob->code.start + vm_get(vm, RECORD_PC, record) == pc)
+        site = exact_site(jvm, blob, record);
+    else if (record)
+        site = infer_site(jvm, blob, pc, record);
+    if (!site && !(site = whole_method(jvm, blob)))
         return NULL;
-    }
     site->blob = blob;
-    for (size_t i = 0; i < site->count && site->kind == SITE_COMPILED; i++)
-        site->calls[i].frame.approximate = !site->is_exact;
+    if (site->kind == SITE_COMPILED && !site->is_exact) {
+        /* The outer scopes stand at their calls. The innermost can be anywhere in between. */
+        site->calls[0].frame.line = 0;
+        for (size_t i = 0; i < site->count; i++)
+            site->calls[i].frame.approximate = true;
+    }
     return site;
 }
 

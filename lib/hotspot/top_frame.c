@@ -276,12 +276,12 @@ static bool try_running_frame(const struct search *search, const struct lookahea
     if (!method)
         return false;
     struct frame top = {.fp = fp};
-    /* Between calls, the bcp is in a register, and the saved one is that of an earlier call. */
-    bcp = exit ? 0 : search->start->values[jvm->cpu->bcp_register];
-    if (!range_contains(method->bytecodes, bcp)) {
+    /* Between calls, the bcp is in a register. The saved one is that of an earlier call, so without
+     * the register the line is unknown. */
+    if (exit)
         load(search, exit, fp, jvm->bcp_slot, &bcp);
-        top.stale_line = !exit && !method->is_native;
-    }
+    else
+        bcp = search->start->values[jvm->cpu->bcp_register];
     top.site = site_of_bytecode(jvm, method, bcp);
     top.unsettled = exit && lookahead_writes(exit, frame_slot(jvm, fp, jvm->bcp_slot - 1));
     struct registers caller = caller_at(search, exit, fp);

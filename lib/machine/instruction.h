@@ -43,6 +43,9 @@ void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out);
 void instruction_read(const struct arch *arch, const struct memory *memory, uint64_t pc,
                       struct instruction *out);
 
+/* Whether the bytes that end at `pc` can be read as a call. True also if they are unreadable. */
+bool instruction_may_follow_call(const struct arch *arch, const struct memory *memory, uint64_t pc);
+
 /* The bytes of the instruction that enters the kernel. */
 struct span instruction_system_call(const struct arch *arch);
 

@@ -3,8 +3,6 @@
 #include "machine/instruction.h"
 #include "native/cfi.h"
 
-enum { MAX_CALL_SIZE = 8, FIXED_CALL_SIZE = 4 };
-
 bool stepping_is_code(const struct stepping *stepping, uint64_t address)
 {
     const struct mapping *mapping = mappings_find(&stepping->target->mappings, address);
@@ -35,29 +33,11 @@ bool stepping_accept(const struct stepping *stepping, struct registers caller,
     return true;
 }
 
-/* True also where the code is missing. */
-static bool may_follow_call(const struct stepping *stepping, uint64_t pc)
-{
-    const struct memory *memory = &stepping->target->memory;
-    const bool is_fixed = stepping->arch->has_link_register;
-    uint8_t last_byte;
-    if (!memory_read(memory, pc - 1, &last_byte, 1))
-        return true;
-    for (uint64_t size = is_fixed ? FIXED_CALL_SIZE : 2;
-         size <= (is_fixed ? FIXED_CALL_SIZE : MAX_CALL_SIZE); size++) {
-        struct instruction call;
-        instruction_read(stepping->arch, memory, pc - size, &call);
-        if (call.flow == FLOW_CALL && call.size == size)
-            return true;
-    }
-    return false;
-}
-
 static bool is_return_address(const struct stepping *stepping, uint64_t pc)
 {
     struct library *library = library_at(stepping->native, pc - 1);
     return stepping_is_code(stepping, pc - 1) &&
-           (may_follow_call(stepping, pc) ||
+           (instruction_may_follow_call(stepping->arch, &stepping->target->memory, pc) ||
             arch_is_signal_trampoline(stepping->arch, &stepping->target->memory, pc) ||
             (library && cfi_rule_at(library, pc - 1)->is_signal_frame));
 }

@@ -127,7 +127,8 @@ class Classes:
         if methods is None or caller["mode"] == "native":
             return None
         wanted = (None, callee["function"].rsplit(".", 1)[1] + callee["signature"])
-        return any(called in wanted and (caller.get("approximate") or line == caller["line"])
+        any_line = caller.get("approximate") and caller["line"] is None
+        return any(called in wanted and (any_line or line == caller["line"])
                    for line, called in methods.get(name + caller["signature"], ()))
 
 
