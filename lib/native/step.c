@@ -76,6 +76,49 @@ static const char *leave_without_cfi(const struct stepping *stepping)
                         lbasename(library->module->path));
 }
 
+/* Go's runtime loads sp from a goroutine in these functions (runtime/asm_*.s and sys_linux_*.s).
+ * Its linker writes CFI for them as if it did not, which leads to a stale return address. */
+static bool leave_go_stack(const struct stepping *stepping, const char **reason)
+{
+    /* Nothing returns to the first few: a stack begins there. */
+    enum { BASES = 4 };
+    static const char *const NAMES[] = {
+        "goexit",
+        "mcall",
+        "clone",
+        "rt0_go",
+        "morestack",
+        "systemstack",
+        "asmcgocall",
+        "asmcgocall_no_g",
+        "cgocallback",
+        "nanotime1",
+        "walltime",
+        "vgetrandom1",
+        "sigfwd",
+        "callCgoSigaction",
+        "callCgoMmap",
+        "callCgoMunmap",
+        "switchToCrashStack0",
+    };
+    struct symbol symbol;
+    if (!symbols_find(stepping->library, stepping->address, &symbol) ||
+        !starts_with(symbol.name, "runtime."))
+        return false;
+    const char *name = symbol.name + strlen("runtime.");
+    const size_t length = strcspn(name, "."); /* Up to ".abi0" */
+    for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++) {
+        if (strncmp(name, NAMES[i], length) != 0 || NAMES[i][length] ||
+            (name[length] && strcmp(name + length, ".abi0") != 0))
+            continue;
+        *reason = i < BASES && !stepping->interrupted
+                      ? end_stack(stepping)
+                      : "Go switches stacks here, and its other stack is not followed";
+        return true;
+    }
+    return false;
+}
+
 static const char *step(const struct stepping *stepping)
 {
     static const struct cfi_rule NO_RULE = {0};
@@ -89,14 +132,18 @@ static const char *step(const struct stepping *stepping)
         return "its code is in no module, and nothing says how to unwind it";
     if (rule->is_outermost || thread_start_is_newborn(stepping))
         return end_stack(stepping);
+    const char *reason;
+    if (leave_go_stack(stepping, &reason))
+        return reason;
     if (!rule->found)
         return leave_without_cfi(stepping);
     struct registers caller;
     if (!cfi_step(library, stepping->address, stepping->frame, &caller))
-        return "its return address is not in the core, or has been overwritten";
-    return stepping_accept(stepping, caller, TRUST_CFI)
-               ? NULL
-               : "its return address is not code: the stack is damaged";
+        return "its return address is zero, as at the base of a coroutine, or is not in the core";
+    if (stepping_accept(stepping, caller, TRUST_CFI))
+        return NULL;
+    stepping->out->returns_to_data = true;
+    return "its return address is not code; this may be the base of a coroutine's stack";
 }
 
 void native_step(void *native, const struct registers *frame, bool interrupted,
@@ -110,5 +157,6 @@ void native_step(void *native, const struct registers *frame, bool interrupted,
     *out = (struct unwind_step){.result = UNWIND_LOST};
     const char *reason = step(&stepping);
     if (reason)
-        *out = (struct unwind_step){.result = UNWIND_LOST, .reason = reason};
+        *out = (struct unwind_step){
+            .result = UNWIND_LOST, .reason = reason, .returns_to_data = out->returns_to_data};
 }

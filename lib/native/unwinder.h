@@ -18,7 +18,8 @@ struct unwind_step {
     bool signal_frame;      /* The frame was a signal trampoline, so its caller was interrupted. */
     int32_t signal, code;   /* From a signal frame's siginfo; 0 if it has none. */
     uint64_t fault_address;
-    const char *reason; /* Why it is lost. Lives as long as the unwinder. */
+    const char *reason;   /* Why it is lost. Lives as long as the unwinder. */
+    bool returns_to_data; /* It is lost because CFI gives a return address that is not code. */
 };
 
 /* `interrupted` says that a pc is the next instruction to run, and not a return address. */

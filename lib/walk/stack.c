@@ -7,7 +7,7 @@
 
 #include <elf.h>
 
-enum { MAX_SIGNAL_FRAMES = 256, MAX_SCANNED_WORDS = 4096, MAX_FRAMES_AT_ONE_SP = 2 };
+enum { MAX_SWITCHES = 256, MAX_SCANNED_WORDS = 4096, MAX_FRAMES_AT_ONE_SP = 2 };
 
 struct walker {
     const struct stack_source *source;
@@ -24,7 +24,7 @@ struct walker {
     struct anchor anchor; /* Of the next run of Java frames. */
     bool may_hide_java;   /* Java frames can follow although there is no anchor. */
     bool is_top_run;
-    size_t signal_frames, frames_at_this_sp;
+    size_t switches, frames_at_this_sp;
 };
 
 static uint64_t current_sp(const struct walker *walker)
@@ -170,11 +170,28 @@ static bool skip_native_frames(struct walker *walker, const char *reason)
     return false;
 }
 
+/* Whether the next frame is on the stack that the thread was created with. A thread library puts
+ * the thread pointer at the top of that, and the kernel the AT_RANDOM bytes. */
+static bool is_on_own_stack(const struct walker *walker)
+{
+    const struct stack_source *source = walker->source;
+    const uint64_t sp = current_sp(walker);
+    if (source->java)
+        return range_contains(source->java->stack, sp);
+    const struct mapping *mapping = mappings_find(&source->target->mappings, sp);
+    const struct range above = {sp, mapping ? mapping->end : 0};
+    return range_contains(above, source->thread->tid == source->target->process.pid
+                                     ? target_auxv(source->target, AT_RANDOM)
+                                     : source->thread->thread_pointer);
+}
+
+/* A caller lies above its callee, unless a signal or a coroutine has switched stacks. */
 static bool makes_progress(struct walker *walker, const struct unwind_step *step)
 {
     const uint64_t sp = step->caller.values[walker->arch->sp];
-    if (step->signal_frame)
-        return ++walker->signal_frames <= MAX_SIGNAL_FRAMES;
+    if (step->signal_frame ||
+        (sp < current_sp(walker) && step->trust == TRUST_CFI && !is_on_own_stack(walker)))
+        return ++walker->switches <= MAX_SWITCHES;
     walker->frames_at_this_sp = sp == current_sp(walker) ? walker->frames_at_this_sp + 1 : 0;
     return sp >= current_sp(walker) && walker->frames_at_this_sp <= MAX_FRAMES_AT_ONE_SP;
 }
@@ -194,9 +211,15 @@ static bool walk_native_frame(struct walker *walker)
                                     .signal_frame = step.signal_frame});
     if (step.result == UNWIND_END && !walker->anchor.sp)
         return false;
+    if (step.result == UNWIND_END)
+        return skip_native_frames(walker, "it runs on a coroutine's stack, and the native frames "
+                                          "that switched to it are not followed");
+    /* Only a thread's own stack is sure to go on. Any other may begin with any word. */
+    if (step.returns_to_data && is_on_own_stack(walker))
+        step.reason = "its return address is not code: the stack is damaged, or its CFI is wrong";
     if (step.result == UNWIND_LOST)
         return skip_native_frames(walker, step.reason);
-    if (step.result == UNWIND_END || !makes_progress(walker, &step))
+    if (!makes_progress(walker, &step))
         return skip_native_frames(walker, "native unwinding left the stack");
     if (step.signal_frame && crash_is_fatal_signal(step.signal))
         walker->stack->fault =
