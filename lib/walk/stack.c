@@ -136,23 +136,63 @@ static bool walk_generated_code(struct walker *walker)
     return walker->anchor.sp && walk_from_anchor(walker);
 }
 
-/* The last resort. A dead return address seldom passes: every frame below it must check out. */
+/* Whether `guess` can be the return from a leaf call, the only kind that sets no JavaFrameAnchor.
+ * Such a call has no PcDesc, and in the interpreter leaves last_sp null. */
+static bool may_be_leaf_call(struct jvm *jvm, uint64_t pc, uint64_t fp, struct range stack)
+{
+    const struct site *site = site_of_return(jvm, pc);
+    if (site && site->kind == SITE_INTERPRETER)
+        return range_contains(stack, fp) && !frame_word(jvm, fp, SLOT_LAST_SP);
+    return site && (site->kind == SITE_STUB || (site->kind == SITE_COMPILED && !site->is_exact));
+}
+
+/* Of the two runs at `first` and `second`, keeps the outermost frames that both have. */
+static void keep_common_frames(frame_stack *frames, size_t first, size_t second)
+{
+    size_t common = 0;
+    while (common < MIN(second - first, frames->count - second) &&
+           frames->items[second - 1 - common].pc == frames->items[frames->count - 1 - common].pc &&
+           frames->items[second - 1 - common].site ==
+               frames->items[frames->count - 1 - common].site)
+        common++;
+    memmove(frames->items + first, frames->items + second - common, common * sizeof *frames->items);
+    frames->count = first + common;
+}
+
+/* The last resort. Unwritten slots hold return addresses of calls that are over, and some of those
+ * lead to a whole run of frames too. The live one is among them, so what all agree on is true. */
 static bool scan_for_java(struct walker *walker)
 {
-    const struct jvm *jvm = walker->source->jvm;
-    const size_t first = walker->stack->frames.count;
-    uint64_t slot = current_sp(walker);
-    for (size_t i = 0; i < MAX_SCANNED_WORDS && range_contains(walker->java.stack, slot); i++) {
+    struct jvm *jvm = walker->source->jvm;
+    frame_stack *frames = &walker->stack->frames;
+    const size_t first = frames->count;
+    struct range words = {current_sp(walker), walker->java.stack.end};
+    for (size_t i = 0; i < MAX_SCANNED_WORDS && words.start >= walker->java.stack.start &&
+                       words.start < words.end;
+         i++) {
+        const uint64_t slot = words.start;
         struct registers guess = {.pc = frame_word(jvm, slot, 0) & ~walker->java.signature_mask};
-        registers_set(&guess, walker->arch->fp, frame_word(jvm, slot, -1));
-        slot = frame_slot(jvm, slot, 1);
-        registers_set(&guess, walker->arch->sp, slot);
-        if (code_cache_contains(&jvm->code, guess.pc) &&
-            java_walk_from_registers(&walker->java, &guess, false) && walker->java.entered)
-            return finish_java_run(walker, first, true, TRUST_SCAN);
-        walker->stack->frames.count = first;
+        words.start = frame_slot(jvm, slot, 1);
+        if (!code_cache_contains(&jvm->code, guess.pc))
+            continue;
+        const uint64_t fp = frame_word(jvm, slot, -1);
+        registers_set(&guess, walker->arch->fp, fp);
+        registers_set(&guess, walker->arch->sp, words.start);
+        const size_t before = frames->count;
+        struct java_walk trial = walker->java;
+        if ((before > first && !may_be_leaf_call(jvm, guess.pc, fp, walker->java.stack)) ||
+            !java_walk_from_registers(&trial, &guess, false) || !trial.entered) {
+            frames->count = before;
+        } else if (before == first) {
+            walker->java = trial;
+            words.end = VEC_LAST(frames)->sp;
+        } else {
+            keep_common_frames(frames, first, before);
+            if (frames->count == first)
+                return false;
+        }
     }
-    return false;
+    return frames->count > first && finish_java_run(walker, first, true, TRUST_SCAN);
 }
 
 /* Native frames are lost, but the Java frames below them need not be. */
