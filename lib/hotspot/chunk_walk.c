@@ -1,11 +1,13 @@
 #include "hotspot/chunk_walk.h"
 
-/* A chunk can move, so an interpreted frame in it holds word counts in place of stack addresses. */
+/* A chunk can move, so an interpreted frame in it holds word counts in place of stack addresses
+ * (relativize_interpreted_frame_metadata in cpu/<cpu>/continuationFreezeThaw_<cpu>.inline.hpp). */
 static uint64_t relative(const struct jvm *jvm, uint64_t base, int slot, uint64_t from)
 {
     return from + (uint64_t)sign_extend(frame_word(jvm, base, slot), jvm->vm.word) * jvm->vm.word;
 }
 
+/* As StackChunkFrameStream::next: a frame's pc and fp are the two words below its sp. */
 static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
                            uint64_t signature_mask, frame_stack *frames)
 {

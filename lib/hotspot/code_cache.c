@@ -1,12 +1,12 @@
 #include "hotspot/code_cache.h"
 
 enum {
-    FREE_SEGMENT = 0xff,
+    FREE_SEGMENT = 0xff, /* CodeHeap::free_sentinel */
     MAX_MAP_HOPS = 1 << 16,
     MAX_CODELETS = 2048,
     MAX_FRAME_WORDS = 1 << 20,
     MAX_BLOB_NAME = 256,
-    LAST_C1_LEVEL = 3,
+    LAST_C1_LEVEL = 3, /* CompLevel_full_profile (compiler/compilerDefinitions.hpp) */
 };
 
 static void add_heap(struct code_cache *cache, uint64_t heap)
@@ -58,7 +58,8 @@ bool code_cache_contains(const struct code_cache *cache, uint64_t pc)
     return heap_of(cache, pc) != NULL;
 }
 
-/* Each byte of the segment map says how far to go back towards the start of its block. */
+/* Each byte of the segment map says how far to go back towards the start of its HeapBlock
+ * (CodeHeap::find_block_for in memory/heap.cpp). */
 static uint64_t find_block(const struct code_cache *cache, uint64_t pc)
 {
     const struct code_heap *heap = heap_of(cache, pc);
@@ -123,14 +124,15 @@ static uint64_t address_or_offset(struct vm *vm, uint64_t blob, enum vm_item add
     return vm_has(vm, address) ? vm_get(vm, address, blob) : offset_base + vm_get(vm, offset, blob);
 }
 
-/* Newer JDKs move the parts of an nmethod that are not code out of the code cache. */
+/* Newer JDKs move an nmethod's tables out of the CodeCache, to _immutable_data and _mutable_data.
+ */
 static void locate_debug_data(struct vm *vm, struct blob *blob)
 {
     const uint64_t at = blob->address;
     const bool is_split = vm_has(vm, NMETHOD_IMMUTABLE_DATA);
     const uint64_t immutable = is_split ? vm_get(vm, NMETHOD_IMMUTABLE_DATA, at) : at;
-    blob->records = (struct range){immutable + vm_get(vm, NMETHOD_RECORDS_OFFSET, at),
-                                   immutable + vm_get(vm, NMETHOD_RECORDS_END, at)};
+    blob->pc_descs = (struct range){immutable + vm_get(vm, NMETHOD_PC_DESCS_OFFSET, at),
+                                    immutable + vm_get(vm, NMETHOD_PC_DESCS_END, at)};
     blob->scopes =
         address_or_offset(vm, at, NMETHOD_SCOPES_ADDRESS, NMETHOD_SCOPES_OFFSET, immutable);
     blob->oops = at + vm_get(vm, BLOB_DATA_OFFSET, at);

@@ -1,6 +1,7 @@
+/* The counterpart of frame::sender (cpu/<cpu>/frame_<cpu>.inline.hpp), with every step checked. */
 #include "hotspot/frame.h"
 
-enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256, STEP_EFFORT = 8 };
+enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256, MAX_VFRAMES = 256, STEP_EFFORT = 8 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
 enum callee { CALLEE_NATIVE, CALLEE_STUB, CALLEE_JAVA };
@@ -29,7 +30,7 @@ const struct site *frame_interpreted_site(struct jvm *jvm, uint64_t fp)
         return NULL;
     if (method->is_native)
         return site_of_bytecode(jvm, method, 0);
-    /* During a collection, JDK 8 keeps an index there. */
+    /* During a collection, JDK 8 keeps the bci there (frame::gc_prologue). */
     if (bcp < MAX_BYTECODES)
         bcp += method->bytecodes.start;
     return range_contains(method->bytecodes, bcp) ? site_of_bytecode(jvm, method, bcp) : NULL;
@@ -95,7 +96,8 @@ static enum step step_fixed_size(struct java_walk *walk, struct position *positi
     return leave(walk, position, link);
 }
 
-/* The frame where native code called Java keeps the anchor of the Java frames further down. */
+/* An entry frame's JavaCallWrapper, or an UpcallStub's FrameData, starts the next run: it keeps the
+ * JavaFrameAnchor of the Java frames further down. */
 static enum step step_entry(struct java_walk *walk, struct position *position,
                             const struct site *site, uint64_t anchor)
 {
@@ -129,7 +131,7 @@ static uint64_t upcall_anchor(struct vm *vm, const struct blob *blob, uint64_t s
 {
     if (vm_has(vm, UPCALL_DATA_OFFSET))
         return sp + (uint32_t)vm_get(vm, UPCALL_DATA_OFFSET, blob->address);
-    /* Where it is not exported, it is the header's last member. */
+    /* _frame_data_offset is the last member of UpcallStub (code/codeBlob.hpp). */
     const uint64_t header_end = blob->address + vm_get(vm, BLOB_HEADER_SIZE, blob->address);
     return sp + memory_uint_or_zero(vm->memory, header_end - vm->word, 4);
 }
@@ -145,8 +147,8 @@ static bool returns_to_continuation_run(struct java_walk *walk, uint64_t link)
     return site && strcmp(site->calls[0].frame.function, "jdk.internal.vm.Continuation.run") == 0;
 }
 
-/* A thawed frame does not say where the entry of its continuation is. Only its stack arguments and
- * the entry's own data lie between it and the return address into Continuation.run. */
+/* A thawed frame does not say where its ContinuationEntry is. Only its stack arguments and that
+ * entry lie between it and the return address into Continuation.run. */
 static enum step step_continuation(struct java_walk *walk, struct position *position,
                                    bool after_frozen)
 {
@@ -168,7 +170,7 @@ static enum step step_stub(struct java_walk *walk, struct position *position,
     if (blob->kind == BLOB_UPCALL)
         return step_entry(walk, position, site,
                           upcall_anchor(&walk->jvm->vm, blob, position->at.sp));
-    /* A thawed frame whose callers are still frozen returns to a barrier. */
+    /* A thawed frame whose callers are still frozen returns to cont_returnBarrier. */
     if (!blob->frame_size && position->callee == CALLEE_JAVA &&
         starts_with(blob->name, "StubRoutines"))
         return step_continuation(walk, position, true);
@@ -194,7 +196,7 @@ static enum step step(struct java_walk *walk, struct position *position)
     case SITE_CONTINUATION:
         return step_continuation(walk, position, false);
     case SITE_COMPILED:
-        /* A call to a stub that cannot reach a safepoint, as monitorexit, needs no record. */
+        /* A call to a stub that cannot reach a safepoint, as monitorexit, needs no PcDesc. */
         if (site->is_exact || position->callee == CALLEE_STUB)
             return step_fixed_size(walk, position, site);
         return lose(walk, "the JVM has no record of a call in a compiled frame");
@@ -226,4 +228,90 @@ bool java_walk_from_transit(struct java_walk *walk, uint64_t pc, uint64_t sp)
         return true;
     walk->frames->count = before;
     return false;
+}
+
+/* The layout of class frame (runtime/frame.hpp, cpu/<cpu>/frame_<cpu>.hpp), which is not exported:
+ * _sp, _pc, _cb, a 32-bit _deopt_state, then _fp and _unextended_sp. With virtual threads came
+ * _oop_map and the one byte of _on_heap, both before _fp. */
+static struct anchor read_saved_frame(struct jvm *jvm, uint64_t frame)
+{
+    const uint64_t word = jvm->vm.word;
+    const uint64_t shared = vm_has(&jvm->vm, THREAD_VTHREAD) ? 4 * word + 5 : 3 * word + 4;
+    const uint64_t fp_at = frame + align_up(shared, word);
+    return (struct anchor){.pc = frame_word(jvm, frame, 1),
+                           .sp = frame_word(jvm, fp_at, 1),
+                           .fp = frame_word(jvm, fp_at, 0)};
+}
+
+bool java_walk_deoptimizing(struct java_walk *walk)
+{
+    struct jvm *jvm = walk->jvm;
+    struct vm *vm = &jvm->vm;
+    const uint64_t array = vm_get(vm, THREAD_VFRAME_ARRAY, walk->vm_thread);
+    const uint64_t count = vm_get(vm, VFRAME_ARRAY_COUNT, array);
+    if (!count || count > MAX_VFRAMES)
+        return false;
+    const size_t before = walk->frames->count;
+    /* _elements[1] is the last member of vframeArray (runtime/vframeArray.hpp). */
+    const uint64_t size = vm_value(vm, VFRAME_ELEMENT_SIZE);
+    uint64_t element = array + vm_value(vm, VFRAME_ARRAY_SIZE) - size;
+    for (uint64_t i = 0; i < count; i++, element += size) {
+        const struct method *method = method_at(jvm, vm_get(vm, VFRAME_ELEMENT_METHOD, element));
+        if (!method)
+            break;
+        const int64_t bci = (int64_t)vm_get(vm, VFRAME_ELEMENT_BCI, element);
+        const uint64_t bcp = method->bytecodes.start + (uint64_t)MAX(bci, 0);
+        VEC_PUSH(walk->frames, (struct frame){.site = site_of_bytecode(jvm, method, bcp),
+                                              .trust = TRUST_VM,
+                                              .between_calls = true});
+    }
+    if (walk->frames->count == before + count &&
+        java_walk_from_call(walk, read_saved_frame(jvm, vm_at(vm, VFRAME_ARRAY_CALLER, array)),
+                            true))
+        return true;
+    walk->frames->count = before;
+    return false;
+}
+
+static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
+                         const struct frame *callee, const struct site_call *call,
+                         struct report_frame *out)
+{
+    const struct site *site = frame->site;
+    const bool is_extended = callee && callee->site && callee->site->kind == SITE_BYTECODE;
+    const uint64_t lowest = is_extended ? frame_slot(jvm, callee->fp, SLOT_CALLER) : frame->sp;
+    struct activation activation = {.method = call->method,
+                                    .sp = frame->sp,
+                                    .fp = frame->fp,
+                                    .home = {frame->chunk, vm_thread, lowest}};
+    if (site->kind == SITE_BYTECODE) {
+        activation.monitor_top_slot = frame_slot(jvm, frame->fp, jvm->bcp_slot - 1);
+    } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
+        activation.nmethod = site->blob->address;
+        activation.oops = site->blob->oops;
+        activation.monitors = call->monitors;
+        activation.objects = site->objects;
+        if (callee && callee->site && callee->site->kind == SITE_STUB && callee->site->blob &&
+            !callee->between_calls) {
+            activation.callee_blob = callee->site->blob->address;
+            activation.callee_sp = callee->sp;
+        }
+    } else {
+        return;
+    }
+    monitors_of_frame(jvm->heap, &activation, out);
+}
+
+void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
+                    const struct frame *callee, frame_list *out)
+{
+    vm_spend(&jvm->vm, frame->site->count);
+    for (size_t i = 0; i < frame->site->count; i++) {
+        const struct site_call *call = &frame->site->calls[i];
+        VEC_PUSH(out, call->frame);
+        struct report_frame *added = VEC_LAST(out);
+        added->pc = frame->pc;
+        if (call->method && !frame->between_calls)
+            add_monitors(jvm, vm_thread, frame, callee, call, added);
+    }
 }

@@ -34,7 +34,7 @@ void jvm_close(struct jvm *jvm)
     code_cache_deinit(&jvm->code);
     addrmap_free(&jvm->methods);
     addrmap_free(&jvm->sites);
-    addrmap_free(&jvm->surveyed);
+    addrmap_free(&jvm->read_ahead_pcs);
     arena_free(&jvm->arena);
     free(jvm);
 }

@@ -15,7 +15,7 @@ struct jvm {
     uint64_t call_stub_return;
     struct addrmap methods;
     struct addrmap sites; /* Of return addresses and bytecodes. */
-    struct addrmap surveyed;
+    struct addrmap read_ahead_pcs;
     struct arena arena;
 };
 

@@ -9,7 +9,7 @@ static const char *pool_text(struct vm *vm, uint64_t pool, uint64_t index)
     return symbol_text(vm, symbol_in_pool(vm, pool, index));
 }
 
-/* Until JDK 14 only the newest version of a class says where its file's name is. Redefinition only
+/* Until JDK 14 only the newest InstanceKlass has a _source_file_name_index. Redefinition only
  * adds to the pool, so an index that an older pool has means the same there. */
 static uint64_t source_file_index(struct vm *vm, uint64_t pool, uint64_t klass)
 {
@@ -62,7 +62,9 @@ const struct method *method_at(struct jvm *jvm, uint64_t address)
     return method->frame.function ? method : NULL;
 }
 
-/* The table follows the bytecodes: pairs of differences in bci and line, in no certain order. */
+/* The table follows the bytecodes in the ConstMethod. It has the form of
+ * CompressedLineNumberWriteStream (oops/method.hpp): differences in bci and line, in no certain
+ * order. */
 uint32_t method_line(struct jvm *jvm, const struct method *method, uint32_t bci)
 {
     if (!method->has_lines)

@@ -1,5 +1,4 @@
-/* A Java method's names and line numbers. They lie outside the Java heap, so no collection moves
- * them. */
+/* A Method's names and lines. They lie in Metaspace, so no collection moves them. */
 #pragma once
 
 #include "hotspot/jvm.h"
@@ -11,8 +10,8 @@ struct method {
     bool is_native, has_lines;
 };
 
-/* NULL if there is no readable Method at the address. Cached. */
+/* NULL if there is no readable Method at the address. The result lives as long as `jvm`. */
 const struct method *method_at(struct jvm *jvm, uint64_t address);
 
-/* 0 if the class file has no line for it. */
+/* As Method::line_number_from_bci; 0 if the table is absent or unreadable. */
 uint32_t method_line(struct jvm *jvm, const struct method *method, uint32_t bci);

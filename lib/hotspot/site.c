@@ -48,24 +48,24 @@ static struct site_call call_of(const struct method *method, enum frame_mode mod
 }
 
 /* The first PcDesc at or above `pc`, or 0. */
-static uint64_t find_record(struct vm *vm, const struct blob *blob, uint64_t pc)
+static uint64_t find_pc_desc(struct vm *vm, const struct blob *blob, uint64_t pc)
 {
-    const uint64_t size = vm_value(vm, RECORD_SIZE);
-    if (!size || blob->records.end < blob->records.start)
+    const uint64_t size = vm_value(vm, PC_DESC_SIZE);
+    if (!size || blob->pc_descs.end < blob->pc_descs.start)
         return 0;
-    const uint64_t count = (blob->records.end - blob->records.start) / size;
+    const uint64_t count = (blob->pc_descs.end - blob->pc_descs.start) / size;
     uint64_t low = 0, high = count;
     while (low < high) {
         const uint64_t middle = low + (high - low) / 2;
         uint64_t offset;
-        if (!vm_read(vm, RECORD_PC, blob->records.start + middle * size, &offset))
+        if (!vm_read(vm, PC_DESC_PC, blob->pc_descs.start + middle * size, &offset))
             return 0;
         if ((int64_t)offset < (int64_t)(pc - blob->code.start))
             low = middle + 1;
         else
             high = middle;
     }
-    return low < count ? blob->records.start + low * size : 0;
+    return low < count ? blob->pc_descs.start + low * size : 0;
 }
 
 /* A PcDesc with its chain of ScopeDescs, innermost first. */
@@ -105,9 +105,9 @@ static bool read_scope(struct jvm *jvm, const struct blob *blob, uint64_t *offse
 static void read_scopes(struct jvm *jvm, const struct blob *blob, uint64_t pc_desc,
                         struct scopes *out)
 {
-    out->pc = blob->code.start + vm_get(&jvm->vm, RECORD_PC, pc_desc);
+    out->pc = blob->code.start + vm_get(&jvm->vm, PC_DESC_PC, pc_desc);
     out->count = 0;
-    for (uint64_t offset = vm_get(&jvm->vm, RECORD_SCOPE, pc_desc); offset; out->count++) {
+    for (uint64_t offset = vm_get(&jvm->vm, PC_DESC_SCOPE, pc_desc); offset; out->count++) {
         if (out->count == MAX_INLINE_DEPTH ||
             !read_scope(jvm, blob, &offset, &out->items[out->count])) {
             out->count = 0;
@@ -204,7 +204,7 @@ static struct site *infer_site(struct jvm *jvm, const struct blob *blob, uint64_
 {
     struct scopes before, after;
     const uint64_t previous =
-        next > blob->records.start ? next - vm_value(&jvm->vm, RECORD_SIZE) : 0;
+        next > blob->pc_descs.start ? next - vm_value(&jvm->vm, PC_DESC_SIZE) : 0;
     read_scopes(jvm, blob, previous, &before);
     read_scopes(jvm, blob, next, &after);
     if (polls_loop_around(jvm, &after, pc))
@@ -224,7 +224,7 @@ static struct site *exact_site(struct jvm *jvm, const struct blob *blob, uint64_
     if (!scopes.count)
         return NULL;
     struct site *site = site_of_scopes(jvm, blob, &scopes, scopes.count);
-    const uint64_t objects = vm_get(&jvm->vm, RECORD_OBJECTS, pc_desc);
+    const uint64_t objects = vm_get(&jvm->vm, PC_DESC_OBJECTS, pc_desc);
     site->objects = objects ? blob->scopes + objects : 0;
     site->is_exact = true;
     return site;
@@ -243,18 +243,19 @@ static struct site *whole_method(struct jvm *jvm, const struct blob *blob)
     return site;
 }
 
-/* Uses the first record at or above `from`, or none if that is 0. */
+/* Uses the first PcDesc at or above `from`, or none if that is 0. */
 static const struct site *compiled_site(struct jvm *jvm, const struct blob *blob, uint64_t pc,
                                         uint64_t from)
 {
     struct vm *vm = &jvm->vm;
     const struct method *method = method_at(jvm, blob->method);
-    const uint64_t record = from && method && !method->is_native ? find_record(vm, blob, from) : 0;
+    const uint64_t pc_desc =
+        from && method && !method->is_native ? find_pc_desc(vm, blob, from) : 0;
     struct site *site = NULL;
-    if (record && blob->code.start + vm_get(vm, RECORD_PC, record) == pc)
-        site = exact_site(jvm, blob, record);
-    else if (record)
-        site = infer_site(jvm, blob, pc, record);
+    if (pc_desc && blob->code.start + vm_get(vm, PC_DESC_PC, pc_desc) == pc)
+        site = exact_site(jvm, blob, pc_desc);
+    else if (pc_desc)
+        site = infer_site(jvm, blob, pc, pc_desc);
     if (!site && !(site = whole_method(jvm, blob)))
         return NULL;
     site->blob = blob;
@@ -270,7 +271,7 @@ static const struct site *compiled_site(struct jvm *jvm, const struct blob *blob
 const struct site *site_of_instruction(struct jvm *jvm, const struct blob *blob, uint64_t pc,
                                        bool in_body)
 {
-    /* A record describes the code before its pc. */
+    /* A PcDesc describes the code before its pc. */
     if (blob->kind == BLOB_NMETHOD)
         return compiled_site(jvm, blob, pc, in_body ? pc + 1 : 0);
     const struct codelet *codelet = code_cache_codelet(&jvm->code, pc);

@@ -1,29 +1,30 @@
-/* What one place in generated code, or in bytecode, stands for in a stack. */
+/* A site is what one pc or bcp stands for in a stack: the chain of ScopeDescs of a compiled pc, the
+ * method and line of a bytecode, or the name of a stub. Frames at the same place share one. */
 #pragma once
 
 #include "hotspot/method.h"
 
 enum site_kind {
-    SITE_INTERPRETER, /* The frame says which method it is. */
-    SITE_BYTECODE,
-    SITE_COMPILED,
-    SITE_DEOPT_HANDLER, /* The frame holds the real pc. */
-    SITE_CONTINUATION,  /* Where a virtual thread's frames end and its carrier's begin. */
-    SITE_ENTRY,         /* The call stub, through which the VM calls Java. */
+    SITE_INTERPRETER,   /* A pc in the interpreter. Only the frame says which method runs. */
+    SITE_BYTECODE,      /* An interpreted frame's bcp. */
+    SITE_COMPILED,      /* In an nmethod, which may be a native wrapper. */
+    SITE_DEOPT_HANDLER, /* A patched return address. The frame holds the original pc. */
+    SITE_CONTINUATION,  /* enterSpecial: a virtual thread's frames end, and its carrier's begin. */
+    SITE_ENTRY,         /* StubRoutines::call_stub, through which the VM calls Java. */
     SITE_STUB,
 };
 
 struct site_call {
     struct report_frame frame;
-    uint64_t method;
-    uint64_t monitors; /* In the scope stream. */
+    uint64_t method;   /* The Method; 0 for a stub. */
+    uint64_t monitors; /* The address of the ScopeDesc's list of MonitorValues, or 0. */
 };
 
 struct site {
     enum site_kind kind;
     const struct blob *blob;
-    bool is_exact;    /* Compiled: the JVM has a record for this very pc, or needs none. */
-    uint64_t objects; /* In the scope stream. */
+    bool is_exact;    /* Compiled: this very pc has a PcDesc, or is in a native wrapper. */
+    uint64_t objects; /* The address of the PcDesc's list of ObjectValues, or 0. */
     size_t count;
     struct site_call calls[]; /* Innermost first. */
 };
@@ -32,7 +33,7 @@ struct site {
 
 /* For a return address. Cached. */
 const struct site *site_of_return(struct jvm *jvm, uint64_t pc);
-/* For the next instruction of a blob. Outside the body of an nmethod, only its own method counts.
+/* For the next instruction of a blob. Without `in_body`, an nmethod stands only for its own method.
  */
 const struct site *site_of_instruction(struct jvm *jvm, const struct blob *blob, uint64_t pc,
                                        bool in_body);

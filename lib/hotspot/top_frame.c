@@ -1,10 +1,15 @@
-#include "hotspot/top_frame.h"
+/* The top frame of generated code that was stopped anywhere, or that made a leaf call. With no
+ * JavaFrameAnchor, the frame may be half built, half gone, or never exist. The code is followed
+ * forward to an exit where HotSpot's conventions fix the stack, and each exit suggests a "reading":
+ * a top frame and its caller. The first reading from which the whole run checks out is taken. */
+#include "hotspot/frame.h"
 
 #include "machine/lookahead.h"
 
 enum {
     MAX_NESTED_STUBS = 4,
     LOOKAHEAD_EFFORT = 4096,
+    MAX_STACK_WORDS = 1 << 22,
     MAX_READINGS = 64, /* Each can walk the whole stack. */
 };
 
@@ -12,8 +17,8 @@ struct search {
     struct java_walk *walk;
     struct jvm *jvm;
     const struct arch *arch;
-    size_t *readings;
-    unsigned depth;
+    size_t *readings; /* How many have been tried, at all depths. */
+    unsigned depth;   /* Of stubs that were called by stubs. */
 
     const struct registers *start;
     bool interrupted;
@@ -40,7 +45,7 @@ static bool is_native_code(const struct search *search, uint64_t pc)
 }
 
 /* `returned` says that the code provably returns there; other callers are conjectures, which must
- * stand at a call that the JVM has a record of. */
+ * stand at a call that has a PcDesc. */
 static bool walk_caller(const struct search *search, const struct registers *caller, bool returned)
 {
     struct java_walk *walk = search->walk;
@@ -56,7 +61,7 @@ static bool walk_caller(const struct search *search, const struct registers *cal
         return search_from(search, caller, false);
     const struct anchor at = {caller->pc, sp_of(search, caller), fp_of(search, caller)};
     const struct site *site = site_of_return(search->jvm, at.pc);
-    /* A stub's frame size holds only at the calls that set an anchor. */
+    /* A RuntimeStub's frame size holds only at the calls that set an anchor. */
     const bool in_stub = site && site->kind == SITE_STUB && site->blob->frame_size;
     if (!in_stub && java_walk_from_call(walk, at, true))
         return true;
@@ -94,7 +99,7 @@ static struct frame own_frame(const struct search *search, bool in_body)
     const struct site *site = search->interrupted || search->blob->kind != BLOB_NMETHOD
                                   ? site_of_instruction(search->jvm, search->blob, pc, in_body)
                                   : site_of_return(search->jvm, pc);
-    return (struct frame){.site = site, .unsettled = true};
+    return (struct frame){.site = site, .between_calls = true};
 }
 
 static bool load(const struct search *search, const struct lookahead_exit *exit, uint64_t fp,
@@ -127,7 +132,7 @@ static bool try_whole_frame(const struct search *search, const struct lookahead_
 {
     const uint64_t sp = sp_of(search, exit ? &exit->registers : search->start);
     const uint64_t link = frame_slot(search->jvm, sp + search->blob->frame_size, -2);
-    /* A safepoint stub moves its return address past the poll. */
+    /* The SafepointBlob moves its return address past the poll. */
     return sp && search->blob->frame_size &&
            try_reading(search, top, caller_at(search, exit, link),
                        search->blob->kind == BLOB_SAFEPOINT);
@@ -152,7 +157,7 @@ static bool try_tail_call(const struct search *search, const struct lookahead_ex
     } else if (load(search, exit, sp_of(search, &caller), 0, &caller.pc)) {
         caller.values[arch->sp] += arch->word_size;
     }
-    /* On the way into the interpreter, the caller's sp travels in a register. */
+    /* A c2i adapter and a method entry pass the sender's sp in a register. */
     const enum blob_kind kind = search->blob->kind;
     const bool may_interpret =
         (kind == BLOB_ADAPTER || kind == BLOB_INTERPRETER) &&
@@ -167,7 +172,8 @@ static bool try_tail_call(const struct search *search, const struct lookahead_ex
     return try_reading(search, top, caller, false);
 }
 
-/* The code jumps to our caller's exception handler, and tells it which call threw. */
+/* The code jumps to our caller's exception handler, with the pc of the call that threw in a
+ * register. The ExceptionBlob keeps that in JavaThread::_exception_pc for a while. */
 static bool try_throw(const struct search *search, const struct lookahead_exit *exit,
                       struct frame top)
 {
@@ -194,7 +200,7 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
         try_return(search, exit, exit->target, top, false))
         return true;
     const struct blob *target = code_cache_blob(&search->jvm->code, exit->target);
-    /* C1's stubs leave their frame standing for the one that forwards an exception. */
+    /* Runtime1's stubs leave their frame standing when they jump to its forward_exception. */
     if (target && target->name && target->frame_size && strstr(target->name, "forward_exception"))
         return try_whole_frame(search, exit, top);
     /* A jump into the middle of a method goes to its exception handler. */
@@ -206,13 +212,13 @@ static bool accept_in_stub(void *context, const struct lookahead_exit *exit)
     return try_tail_call(search, exit, top);
 }
 
-/* The frame at `sp` has been returned to, and is on its way to be deoptimized. */
+/* The frame at `sp` has been returned to, and runs its nmethod's deopt handler. */
 static bool try_deoptimized_frame(const struct search *search, const struct lookahead_exit *exit,
                                   uint64_t sp)
 {
     const struct blob *blob = search->blob;
     const struct frame top = {.site = frame_site(search->jvm, blob->deopt_handlers[0], sp),
-                              .unsettled = true};
+                              .between_calls = true};
     const uint64_t link = frame_slot(search->jvm, sp + blob->frame_size, -2);
     return try_reading(search, top, caller_at(search, exit, link), false);
 }
@@ -241,7 +247,7 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
     const uint64_t now = sp_of(search, search->start), then = sp_of(search, &exit->registers);
     if (is_frame_exit(search->jvm, exit))
         return try_whole_frame(search, exit, own_frame(search, now <= then));
-    /* The handler has made its own address look like that of a call. */
+    /* The deopt handler has made its own address look like a return address. */
     if (jumps_to(search->jvm, exit, BLOB_DEOPTIMIZATION))
         return try_deoptimized_frame(
             search, exit, search->arch->has_link_register ? then : then + search->arch->word_size);
@@ -250,10 +256,11 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
     if (exit->flow == FLOW_CALL ||
         (exit->flow == FLOW_JUMP && !exit->target && blob->frame_size && !forwards))
         return false;
-    /* The method itself has called this far end of its code, which only jumps on to the callee. */
+    /* A trampoline or a to-interpreter stub, in the nmethod's stub section. The nmethod itself has
+     * called it, and it only jumps on to the callee. */
     if (forwards) {
         const struct site *site = site_of_stub(search->jvm, "call forwarding stub");
-        return try_tail_call(search, exit, (struct frame){.site = site, .unsettled = true});
+        return try_tail_call(search, exit, (struct frame){.site = site, .between_calls = true});
     }
     const bool in_body = now + blob->frame_size <= then + search->arch->word_size;
     const struct frame top = own_frame(search, in_body);
@@ -261,7 +268,7 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
                                      : try_tail_call(search, exit, top);
 }
 
-/* An interpreted frame that calls no Java method is the one that runs. */
+/* The interpreted frame that runs is the one whose last_sp is null: it calls no Java method. */
 static bool try_running_frame(const struct search *search, const struct lookahead_exit *exit)
 {
     struct jvm *jvm = search->jvm;
@@ -283,7 +290,7 @@ static bool try_running_frame(const struct search *search, const struct lookahea
     else
         bcp = search->start->values[jvm->cpu->bcp_register];
     top.site = site_of_bytecode(jvm, method, bcp);
-    top.unsettled = exit && lookahead_writes(exit, frame_slot(jvm, fp, jvm->bcp_slot - 1));
+    top.between_calls = exit && lookahead_writes(exit, frame_slot(jvm, fp, jvm->bcp_slot - 1));
     struct registers caller = caller_at(search, exit, fp);
     frame_stack *frames = search->walk->frames;
     const size_t before = frames->count;
@@ -362,19 +369,19 @@ bool java_walk_from_registers(struct java_walk *walk, const struct registers *re
     return search_from(&search, registers, interrupted);
 }
 
-static bool accept_in_survey(void *context, const struct lookahead_exit *exit)
+static bool accept_frame_exit(void *context, const struct lookahead_exit *exit)
 {
     const struct search *search = context;
     return search->blob->kind == BLOB_NMETHOD &&
            (is_frame_exit(search->jvm, exit) || exit->flow == FLOW_RETURN);
 }
 
-void java_survey_code(struct java_walk *walk, uint64_t pc)
+void java_read_ahead_code(struct java_walk *walk, uint64_t pc)
 {
     struct jvm *jvm = walk->jvm;
-    if (addrmap_find(&jvm->surveyed, pc))
+    if (addrmap_find(&jvm->read_ahead_pcs, pc))
         return;
-    addrmap_add(&jvm->surveyed, pc, 0);
+    addrmap_add(&jvm->read_ahead_pcs, pc, 0);
     const struct search search = {.walk = walk,
                                   .jvm = jvm,
                                   .arch = jvm->vm.target->arch,
@@ -384,5 +391,50 @@ void java_survey_code(struct java_walk *walk, uint64_t pc)
         return;
     site_of_return(jvm, pc);
     site_of_instruction(jvm, search.blob, pc, true);
-    look_ahead(&search, accept_in_survey);
+    look_ahead(&search, accept_frame_exit);
+}
+
+static void read_ahead_frame(struct java_walk *walk, struct frame frame, frame_list *scratch)
+{
+    scratch->count = 0;
+    if (frame.site && (frame.site->is_exact || frame.site->kind == SITE_BYTECODE))
+        frame_describe(walk->jvm, walk->vm_thread, &frame, NULL, scratch);
+}
+
+/* Takes `pc`, which is stored just above `link`, for a return address, and `link` for the fp of an
+ * interpreted frame if it has a sender_sp. */
+static void read_ahead_link(struct java_walk *walk, uint64_t link, uint64_t pc, frame_list *scratch)
+{
+    struct jvm *jvm = walk->jvm;
+    struct frame caller = {
+        .pc = pc, .sp = frame_slot(jvm, link, SLOT_CALLER), .fp = frame_word(jvm, link, SLOT_LINK)};
+    caller.site = frame_site(jvm, pc, caller.sp);
+    read_ahead_frame(walk, caller, scratch);
+    java_read_ahead_code(walk, pc);
+    caller.sp = frame_word(jvm, link, SLOT_SENDER_SP);
+    if (!range_contains(walk->stack, caller.sp))
+        return;
+    caller.site = frame_site(jvm, pc, caller.sp);
+    read_ahead_frame(walk, caller, scratch);
+    const struct site *site = frame_interpreted_site(jvm, link);
+    read_ahead_frame(walk, (struct frame){.sp = link, .fp = link, .site = site}, scratch);
+    /* The bcp of the running frame is in a register, so any line can be needed. */
+    const struct method *method = site ? method_at(jvm, site->calls[0].method) : NULL;
+    if (method && !frame_word(jvm, link, SLOT_LAST_SP))
+        method_line(jvm, method, UINT32_MAX);
+}
+
+void java_read_ahead_stack(struct java_walk *walk, uint64_t sp, uint64_t end)
+{
+    struct jvm *jvm = walk->jvm;
+    frame_list scratch = {0};
+    uint64_t slot = align_down(sp, jvm->vm.word), word;
+    for (size_t i = 0;
+         i < MAX_STACK_WORDS && slot < end && memory_word(jvm->vm.memory, slot, &word);
+         i++, slot = frame_slot(jvm, slot, 1)) {
+        word &= ~walk->signature_mask;
+        if (code_cache_contains(&jvm->code, word))
+            read_ahead_link(walk, frame_slot(jvm, slot, -SLOT_RETURN_ADDRESS), word, &scratch);
+    }
+    VEC_FREE(&scratch);
 }

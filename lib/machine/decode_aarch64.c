@@ -1,3 +1,4 @@
+/* A64, by the encoding index of the Arm Architecture Reference Manual, chapter C4. */
 #include "machine/instruction.h"
 
 enum { LR = 30, SP = 31 };

@@ -36,10 +36,11 @@ struct instruction {
     uint8_t effect_count;
 };
 
-/* Each fills a zeroed `out` from the bytes at `pc`. */
+/* The decoders behind `instruction_read`. Each fills a zeroed `out` from the bytes at `pc`. */
 void decode_x86(struct span code, uint64_t pc, uint64_t word, struct instruction *out);
 void decode_aarch64(struct span bytes, uint64_t pc, struct instruction *out);
 
+/* Registers have their DWARF numbers. Unreadable or unknown bytes give FLOW_STOP. */
 void instruction_read(const struct arch *arch, const struct memory *memory, uint64_t pc,
                       struct instruction *out);
 
@@ -49,6 +50,7 @@ bool instruction_may_follow_call(const struct arch *arch, const struct memory *m
 /* The bytes of the instruction that enters the kernel. */
 struct span instruction_system_call(const struct arch *arch);
 
+/* For the decoders. No instruction has more than MAX_EFFECTS. */
 static inline void instruction_add(struct instruction *instruction, struct effect effect)
 {
     if (instruction->effect_count < MAX_EFFECTS)

@@ -15,7 +15,7 @@ struct lookahead_exit {
     /* After a return or a jump, but before a call. The pc is that of the next instruction. */
     struct registers registers;
 
-    const struct lookahead_run *run;
+    const struct lookahead_run *run; /* These two are private, and valid only within `accept`. */
     int32_t last_store;
 };
 
@@ -31,7 +31,8 @@ struct lookahead {
     void *context;
 };
 
-/* Whether an exit was accepted. */
+/* Offers exits until one is accepted, and returns whether one was. It visits no instruction twice,
+ * and gives up after a fixed number of instructions or exits. */
 bool lookahead_search(const struct lookahead *lookahead, const struct registers *start);
 
 /* A stack word as it would be at the exit. False, with `*out` 0, if it is unknown. */

@@ -2,6 +2,5 @@ libinternal_a_SOURCES += lib/walk/mutex.c lib/walk/mutex.h
 libinternal_a_SOURCES += lib/walk/crash.c lib/walk/crash.h
 libinternal_a_SOURCES += lib/walk/pairing.c lib/walk/pairing.h
 libinternal_a_SOURCES += lib/walk/stack.c lib/walk/stack.h
-libinternal_a_SOURCES += lib/walk/survey.c lib/walk/survey.h
 libinternal_a_SOURCES += lib/walk/walk.c lib/walk/walk.h
 check_PROGRAMS += tests/tools/stepper

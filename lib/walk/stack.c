@@ -1,9 +1,8 @@
 #include "walk/stack.h"
 
 #include "hotspot/chunk_walk.h"
-#include "hotspot/top_frame.h"
+#include "target/live_stack.h"
 #include "walk/crash.h"
-#include "walk/survey.h"
 
 #include <elf.h>
 
@@ -21,9 +20,9 @@ struct walker {
     enum frame_trust trust;
     bool after_gap;
 
-    struct anchor anchor; /* Of the next run of Java frames. */
+    struct anchor anchor; /* The JavaFrameAnchor of the next run of Java frames. */
     bool may_hide_java;   /* Java frames can follow although there is no anchor. */
-    bool is_top_run;
+    bool is_top_run;      /* No entry frame has been passed yet. */
     size_t switches, frames_at_this_sp;
 };
 
@@ -64,8 +63,9 @@ static bool walk_deoptimizing(struct walker *walker)
     return walker->is_top_run && walker->source->java && java_walk_deoptimizing(&walker->java);
 }
 
-/* Freezing a virtual thread moves the anchor to the continuation's entry, and moves its sp before
- * its pc. If that explains the run which begins at `first`, the carrier's frames replace it. */
+/* Preempting a virtual thread moves the anchor to its ContinuationEntry (set_anchor_to_entry in
+ * runtime/continuationFreezeThaw.cpp), sp before pc. If that explains the run which begins at
+ * `first`, the carrier's frames replace it. */
 static bool walk_from_moving_anchor(struct walker *walker, size_t first)
 {
     frame_stack *frames = &walker->stack->frames;
@@ -96,14 +96,12 @@ static bool walk_from_anchor(struct walker *walker)
                            TRUST_VM);
 }
 
-/* Generated code that native code calls directly has frames that no anchor describes. */
+/* StubRoutines that native code calls directly have frames that no anchor describes. */
 static bool anchor_applies(const struct walker *walker)
 {
     struct code_cache *code = &walker->source->jvm->code;
-    if (!walker->anchor.sp)
-        return false;
-    /* An anchor is set a few instructions before its pc is pushed. */
-    if (walker->interrupted)
+    /* set_last_Java_frame comes a few instructions before the call that pushes its pc. */
+    if (!walker->anchor.sp || walker->interrupted)
         return false;
     const struct blob *blob = code_cache_blob(code, walker->registers.pc);
     return !blob || (blob->kind != BLOB_OTHER && blob->kind != BLOB_THAW) || blob->frame_size;
@@ -126,7 +124,7 @@ static bool walk_generated_code(struct walker *walker)
         return walk_from_anchor(walker);
     const struct site *site = blob ? site_of_instruction(jvm, blob, pc, false) : NULL;
     if (site)
-        VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .unsettled = true});
+        VEC_PUSH(frames, (struct frame){.pc = pc, .site = site, .between_calls = true});
     if (site && blob->kind == BLOB_THAW &&
         java_walk_from_transit(&walker->java, pc, current_sp(walker)))
         return finish_java_run(walker, first, true, walker->trust);
@@ -136,7 +134,7 @@ static bool walk_generated_code(struct walker *walker)
     return walker->anchor.sp && walk_from_anchor(walker);
 }
 
-/* Whether `guess` can be the return from a leaf call, the only kind that sets no JavaFrameAnchor.
+/* Whether `pc` can be the return from a leaf call, the only kind that sets no JavaFrameAnchor.
  * Such a call has no PcDesc, and in the interpreter leaves last_sp null. */
 static bool may_be_leaf_call(struct jvm *jvm, uint64_t pc, uint64_t fp, struct range stack)
 {
@@ -195,6 +193,29 @@ static bool scan_for_java(struct walker *walker)
     return frames->count > first && finish_java_run(walker, first, true, TRUST_SCAN);
 }
 
+/* snapcore has no native unwinder, so it cannot find Java frames that have no JavaFrameAnchor. It
+ * reads ahead for corestack instead: whatever any live word of the stack could lead to. */
+static void read_ahead(struct walker *walker)
+{
+    const struct arch *arch = walker->arch;
+    struct java_walk *java = &walker->java;
+    uint64_t sp = current_sp(walker);
+    if (arch->has_link_register)
+        java_read_ahead_code(java,
+                             walker->registers.values[arch->link_register] & ~java->signature_mask);
+    /* A signal handler may have a stack of its own, with the frame of the signal at its end. */
+    for (int i = 0; i < MAX_STACK_SWITCHES && sp && !range_contains(java->stack, sp); i++) {
+        const uint64_t top = sp;
+        java_read_ahead_stack(
+            java, top, live_stack_foreign(walker->source->target, walker->source->thread, &sp).end);
+    }
+    if (range_contains(java->stack, sp))
+        java_read_ahead_stack(java, sp, java->stack.end);
+    vm_get(&java->jvm->vm, THREAD_POLL_PC, java->vm_thread);
+    vm_get(&java->jvm->vm, THREAD_EXCEPTION_PC, java->vm_thread);
+    java_walk_deoptimizing(java);
+}
+
 /* Native frames are lost, but the Java frames below them need not be. */
 static bool skip_native_frames(struct walker *walker, const char *reason)
 {
@@ -206,7 +227,7 @@ static bool skip_native_frames(struct walker *walker, const char *reason)
         return false;
     if (walker->source->unwinder)
         return scan_for_java(walker);
-    survey_stack(&walker->java, walker->source->thread, &walker->registers);
+    read_ahead(walker);
     return false;
 }
 

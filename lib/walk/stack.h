@@ -1,5 +1,5 @@
-/* The physical frames of one thread: native ones by the unwinder, Java ones by the JVM's records.
- */
+/* The physical frames of one thread, in which native frames alternate with runs of Java frames.
+ * The unwinder steps through the first, and HotSpot's own records through the second. */
 #pragma once
 
 #include "hotspot/frame.h"
@@ -7,7 +7,7 @@
 
 struct stack_source {
     const struct target *target;
-    const struct unwinder *unwinder; /* NULL in a survey. */
+    const struct unwinder *unwinder; /* NULL in snapcore, which only notes what is read. */
     struct jvm *jvm;                 /* NULL without one. */
     const struct thread *thread;
     const struct java_thread *java; /* NULL if the JVM does not know the thread. */
@@ -26,5 +26,7 @@ struct stack {
     struct fault fault;
 };
 
-/* Replaces the contents of `stack`, and reuses its storage. */
+/* Replaces the contents of `stack`, which starts zeroed, and reuses its storage. The caller frees
+ * `frames`. It cannot fail: where frames are missing, it sets `lost` and goes on at the next
+ * anchor. */
 void stack_walk(const struct stack_source *source, struct stack *stack);
