@@ -30,7 +30,8 @@ static bool matches(const struct wanted *wanted)
 static bool is_useful(const struct wanted *wanted)
 {
     return wanted->file == &wanted->library->shared_debug_file ||
-           elf_image_section(wanted->file, ".symtab") || unpack_find_dwarf(wanted->file, "info");
+           elf_image_section(wanted->file, ".symtab") ||
+           unpack_find_dwarf(wanted->file, ".debug_info");
 }
 
 static bool try_path(const struct wanted *wanted, const char *format, ...) PRINTF_LIKE(2);

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/arena.h"
+#include "native/sandbox.h"
+
+enum { MAX_NAME = 4096 };
 
 /* Zeroed at first. */
 struct demangler {
-    bool has_timed_out; /* Then it leaves the names that could do so again as they are. */
+    struct sandbox *sandbox; /* For names that could take long; the owner closes it. */
 };
 
 /* A C++ or Rust name as its programmer wrote it, or as it is if that is too long. Any name loses

@@ -54,6 +54,33 @@ void library_note(struct library *library, const char *format, ...)
         library->debug_log = arena_printf(&library->native->arena, "%s; %s", log, note);
 }
 
+static bool take_share(uint64_t wanted, uint64_t *used, uint64_t *left)
+{
+    if (wanted > *left || *used + wanted > *left - wanted)
+        return false;
+    *used += wanted;
+    *left -= wanted;
+    return true;
+}
+
+bool library_reserve(struct library *library, const char *what, uint64_t bytes)
+{
+    if (take_share(bytes, &library->bytes_used, &library->native->bytes_left))
+        return true;
+    library_note(library, "%s is past the limit on memory", what);
+    return false;
+}
+
+bool library_spend(struct library *library, const char *what, uint64_t effort)
+{
+    enum { ORDINARY_EFFORT = 2048 };
+    if (effort <= ORDINARY_EFFORT ||
+        take_share(effort, &library->effort_used, &library->native->effort_left))
+        return true;
+    library_note(library, "its %s is past the limit on time", what);
+    return false;
+}
+
 void library_close_files(struct library *library)
 {
     elf_image_unmap(&library->downloaded);

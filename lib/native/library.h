@@ -6,11 +6,6 @@
 #include "native/native.h"
 #include "native/symbol_table.h"
 
-#include <elfutils/libdwfl.h>
-
-/* In the order in which they are asked for a rule. */
-enum cfi_origin { CFI_EH_FRAME, CFI_DEBUG_FRAME, CFI_DEBUG_FILE, CFI_ORIGIN_COUNT };
-
 /* In the order in which they are asked for a name. */
 enum symbol_source {
     SYMBOLS_SIDECAR,
@@ -28,22 +23,14 @@ struct library {
     struct elf_image downloaded, debug_file, shared_debug_file, mini_debug;
     const char *debug_log; /* What went wrong with debug files; starts with "; ". */
 
-    struct cfi_source *cfi[CFI_ORIGIN_COUNT];
-    size_t cfi_tried;
-
     struct symbol_table tables[SYMBOL_SOURCE_COUNT];
     const struct elf_image *table_files[SYMBOL_SOURCE_COUNT]; /* NULL where there is no table. */
     size_t sources_tried;
 
     bool sought_own_lines, sought_other_lines;
-    struct line_index *own_lines, *other_lines;
+    struct sandbox *own_lines, *other_lines; /* The readers of its DWARF. */
+    uint64_t bytes_used, effort_used;
     const char *path_in_report;
-};
-
-/* What libdw has been asked to do, in all files: a core can bring any number of them. */
-struct dwarf_spending {
-    uint64_t units, abbreviation_bytes, line_bytes;
-    clock_t time;
 };
 
 struct native {
@@ -51,15 +38,14 @@ struct native {
     const struct target *target;
     struct native_options options;
     struct library *libraries;      /* One for each of the target's modules. */
-    struct addrmap rules;           /* By pc, as are the next two. */
-    struct addrmap layouts[2];      /* [interrupted] */
+    struct addrmap layouts[2];      /* By pc, as is the next; [interrupted] */
     struct addrmap described[2][2]; /* [with lines][interrupted] */
-    struct cfi_call *cfi_call;      /* The step under way. */
+    struct cfi *cfi;
     struct debuginfod *debuginfod;
     struct demangler demangler;
-    struct dwarf_spending dwarf_spent;
-    VEC(uint8_t *) unpacked; /* Sections, from malloc. */
-    uint64_t unpacked_size;  /* With those that turned out to be damaged. */
+    struct allowance sandboxes_left;  /* What all readers of DWARF may still use. */
+    uint64_t bytes_left, effort_left; /* See library_reserve and library_spend. */
+    VEC(uint8_t *) unpacked;          /* Sections, from malloc. */
     struct arena arena;
 };
 
@@ -74,4 +60,10 @@ const struct elf_image *library_best_image(struct library *library);
 const struct elf_section *library_code_section(struct library *library, uint64_t address);
 /* Adds a clause to what --explain says about the module. */
 void library_note(struct library *library, const char *format, ...) PRINTF_LIKE(2);
+/* Modules share two limits, on the memory of their tables and on the effort of searches that no
+ * real file makes long. None may use more than it leaves to the others. False, with a note about
+ * `what`, past that. Effort is in steps of some 10 ns. */
+bool library_reserve(struct library *library, const char *what, uint64_t bytes);
+bool library_spend(struct library *library, const char *what, uint64_t effort);
+/* Ends the life of the images that only this folder has opened. */
 void library_close_files(struct library *library);

@@ -1,12 +1,18 @@
 #include "native/native.h"
 
 #include "base/hex.h"
-#include "native/cfi.h"
 #include "native/debuginfod.h"
-#include "native/line_index.h"
-#include "native/lines.h"
+#include "native/dw/cfi.h"
+#include "native/dw/lines.h"
 #include "native/step.h"
 #include "native/symbols.h"
+
+#include <libelf.h>
+
+/* With the demangler's and the modules that are rebuilt from memory, these keep a small input under
+ * 1 GiB and 5 s. One module gets half of each. */
+enum { MAX_TABLE_BYTES = 256 * MIB, MAX_EFFORT = 1 << 26 };
+static const struct allowance FOR_ALL_DWARF = {.bytes = 512 * MIB, .microseconds = 3000000};
 
 struct description {
     size_t count;
@@ -81,6 +87,10 @@ struct unwinder *native_open(const struct target *target, const struct native_op
     native->unwinder = (struct unwinder){native_step, describe, list_modules, native};
     native->target = target;
     native->options = *options;
+    native->cfi = cfi_open(target->modules.count);
+    native->bytes_left = MAX_TABLE_BYTES;
+    native->effort_left = MAX_EFFORT;
+    native->sandboxes_left = FOR_ALL_DWARF;
     native->libraries = xcalloc(target->modules.count + 1, sizeof *native->libraries);
     for (size_t i = 0; i < target->modules.count; i++) {
         native->libraries[i].native = native;
@@ -91,9 +101,8 @@ struct unwinder *native_open(const struct target *target, const struct native_op
 
 static void close_library(struct library *library)
 {
-    cfi_close(library);
-    line_index_close(library->own_lines);
-    line_index_close(library->other_lines);
+    sandbox_close(library->own_lines);
+    sandbox_close(library->other_lines);
     for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++)
         symbol_table_deinit(&library->tables[i]);
     library_close_files(library);
@@ -107,7 +116,8 @@ void native_close(struct unwinder *unwinder)
     for (size_t i = 0; i < native->target->modules.count; i++)
         close_library(&native->libraries[i]);
     free(native->libraries);
-    addrmap_free(&native->rules);
+    cfi_close(native->cfi);
+    sandbox_close(native->demangler.sandbox);
     for (size_t interrupted = 0; interrupted < 2; interrupted++) {
         addrmap_free(&native->layouts[interrupted]);
         addrmap_free(&native->described[false][interrupted]);

@@ -1,20 +1,23 @@
 #include "native/symbol_table.h"
 
+#include "native/library.h"
 #include "target/elf_symbol.h"
 
 enum {
     PAGE_SHIFT = 10,
     MAX_PAGES = 1 << 23,
-    MAX_SYMBOLS = 1 << 26,
     MAX_FUNCTION_PAGES = 1 << 13,
     MAX_UNSIZED_REACH = 4096,
-    MAX_VISITS = 1 << 16, /* In one search. */
+    EFFORT_TO_COMPARE = 64, /* Two aliases, against 1 for any other symbol. */
+    EFFORT_PER_PAYMENT = 1 << 14,
     MAX_COMPARED_NAME = 1024,
 };
 
-bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type,
-                       struct range extent)
+bool symbol_table_init(struct symbol_table *table, struct library *library,
+                       const struct elf_file *file, uint32_t type)
 {
+    const struct module *module = library->module;
+    const struct range extent = {module->start - module->bias, module->end - module->bias};
     const struct elf_section *section = elf_file_section_of_type(file, type);
     if (!section || extent.end <= extent.start)
         return false;
@@ -23,8 +26,14 @@ bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
         .reach = MAX_UNSIZED_REACH,
         .first_page = extent.start >> PAGE_SHIFT,
         .page_count = MIN(((extent.end - extent.start) >> PAGE_SHIFT) + 2, MAX_PAGES)};
+    const size_t count = elf_symbol_count(file, section);
+    if (!library_reserve(library, "a symbol table",
+                         count * sizeof *table->symbols.items +
+                             table->page_count * sizeof *table->pages)) {
+        symbol_table_deinit(table);
+        return false;
+    }
     table->pages = xcalloc(table->page_count, sizeof *table->pages);
-    const size_t count = MIN(elf_symbol_count(file, section), MAX_SYMBOLS);
     VEC_RESERVE(&table->symbols, count);
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym symbol = elf_symbol_at(file, section, i);
@@ -80,18 +89,23 @@ static bool is_better(const struct symbol_table *table, const struct chained_sym
     return (order ? order : strncmp(name, other, MAX_COMPARED_NAME)) < 0;
 }
 
-bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out)
+bool symbol_table_find(const struct symbol_table *table, struct library *library, uint64_t address,
+                       struct symbol *out)
 {
     const uint64_t last = (address >> PAGE_SHIFT) - table->first_page;
     const struct chained_symbol *sized = NULL, *nearest = NULL;
     const uint64_t pages = MIN((table->reach >> PAGE_SHIFT) + 1, MAX_FUNCTION_PAGES);
-    size_t visits = 0;
+    uint64_t effort = 0;
     for (uint64_t back = 0; last < table->page_count && back <= MIN(last, pages) && !sized;
          back++) {
         for (uint32_t i = table->pages[last - back]; i; i = table->symbols.items[i - 1].next) {
             const struct chained_symbol *symbol = &table->symbols.items[i - 1];
-            if (++visits > MAX_VISITS)
+            const bool is_alias = (nearest && nearest->start == symbol->start) ||
+                                  (sized && sized->start == symbol->start);
+            effort += is_alias ? EFFORT_TO_COMPARE : 1;
+            if (effort >= EFFORT_PER_PAYMENT && !library_spend(library, "symbol table", effort))
                 return false;
+            effort %= EFFORT_PER_PAYMENT;
             if (symbol->start > address)
                 continue;
             if (address - symbol->start < symbol->size && is_better(table, symbol, sized))

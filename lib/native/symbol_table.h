@@ -7,6 +7,8 @@
 #include "base/ranges.h"
 #include "target/elf_file.h"
 
+struct library;
+
 struct symbol {
     const char *name; /* Lives as long as the file. */
     uint64_t start, size;
@@ -26,12 +28,13 @@ struct symbol_table {
     uint64_t reach; /* No function extends further from its start. */
 };
 
-/* Takes the functions that start in `extent` from the section of that type. False, and empty, if
+/* Takes the functions that start in the module from the section of that type. False, and empty, if
  * there are none. */
-bool symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type,
-                       struct range extent);
+bool symbol_table_init(struct symbol_table *table, struct library *library,
+                       const struct elf_file *file, uint32_t type);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* The function that holds the address, or else the one just below it if that has no size.
  * False also among more symbols than any linker puts in one place. */
-bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *out);
+bool symbol_table_find(const struct symbol_table *table, struct library *library, uint64_t address,
+                       struct symbol *out);

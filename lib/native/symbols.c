@@ -1,7 +1,7 @@
 #include "native/symbols.h"
 
-#include "native/cfi.h"
 #include "native/debug_file.h"
+#include "native/dw/cfi.h"
 #include "native/prologue.h"
 
 /* A sidecar has the names of the file that was mapped, but this machine may have that build
@@ -34,14 +34,11 @@ static const struct elf_image *file_of(struct library *library, enum symbol_sour
 
 static const struct symbol_table *table_of(struct library *library, enum symbol_source source)
 {
-    const struct module *module = library->module;
     if (source == library->sources_tried) {
         library->sources_tried++;
         const struct elf_image *file = file_of(library, source);
-        if (file && symbol_table_init(
-                        &library->tables[source], &file->elf,
-                        source == SYMBOLS_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB,
-                        (struct range){module->start - module->bias, module->end - module->bias}))
+        if (file && symbol_table_init(&library->tables[source], library, &file->elf,
+                                      source == SYMBOLS_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB))
             library->table_files[source] = file;
     }
     return &library->tables[source];
@@ -66,7 +63,7 @@ bool symbols_find(struct library *library, uint64_t address, struct symbol *out)
 {
     const uint64_t bias = library->module->bias;
     for (enum symbol_source source = 0; source < SYMBOL_SOURCE_COUNT; source++) {
-        if (!symbol_table_find(table_of(library, source), address - bias, out))
+        if (!symbol_table_find(table_of(library, source), library, address - bias, out))
             continue;
         out->start += bias;
         /* The last two tables leave functions out by design. */

@@ -5,80 +5,72 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#define MAX_UNPACKED (4 * GIB)
-#define ALWAYS_ALLOWED (4 * MIB)
-
 enum {
-    MAX_GROWTH = 32, /* Of a part, against the size of its whole file. Real ones stay under 5. */
-    COMPRESSED_BY_ZSTD = 2,
+    COMPRESSED_BY_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack. */
     GNU_SIZE_OFFSET = sizeof "ZLIB" - 1,
     GNU_HEADER_SIZE = GNU_SIZE_OFFSET + 8,
     XZ_STEP = 64 * KIB,
+    XZ_GROWTH = 4, /* A byte is in the dictionary too, and in a buffer that grows by doubling. */
     HUGE_PAGE = 2 * MIB,
 };
 
-static bool is_allowed(struct library *library, const struct elf_image *image,
-                       const struct elf_section *section, uint64_t size)
+const struct elf_section *unpack_find_dwarf(const struct elf_image *image, const char *name)
 {
-    if (size <= ALWAYS_ALLOWED + MAX_GROWTH * (uint64_t)image->bytes.size &&
-        size < MAX_UNPACKED - library->native->unpacked_size)
-        return true;
-    library_note(library, "%s is past the limit on unpacking", section->name);
-    return false;
-}
-
-/* Takes the bytes. */
-static struct span keep(struct library *library, uint8_t *bytes, size_t size)
-{
-    VEC_PUSH(&library->native->unpacked, bytes);
-    return (struct span){bytes, size};
-}
-
-const struct elf_section *unpack_find_dwarf(const struct elf_image *image, const char *ending)
-{
-    AUTO_FREE char *plain = xasprintf(".debug_%s", ending);
-    AUTO_FREE char *packed = xasprintf(".zdebug_%s", ending);
-    const struct elf_section *section = elf_image_section(image, plain);
+    AUTO_FREE char *packed = xasprintf(".z%s", name + 1);
+    const struct elf_section *section = elf_image_section(image, name);
     return section ? section : elf_image_section(image, packed);
 }
 
-static bool decompress(uint64_t method, struct span packed, uint8_t *out, size_t size)
+struct packing unpack_inspect(const struct elf_image *image, const struct elf_section *section)
 {
+    const bool is_gnu = starts_with(section->name, ".zdebug");
+    if (!is_gnu && !(section->flags & SHF_COMPRESSED))
+        return (struct packing){.bytes = section->bytes, .size = section->bytes.size};
+    /* Elf32_Chdr and Elf64_Chdr are three words: the type, the size and the alignment. */
+    const size_t word = image->elf.header.wide ? 8 : 4;
+    const size_t header_size = is_gnu ? GNU_HEADER_SIZE : 3 * word;
+    const struct span bytes = section->bytes;
+    return (struct packing){.is_compressed = true,
+                            .method = is_gnu ? ELFCOMPRESS_ZLIB : (uint32_t)span_uint(bytes, 0, 4),
+                            .bytes = span_slice(bytes, header_size, bytes.size - header_size),
+                            .size = is_gnu ? __builtin_bswap64(span_uint(bytes, GNU_SIZE_OFFSET, 8))
+                                           : span_uint(bytes, word, word)};
+}
+
+bool unpack_into(const struct packing *packing, uint8_t *out)
+{
+    const struct span packed = packing->bytes;
+    const size_t size = packing->size;
+    if (!packed.data)
+        return false;
     /* libjvm's are hundreds of megabytes, and small pages would be a quarter of the work. */
     const size_t skipped = -(uintptr_t)out % HUGE_PAGE;
     if (size > skipped + HUGE_PAGE)
         madvise(out + skipped, align_down(size - skipped, HUGE_PAGE), MADV_HUGEPAGE);
-    if (method == COMPRESSED_BY_ZSTD)
+    if (!packing->is_compressed)
+        return memcpy(out, packed.data, size);
+    if (packing->method == COMPRESSED_BY_ZSTD)
         return ZSTD_decompress(out, size, packed.data, packed.size) == size;
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    const bool done = inflater && method == ELFCOMPRESS_ZLIB && packed.data &&
+    const bool done = inflater && packing->method == ELFCOMPRESS_ZLIB &&
                       libdeflate_zlib_decompress(inflater, packed.data, packed.size, out, size,
                                                  NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
     return done;
 }
 
-struct span unpack_dwarf(struct library *library, const struct elf_image *image, const char *ending)
+struct span unpack_section(struct library *library, const struct elf_image *image,
+                           const struct elf_section *section)
 {
-    const struct elf_section *section = unpack_find_dwarf(image, ending);
-    if (!section)
+    const struct packing packing = unpack_inspect(image, section);
+    if (!packing.is_compressed)
+        return packing.bytes;
+    if (!library_reserve(library, section->name, packing.size))
         return (struct span){NULL, 0};
-    const bool is_gnu = starts_with(section->name, ".z"), wide = image->elf.header.wide;
-    const struct span bytes = section->bytes;
-    if (!is_gnu && !(section->flags & SHF_COMPRESSED))
-        return bytes;
-    const size_t header_size = is_gnu ? GNU_HEADER_SIZE : ELF_SIZE(wide, Chdr);
-    const uint64_t size = is_gnu ? __builtin_bswap64(span_uint(bytes, GNU_SIZE_OFFSET, 8))
-                                 : ELF_GET(bytes, wide, Chdr, ch_size);
-    if (!is_allowed(library, image, section, size))
-        return (struct span){NULL, 0};
-    library->native->unpacked_size += size;
-    uint8_t *plain = xmalloc(size + 1);
-    plain[size] = '\0'; /* elfutils 0.188 takes the end of .debug_str for a string. */
-    if (decompress(is_gnu ? ELFCOMPRESS_ZLIB : ELF_GET(bytes, wide, Chdr, ch_type),
-                   span_slice(bytes, header_size, bytes.size - header_size), plain, size))
-        return keep(library, plain, size);
-    free(plain);
+    uint8_t *plain = xmalloc(packing.size);
+    VEC_PUSH(&library->native->unpacked, plain);
+    if (unpack_into(&packing, plain))
+        return (struct span){plain, packing.size};
     library_note(library, "%s is damaged", section->name);
     return (struct span){NULL, 0};
 }
@@ -97,13 +89,27 @@ struct span unpack_embedded(struct library *library, const struct elf_image *ima
     bool more =
         archive_read_open_memory(archive, section->bytes.data, section->bytes.size) == ARCHIVE_OK &&
         archive_read_next_header(archive, &entry) == ARCHIVE_OK;
-    while (more && is_allowed(library, image, section, bytes.count + XZ_STEP)) {
+    while (more && library_reserve(library, section->name, (uint64_t)XZ_GROWTH * XZ_STEP)) {
         VEC_RESERVE(&bytes, bytes.count + XZ_STEP);
         const ssize_t size = archive_read_data(archive, bytes.items + bytes.count, XZ_STEP);
         more = size > 0;
         bytes.count += more ? (size_t)size : 0;
     }
     archive_read_free(archive);
-    library->native->unpacked_size += bytes.count;
-    return keep(library, bytes.items, bytes.count);
+    VEC_PUSH(&library->native->unpacked, bytes.items);
+    return (struct span){bytes.items, bytes.count};
+}
+
+uint64_t unpack_estimate_shipped(const struct elf_image *image)
+{
+    enum { SAMPLES = 64, SAMPLE_SIZE = 16 * KIB, SAMPLED = SAMPLES * SAMPLE_SIZE };
+    const size_t size = image->bytes.size;
+    if (size < SAMPLED)
+        return 0;
+    const size_t room = ZSTD_compressBound(SAMPLED);
+    AUTO_FREE uint8_t *samples = xmalloc(SAMPLED + room);
+    for (size_t i = 0; i < SAMPLES; i++)
+        memcpy(samples + i * SAMPLE_SIZE, image->bytes.data + i * (size / SAMPLES), SAMPLE_SIZE);
+    const size_t packed = ZSTD_compress(samples + SAMPLED, room, samples, SAMPLED, 1);
+    return ZSTD_isError(packed) ? 0 : size / SAMPLED * (uint64_t)packed;
 }

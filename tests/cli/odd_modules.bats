@@ -31,6 +31,16 @@ assert_noted() {
     assert_output --partial "$1"
 }
 
+# run_measured ARGUMENT...: leaves report.json, which took less than 5 s of CPU time and 1 GiB.
+run_measured() {
+    /usr/bin/time -q -o usage -f '%U %S %M' "$BUILD/corestack" --format json "$@" >report.json
+    grep -q libasan "$BUILD/corestack" || assert awk '{ exit !($1 + $2 < 5 && $3 < 1048576) }' usage
+}
+
+detail_of_odd() {
+    jq -r '.modules[] | select(.path | endswith("/odd")).detail' report.json
+}
+
 odd_name() {
     report '.threads[0].frames[2].function' core
 }
@@ -89,23 +99,33 @@ odd_name() {
     assert_equal "$(report '.threads[0].frames[1] | "\(.function) \(.line > 0)"' core)" "c_rest true"
 }
 
-@test "DWARF or MiniDebugInfo past a limit costs only lines or names" {
-    crash_odd -g
+@test "DWARF past a limit costs only that module's lines, and little time and memory" {
+    crash_odd -gdwarf-4
     cp odd whole
-    edit_module odd inflate .debug_info 1000
-    assert_noted ".debug_info is past the limit on unpacking"
-    cp whole odd
-    edit_module odd many_rows 33
-    assert_noted "past the limit on line tables"
-    cp whole odd
-    edit_module odd many_files 100000 100000
-    assert_noted "past the limit on line tables"
-    cp whole odd
-    edit_module odd many_units 10000
-    assert_noted "past the limit on units"
-    head -c 20M /dev/zero | xz -0 >zeros.xz
+    local edit edits=("inflate .debug_info 1000" "many_rows 24" "many_files 100000 10000" "slow_entries ranges")
+    [[ -z ${LONG:-} ]] || edits+=("many_units 10000" "slow_entries attributes")
+    for edit in "${edits[@]}"; do
+        cp whole odd
+        # shellcheck disable=SC2086 # An edit is several words.
+        edit_module odd $edit
+        run_measured --lines --explain core
+        assert_regex "$edit $(detail_of_odd)" "its DWARF is past the limit on (memory|time)"
+        assert_equal "$(jq -c '[.threads[0] | .end, (.frames[0, 1] | .function, .line > 0)]' report.json)" \
+            '["complete","pause",true,"c_rest",false]'
+    done
+}
+
+@test "MiniDebugInfo or a symbol table past the limit costs only names" {
+    crash_odd
+    mv odd whole
+    head -c 40M /dev/zero | xz -0 >zeros.xz
     objcopy --strip-all --add-section .gnu_debugdata=zeros.xz whole odd
-    WHOLE=complete assert_noted ".gnu_debugdata is past the limit on unpacking"
+    WHOLE=complete assert_noted ".gnu_debugdata is past the limit on memory"
+    cp whole odd
+    edit_module odd stretch_section .symtab 2000
+    run_measured --explain core
+    assert_regex "$(detail_of_odd)" "a symbol table is past the limit on memory"
+    assert_equal "$(jq -c '.threads[0] | [.end, .frames[0].function]' report.json)" '["complete","pause"]'
 }
 
 @test "MiniDebugInfo is unpacked once, however often it was packed" {
@@ -115,19 +135,6 @@ odd_name() {
     { xz </dev/null | xz | xz && head -c 16M /dev/zero | xz -0 | repeat 2000 | xz -0 | repeat 100; } >nested.xz
     objcopy --strip-all --add-section .gnu_debugdata=nested.xz whole odd
     assert_equal "$(chains core)" complete
-}
-
-@test "DWARF that would take libdw hours costs only lines" {
-    crash_odd -gdwarf-4
-    edit_module odd slow_entries attributes
-    assert_noted "past the limit on line tables"
-}
-
-@test "DWARF is given up when its time is over" {
-    [[ -n ${LONG:-} ]] || skip "it takes 10 seconds; set LONG=1"
-    crash_odd -gdwarf-4
-    edit_module odd slow_entries ranges
-    assert_noted "past the limit on time"
 }
 
 @test "a module is rebuilt from memory up to the limit, and past it there is a warning" {

@@ -13,14 +13,14 @@ NAME, KIND, FLAGS, ADDRESS, OFFSET, SIZE = range(6)
 SHF_COMPRESSED, PT_LOAD, PF_R = 0x800, 1, 4
 
 
-def replace(data: bytearray, name: str, contents: bytes, flags: int = 0) -> None:
+def replace(data: bytearray, name: str, contents: bytes, flags: int = 0, zeros: int = 0) -> None:
     (table,), (count, names) = struct.unpack_from("<Q", data, 40), struct.unpack_from("<2H", data, 60)
     headers = [list(SECTION.unpack_from(data, table + SECTION.size * i)) for i in range(count)]
     wanted = name.encode() + b"\0"
     index = next(i for i, h in enumerate(headers) if data.startswith(wanted, headers[names][OFFSET] + h[NAME]))
     data += bytes(-len(data) % 8)
     header = headers[index]
-    header[FLAGS], header[OFFSET], header[SIZE] = flags, len(data), len(contents)
+    header[FLAGS], header[OFFSET], header[SIZE] = flags, len(data), len(contents) + zeros
     SECTION.pack_into(data, table + SECTION.size * index, *header)
     data += contents
 
@@ -32,6 +32,12 @@ def inflate(data: bytearray, name: str, mebibytes: str) -> None:
     end = b"\3\0" + struct.pack(">2H", (count << 20) % 65521, 1)
     header = struct.pack("<3Q", 1, count << 20, 1)
     replace(data, name, header + first + other * (count - 1) + end, SHF_COMPRESSED)
+
+
+def stretch_section(data: bytearray, name: str, mebibytes: str) -> int:
+    """The section is that many zeros, in a hole at the file's end. Returns the size of the hole."""
+    replace(data, name, b"", zeros=int(mebibytes) << 20)
+    return int(mebibytes) << 20
 
 
 def put_lines(data: bytearray, paths: bytes, program: bytes) -> None:
@@ -85,12 +91,13 @@ def stretch(core: bytearray, program: str, mebibytes: str) -> None:
 
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
-    edits = [inflate, many_rows, many_files, many_units, slow_entries, drop_sections, stretch]
+    edits = [inflate, stretch_section, many_rows, many_files, many_units, slow_entries, drop_sections, stretch]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
-        {each.__name__: each for each in edits}[edit](data, *arguments)
+        hole = {each.__name__: each for each in edits}[edit](data, *arguments)
         file.seek(0)
         file.write(data)
+        file.truncate(len(data) + (hole or 0))
 
 
 if __name__ == "__main__":
