@@ -4,3 +4,4 @@ libinternal_a_SOURCES += lib/walk/pairing.c lib/walk/pairing.h
 libinternal_a_SOURCES += lib/walk/stack.c lib/walk/stack.h
 libinternal_a_SOURCES += lib/walk/walk.c lib/walk/walk.h
 check_PROGRAMS += tests/tools/stepper
+check_PROGRAMS += tests/unit/site_test tests/unit/stack_test
