@@ -1,7 +1,8 @@
 /* Writes all over its memory in a known order, so that a core shows whether it is one instant.
  *
  * Step n stores n in page n * STRIDE % PAGES, or for some n discards that page. The pages are of
- * four kinds, in one range of addresses. Usage: scribbler [slowly] MIB */
+ * four kinds, in one range of addresses. Usage: scribbler [slowly] MIB
+ * The range begins at $SCRIBBLE_AT, if that is set. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -35,7 +36,9 @@ int main(int argc, char **argv)
 {
     const size_t page = getpagesize(), size = strtoul(argv[argc - 1], NULL, 10) << 20;
     const size_t pages = size / page, eighth = size / 8;
-    char *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *base = (char *)strtoul(getenv("SCRIBBLE_AT") ?: "0", NULL, 0);
+    base = mmap(base, size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | (base ? MAP_FIXED : 0), -1, 0);
     map_over(base + 5 * eighth, eighth, MAP_SHARED | MAP_ANONYMOUS, -1);
     map_over(base + 6 * eighth, eighth, MAP_SHARED, memfd_create("scribbled", 0));
     map_over(base + 7 * eighth, eighth, MAP_PRIVATE, open(".", O_TMPFILE | O_RDWR, 0600));

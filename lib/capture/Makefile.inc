@@ -9,3 +9,5 @@ libinternal_a_SOURCES += lib/capture/patches.c lib/capture/patches.h
 libinternal_a_SOURCES += lib/capture/policy.c lib/capture/policy.h
 libinternal_a_SOURCES += lib/capture/survey.c lib/capture/survey.h
 libinternal_a_SOURCES += lib/capture/tracker.c lib/capture/tracker.h
+
+check_PROGRAMS += tests/tools/borrower

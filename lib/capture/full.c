@@ -105,12 +105,12 @@ static bool plan(struct full *full, struct error *error)
     return sink_extend(full->sink, full->layout.end) || sink_check(full->sink, error);
 }
 
-/* Returns how many bytes it had to read. */
+/* Returns how many tracked bytes it had to read. The others are read in every round. */
 static uint64_t copy_round(struct full *full)
 {
     struct pass pass = {.progress = full->options->progress};
     run_list runs = {0};
-    range_set keys = {0};
+    range_set keys = {0}, tracked = {0};
     tracker_select(&full->tracker, &full->target->mappings, &full->before.changing, &runs);
     tracker_protect(&full->tracker, &runs);
     copier_run(&full->copier, &runs, &pass);
@@ -118,8 +118,11 @@ static uint64_t copy_round(struct full *full)
     ranges_subtract(&keys, &pass.failed, &full->copied_before);
     ranges_normalize(&full->copied_before);
     ranges_unite(&pass.failed, &full->tracker.unreliable);
-    const uint64_t size = ranges_total(&keys);
+    VEC_EACH (range, &full->tracker.registered)
+        ranges_within(&keys, *range, &tracked);
+    const uint64_t size = ranges_total(&tracked);
     VEC_FREE(&runs);
+    VEC_FREE(&tracked);
     VEC_FREE(&keys);
     VEC_FREE(&pass.failed);
     return size;
@@ -129,8 +132,7 @@ static void start_tracking(struct full *full)
 {
     struct target *target = full->target;
     struct error why_not;
-    if (!tracker_start(&full->tracker, &target->mappings, full->options->max_pause_ms,
-                       &target->capture.pause_ns, &why_not))
+    if (!tracker_start(&full->tracker, target, full->options->max_pause_ms, &why_not))
         report_warn(&target->findings,
                     "writes were not tracked, so the pause was the usual one: %s", why_not.text);
 }

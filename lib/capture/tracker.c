@@ -4,6 +4,7 @@
 #include "proc/errand.h"
 #include "proc/text.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
@@ -47,55 +48,98 @@ static bool devices_may_write(const struct surveyor *surveyor, const mapping_lis
     return proc_text_number(status, "VmPin:", 10);
 }
 
-bool tracker_start(struct tracker *tracker, const mapping_list *mappings, uint32_t max_pause_ms,
-                   uint64_t *pause_ns, struct error *why_not)
+/* The part of the mapping that can be tracked, which is mostly empty. */
+static struct range heap_part(const struct policy *policy, const struct mapping *mapping)
+{
+    const struct range part = {MAX(mapping->start, policy->java_heap.start),
+                               MIN(mapping->end, policy->java_heap.end)};
+    const bool fit = part.start < part.end && mapping->writable &&
+                     !ranges_find(&policy->traits.huge, mapping->start) &&
+                     policy_treatment(policy, mapping) == TREAT_ANONYMOUS;
+    return fit ? part : (struct range){0};
+}
+
+static bool has_heap_to_track(const struct policy *policy, const mapping_list *mappings)
+{
+    VEC_EACH (mapping, mappings)
+        if (heap_part(policy, mapping).end)
+            return true;
+    return false;
+}
+
+/* True if all of the range is ours now. It fails if another userfaultfd has any of it. */
+static bool claim(int fd, struct range range)
+{
+    struct uffdio_register request = {.range = {range.start, range.end - range.start},
+                                      .mode = MODE_WRITE_PROTECT};
+    return ioctl(fd, UFFDIO_REGISTER, &request) == 0;
+}
+
+/* A page does not tell who protected it, so two captures must not track at once: the second could
+ * protect a part of the heap that was committed anew, and the first would take it for unchanged.
+ * The program's headers serve as the lock. They stay mapped, every capture finds the same ones
+ * whatever its namespaces, and the kernel unlocks them when we close or die. */
+static bool lock_out_others(int fd, const struct target *target)
+{
+    const struct mapping *headers = mappings_find(&target->mappings, target_auxv(target, AT_PHDR));
+    return headers && claim(fd, (struct range){headers->start, headers->end});
+}
+
+bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_pause_ms,
+                   struct error *why_not)
 {
     const struct surveyor *surveyor = tracker->surveyor;
     AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, USERFAULTFD_FLAGS);
     if (!surveyor->pagemap->can_scan || !enable(own))
         return error_set(why_not, "that needs Linux 6.7, and the right to call userfaultfd");
-    if (devices_may_write(surveyor, mappings))
+    if (devices_may_write(surveyor, &target->mappings))
         return error_set(why_not, "a device may write to its memory (pinned or mapped pages)");
     if (!descriptors_allow(surveyor->proc, why_not))
         return false;
-    const int fd =
-        errand_make_userfaultfd(surveyor->proc, mappings, max_pause_ms, pause_ns, why_not);
-    if (fd < 0)
+    if (!has_heap_to_track(&surveyor->policy, &target->mappings))
+        return error_set(why_not,
+                         "it has no Java heap, or one in shared memory (ZGC) or hugetlbfs");
+    tracker->fd = errand_make_userfaultfd(surveyor->proc, &target->mappings, max_pause_ms,
+                                          &target->capture.pause_ns, why_not);
+    if (tracker->fd < 0)
         return false;
-    if (!enable(fd)) {
-        close(fd);
-        return error_set(why_not, "its userfaultfd cannot protect pages");
-    }
-    tracker->fd = fd;
-    return true;
+    if (!enable(tracker->fd))
+        error_set(why_not, "its userfaultfd cannot protect pages");
+    else if (!lock_out_others(tracker->fd, target))
+        error_set(why_not, "another capture is tracking them");
+    else
+        return true;
+    tracker_stop(tracker);
+    return false;
 }
 
 void tracker_stop(struct tracker *tracker)
 {
     close_pointee(&tracker->fd);
     tracker->fd = -1;
-    VEC_FREE(&tracker->watched);
     VEC_FREE(&tracker->unchanged);
     VEC_FREE(&tracker->registered);
     VEC_FREE(&tracker->unreliable);
 }
 
+/* Committing makes a new mapping, which is nobody's. Each is claimed after its pages were looked
+ * at, so that protection by a tool that ignores our lock is not taken for ours. */
 static void find_unchanged(struct tracker *tracker, const mapping_list *mappings)
 {
     const struct surveyor *surveyor = tracker->surveyor;
-    const struct mapping_traits *traits = &surveyor->policy.traits;
-    range_set ours = {0}, protected = {0};
-    tracker->watched.count = tracker->unchanged.count = 0;
-    VEC_EACH (mapping, mappings)
-        if (mapping->writable && !ranges_find(&traits->huge, mapping->start) &&
-            policy_treatment(&surveyor->policy, mapping) == TREAT_ANONYMOUS)
-            VEC_PUSH(&tracker->watched, (struct range){mapping->start, mapping->end});
-    VEC_EACH (range, &tracker->watched)
-        ranges_within(&tracker->registered, *range, &ours);
-    VEC_EACH (range, &ours)
-        pagemap_find_protected(surveyor->pagemap, *range, &protected);
-    ranges_subtract(&protected, &tracker->unreliable, &tracker->unchanged);
-    VEC_FREE(&ours);
+    range_set protected = {0};
+    tracker->registered.count = tracker->unchanged.count = 0;
+    VEC_EACH (mapping, mappings) {
+        const struct range part = heap_part(&surveyor->policy, mapping);
+        if (!part.end)
+            continue;
+        protected.count = 0;
+        pagemap_find_protected(surveyor->pagemap, part, &protected);
+        if (!claim(tracker->fd, part))
+            continue;
+        ranges_add(&tracker->registered, part.start, part.end);
+        ranges_subtract(&protected, &tracker->unreliable, &tracker->unchanged);
+    }
     VEC_FREE(&protected);
 }
 
@@ -115,36 +159,19 @@ void tracker_select(struct tracker *tracker, const mapping_list *mappings, const
     VEC_FREE(&rest);
 }
 
-static void register_mappings(struct tracker *tracker)
-{
-    range_set unchanged = {0};
-    tracker->registered.count = 0;
-    VEC_EACH (range, &tracker->watched) {
-        struct uffdio_register request = {.range = {range->start, range->end - range->start},
-                                          .mode = MODE_WRITE_PROTECT};
-        unchanged.count = 0;
-        ranges_within(&tracker->unchanged, *range, &unchanged);
-        /* With an unchanged page, it is ours already. */
-        if (unchanged.count || ioctl(tracker->fd, UFFDIO_REGISTER, &request) == 0)
-            ranges_add(&tracker->registered, range->start, range->end);
-    }
-    VEC_FREE(&unchanged);
-}
-
 void tracker_protect(struct tracker *tracker, const run_list *runs)
 {
     if (tracker->fd < 0)
         return;
-    register_mappings(tracker);
-    range_set copied = {0};
+    range_set copied = {0}, ours = {0};
     runs_keys(runs, &copied);
+    VEC_EACH (range, &tracker->registered)
+        ranges_within(&copied, *range, &ours);
+    VEC_EACH (range, &ours)
+        pagemap_protect(tracker->surveyor->pagemap, *range);
     ranges_unite(&tracker->unchanged, &copied);
     tracker->unreliable.count = 0;
     ranges_subtract(&tracker->registered, &copied, &tracker->unreliable);
     VEC_FREE(&copied);
-    VEC_EACH (run, runs) {
-        const struct range range = {run->key, run->key + run->size};
-        if (ranges_cover(&tracker->registered, range))
-            pagemap_protect(tracker->surveyor->pagemap, range);
-    }
+    VEC_FREE(&ours);
 }

@@ -11,7 +11,7 @@ setup_file() {
     local programs
     mkdir -p "$RESULTS/in"
     cd "$RESULTS/in" || return
-    cp "$BUILD"/{snapcore,corestack} "$(native_build shapes shapes.c)" \
+    cp "$BUILD"/{snapcore,corestack,tests/tools/borrower} "$(native_build shapes shapes.c)" \
         "$(native_build scribbler scribbler.c)" .
     cp "$(command -v setpriv)" setpriv-real # BusyBox has a lesser one.
     programs=(./*)
@@ -65,11 +65,12 @@ assert_same_twice() {
     assert_line "oom_kill 0"
 }
 
-@test "writes are tracked from Linux 6.7 on" {
+@test "tracking needs Linux 6.7, where a thread can be borrowed for it" {
     results tracked
     assert_line "status 0"
     if sort -VC <(echo 6.7; cat "$RESULTS/release"); then
-        refute_output --partial warning
+        assert_output --partial "it has no Java heap"
+        assert_line "borrower 0"
     else
         assert_output --partial "needs Linux 6.7"
     fi
@@ -77,7 +78,7 @@ assert_same_twice() {
 
 @test "a frozen cgroup is captured, stays frozen, and thaws as it was" {
     results frozen
-    assert_line --regexp 'not tracked.*(it is frozen|Linux 6.7)'
+    assert_line --regexp 'it is frozen|none of its threads'
     assert_line --regexp 'main;.*interruptible'
     assert_line "frozen 1"
     assert_same_twice descriptors

@@ -73,7 +73,7 @@ def check_instant(core: Core, base: int, pages: int, counter: int) -> str:
     # The step after the last may have been made but not yet counted.
     errors = sum(map(wrong, range(last - pages + 2, last + 1)))
     errors += wrong(last + 1) and wrong(last + 1 - pages)
-    registers = {word for (word,) in struct.iter_unpack("<Q", next(core.statuses()))}
+    registers = {word for status in core.statuses() for (word,) in struct.iter_unpack("<Q", status)}
     if not registers & {last, last + 1}:
         return "the registers are from another time"
     return f"{errors} pages are from another time" if errors else "one instant"
