@@ -23,11 +23,30 @@ COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
 PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 libdeflate])
 # Our warnings are not meant for the headers of other projects.
 AC_SUBST([LIBRARY_CPPFLAGS], [`echo " $COMMON_CFLAGS $LIBDW_CFLAGS" | sed 's/ -I/ -isystem /g'`])
-PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([`make check' needs the Check library])])
+# Only the unit tests need Check. It is looked up as they are linked, so it can be installed later.
+AC_SUBST([CHECK_LIBS], ['`$(PKG_CONFIG) --libs check`'])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],
   [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 AC_CHECK_LIB([unistring], [u8_check], [COMMON_LIBS="$COMMON_LIBS -lunistring"],
   [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
+
+# pkg-config names the libraries behind ours without checking that their archives are installed.
+AS_IF([test "$enable_static_tools" = yes], [
+  saved_LIBS=$LIBS missing=
+  LIBS=-static
+  AC_LINK_IFELSE([AC_LANG_PROGRAM()], [],
+    [AC_MSG_ERROR([--enable-static-tools needs the static C library, libc.a (Debian: libc6-dev)])])
+  folders=`printf '%s\n' $COMMON_LIBS $LIBDW_LIBS | grep '^-L' | tr '\n' ' '`
+  for name in `printf '%s\n' $COMMON_LIBS $LIBDW_LIBS -liberty | sed -n 's/^-l//p' | sort -u`; do
+    LIBS="-static $folders -l$name"
+    AC_MSG_CHECKING([for lib$name.a])
+    AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
+      [AC_MSG_RESULT([no]); missing="$missing lib$name.a"])
+  done
+  LIBS=$saved_LIBS
+  AS_IF([test -n "$missing"], [AC_MSG_ERROR(
+    [--enable-static-tools needs static libraries that are missing:$missing (doc/installing.md names their packages)])])
+])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
