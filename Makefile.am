@@ -8,6 +8,9 @@ AM_CFLAGS += -Werror
 endif
 if STATIC_TOOLS
 AM_LDFLAGS += -static
+# See src/out_of_memory.c.
+AM_CPPFLAGS += -DSTATIC_TOOLS
+WRAP_MALLOC = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 endif
 ARFLAGS = cr
 
@@ -17,7 +20,7 @@ CLEANFILES =
 check_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md LICENSE README.md corpus debian doc \
 	src/completion.bash tests/all tests/bench tests/cli tests/debian-root tests/emulated \
-	tests/fuzz tests/lib tests/lint tests/run tests/setup tests/ship
+	tests/expected-skips tests/fuzz tests/lib tests/lint tests/run tests/setup tests/ship
 
 # In dependency order: a folder includes only those before it.
 include lib/base/Makefile.inc
@@ -42,10 +45,13 @@ INTERNAL_LIBS = libinternal.a $(COMMON_LIBS) -liberty
 LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS) $(CHECK_LIBS)
 
 bin_PROGRAMS = snapcore corestack
+CLI_FILES = src/cli.c src/cli.h src/out_of_memory.c
 # snapcore runs the JVM decoder too, but links without libdw.
-snapcore_SOURCES = src/snapcore.c src/cli.c src/cli.h
+snapcore_SOURCES = src/snapcore.c $(CLI_FILES)
+snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
-corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h src/cli.c src/cli.h
+corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h $(CLI_FILES)
+corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 man_MANS = doc/corestack.1 doc/snapcore.1
@@ -68,9 +74,10 @@ check-programs: $(bin_PROGRAMS) $(check_PROGRAMS)
 check-unit: check-programs
 	$(RUN_TESTS) tests/unit/*_test
 
-# `make check CLI_TESTS="resting input"` runs only those files of tests/cli.
+# These files of tests/cli read only what is stored, so they need no root, JDK or network.
+CLI_TESTS = aarch64 captures layers
 check-local: check-programs
-	$(RUN_TESTS) $(CLI_TESTS:%="$(abs_srcdir)/tests/cli/%.bats")
+	$(RUN_TESTS) tests/unit/*_test $(CLI_TESTS:%="$(abs_srcdir)/tests/cli/%.bats")
 
 bench: all
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/report.py

@@ -13,6 +13,10 @@ void cli_refuse(const struct argp_state *state, const char *subject, const char 
                 const char *given);
 int32_t cli_positive(const struct argp_state *state, const char *subject, const char *given);
 
+/* From now on, an allocation that fails anywhere in the program ends it with `failure_status`, and
+ * a message that ends with `remedy`. */
+void cli_handle_lack_of_memory(int failure_status, const char *remedy);
+
 /* Turns the signals that files can cause into messages. A closed pipe or a full quota becomes an
  * error of the write; a mapped file that shrinks ends the program with `failure_status`. */
 void cli_handle_file_signals(int failure_status);

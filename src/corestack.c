@@ -150,6 +150,8 @@ static void report_inputs(struct run *run)
 int main(int argc, char **argv)
 {
     struct run run = {0};
+    cli_handle_lack_of_memory(EXIT_NO_REPORT,
+                              "raise the limit (ulimit -v), or run it on a machine with more");
     options_parse(&run.options, argc, argv);
     cli_handle_file_signals(EXIT_NO_REPORT);
     run.renderer = render_open(stdout, &run.options.render);

@@ -148,6 +148,9 @@ static void prepare_process(void)
         if (fcntl(fd, F_GETFD) < 0)
             open("/", O_PATH);
     cli_handle_file_signals(EXIT_FAILURE);
+    cli_handle_lack_of_memory(
+        EXIT_FAILURE,
+        "the process was not harmed; raise the limit (ulimit -v), or free some memory");
     struct rlimit files; /* One for each file that the target maps. */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

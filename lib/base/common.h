@@ -24,6 +24,10 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* A request for this much is more likely a damaged size in some file than a real need. If the
+ * caller can do without, its failure does not mean that memory has run out. */
+#define IMPLAUSIBLE_SIZE GIB
+
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* libiberty's own two misjudge the length of %zu and %m. */
