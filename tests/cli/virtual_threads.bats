@@ -57,16 +57,20 @@ check() {
     holds 'any(.warnings[]; contains("jdk.trackAllThreads=true"))'
 }
 
-@test "threads that mount without rest have whole stacks, or say that they do not" {
+@test "threads that mount without rest are all listed, and whole unless they are being frozen or thawed" {
     local jdk named='def named($name): [.frames[] | select(.function // "" | endswith($name))] | length;'
     for jdk in 21 25; do
         use_jdk $jdk
         start_java -Djdk.virtualThreadScheduler.parallelism=4 Mounting
         sample "${SAMPLES:-20}"
         stop_started
-        holds "$named"'[.[].threads[] | select(.java.virtual)] | (map(select(.end == "complete")) |
-            all(named(".churn") == 1 and named(".enter") == 1 and named(".yield0") <= 1)) as $whole |
-            $whole and (map(select(.end != "complete")) | length) * 8 <= length'
+        # Only a collection may hide some, and then the report says so.
+        holds 'map(select(any(.warnings[]; test("virtual threads")) | not)) | length > 0 and
+            all([.threads[] | select(.java.virtual).name] | unique | length == 32)'
+        holds "$named"'all(.[].threads[] | select(.java.virtual);
+            if .end == "complete" then named(".churn") == 1 and named(".enter") == 1 and named(".yield0") <= 1
+            else .java.carrier and .end_reason == "its frames were being frozen or thawed" end)'
+        holds 'all(.[].threads[] | select(.java.virtual | not); .end == "complete")'
         holds "$named"'all(.[].threads[] | select(.java.virtual | not); named(".step") == 0)'
     done
 }

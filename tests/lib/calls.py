@@ -180,7 +180,7 @@ def main():
     print(", ".join(f"{count[key]} {key}" for key in
                     ("stacks", "resting", "lost", "calls checked", "impossible")))
     return (count["stacks"] < options.min_samples or not count["calls checked"]
-            or count["lost"] > max(1, count["stacks"] // 1000) or count["impossible"] > 0)
+            or count["lost"] > 0 or count["impossible"] > 0)
 
 
 if __name__ == "__main__":
