@@ -1,7 +1,8 @@
 /* Rests below one function, c_odd, whose unwind data or name the build decides. x86-64 only.
  *
  * -DCFI='"directives"' adds to its unwind data, -DSTART='"simple"' drops the usual beginning of
- * that, and -DNAME='"name"' renames it. With an argument, the program waits in clone instead. */
+ * that, and -DNAME='"name"' renames it. -DUNSIZED gives its symbol no size. With an argument,
+ * the program waits in clone instead. */
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +17,11 @@
 #endif
 #ifndef NAME
 #define NAME "c_odd"
+#endif
+#ifdef UNSIZED
+#define SIZE "0"
+#else
+#define SIZE ". - " NAME
 #endif
 
 static inline __attribute__((always_inline)) void wait_for_a_signal(void)
@@ -35,7 +41,7 @@ int c_rest(void *unused)
 void c_odd(void) __asm__(NAME);
 __asm__(".pushsection .text; .type " NAME ", @function;" NAME ": .cfi_startproc " START ";"
         "sub $8, %rsp; .cfi_def_cfa %rsp, 16;" CFI "; xor %edi, %edi; call c_rest; add $8, %rsp;"
-        "ret; .cfi_endproc; .size " NAME ", . - " NAME "; .popsection");
+        "ret; .cfi_endproc; .size " NAME ", " SIZE "; .popsection");
 
 /* The parent stays in clone, with a zero where a frame pointer would be, until the child ends. */
 int c_clone(int (*)(void *), void *, int, void *);

@@ -51,8 +51,9 @@ static bool unsized_reaches(struct library *library, const struct symbol *symbol
         return true;
     if (library_code_section(library, symbol->start) != library_code_section(library, address))
         return false;
-    if (cfi_rule_at(library, address)->found)
-        return !cfi_starts_between(library, symbol->start, address);
+    const struct cfi_rule *rule = cfi_rule_at(library, address);
+    if (rule->found)
+        return rule->function_start <= symbol->start;
     /* The address is an instruction's first byte, or a call's last. */
     const struct range code = {symbol->start, library->module->end};
     return prologue_reaches(library->native->target, code, address) ||
@@ -70,6 +71,16 @@ bool symbols_find(struct library *library, uint64_t address, struct symbol *out)
         if (out->size || out->start == address ||
             (source < SYMBOLS_EMBEDDED && unsized_reaches(library, out, address)))
             return true;
+    }
+    /* In any table and at any distance, a symbol at the start of an FDE has the FDE's extent. */
+    const struct cfi_rule *rule = cfi_rule_at(library, address);
+    const uint64_t start = rule->function_start - bias;
+    for (enum symbol_source source = 0; rule->found && source < SYMBOL_SOURCE_COUNT; source++) {
+        if (symbol_table_find(table_of(library, source), library, start, out) &&
+            out->start == start && !out->size) {
+            out->start += bias;
+            return true;
+        }
     }
     return false;
 }

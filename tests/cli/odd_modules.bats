@@ -66,6 +66,16 @@ odd_name() {
     assert_output --regexp '^lost c_rest c_odd( main)?$'
 }
 
+@test "a function without a size has the extent of its FDE" {
+    local flags
+    for flags in "" -static '-DCFI=".fill(5000),1,0x90"' '-DCFI=".cfi_sections .debug_frame"'; do
+        crash_odd -DUNSIZED -fno-asynchronous-unwind-tables ${flags:+"$flags"}
+        assert_equal "$flags $(odd_name)" "$flags c_odd"
+    done
+    crash_odd -DUNSIZED '-DCFI=".globl c_odd"' -rdynamic -s
+    assert_equal "$(odd_name)" c_odd
+}
+
 @test "a name that would take the demangler for ever stays mangled" {
     local name=_Z1fDpFv1AIiiE i digits=0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ
     for ((i = 0; i < 35; i++)); do

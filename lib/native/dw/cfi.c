@@ -317,13 +317,3 @@ bool cfi_step(struct library *library, uint64_t address, const struct registers 
     native->cfi->call = NULL;
     return call.stepped && registers_has(caller, native->target->arch->sp);
 }
-
-bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high)
-{
-    const struct elf_image *image = library_best_image(library);
-    const struct frame_index index = image ? frame_index_of(&image->elf) : (struct frame_index){0};
-    const uint64_t bias = library->module->bias;
-    struct frame_index_entry entry;
-    return !index.count ||
-           (frame_index_find(&index, high - bias, &entry) && entry.start + bias > low);
-}

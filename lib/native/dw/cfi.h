@@ -25,6 +25,3 @@ const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address);
 /* Applies a rule that was found. False if a register or a stack word that it needs is missing. */
 bool cfi_step(struct library *library, uint64_t address, const struct registers *frame,
               struct registers *caller);
-
-/* Whether .eh_frame begins a function above `low` and at or below `high`; true if unknown. */
-bool cfi_starts_between(struct library *library, uint64_t low, uint64_t high);
