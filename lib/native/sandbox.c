@@ -76,12 +76,17 @@ static uint64_t excess(uint64_t amount, uint64_t over)
     return amount > over ? amount - over : 0;
 }
 
-static void lower_limit(int resource, uint64_t value)
+static void set_limit(int resource, uint64_t value)
 {
     struct rlimit limit;
     getrlimit(resource, &limit);
     limit.rlim_cur = MIN(value, limit.rlim_max);
     setrlimit(resource, &limit);
+}
+
+void sandbox_allow_files(bool allowed)
+{
+    set_limit(RLIMIT_NOFILE, allowed ? RLIM_INFINITY : 0);
 }
 
 void sandbox_give_up(void)
@@ -108,12 +113,12 @@ static _Noreturn void serve(int socket, sandbox_work *work, void *context)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    lower_limit(RLIMIT_NOFILE, 0);
+    sandbox_allow_files(false);
     byte_buffer question = {0}, answer = {0};
     for (struct allowance left; receive_message(socket, &left, &question); answer.count = 0) {
 #ifndef __SANITIZE_ADDRESS__ /* Its allocator reports a refusal as a bug. */
         if (inherited)
-            lower_limit(RLIMIT_AS, inherited + left.bytes);
+            set_limit(RLIMIT_AS, inherited + left.bytes);
 #endif
         const struct timeval time = {(time_t)(left.microseconds / MICROSECONDS),
                                      (suseconds_t)(left.microseconds % MICROSECONDS) | 1};

@@ -1,7 +1,8 @@
 /* A child process that answers questions within a limit on memory and CPU time.
  *
  * It is for library code that cannot be bounded or stopped from within. The child sees our memory
- * as it was when the sandbox opened, and can open no file. Whatever ends it costs only its answers.
+ * as it was when the sandbox opened, and opens no file unasked. Whatever ends it costs only its
+ * answers.
  */
 #pragma once
 
@@ -35,5 +36,7 @@ struct span sandbox_ask(struct sandbox *sandbox, struct span question);
 /* Why the child has ended, if it has. */
 enum sandbox_state sandbox_state(const struct sandbox *sandbox);
 
+/* For the work: lets it open files, or no longer. */
+void sandbox_allow_files(bool allowed);
 /* For the work: ends the child, as SANDBOX_FAULTED. */
 _Noreturn void sandbox_give_up(void);

@@ -106,7 +106,20 @@ odd_name() {
     crash_odd -g -gsplit-dwarf
     rm ./*.dwo
     mkfifo odd-odd_module.dwo odd.dwp
-    assert_equal "$(report '.threads[0].frames[1] | "\(.function) \(.line > 0)"' core)" "c_rest true"
+    assert_noted "no lines without the .dwo files"
+    # The line table alone would give c_rest the line of the call that is inlined in it.
+    assert_equal "$(report '.threads[0].frames[1] | "\(.function) \(.line > 0)"' core)" "c_rest false"
+}
+
+@test "split DWARF gives the same lines and inlined calls as whole DWARF" {
+    local places='[.threads[0].frames[] | "\(.function):\(.line)"] | join(" ")' whole version
+    crash_odd -g
+    whole=$(report "$places" core)
+    assert_regex "$whole" 'wait_for_a_signal:[0-9]+ c_rest:[0-9]+'
+    for version in 4 5; do
+        crash_odd "-gdwarf-$version" -gsplit-dwarf
+        assert_equal "$(report "$places" core)" "$whole"
+    done
 }
 
 @test "DWARF past a limit costs only that module's lines, and little time and memory" {

@@ -5,6 +5,7 @@
  * linker discarded for code at address 0, and walks a whole unit for each address. */
 #include "native/dw/lines.h"
 
+#include "input/file.h"
 #include "native/debug_file.h"
 #include "native/dw/elf_view.h"
 #include "native/unpack.h"
@@ -16,6 +17,7 @@ enum {
     MAX_SCOPE_DEPTH = 256,
     MAX_NESTING = 64,
     DISCARDED_BELOW = 2, /* Linkers move discarded code to 0, or to 1. */
+    LACKS_DWO = 1,       /* The size of the answer that says so. */
     /* What a file earns for each byte that it takes when compressed. */
     BYTES_EARNED = 32,
     BYTES_PER_MICROSECOND = 4,
@@ -34,6 +36,8 @@ struct unit {
     Dwarf_Die die;
     uint64_t discarded_end; /* Below it, the unit's line table mixes dead and live code. */
     bool is_indexed;
+    Dwarf_Die
+        tree; /* Holds its functions: the same, or its split unit. Zeroed if that is missing. */
     piece_list functions;
 };
 
@@ -174,18 +178,39 @@ static bool find_inner_scope(Dwarf_Die *parent, uint64_t address, Dwarf_Die *out
     return false;
 }
 
+/* With -gsplit-dwarf, functions are in a .dwo file. libdw opens it, and checks the unit's id. */
+static Dwarf_Die find_tree(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute)
+                                            ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
+    if (!name)
+        return *unit;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    AUTO_FREE char *path = xasprintf("%s/%s", name[0] == '/' || !folder ? "" : folder, name);
+    Dwarf_Die split = {0};
+    struct stat status;
+    sandbox_allow_files(true);
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
+    if (fd >= 0)
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    sandbox_allow_files(false);
+    return split;
+}
+
 /* The function that holds the address, and the blocks and inlined calls in it, from the outside in.
  * Returns their number. */
-static size_t find_scopes(const struct reader *reader, struct unit *unit, uint64_t address,
-                          Dwarf_Die scopes[MAX_SCOPE_DEPTH])
+static size_t find_scopes(struct unit *unit, uint64_t address, Dwarf_Die scopes[MAX_SCOPE_DEPTH])
 {
     if (!unit->is_indexed) {
         unit->is_indexed = true;
-        add_functions(unit, &unit->die, 0);
+        unit->tree = find_tree(&unit->die);
+        if (unit->tree.cu)
+            add_functions(unit, &unit->tree, 0);
         VEC_SORT(&unit->functions, compare_pieces);
     }
     const struct piece *piece = find_piece(&unit->functions, address);
-    size_t count = piece && dwarf_offdie(reader->dwarf, piece->owner, scopes);
+    size_t count = piece && dwarf_offdie(dwarf_cu_getdwarf(unit->tree.cu), piece->owner, scopes);
     while (count && count < MAX_SCOPE_DEPTH &&
            find_inner_scope(&scopes[count - 1], address, &scopes[count]))
         count++;
@@ -231,8 +256,11 @@ static void answer_address(void *context, struct span question, byte_buffer *ans
         return;
     struct unit *unit = &reader->units.items[piece->owner];
     Dwarf_Die scopes[MAX_SCOPE_DEPTH];
-    const size_t count = find_scopes(reader, unit, address, scopes);
-    if (address < unit->discarded_end)
+    const size_t count = find_scopes(unit, address, scopes);
+    /* Without all of the inlined calls, a function would get a line that is another's. */
+    if (!unit->tree.cu)
+        put_uint(answer, 0, LACKS_DWO);
+    if (!unit->tree.cu || count == MAX_SCOPE_DEPTH || address < unit->discarded_end)
         return;
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
@@ -325,6 +353,8 @@ void lines_expand(struct library *library, uint64_t address, bool search,
     const struct span question = {(const uint8_t *)&in_file, sizeof in_file};
     struct cursor answer =
         cursor_at(sandbox ? ask(library, sandbox, question) : (struct span){0}, 0);
+    if (answer.span.size == LACKS_DWO)
+        library_note(library, "no lines without the .dwo files, where the compiler wrote them");
     while (cursor_remaining(&answer)) {
         const uint64_t start = cursor_uint(&answer, sizeof start),
                        line = cursor_uint(&answer, sizeof line);
