@@ -2,6 +2,7 @@
 #include "hotspot/objects.h"
 
 #include "hotspot/java_text.h"
+#include "target/vouch.h"
 
 enum { ELLIPSIS = 0x2026 };
 
@@ -32,7 +33,8 @@ const char *java_string_text(struct heap *heap, uint64_t object)
 
     uint16_t units[MAX_JAVA_TEXT + 1];
     size_t count = MIN(array.length, MAX_JAVA_TEXT);
-    if (!memory_read(heap->vm->memory, array.data, units, count * array.element_size))
+    const size_t size = count * array.element_size;
+    if (!memory_read(heap->vm->memory, array.data, units, size))
         return NULL;
     if (array.element_size == 1)
         for (size_t i = count; i-- > 0;)
@@ -40,5 +42,7 @@ const char *java_string_text(struct heap *heap, uint64_t object)
     if (count < array.length)
         units[count++] = ELLIPSIS;
     vm_spend(heap->vm, 3 * count);
-    return text_from_utf16(&heap->vm->report->arena, units, count);
+    const char *text = text_from_utf16(&heap->vm->report->arena, units, count);
+    vouch_for_name(heap->vm->target, array.data, size, text);
+    return text;
 }

@@ -1,6 +1,8 @@
 /* From references to objects, in every layout and under every collector. */
 #include "hotspot/objects.h"
 
+#include "target/vouch.h"
+
 enum { NARROW_SIZE = 4 };
 
 static struct compression read_compression(struct vm *vm, bool enabled, enum vm_item base,
@@ -30,6 +32,9 @@ static uint64_t widen(const struct compression *compression, uint64_t narrow)
 
 uint64_t oop_mark(const struct heap *heap, uint64_t object)
 {
+    const struct recent_object *recent = &heap->recent[object / 8 % ARRAY_SIZE(heap->recent)];
+    if (recent->object == object && recent->klass)
+        vouch_for_bytes(heap->vm->target, object, heap->vm->word);
     return object ? memory_word_or_zero(heap->vm->memory, object) : 0;
 }
 
@@ -59,14 +64,16 @@ uint64_t oop_identity(struct heap *heap, uint64_t object)
 static struct klass *read_klass_pointer(struct heap *heap, uint64_t object)
 {
     const struct vm *vm = heap->vm;
-    if (heap->header_klass_shift) {
-        const uint64_t mark = oop_mark(heap, oop_identity(heap, object));
-        return klass_at(heap, widen(&heap->klasses, mark >> heap->header_klass_shift));
-    }
-    if (!heap->klasses.enabled)
-        return klass_at(heap, memory_word_or_zero(vm->memory, object + vm->word));
-    const uint64_t narrow = memory_uint_or_zero(vm->memory, object + vm->word, NARROW_SIZE);
-    return klass_at(heap, widen(&heap->klasses, narrow));
+    const bool in_mark = heap->header_klass_shift;
+    const uint64_t place = in_mark ? oop_identity(heap, object) : object + vm->word;
+    const size_t width = heap->klasses.enabled && !in_mark ? NARROW_SIZE : vm->word;
+    const uint64_t value =
+        memory_uint_or_zero(vm->memory, place, width) >> heap->header_klass_shift;
+    struct klass *klass =
+        klass_at(heap, in_mark || heap->klasses.enabled ? widen(&heap->klasses, value) : value);
+    if (klass)
+        vouch_for_bytes(vm->target, place, width);
+    return klass;
 }
 
 struct klass *oop_klass(struct heap *heap, uint64_t object)
@@ -111,6 +118,8 @@ bool oop_load(struct heap *heap, uint64_t slot, uint64_t *object)
         return false;
     const uint64_t address = decode(heap, value, heap->oops.enabled);
     *object = readable_copy(heap, address);
+    if (*object)
+        vouch_for_bytes(heap->vm->target, slot, oop_size(heap));
     return *object || !address;
 }
 
@@ -121,10 +130,14 @@ bool oop_is_handle(const struct heap *heap, enum vm_item item)
 
 uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bool is_handle)
 {
-    uint64_t value = vm_get(heap->vm, item, base);
-    if (value && is_handle)
-        value = memory_word_or_zero(heap->vm->memory, value);
-    return readable_copy(heap, decode(heap, value, false));
+    const uint64_t field = vm_get(heap->vm, item, base);
+    const uint64_t value =
+        field && is_handle ? memory_word_or_zero(heap->vm->memory, field) : field;
+    const uint64_t object = readable_copy(heap, decode(heap, value, false));
+    if (object)
+        vouch_for_bytes(heap->vm->target, is_handle ? field : vm_at(heap->vm, item, base),
+                        heap->vm->word);
+    return object;
 }
 
 static uint64_t colour_at(struct heap *heap, const struct oop_home *home)
@@ -151,9 +164,13 @@ static uint64_t from_uncoloured(struct heap *heap, const struct oop_home *home, 
 uint64_t oop_from_frame(struct heap *heap, const struct oop_home *home, uint64_t value, bool narrow,
                         bool locked)
 {
-    if (value && heap->collector == COLLECTOR_Z && !zgc_is_coloured(&heap->zgc, value))
-        return from_uncoloured(heap, home, value, locked);
-    return readable_copy(heap, decode(heap, value, narrow));
+    const uint64_t object =
+        value && heap->collector == COLLECTOR_Z && !zgc_is_coloured(&heap->zgc, value)
+            ? from_uncoloured(heap, home, value, locked)
+            : readable_copy(heap, decode(heap, value, narrow));
+    if (object)
+        vouch_for_value(heap->vm->target, narrow ? (uint32_t)value : value);
+    return object;
 }
 
 bool oop_array(struct heap *heap, uint64_t object, struct java_array *out)

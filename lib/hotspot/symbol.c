@@ -1,12 +1,22 @@
 #include "hotspot/symbol.h"
 
 #include "hotspot/java_text.h"
+#include "target/vouch.h"
 
 static size_t symbol_length(struct vm *vm, uint64_t symbol)
 {
     if (vm_has(vm, SYMBOL_LENGTH_AND_COUNT))
         return (uint16_t)(vm_get(vm, SYMBOL_LENGTH_AND_COUNT, symbol) >> 16);
     return (uint16_t)vm_get(vm, SYMBOL_LENGTH, symbol);
+}
+
+static bool read_body(struct vm *vm, uint64_t symbol, char *out, size_t length)
+{
+    const uint64_t body = vm_at(vm, SYMBOL_BODY, symbol);
+    if (!memory_read(vm->memory, body, out, length))
+        return false;
+    vouch_for_bytes(vm->target, body, length);
+    return true;
 }
 
 /* Replaces the last character, which may be a part of one. Returns the new length. */
@@ -23,7 +33,7 @@ char *symbol_text(struct vm *vm, uint64_t symbol)
     char text[MAX_JAVA_TEXT + sizeof "…"];
     const size_t whole = symbol_length(vm, symbol);
     size_t length = MIN(whole, MAX_JAVA_TEXT);
-    if (!length || !memory_read(vm->memory, vm_at(vm, SYMBOL_BODY, symbol), text, length))
+    if (!length || !read_body(vm, symbol, text, length))
         return NULL;
     if (length < whole)
         length = end_with_ellipsis(text, length);
@@ -39,8 +49,7 @@ bool symbol_equals(struct vm *vm, uint64_t symbol, const char *ascii)
     char text[256];
     const size_t length = strlen(ascii);
     return length <= sizeof text && symbol_length(vm, symbol) == length &&
-           memory_read(vm->memory, vm_at(vm, SYMBOL_BODY, symbol), text, length) &&
-           memcmp(text, ascii, length) == 0;
+           read_body(vm, symbol, text, length) && memcmp(text, ascii, length) == 0;
 }
 
 uint64_t symbol_in_pool(struct vm *vm, uint64_t pool, uint64_t index)

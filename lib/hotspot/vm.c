@@ -1,5 +1,7 @@
 #include "hotspot/vm.h"
 
+#include "target/vouch.h"
+
 enum { MAX_EFFORT = 1 << 29, READ_EFFORT = 2, MAX_THREAD_SIZE = 16 * 1024 };
 
 enum item_kind { ITEM_FIELD, ITEM_SIZE, ITEM_CONSTANT, ITEM_FLAG };
@@ -108,6 +110,9 @@ bool vm_read(struct vm *vm, enum vm_item item, uint64_t base, uint64_t *out)
     *out = 0;
     if (!address || !memory_uint(vm->memory, address, field->width, out))
         return false;
+    /* Of a wider value that is no address, `base` may have been a wrong guess. */
+    if (*out <= UINT32_MAX)
+        vouch_for_bytes(vm->target, address, field->width);
     if (field->is_signed)
         *out = (uint64_t)sign_extend(*out, field->width);
     return true;
@@ -152,6 +157,8 @@ uint8_t vm_stream_byte(struct vm_stream *stream)
     uint8_t byte = 0;
     if (stream->failed || !memory_read(stream->vm->memory, stream->position++, &byte, 1))
         stream->failed = true;
+    else
+        vouch_for_bytes(stream->vm->target, stream->position - 1, 1);
     return byte;
 }
 

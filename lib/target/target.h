@@ -18,6 +18,7 @@ struct target {
     const struct arch *arch;
     /* What was dumped; where that has nothing, the read-only parts of verified module files. */
     struct memory memory;
+    struct voucher *voucher; /* NULL unless a small core is being made: see target/vouch.h. */
     struct report_process process;
     uint64_t page_size;
     struct span auxv;
