@@ -3,7 +3,7 @@
 #include <elf.h>
 
 /* DWARF numbers, which are also the order in which the kernel saves them. */
-enum { X0, X1, X3 = 3, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
+enum { X0, X1, X2, X3, X4, X5, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COUNT };
 
 #define IN_ORDER                                                                                   \
     {                                                                                              \
@@ -54,6 +54,7 @@ static const struct kernel_abi abi = {
     .sigcontext = IN_ORDER,
     /* mov x8, #139; svc #0 */
     .trampolines = {{{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, {{0, 0}, {4, 0}}, 2}},
+    .calls = {.arguments = {X0, X1, X2, X3, X4, X5}, .number_slot = X8},
     .futex = 98,
     .futex_time64 = 98,
     .restart_syscall = 128,

@@ -30,7 +30,21 @@ struct system_call {
     uint64_t number, first, second, fourth;
 };
 
+/* Where a system call's parts are. A slot is a word of `pr_reg`. */
+struct call_convention {
+    uint8_t arguments[6]; /* DWARF numbers. */
+    uint8_t number_slot;
+    bool has_result_slot; /* Else the result replaces the first argument. */
+    uint8_t result_slot;
+    uint8_t thread_pointer_slot; /* 0 if that is in another register set. */
+    /* What every thread has, and debuggers go by: segment selectors. A slot of 0 ends the list. */
+    struct {
+        uint8_t slot, value;
+    } fixed[2];
+};
+
 struct kernel_abi {
+    struct call_convention calls;
     struct register_layout prstatus, sigcontext;
     struct trampoline trampolines[2];
     uint16_t futex, futex_time64, restart_syscall; /* System call numbers. */

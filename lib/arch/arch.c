@@ -58,11 +58,22 @@ static bool is_futex_wait(const struct kernel_abi *abi, const struct system_call
             command == FUTEX_LOCK_PI_MONOTONIC);
 }
 
+static uint32_t known_of_sleeper(const struct arch *arch, const struct registers *registers)
+{
+    uint32_t known = UINT32_C(1) << arch->sp | (uint32_t)(registers->values[arch->fp] != 0)
+                                                   << arch->fp;
+    for (size_t i = 0; i < ARRAY_SIZE(arch->abi->calls.arguments); i++)
+        known |= UINT32_C(1) << arch->abi->calls.arguments[i];
+    return known;
+}
+
 bool arch_decode_thread(const struct arch *arch, struct thread *thread)
 {
     if (thread->general.size < arch->prstatus.registers_size)
         return false;
     thread->registers = decode_registers(arch, &arch->abi->prstatus, thread->general);
+    if (thread->left_asleep)
+        thread->registers.known = known_of_sleeper(arch, &thread->registers);
     arch->abi->decode_special_registers(thread);
     struct system_call call;
     const bool waits =
@@ -75,7 +86,8 @@ bool arch_decode_thread(const struct arch *arch, struct thread *thread)
 bool arch_in_system_call(const struct arch *arch, const struct memory *memory,
                          const struct thread *thread)
 {
-    return !thread->no_registers && arch->abi->in_system_call(memory, thread);
+    return !thread->no_registers &&
+           (thread->left_asleep || arch->abi->in_system_call(memory, thread));
 }
 
 uint64_t arch_awaited_futex(const struct arch *arch, const struct memory *memory,

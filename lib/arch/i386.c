@@ -53,6 +53,11 @@ static const struct kernel_abi abi = {
             /* pop %eax; mov $119, %eax; int $0x80 */
             {{0x58, 0xb8, 119, 0, 0, 0, 0xcd, 0x80}, 8, {{0, 0}, {1, 4}, {6, 4}}, 3},
         },
+    .calls = {.arguments = {EBX, ECX, EDX, ESI, EDI, EBP},
+              .number_slot = ORIG_EAX / 4,
+              .has_result_slot = true,
+              .result_slot = 6,
+              .fixed = {{13, 0x23}, {16, 0x2b}}}, /* cs and ss */
     .futex = 240,
     .futex_time64 = 422,
     .restart_syscall = 0,

@@ -17,9 +17,13 @@ struct thread {
     int32_t tid;      /* As the process itself sees it, where that is known; what notes hold. */
     int32_t host_tid; /* As the capturing tool saw it; 0 if unknown. */
     const char *name; /* The kernel's; NULL if unknown. */
-    const char *const *kernel_frames; /* Innermost first. */
+    const char *const *kernel_frames; /* Innermost first; of the sleep that the registers show. */
     size_t kernel_frame_count;
     int32_t signal; /* The signal that it was taking, or 0. */
+    /* A stop would have disturbed its system call, so only its pc, its sp, the call's arguments and
+     * perhaps its frame pointer are known. The other registers are 0 in `general`. */
+    bool left_asleep;
+    bool ran_in_pause; /* It was left asleep, and its call may have ended during the pause. */
 
     const char *no_registers; /* Why all that follows is unset; NULL if it is set. */
     struct span general;      /* The `pr_reg` of NT_PRSTATUS. */

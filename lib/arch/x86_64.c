@@ -4,7 +4,24 @@
 #include <errno.h>
 
 /* DWARF numbers. */
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R10 = 10, R12 = 12, R13, R14, R15, REGISTER_COUNT };
+enum {
+    RAX,
+    RDX,
+    RCX,
+    RBX,
+    RSI,
+    RDI,
+    RBP,
+    RSP,
+    R8,
+    R9,
+    R10,
+    R12 = 12,
+    R13,
+    R14,
+    R15,
+    REGISTER_COUNT
+};
 /* Byte offsets in pr_reg. */
 enum { ORIG_RAX = 15 * 8, FS_BASE = 21 * 8 };
 /* The kernel's own errors that mean "make the call again", from ERESTARTSYS on. */
@@ -53,6 +70,12 @@ static const struct kernel_abi abi =
                 /* mov $15, %eax; syscall */
                 {{0xb8, 15, 0, 0, 0, 0x0f, 0x05}, 7, {{0, 0}, {5, 0}}, 2},
             },
+        .calls = {.arguments = {RDI, RSI, RDX, R10, R8, R9},
+                  .number_slot = ORIG_RAX / 8,
+                  .has_result_slot = true,
+                  .result_slot = 10,
+                  .thread_pointer_slot = FS_BASE / 8,
+                  .fixed = {{17, 0x33}, {20, 0x2b}}}, /* cs and ss */
         .futex = 202,
         .futex_time64 = 202,
         .restart_syscall = 219,

@@ -136,13 +136,20 @@ static void put_xsave_layout(byte_buffer *out, const struct thread *thread)
 static void put_own(byte_buffer *out, const struct core_description *description)
 {
     struct capture_note capture = *description->capture;
-    memset(&capture.unstopped, 0, sizeof capture.unstopped);
-    VEC_EACH (thread, &description->target->threads)
+    capture.unstopped = capture.left_asleep = capture.ran_in_pause = (tid_list){0};
+    VEC_EACH (thread, &description->target->threads) {
         if (thread->no_registers)
             VEC_PUSH(&capture.unstopped, thread->tid);
+        else if (thread->left_asleep)
+            VEC_PUSH(&capture.left_asleep, thread->tid);
+        if (thread->ran_in_pause)
+            VEC_PUSH(&capture.ran_in_pause, thread->tid);
+    }
     byte_buffer contents = {0};
     capture_note_encode(&capture, &contents);
     VEC_FREE(&capture.unstopped);
+    VEC_FREE(&capture.left_asleep);
+    VEC_FREE(&capture.ran_in_pause);
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_CAPTURE, &contents);
     mappings_note_encode(&description->target->mappings, &contents);
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_MAPPINGS, &contents);

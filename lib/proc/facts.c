@@ -100,31 +100,11 @@ struct thread proc_describe_thread(const struct proc *proc, struct arena *arena,
     return thread;
 }
 
-/* Each line is like "[<0>] futex_wait+0x9c/0x120". Only root may read them. */
-static void read_kernel_stack(const struct proc *proc, struct arena *arena, struct thread *thread)
-{
-    AUTO_FREE char *text = proc_text_read(proc->directory, "task/%d/stack", thread->host_tid);
-    string_list frames = {0};
-    char *rest = text;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        const char *name = strchr(line, ' ');
-        if (name && !starts_with(name, " 0x"))
-            VEC_PUSH(&frames, arena_string(arena, name + 1, strcspn(name + 1, "+")));
-    }
-    if (frames.count)
-        thread->kernel_frames = arena_copy(arena, frames.items, frames.count * sizeof(char *));
-    thread->kernel_frame_count = frames.count;
-    VEC_FREE(&frames);
-}
-
 void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out)
 {
     pid_list tids = {0};
     proc_list_tids(proc, &tids);
-    VEC_EACH (tid, &tids) {
-        struct thread thread = proc_describe_thread(proc, arena, *tid);
-        read_kernel_stack(proc, arena, &thread);
-        VEC_PUSH(out, thread);
-    }
+    VEC_EACH (tid, &tids)
+        VEC_PUSH(out, proc_describe_thread(proc, arena, *tid));
     VEC_FREE(&tids);
 }

@@ -60,6 +60,7 @@ static void *run_tracer(void *argument)
     if (freeze->stopped)
         hold(freeze);
     freeze->holds = false;
+    sleepers_confirm(&freeze->request.sleepers);
     alarm_delete(&give_up);
     alarm_delete(&freeze->request.wake_up);
     return NULL;
@@ -67,6 +68,7 @@ static void *run_tracer(void *argument)
 
 static void free_freeze(struct freeze *freeze)
 {
+    sleepers_free(&freeze->request.sleepers);
     sem_destroy(&freeze->ready);
     sem_destroy(&freeze->finished);
     pthread_sigmask(SIG_SETMASK, &freeze->caller_mask, NULL);
@@ -80,6 +82,8 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
     freeze->request = (struct stop_request){proc, *options, arena, threads, .error = error};
     if (!options->max_pause_ms)
         freeze->request.options.max_pause_ms = DEFAULT_MAX_PAUSE_MS;
+    /* It opens many files, which is much slower once we have a second thread. */
+    sleepers_prepare(&freeze->request.sleepers, proc, arena);
     sem_init(&freeze->ready, 0, 0);
     sem_init(&freeze->finished, 0, 0);
 
@@ -118,6 +122,7 @@ uint64_t freeze_end(struct freeze *freeze)
     while (syscall(SYS_tgkill, getpid(), freeze->tracer_tid, 0) == 0)
         sched_yield();
     const uint64_t pause = (freeze->overran_at ?: monotonic_ns()) - freeze->times.began;
+    sleepers_report(&freeze->request.sleepers, freeze->request.threads);
     free_freeze(freeze);
     return pause;
 }

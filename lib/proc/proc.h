@@ -62,8 +62,8 @@ struct proc_facts {
 
 void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_facts *out);
 
-/* Appends every thread with its ids, name and kernel stack, but no registers. Call it before the
- * pause: it takes a while, and a stopped thread's kernel stack shows only the stop. */
+/* Appends every thread with its ids and name, but no registers. Call it before the pause: it takes
+ * a while. */
 void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out);
 /* The ids and name of one thread. */
 struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid);

@@ -16,14 +16,23 @@
 #define FIRST_NAP (NS_PER_MS / 50)
 #define LONGEST_NAP (2 * NS_PER_MS)
 #define DISK_SLEEP_PATIENCE (100 * NS_PER_MS)
+#define TRANSFER_PATIENCE (200 * NS_PER_MS)
 #define RELEASE_COST (NS_PER_MS / 2)
 #define RELEASE_COST_PER_THREAD (NS_PER_MS / 200)
 
-enum tracee_state { TRACEE_SEIZED, TRACEE_STOPPING, TRACEE_STOPPED, TRACEE_STUCK, TRACEE_EXITED };
+enum tracee_state {
+    TRACEE_SEIZED,
+    TRACEE_STOPPING,
+    TRACEE_STOPPED,
+    TRACEE_LEFT,
+    TRACEE_STUCK,
+    TRACEE_EXITED
+};
 
 struct tracee {
     struct thread thread;
     enum tracee_state state;
+    struct sleeper *sleeper;
 };
 
 struct tracer {
@@ -44,13 +53,14 @@ static char thread_state(const struct proc *proc, int32_t tid)
 
 static bool seize(struct tracer *tracer, int32_t tid)
 {
-    const struct stop_request *request = tracer->request;
+    struct stop_request *request = tracer->request;
     addrmap_add(&tracer->met, (uint64_t)tid, 1);
     const struct thread *known = addrmap_find(&tracer->described, (uint64_t)tid);
     const struct thread thread =
         known ? *known : proc_describe_thread(request->proc, request->arena, tid);
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
-        VEC_PUSH(&tracer->tracees, (struct tracee){thread, TRACEE_SEIZED});
+        VEC_PUSH(&tracer->tracees,
+                 (struct tracee){thread, TRACEE_SEIZED, sleepers_find(&request->sleepers, tid)});
         return true;
     }
     const char state = thread_state(request->proc, tid);
@@ -130,15 +140,29 @@ static bool has_exited(int32_t tid)
     return info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
 }
 
-static enum tracee_state poll_tracee(const struct tracer *tracer, struct thread *thread)
+/* If the stop has made a call fail with EINTR, the kernel is told to make it again. */
+static void undo_interruption(const struct tracer *tracer, struct tracee *tracee)
 {
+    struct thread *thread = &tracee->thread;
+    if (!sleeper_may_restart(tracee->sleeper) ||
+        !arch_restart_call(tracer->request->proc->arch, tracer->request->arena, thread))
+        return;
+    struct iovec registers = {(void *)thread->general.data, thread->general.size};
+    ptrace(PTRACE_SETREGSET, thread->host_tid, (void *)NT_PRSTATUS, &registers);
+}
+
+static enum tracee_state poll_tracee(const struct tracer *tracer, struct tracee *tracee)
+{
+    struct thread *thread = &tracee->thread;
     const struct stop_times *times = &tracer->times;
     const uint64_t waited = monotonic_ns() - times->began;
     const uint64_t allowed = times->release_by - times->began;
     if (waited >= allowed)
         return TRACEE_STUCK;
-    if (read_registers(tracer, thread))
+    if (read_registers(tracer, thread)) {
+        undo_interruption(tracer, tracee);
         return TRACEE_STOPPED;
+    }
     if (has_exited(thread->host_tid))
         return TRACEE_EXITED;
     if (waited < MIN(DISK_SLEEP_PATIENCE, allowed / 4))
@@ -154,22 +178,37 @@ static enum tracee_state poll_tracee(const struct tracer *tracer, struct thread 
     return waited < allowed * 3 / 4 ? TRACEE_STOPPING : TRACEE_STUCK;
 }
 
+static enum tracee_state begin_stop(const struct tracer *tracer, struct tracee *tracee)
+{
+    const struct stop_times *times = &tracer->times;
+    const uint64_t now = monotonic_ns();
+    if (now >= times->release_by)
+        return TRACEE_STUCK;
+    const bool patient =
+        now - times->began < MIN(TRANSFER_PATIENCE, (times->release_by - times->began) / 2);
+    switch (sleeper_advise(&tracer->request->sleepers, tracee->sleeper, patient)) {
+    case ADVICE_LEAVE:
+        return TRACEE_LEFT;
+    case ADVICE_ASK_AGAIN:
+        return TRACEE_SEIZED;
+    default:
+        ptrace(PTRACE_INTERRUPT, tracee->thread.host_tid, NULL, NULL);
+        return TRACEE_STOPPING;
+    }
+}
+
 static void stop_seized(struct tracer *tracer)
 {
-    VEC_EACH (tracee, &tracer->tracees) {
-        if (tracee->state != TRACEE_SEIZED)
-            continue;
-        if (monotonic_ns() < tracer->times.release_by)
-            ptrace(PTRACE_INTERRUPT, tracee->thread.host_tid, NULL, NULL);
-        tracee->state = TRACEE_STOPPING;
-    }
     for (uint64_t nap = FIRST_NAP;; nap = MIN(nap + nap / 4, LONGEST_NAP)) {
         bool waiting = false;
+        VEC_EACH (tracee, &tracer->tracees)
+            if (tracee->state == TRACEE_SEIZED)
+                tracee->state = begin_stop(tracer, tracee);
         alarm_set(&tracer->request->wake_up, WAKE_UP_DELAY);
         VEC_EACH (tracee, &tracer->tracees) {
             if (tracee->state == TRACEE_STOPPING)
-                tracee->state = poll_tracee(tracer, &tracee->thread);
-            waiting |= tracee->state == TRACEE_STOPPING;
+                tracee->state = poll_tracee(tracer, tracee);
+            waiting |= tracee->state == TRACEE_SEIZED || tracee->state == TRACEE_STOPPING;
         }
         if (!waiting)
             return;
@@ -221,9 +260,14 @@ bool tracees_stop(struct stop_request *request, struct stop_times *times)
                sizeof *thread);
     bool ok = stop_all(&tracer);
     threads->count = 0;
-    VEC_EACH (tracee, &tracer.tracees)
-        if (tracee->state != TRACEE_EXITED)
-            VEC_PUSH(threads, tracee->thread);
+    VEC_EACH (tracee, &tracer.tracees) {
+        if (tracee->state == TRACEE_EXITED)
+            continue;
+        if (tracee->state == TRACEE_LEFT)
+            sleeper_describe(&request->sleepers, tracee->sleeper, request->arena, &tracee->thread);
+        sleeper_add_kernel_stack(&request->sleepers, tracee->sleeper, &tracee->thread);
+        VEC_PUSH(threads, tracee->thread);
+    }
     if (ok && !threads->count)
         ok = proc_explain_loss(request->proc, request->error);
     *times = tracer.times;

@@ -3,6 +3,7 @@
 
 #include "proc/alarm.h"
 #include "proc/freeze.h"
+#include "proc/sleepers.h"
 
 #include <stdatomic.h>
 
@@ -16,6 +17,7 @@ struct stop_request {
     struct error *error;
     /* SIGSTOP cannot be blocked. This sends SIGCONT unless the tracer keeps putting it off. */
     struct alarm wake_up;
+    struct sleepers sleepers;
     atomic_bool seizing;
     atomic_size_t reaped; /* Never less than those that are gone. */
 };

@@ -3,7 +3,12 @@
 #include <elf.h>
 #include <sys/random.h>
 
-enum { CAPTURE_HEADER_SIZE = 72, MAPPING_SIZE = 20, MAPPING_SHARED = 8 };
+enum {
+    FIRST_CAPTURE_HEADER_SIZE = 72,
+    CAPTURE_HEADER_SIZE = 80,
+    MAPPING_SIZE = 20,
+    MAPPING_SHARED = 8
+};
 
 struct capture_id capture_id_new(void)
 {
@@ -24,6 +29,12 @@ static void put_ranges(byte_buffer *out, const range_set *ranges)
     }
 }
 
+static void put_tids(byte_buffer *out, const tid_list *tids)
+{
+    VEC_EACH (tid, tids)
+        put_uint(out, (uint32_t)*tid, 4);
+}
+
 void capture_note_encode(const struct capture_note *note, byte_buffer *out)
 {
     put_uint(out, CAPTURE_HEADER_SIZE, 4);
@@ -37,10 +48,13 @@ void capture_note_encode(const struct capture_note *note, byte_buffer *out)
     put_uint(out, note->missing.count, 4);
     put_uint(out, note->unstopped.count, 4);
     put_uint(out, 0, 4);
+    put_uint(out, note->left_asleep.count, 4);
+    put_uint(out, note->ran_in_pause.count, 4);
     put_ranges(out, &note->stale);
     put_ranges(out, &note->missing);
-    VEC_EACH (tid, &note->unstopped)
-        put_uint(out, (uint32_t)*tid, 4);
+    put_tids(out, &note->unstopped);
+    put_tids(out, &note->left_asleep);
+    put_tids(out, &note->ran_in_pause);
 }
 
 static void take_ranges(struct cursor *cursor, uint64_t count, range_set *out)
@@ -52,6 +66,12 @@ static void take_ranges(struct cursor *cursor, uint64_t count, range_set *out)
     ranges_normalize(out);
 }
 
+static void take_tids(struct cursor *cursor, uint64_t count, tid_list *out)
+{
+    for (uint64_t i = 0; i < count && !cursor->failed; i++)
+        VEC_PUSH(out, (int32_t)cursor_uint(cursor, 4));
+}
+
 bool capture_note_decode(struct span bytes, struct capture_note *out)
 {
     *out = (struct capture_note){0};
@@ -59,7 +79,7 @@ bool capture_note_decode(struct span bytes, struct capture_note *out)
     const uint64_t header_size = cursor_uint(&cursor, 4);
     const uint64_t kind = cursor_uint(&cursor, 4);
     const uint8_t *id = cursor_take(&cursor, sizeof out->id.bytes);
-    if (!id || header_size < CAPTURE_HEADER_SIZE)
+    if (!id || header_size < FIRST_CAPTURE_HEADER_SIZE)
         return false;
     memcpy(out->id.bytes, id, sizeof out->id.bytes);
     out->kind =
@@ -71,11 +91,16 @@ bool capture_note_decode(struct span bytes, struct capture_note *out)
     const uint64_t stale_count = cursor_uint(&cursor, 4);
     const uint64_t missing_count = cursor_uint(&cursor, 4);
     const uint64_t unstopped_count = cursor_uint(&cursor, 4);
+    cursor_take(&cursor, 4);
+    out->lists_sleepers = header_size >= CAPTURE_HEADER_SIZE;
+    const uint64_t asleep_count = out->lists_sleepers ? cursor_uint(&cursor, 4) : 0;
+    const uint64_t ran_count = out->lists_sleepers ? cursor_uint(&cursor, 4) : 0;
     cursor = cursor_at(bytes, header_size);
     take_ranges(&cursor, stale_count, &out->stale);
     take_ranges(&cursor, missing_count, &out->missing);
-    for (uint64_t i = 0; i < unstopped_count && !cursor.failed; i++)
-        VEC_PUSH(&out->unstopped, (int32_t)cursor_uint(&cursor, 4));
+    take_tids(&cursor, unstopped_count, &out->unstopped);
+    take_tids(&cursor, asleep_count, &out->left_asleep);
+    take_tids(&cursor, ran_count, &out->ran_in_pause);
     if (cursor.failed)
         capture_note_free(out);
     return !cursor.failed;
@@ -86,6 +111,8 @@ void capture_note_free(struct capture_note *note)
     VEC_FREE(&note->stale);
     VEC_FREE(&note->missing);
     VEC_FREE(&note->unstopped);
+    VEC_FREE(&note->left_asleep);
+    VEC_FREE(&note->ran_in_pause);
     *note = (struct capture_note){0};
 }
 

@@ -26,6 +26,8 @@ enum capture_kind {
     CAPTURE_PACK,
 };
 
+typedef VEC(int32_t) tid_list;
+
 struct capture_note {
     struct capture_id id;
     enum capture_kind kind;
@@ -33,14 +35,18 @@ struct capture_note {
     uint64_t pause_ns;
     /* The totals hold even where a writer had no room to list every range. */
     uint64_t stale_bytes, missing_bytes;
-    range_set stale;        /* In the core, but not confirmed during the pause. Normalized. */
-    range_set missing;      /* Belongs in the core, but was not copied. Normalized. */
-    VEC(int32_t) unstopped; /* Threads that did not stop, and so have no NT_PRSTATUS. */
+    range_set stale;    /* In the core, but not confirmed during the pause. Normalized. */
+    range_set missing;  /* Belongs in the core, but was not copied. Normalized. */
+    tid_list unstopped; /* Threads that did not stop, and so have no NT_PRSTATUS. */
+    /* Else the note is of release 0.1.1 or before, which stopped every thread, and whose sidecar
+     * has kernel stacks from some time before the pause. */
+    bool lists_sleepers;
+    tid_list left_asleep, ran_in_pause; /* As in `struct thread`. */
 };
 
 struct capture_id capture_id_new(void);
 
-/* Appends the description of CORE_NOTE_CAPTURE: 72 bytes, 16 for a range and 4 for a thread. */
+/* Appends the description of CORE_NOTE_CAPTURE: 80 bytes, 16 for a range and 4 for a thread. */
 void capture_note_encode(const struct capture_note *note, byte_buffer *out);
 /* Leaves `out` zeroed if the bytes are damaged. */
 bool capture_note_decode(struct span bytes, struct capture_note *out);

@@ -69,6 +69,14 @@ void core_note_findings(struct core *core)
              arena_printf(arena, "%s of the process's memory could not be captured",
                           amount(core, capture->missing_bytes)),
              "capture as root, from outside the process's cgroup, with a longer --max-pause");
+    if (capture->ran_in_pause.count)
+        warn(core,
+             arena_printf(arena,
+                          "%zu of the threads, such as %d, may have run during the capture, since "
+                          "a stop would have cut a write or a receive short; their stacks, and "
+                          "what they changed, may be from another moment",
+                          capture->ran_in_pause.count, capture->ran_in_pause.items[0]),
+             "capture from where perf_event_open is allowed, such as the host");
     if (capture->unstopped.count)
         warn(core,
              arena_printf(arena, "%zu of the threads did not stop for the capture",

@@ -1,4 +1,5 @@
 /* A core's notes: threads, process facts, mapped files, and our own record of the capture. */
+#include "base/addrmap.h"
 #include "base/scraps.h"
 #include "target/core.h"
 #include "target/note_stream.h"
@@ -147,18 +148,34 @@ static void settle_signal(const struct core *core)
         target->siginfo = (struct span){NULL, 0};
 }
 
+static void mark_sleepers(struct target *target)
+{
+    struct addrmap asleep = {0}, ran = {0};
+    VEC_EACH (tid, &target->capture.left_asleep)
+        addrmap_add(&asleep, (uint32_t)*tid, 0);
+    VEC_EACH (tid, &target->capture.ran_in_pause)
+        addrmap_add(&ran, (uint32_t)*tid, 0);
+    VEC_EACH (thread, &target->threads) {
+        thread->left_asleep = addrmap_find(&asleep, (uint32_t)thread->tid) != NULL;
+        thread->ran_in_pause = addrmap_find(&ran, (uint32_t)thread->tid) != NULL;
+    }
+    addrmap_free(&asleep);
+    addrmap_free(&ran);
+}
+
 static void settle_threads(const struct core *core)
 {
     struct target *target = core->target;
     settle_signal(core);
-    VEC_EACH (thread, &target->threads)
-        if (!thread->no_registers && !arch_decode_thread(target->arch, thread))
-            thread->no_registers = "its registers in the core are damaged";
     VEC_EACH (tid, &target->capture.unstopped)
         if (target->threads.count < MAX_CORE_THREADS)
             VEC_PUSH(
                 &target->threads,
                 (struct thread){.tid = *tid, .no_registers = "it did not stop for the capture"});
+    mark_sleepers(target);
+    VEC_EACH (thread, &target->threads)
+        if (!thread->no_registers && !arch_decode_thread(target->arch, thread))
+            thread->no_registers = "its registers in the core are damaged";
     if (!target->process.pid && target->threads.count)
         target->process.pid = target->threads.items[0].tid;
 }

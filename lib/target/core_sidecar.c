@@ -1,4 +1,5 @@
 /* Picks the sidecar that belongs to a core, and takes over what it says. */
+#include "arch/calls.h"
 #include "base/addrmap.h"
 #include "sidecar/sidecar.h"
 #include "target/core.h"
@@ -27,6 +28,8 @@ static void adopt_threads(struct target *target, const struct sidecar *sidecar)
         thread->name = known->name;
         thread->kernel_frames = known->kernel_frames;
         thread->kernel_frame_count = known->kernel_frame_count;
+        if (!target->capture.lists_sleepers && !arch_kernel_frames_fit(target->arch, thread))
+            thread->kernel_frame_count = 0;
     }
     addrmap_free(&index_of);
 }

@@ -50,8 +50,24 @@ void process_discover_modules(struct target *target)
     modules_discover(target, &sources);
 }
 
+static void warn_of_runners(struct target *target)
+{
+    size_t count = 0;
+    int32_t first = 0;
+    VEC_EACH (thread, &target->threads)
+        if (thread->ran_in_pause && !count++)
+            first = thread->tid;
+    if (count)
+        report_warn(&target->findings,
+                    "%zu of the threads, such as %d, may have run during the pause, since a stop "
+                    "would have cut a write or a receive short; for one instant, capture from "
+                    "where perf_event_open is allowed, such as the host",
+                    count, first);
+}
+
 void process_warn_of_unstopped(struct target *target)
 {
+    warn_of_runners(target);
     size_t count = 0;
     const struct thread *first = NULL;
     VEC_EACH (thread, &target->threads)
