@@ -29,6 +29,7 @@ include lib/machine/Makefile.inc
 include lib/report/Makefile.inc
 include lib/input/Makefile.inc
 include lib/output/Makefile.inc
+include lib/elf/Makefile.inc
 include lib/sidecar/Makefile.inc
 include lib/proc/Makefile.inc
 include lib/target/Makefile.inc

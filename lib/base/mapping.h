@@ -16,3 +16,9 @@ typedef VEC(struct mapping) mapping_list;
 
 /* NULL if nothing is mapped there. */
 const struct mapping *mappings_find(const mapping_list *mappings, uint64_t address);
+
+/* Whether the path names HotSpot's library, with any suffix such as " (deleted)". NULL does not. */
+static inline bool is_libjvm(const char *path)
+{
+    return path && starts_with(lbasename(path), "libjvm.so");
+}

@@ -1,8 +1,8 @@
 /* An ELF core file: its headers and notes, and the memory that it holds. */
 #pragma once
 
+#include "elf/elf_file.h"
 #include "input/input.h"
-#include "target/elf_file.h"
 #include "target/target.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
@@ -33,7 +33,7 @@ struct core {
     uint64_t expected_size;        /* Of the file, according to its headers. */
 
     /* Needed only while it is opened. */
-    VEC(struct elf_segment) note_segments;
+    elf_segment_list note_segments;
     dumped_list scraps;    /* From our own note, in order. */
     mapping_list loads;    /* The PT_LOADs. */
     mapping_list recorded; /* From our own note. */

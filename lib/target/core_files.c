@@ -25,18 +25,15 @@ static uint64_t declared_size(struct span start)
     struct elf_header header;
     if (!elf_parse_header(start, &header))
         return 0;
-    const size_t size = ELF_SIZE(header.wide, Phdr);
-    const struct span table =
-        span_slice(start, header.segments_offset, header.segment_count * size);
-    if (!table.data)
-        return MAX_UNPACKED_SIZE;
-    uint64_t end = start.size;
-    for (size_t at = 0; at < table.size; at += size) {
-        const struct elf_segment segment =
-            elf_parse_segment(span_slice(table, at, size), header.wide);
-        if (segment.file_size)
-            end = MAX(end, segment.offset + segment.file_size);
-    }
+    const struct span table = span_slice(start, header.segments_offset,
+                                         header.segment_count * ELF_SIZE(header.wide, Phdr));
+    uint64_t end = table.data ? start.size : MAX_UNPACKED_SIZE;
+    elf_segment_list segments = {0};
+    elf_parse_segments(table, header.wide, &segments);
+    VEC_EACH (segment, &segments)
+        if (segment->file_size)
+            end = MAX(end, segment->offset + segment->file_size);
+    VEC_FREE(&segments);
     return end;
 }
 
@@ -60,7 +57,7 @@ static uint64_t measure(void *self, struct span start)
 
 static void add_sidecar(struct core *core, const char *label, int fd)
 {
-    VEC_PUSH(&core->sidecars, (struct sidecar_file){label, file_map(fd)});
+    VEC_PUSH(&core->sidecars, (struct sidecar_file){label, file_map_writable(fd)});
 }
 
 static void take(void *self, int fd)

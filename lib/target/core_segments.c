@@ -2,31 +2,38 @@
 #include "base/rangeops.h"
 #include "target/core.h"
 
-enum { NEIGHBOURS = 256 };
+enum { NEIGHBOURS = 256, SEGMENT_BATCH = 64 };
 
-static struct elf_segment read_segment(struct core *core, bool wide, uint64_t offset)
+/* Appends up to SEGMENT_BATCH program headers, from those at `offset`. */
+static void read_headers(struct core *core, bool wide, uint64_t offset, uint64_t count,
+                         elf_segment_list *out)
 {
-    uint8_t bytes[sizeof(Elf64_Phdr)];
-    const size_t size = ELF_SIZE(wide, Phdr);
-    const bool whole = input_read(core->input, offset, bytes, size) == size;
-    return elf_parse_segment((struct span){bytes, whole ? size : 0}, wide);
+    uint8_t bytes[SEGMENT_BATCH * sizeof(Elf64_Phdr)];
+    const size_t size = MIN(count, SEGMENT_BATCH) * ELF_SIZE(wide, Phdr);
+    elf_parse_segments((struct span){bytes, input_read(core->input, offset, bytes, size)}, wide,
+                       out);
 }
 
+/* From PN_XNUM on, the count is the sh_info of the first section header. The kernel writes that
+ * last, so a cut core lacks it; there the notes show where the program headers end. */
 static uint64_t count_segments(struct core *core, const struct elf_header *header)
 {
-    const bool wide = header->wide;
     if (header->segment_count != PN_XNUM)
         return header->segment_count;
-    uint8_t bytes[sizeof(Elf64_Shdr)];
-    const size_t size = ELF_SIZE(wide, Shdr);
+    union {
+        Elf64_Shdr wide;
+        Elf32_Shdr narrow;
+    } section;
+    const size_t size = ELF_SIZE(header->wide, Shdr);
     if (header->sections_offset &&
-        input_read(core->input, header->sections_offset, bytes, size) == size)
-        return ELF_GET(((struct span){bytes, size}), wide, Shdr, sh_info);
-    /* The kernel writes the count last. In a cut core, the notes show where the headers end. */
-    const uint64_t notes = read_segment(core, wide, header->segments_offset).offset;
-    return notes > header->segments_offset
-               ? (notes - header->segments_offset) / ELF_SIZE(wide, Phdr)
-               : PN_XNUM;
+        input_read(core->input, header->sections_offset, &section, size) == size)
+        return header->wide ? section.wide.sh_info : section.narrow.sh_info;
+    const uint64_t table = header->segments_offset;
+    elf_segment_list first = {0};
+    read_headers(core, header->wide, table, 1, &first);
+    const uint64_t notes = first.count ? first.items->offset : 0;
+    VEC_FREE(&first);
+    return notes > table ? (notes - table) / ELF_SIZE(header->wide, Phdr) : PN_XNUM;
 }
 
 static void add_load(struct core *core, const struct elf_segment *load)
@@ -46,6 +53,19 @@ static void add_load(struct core *core, const struct elf_segment *load)
                  (struct dumped_range){load->address, load->address + present, load->offset});
 }
 
+static void add_header(struct core *core, const struct elf_segment *segment)
+{
+    if ((segment->type != PT_LOAD && segment->type != PT_NOTE) || segment->offset > INT64_MAX ||
+        segment->file_size > INT64_MAX)
+        return;
+    if (segment->file_size)
+        core->expected_size = MAX(core->expected_size, segment->offset + segment->file_size);
+    if (segment->type == PT_LOAD)
+        add_load(core, segment);
+    else
+        VEC_PUSH(&core->note_segments, *segment);
+}
+
 bool core_read_segments(struct core *core, const struct elf_header *header, struct error *error)
 {
     const uint64_t count = count_segments(core, header), size = ELF_SIZE(header->wide, Phdr);
@@ -53,21 +73,15 @@ bool core_read_segments(struct core *core, const struct elf_header *header, stru
         return error_set(error,
                          "claims %" PRIu64 " segments, and the limit is %d; the core is damaged",
                          count, MAX_CORE_SEGMENTS);
-    core->expected_size = MIN(header->segments_offset, INT64_MAX) + count * size;
-    for (uint64_t at = header->segments_offset,
-                  end = MIN(core->expected_size, input_size(core->input));
-         at < end; at += size) {
-        const struct elf_segment segment = read_segment(core, header->wide, at);
-        if ((segment.type != PT_LOAD && segment.type != PT_NOTE) || segment.offset > INT64_MAX ||
-            segment.file_size > INT64_MAX)
-            continue;
-        if (segment.file_size)
-            core->expected_size = MAX(core->expected_size, segment.offset + segment.file_size);
-        if (segment.type == PT_LOAD)
-            add_load(core, &segment);
-        else
-            VEC_PUSH(&core->note_segments, segment);
+    const uint64_t table = MIN(header->segments_offset, INT64_MAX);
+    core->expected_size = table + count * size;
+    elf_segment_list batch = {0};
+    for (uint64_t i = 0; i < count; i += SEGMENT_BATCH, batch.count = 0) {
+        read_headers(core, header->wide, table + i * size, count - i, &batch);
+        VEC_EACH (segment, &batch)
+            add_header(core, segment);
     }
+    VEC_FREE(&batch);
     return true;
 }
 

@@ -98,7 +98,7 @@ static struct span make_image(struct maker *maker, struct module *module)
 {
     const address_list *pcs =
         maker->pcs ? &maker->pcs[module - maker->target->modules.items] : NULL;
-    const bool is_jvm = starts_with(lbasename(module->path), "libjvm.so");
+    const bool is_jvm = is_libjvm(module->path);
     if ((pcs && !pcs->count && !is_jvm) || maker->image_bytes > MAX_ALL_IMAGES)
         return (struct span){NULL, 0};
     const struct slim_request request = {

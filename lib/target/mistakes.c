@@ -1,8 +1,8 @@
 #include "target/mistakes.h"
 
 #include "arch/arch.h"
+#include "elf/elf_file.h"
 #include "sidecar/sidecar.h"
-#include "target/elf_file.h"
 
 #define TAKE_ONE "take a core with `snapcore PID`"
 #define MAGIC(text) text, sizeof(text) - 1

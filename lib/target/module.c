@@ -101,3 +101,30 @@ size_t modules_read_constant(const struct target *target, uint64_t address, void
         memcpy(out, bytes.data, size);
     return size;
 }
+
+/* The first of the module's images that has dynamic symbols, or NULL. */
+static const struct elf_file *exports_of(const struct target *target, struct module *module)
+{
+    struct module_state *state = module->state;
+    const struct elf_image *image = module_image(target, module, IMAGE_SIDECAR);
+    if (image && elf_file_section_of_type(&image->elf, SHT_DYNSYM))
+        return &image->elf;
+    if (!state->exports_sought)
+        module_read_exports(target, module, &state->exports);
+    state->exports_sought = true;
+    if (elf_file_section_of_type(&state->exports, SHT_DYNSYM))
+        return &state->exports;
+    image = module_image(target, module, IMAGE_FILE);
+    return image && elf_file_section_of_type(&image->elf, SHT_DYNSYM) ? &image->elf : NULL;
+}
+
+bool target_find_symbol(const struct target *target, struct module *module, const char *name,
+                        uint64_t *address)
+{
+    const struct elf_file *file = exports_of(target, module);
+    uint64_t value;
+    if (!file || !elf_find_export(file, name, &value))
+        return false;
+    *address = module->bias + value;
+    return true;
+}

@@ -1,7 +1,7 @@
 /* An ELF file that is loaded in the target, and the copies of it that are proven to match. */
 #pragma once
 
-#include "target/elf_image.h"
+#include "elf/elf_file.h"
 
 struct target;
 

@@ -36,13 +36,12 @@ bool module_read_headers(const struct target *target, struct module *module)
         (header.type != ET_EXEC && header.type != ET_DYN) ||
         header.segment_count > MAX_MODULE_SEGMENTS)
         return false;
-    const size_t size = ELF_SIZE(wide, Phdr), total = header.segment_count * size;
+    const size_t total = header.segment_count * ELF_SIZE(wide, Phdr);
     const uint64_t table = address_of_offset(target, module->start, header.segments_offset);
     file->header = header;
     if (!memory_read(memory, table, bytes, total))
         return false;
-    for (size_t at = 0; at < total; at += size)
-        VEC_PUSH(&file->segments, elf_parse_segment((struct span){bytes + at, size}, wide));
+    elf_parse_segments((struct span){bytes, total}, wide, &file->segments);
     module->state->headers = (struct range){table, table + total};
     if (!elf_file_segment(file, PT_LOAD))
         elf_file_free(file);

@@ -125,20 +125,20 @@ static void add_segments(const struct module *module, struct elf_file *out)
     }
 }
 
+/* Makes the symbols, which are our own copy, refer to the sections of `add_segments`. */
 static void renumber_sections(const struct elf_file *file, struct span symbols)
 {
-    const bool wide = file->header.wide;
-    const size_t size = ELF_SIZE(wide, Sym);
-    for (size_t at = 0; at + size <= symbols.size; at += size) {
-        const struct span symbol = span_slice(symbols, at, size);
-        const uint64_t value = ELF_GET(symbol, wide, Sym, st_value);
-        const uint64_t old = ELF_GET(symbol, wide, Sym, st_shndx);
-        uint64_t index = SHN_ABS;
-        for (size_t i = 1; i < file->sections.count; i++)
-            if (value - file->sections.items[i].address < file->sections.items[i].size)
-                index = i;
-        if (old != SHN_UNDEF && old < SHN_LORESERVE)
-            ELF_PUT((uint8_t *)symbol.data, wide, Sym, st_shndx, index);
+    const struct elf_section table = {.bytes = symbols};
+    byte_buffer in_place = {(uint8_t *)symbols.data, 0, symbols.size};
+    for (size_t i = 0; i < elf_symbol_count(file, &table); i++) {
+        GElf_Sym symbol = elf_symbol_at(file, &table, i);
+        uint16_t index = SHN_ABS;
+        for (size_t j = 1; j < file->sections.count; j++)
+            if (symbol.st_value - file->sections.items[j].address < file->sections.items[j].size)
+                index = (uint16_t)j;
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx < SHN_LORESERVE)
+            symbol.st_shndx = index;
+        elf_append_symbol(&in_place, file->header.wide, symbol);
     }
 }
 

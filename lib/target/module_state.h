@@ -1,6 +1,7 @@
 /* What this folder knows about a module beyond `struct module`. */
 #pragma once
 
+#include "elf/elf_write.h"
 #include "input/input.h"
 #include "target/discover.h"
 

@@ -1,6 +1,4 @@
 /* A module reduced to what unwinding and naming need. Sections keep their numbers. */
-#include "base/hex.h"
-#include "target/elf_symbol.h"
 #include "target/module_state.h"
 
 #define MAX_IMAGE_CONTENTS (256 * MIB)
@@ -73,7 +71,6 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     if (!table)
         return false;
     const bool wide = file->header.wide;
-    const size_t size = ELF_SIZE(wide, Sym);
     symbol_list symbols = {0};
     for (size_t i = 0; i < elf_symbol_count(file, table); i++) {
         const Elf64_Sym symbol = elf_symbol_at(file, table, i);
@@ -83,18 +80,18 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     if (pcs)
         keep_needed(&symbols, pcs);
     VEC_SORT(&symbols, compare_symbols);
-    byte_buffer_append(entries, NULL, size);
+    elf_append_symbol(entries, wide, (GElf_Sym){0});
     byte_buffer_append(names, NULL, 1);
     const struct span strings = elf_file_strings(file, table);
     VEC_EACH (symbol, &symbols) {
-        struct cursor cursor =
-            cursor_at(strings, elf_symbol_at(file, table, symbol->index).st_name);
+        GElf_Sym entry = elf_symbol_at(file, table, symbol->index);
+        struct cursor cursor = cursor_at(strings, entry.st_name);
         const char *name = cursor_string(&cursor);
         /* Names may share their bytes, but in no real file to this extent. */
         if (!name || names->count > 8 * (uint64_t)strings.size)
             break;
-        byte_buffer_append(entries, table->bytes.data + symbol->index * size, size);
-        ELF_PUT(entries->items + entries->count - size, wide, Sym, st_name, names->count);
+        entry.st_name = (uint32_t)names->count;
+        elf_append_symbol(entries, wide, entry);
         byte_buffer_append(names, name, strlen(name) + 1);
     }
     VEC_FREE(&symbols);
@@ -123,9 +120,8 @@ static bool map_debug_file(const struct module *module, struct elf_image *out)
     const char *known = module->state->debug_path;
     if (!known && !module->build_id.size)
         return false;
-    AUTO_FREE char *id = hex_text(module->build_id);
     AUTO_FREE char *path =
-        known ? xstrdup(known) : xasprintf("/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+        known ? xstrdup(known) : elf_debug_path("/usr/lib/debug", module->build_id);
     struct stat status;
     AUTO_CLOSE const int fd = file_open_regular(path, &status);
     return fd >= 0 && elf_image_map(out, fd) &&

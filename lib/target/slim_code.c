@@ -1,5 +1,5 @@
 /* The code of a module that its .eh_frame does not describe. */
-#include "target/frame_index.h"
+#include "elf/frame_index.h"
 #include "target/module_state.h"
 
 #define MAX_UNCOVERED (2 * MIB)

@@ -1,4 +1,4 @@
-#include "target/frame_index.h"
+#include "elf/frame_index.h"
 
 enum {
     USUAL_ENCODING = 0x3b031b01, /* Version 1, and four-byte fields throughout. */
