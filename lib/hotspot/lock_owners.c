@@ -55,7 +55,7 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
         owners->knows_stacks = true;
         VEC_EACH (thread, &vm->report->threads) {
             const struct range stack = vm_thread_stack(vm, (*thread)->java.vm_thread);
-            if (stack.start < stack.end)
+            if (stack.start < stack.end && !(*thread)->java.left_attached)
                 VEC_PUSH(&owners->stacks,
                          (struct stack){stack.start, stack.end, thread_running_on(*thread)});
         }
@@ -152,6 +152,12 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
     return thread ? thread : owner_of_stack(owners, owner);
 }
 
+static bool is_monitor_free(struct vm *vm, uint64_t monitor)
+{
+    uint64_t owner;
+    return vm_read(vm, MONITOR_OWNER, monitor, &owner) && !owner;
+}
+
 static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
     struct heap *heap = owners->heap;
@@ -161,7 +167,8 @@ static void find_synchronizer_owner(struct owners *owners, struct report_thread 
     field_uint(heap, owner, JF_THREAD_ID, 8, &id);
     index_threads(owners);
     waiter->wait.owner = recall(&owners->by_id, id);
-    waiter->wait.owner_ended = id && !waiter->wait.owner && thread_object_has_ended(heap, owner);
+    if (id && !waiter->wait.owner && thread_object_has_ended(heap, owner))
+        waiter->wait.holder = HOLDER_ENDED;
 }
 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
@@ -264,6 +271,8 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
         wait->owner = monitor_owner(owners, wait->monitor, wait->lock.address);
         if (wait->owner == thread)
             end_wait(thread);
+        else if (!wait->owner && is_monitor_free(owners->heap->vm, wait->monitor))
+            wait->holder = HOLDER_NOBODY;
     } else if (may_be_locking(thread)) {
         drop_unheld_lock(owners, thread);
     }

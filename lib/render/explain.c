@@ -88,6 +88,6 @@ void print_explanation(const struct scene *scene, const struct groups *groups)
     if (scene->view.short_stacks)
         print_title(scene->out, "Why each short stack ended");
     VEC_EACH (group, &groups->list)
-        if (group->members.items[0]->end != END_COMPLETE)
+        if (group->members.items[0]->thread->end != END_COMPLETE)
             print_short_stack(scene, group);
 }

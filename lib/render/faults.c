@@ -1,11 +1,13 @@
 /* The findings as text. Each kind gets a share of the first screen, so that a long one cannot push
  * the next out of sight; what it leaves out is in the list of threads. */
+#include "base/intern.h"
 #include "render/phrases.h"
 #include "render/stack.h"
 #include "report/names.h"
 #include "report/origin.h"
 
 enum { MIN_SHARE = 7, HOLDER_LINES = 5, DETAIL_LINES = 6, LOCKS_IN_DETAIL = 8 };
+enum { LINES_OF_PLACE = 2 };
 
 static void begin_section(struct writer *out, enum style style, const char *title)
 {
@@ -35,21 +37,28 @@ static void print_omission(struct writer *out, size_t count, const char *noun)
 }
 
 /* The innermost frame of the program itself tells more than the runtime's locking code. */
-static void print_whereabouts(const struct scene *scene, const struct report_thread *thread)
+static const struct view_frame *whereabouts(const struct scene *scene,
+                                            const struct report_thread *thread)
 {
     const struct view_thread *shown = view_find(&scene->view, thread);
-    const struct report_frame *best = NULL;
-    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best)); i++) {
+    const struct view_frame *best = NULL;
+    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
         const struct report_frame *frame = shown->frames[i].frame;
         if (!best || frame_in_program(frame) ||
-            (frame->kind == FRAME_JAVA && best->kind != FRAME_JAVA) ||
-            (frame_in_libc(best) && !frame_in_libc(frame)))
-            best = frame;
+            (frame->kind == FRAME_JAVA && best->frame->kind != FRAME_JAVA) ||
+            (frame_in_libc(best->frame) && !frame_in_libc(frame)))
+            best = &shown->frames[i];
     }
-    if (!best)
+    return best;
+}
+
+static void print_whereabouts(const struct scene *scene, const struct report_thread *thread)
+{
+    const struct view_frame *place = whereabouts(scene, thread);
+    if (!place)
         return;
     writer_put(scene->out, "      at ");
-    put_frame(scene, best);
+    put_frame(scene, place->frame);
     writer_end_line(scene->out);
 }
 
@@ -165,43 +174,95 @@ static void put_queue(struct writer *out, const waiter_list *queue)
     const struct waiter *first = queue->items[0];
     writer_count(out, queue->count, "thread");
     writer_put(out, queue->count == 1 ? " waits for " : " wait for ");
-    put_wanted_lock(out, first->wait);
+    put_wanted_lock(out, first);
     if (first->owner) {
         writer_put(out, ", held by ");
         put_thread(out, first->owner);
     } else {
-        writer_put(out, first->wait->owner_ended ? ", held by a thread that has ended"
-                                                 : ", owner unknown");
+        writer_printf(out, ", %s", holder_phrase(first->wait->holder));
     }
 }
 
-static void print_queue_detail(const struct scene *scene, const waiter_list *queue)
+static void print_owner(const struct scene *scene, const struct report_thread *owner)
 {
     struct writer *out = scene->out;
-    const struct report_thread *owner = queue->items[0]->owner;
-    if (owner) {
-        const struct waiter *waiting = findings_waiter(&scene->findings, owner);
-        writer_put(out, "  the owner ");
-        if (waiting && waiting->deadlocked) {
-            writer_put(out, "is deadlocked");
-        } else if (waiting) {
-            put_wait(out, waiting);
-        } else if (owner->java.state != JAVA_UNKNOWN) {
-            writer_put(out, "is ");
-            put_java_state(out, owner->java.state);
-        } else {
-            writer_put(out, "is");
-        }
-        writer_end_line(out);
-        print_whereabouts(scene, owner);
+    const struct waiter *waiting = findings_waiter(&scene->findings, owner);
+    writer_put(out, "  the owner ");
+    if (waiting && waiting->deadlocked) {
+        writer_put(out, "is deadlocked");
+    } else if (waiting) {
+        put_wait(out, waiting);
+    } else if (owner->java.state != JAVA_UNKNOWN && !owner->java.left_attached) {
+        writer_put(out, "is ");
+        put_java_state(out, owner->java.state);
+    } else {
+        writer_put(out, owner->java.left_attached ? "has " : "is ");
+        writer_put(out, role_name(thread_activity(owner)));
     }
-    const struct report_thread *first[NAMES_IN_LIST] = {0};
-    for (size_t i = 0; i < MIN(queue->count, NAMES_IN_LIST); i++)
-        first[i] = queue->items[i]->thread;
-    writer_put(out, "  waiting: ");
-    put_names(out, first, queue->count);
     writer_end_line(out);
-    print_whereabouts(scene, queue->items[0]->thread);
+    print_whereabouts(scene, owner);
+}
+
+/* The waiters of one lock that stand at one place. */
+struct crowd {
+    const struct report_thread *first[NAMES_IN_LIST];
+    size_t count, number;
+};
+
+typedef VEC(struct crowd) crowd_list;
+
+static int largest_crowd_first(const void *left, const void *right)
+{
+    const struct crowd *a = left, *b = right;
+    return a->count != b->count ? compare_u64(b->count, a->count)
+                                : compare_u64(a->number, b->number);
+}
+
+static crowd_list split_by_place(const struct scene *scene, const waiter_list *queue)
+{
+    crowd_list crowds = {0};
+    struct intern places = {0};
+    VEC_EACH (waiter, queue) {
+        const struct view_frame *frame = whereabouts(scene, (*waiter)->thread);
+        const uint32_t place = frame ? (uint32_t)frame->place : UINT32_MAX;
+        const uint32_t number = intern_add(&places, &place, sizeof place);
+        if (number >= crowds.count)
+            VEC_PUSH(&crowds, (struct crowd){.number = number});
+        struct crowd *crowd = &crowds.items[number];
+        if (crowd->count < NAMES_IN_LIST)
+            crowd->first[crowd->count] = (*waiter)->thread;
+        crowd->count++;
+    }
+    intern_free(&places);
+    VEC_SORT(&crowds, largest_crowd_first);
+    return crowds;
+}
+
+/* The most crowded place is always told, and others as far as `spare` lines allow. */
+static void print_waiters(const struct scene *scene, const waiter_list *queue, size_t spare)
+{
+    struct writer *out = scene->out;
+    crowd_list crowds = split_by_place(scene, queue);
+    const size_t others = crowds.count - 1;
+    const size_t listed =
+        1 + (others <= spare / LINES_OF_PLACE ? others : (MAX(spare, 1) - 1) / LINES_OF_PLACE);
+    size_t elsewhere = queue->count;
+    for (size_t i = 0; i < listed; i++) {
+        const struct crowd *crowd = &crowds.items[i];
+        if (others)
+            writer_printf(out, "  %zu waiting: ", crowd->count);
+        else
+            writer_put(out, "  waiting: ");
+        put_names(out, crowd->first, crowd->count);
+        writer_end_line(out);
+        print_whereabouts(scene, crowd->first[0]);
+        elsewhere -= crowd->count;
+    }
+    if (elsewhere) {
+        writer_printf(out, "  %zu waiting elsewhere", elsewhere);
+        writer_end_line(out);
+    }
+    VEC_FREE(&crowds);
 }
 
 static bool is_news(const struct scene *scene, const waiter_list *queue)
@@ -240,8 +301,12 @@ static void print_contention(const struct scene *scene, size_t lines)
         writer_put(out, brief ? "  " : "");
         put_queue(out, queue);
         writer_end_line(out);
-        if (!brief)
-            print_queue_detail(scene, queue);
+        if (!brief) {
+            if (queue->items[0]->owner)
+                print_owner(scene, queue->items[0]->owner);
+            const size_t needed = out->lines - start + LINES_OF_PLACE + (left > 1 ? left + 1 : 0);
+            print_waiters(scene, queue, lines - MIN(lines, needed));
+        }
         if (!brief || left == 1)
             end_section(out);
     }

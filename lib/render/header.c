@@ -120,6 +120,28 @@ static void print_checks(struct writer *out, const struct report *report)
     writer_end_line(out);
 }
 
+static void print_unchecked(struct writer *out, const struct findings *findings)
+{
+    enum { KINDS_IN_LINE = 4 };
+    size_t total = 0, items = 0;
+    VEC_EACH (kind, &findings->unchecked)
+        total += kind->count;
+    if (!total)
+        return;
+    put_label(out, "Unchecked");
+    writer_count(out, total, "wait");
+    writer_put(out, " with no owner to follow: ");
+    for (size_t i = 0; i < MIN(findings->unchecked.count, KINDS_IN_LINE); i++) {
+        const struct unchecked_waits *kind = &findings->unchecked.items[i];
+        put_separator(out, &items);
+        writer_printf(out, "%s (%zu)", kind->what, kind->count);
+        total -= kind->count;
+    }
+    if (total)
+        writer_printf(out, " and %zu more", total);
+    writer_end_line(out);
+}
+
 static void print_verdict(const struct scene *scene)
 {
     struct writer *out = scene->out;
@@ -140,7 +162,13 @@ static void print_verdict(const struct scene *scene)
         writer_style(out, STYLE_FAULT);
         writer_count(out, findings->deadlocks.count, "deadlock");
     } else {
-        writer_put(out, "no deadlock");
+        writer_put(out, findings->all_checked ? "no deadlock" : "no cycle in what was checked");
+    }
+    if (findings->left_attached) {
+        put_separator(out, &items);
+        writer_style(out, STYLE_NOTICE);
+        writer_count(out, findings->left_attached, "thread");
+        writer_put(out, " that ended without detaching");
     }
     if (report_in_safepoint(&report->jvm) || report->jvm.collecting) {
         put_separator(out, &items);
@@ -168,5 +196,6 @@ void print_header(const struct scene *scene, const struct groups *groups)
     print_thread_counts(scene, groups);
     print_wholeness(scene);
     print_checks(scene->out, scene->report);
+    print_unchecked(scene->out, &scene->findings);
     print_verdict(scene);
 }

@@ -54,9 +54,12 @@ static void set_wait(json_object *object, const struct waiter *waiter,
                      const struct addrmap *group_of, struct writer *scratch)
 {
     json_object *wait = value_set_object(object, "wait");
-    put_wanted_lock(scratch, waiter->wait);
+    put_wanted_lock(scratch, waiter);
     value_set(wait, "lock", take_text(scratch));
     value_set(wait, "owner", group_index_json(group_of, waiter->owner));
+    value_set(wait, "holder",
+              value_text(waiter->owner ? "held by a thread that is not shown"
+                                       : holder_phrase(waiter->wait->holder)));
     value_set(wait, "deadlocked", json_object_new_boolean(waiter->deadlocked));
 }
 

@@ -2,6 +2,7 @@
 #include "base/json_value.h"
 #include "render/scene.h"
 #include "report/names.h"
+#include "report/waits.h"
 
 enum { SCHEMA_VERSION = 1 };
 
@@ -37,12 +38,17 @@ static json_object *wait_json(const struct waiter *waiter)
     static const char *const kinds[] = {[WAIT_MONITOR] = "monitor",
                                         [WAIT_SYNCHRONIZER] = "synchronizer",
                                         [WAIT_PTHREAD_MUTEX] = "pthread-mutex"};
+    static const char *const holders[] = {[HOLDER_NOBODY] = "free",
+                                          [HOLDER_READERS] = "held_for_reading",
+                                          [HOLDER_ENDED] = "owner_ended"};
     json_object *object = json_object_new_object();
     value_set(object, "kind", value_text(kinds[waiter->wait->kind]));
     set_lock(object, &waiter->wait->lock);
     value_set(object, "owner", reference_json(waiter->owner));
-    if (waiter->wait->owner_ended)
-        set_flag(object, "owner_ended", true);
+    if (holders[waiter->wait->holder])
+        set_flag(object, holders[waiter->wait->holder], true);
+    if (waiter->runtime)
+        set_flag(object, "runtime", true);
     return object;
 }
 
@@ -103,6 +109,8 @@ static json_object *java_json(const struct report_java *java)
     value_set(object, "state", value_text(java_state_name(java->state)));
     value_set(object, "daemon", java->described ? json_object_new_boolean(java->daemon) : NULL);
     set_flag(object, "virtual", java->is_virtual);
+    if (java->left_attached)
+        set_flag(object, "left_attached", true);
     if (java->carrier)
         value_set(object, "carrier", value_known(java->carrier->tid));
     if (java->mounted)
@@ -125,6 +133,9 @@ static json_object *thread_json(const struct scene *scene, const struct view_thr
         set_flag(wait, "timed", waiter->wait->timed);
         value_set(object, "wait", wait);
     }
+    const char *unchecked = wait_unchecked(scene->report, thread);
+    if (unchecked)
+        value_set(object, "unchecked_wait", value_text(unchecked));
     json_object *kernel = shown->kernel_frame_count ? json_object_new_array() : NULL;
     for (size_t i = 0; i < shown->kernel_frame_count; i++)
         json_object_array_add(kernel, value_text(thread->kernel_frames[i]));
@@ -213,6 +224,7 @@ static void set_lock_findings(json_object *root, const struct scene *scene)
     set_flag(checked, "monitor", scene->report->jvm.monitors_checked);
     set_flag(checked, "synchronizer", scene->report->jvm.synchronizers_checked);
     set_flag(checked, "pthread-mutex", scene->report->mutexes_checked);
+    set_flag(root, "all_waits_checked", scene->findings.all_checked);
     json_object *contention = value_set_array(root, "contention");
     VEC_EACH (queue, &scene->findings.contention) {
         json_object *lock = wait_json(queue->items[0]);

@@ -136,6 +136,8 @@ static void print_thread(const struct scene *scene, const struct view_thread *sh
         put_java_state(out, thread->java.state);
         writer_end_line(out);
     }
+    if (thread->java.left_attached)
+        writer_put(out, "\t- its native thread ended without detaching\n");
     print_stack(scene, shown);
     writer_end_line(out);
     print_synchronizers(out, findings_held_by(&scene->findings, thread));

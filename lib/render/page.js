@@ -129,9 +129,9 @@ function buildFlames(process) {
 function findDiagrams(groups) {
   const unknownOwners = new Map(), seen = new Set(), cycles = [], owners = new Set();
   for (const group of groups.filter(each => each.wait)) {
-    const { lock, owner } = group.wait;
+    const { lock, owner, holder } = group.wait;
     if (owner === null && !unknownOwners.has(lock)) {
-      unknownOwners.set(lock, { name: "owner unknown or not shown", count: 1, waiters: [] });
+      unknownOwners.set(lock, { name: holder, count: 1, waiters: [] });
     }
     group.owner = groups[owner] ?? unknownOwners.get(lock);
     group.owner.waiters.push(group);

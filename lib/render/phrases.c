@@ -84,8 +84,9 @@ static void put_address(struct writer *out, uint64_t address, unsigned digits)
     writer_text(out, ">");
 }
 
-void put_wanted_lock(struct writer *out, const struct report_wait *wait)
+void put_wanted_lock(struct writer *out, const struct waiter *waiter)
 {
+    const struct report_wait *wait = waiter->wait;
     if (wait->lock.class_initialization) {
         writer_put(out, "initialization of class ");
         writer_text(out, wait->lock.mirror_of);
@@ -101,17 +102,32 @@ void put_wanted_lock(struct writer *out, const struct report_wait *wait)
         writer_put(out, " ");
         put_address(out, wait->lock.address, 1);
     }
+    if (waiter->runtime)
+        writer_printf(out, " of %s", waiter->runtime);
+}
+
+const char *holder_phrase(enum lock_holder holder)
+{
+    static const char *const phrases[] = {
+        [HOLDER_UNKNOWN] = "owner unknown",
+        [HOLDER_NOBODY] = "now free",
+        [HOLDER_READERS] = "held for reading",
+        [HOLDER_ENDED] = "held by a thread that has ended",
+    };
+    return phrases[holder];
 }
 
 void put_wait(struct writer *out, const struct waiter *waiter)
 {
     writer_put(out, waiter->wait->timed ? "waits with a timeout for " : "waits for ");
-    put_wanted_lock(out, waiter->wait);
+    put_wanted_lock(out, waiter);
     if (waiter->owner == waiter->thread) {
         writer_put(out, ", which it holds itself");
     } else if (waiter->owner) {
         writer_put(out, ", held by ");
         put_thread_name(out, waiter->owner);
+    } else {
+        writer_printf(out, ", %s", holder_phrase(waiter->wait->holder));
     }
 }
 

@@ -17,7 +17,9 @@ void put_members(struct writer *out, const view_thread_list *members);
 void put_java_state(struct writer *out, enum java_state state);
 
 /* "monitor com.shop.Ledger <0xe0c1a2b8>" */
-void put_wanted_lock(struct writer *out, const struct report_wait *wait);
+void put_wanted_lock(struct writer *out, const struct waiter *waiter);
+/* "now free", "owner unknown": for a lock that has no owner to name. */
+const char *holder_phrase(enum lock_holder holder);
 /* "waits for ..., held by ..." */
 void put_wait(struct writer *out, const struct waiter *waiter);
 /* A lock line as the JVM writes it, from the dash on. `one_object` is false for a line that stands

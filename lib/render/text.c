@@ -63,7 +63,7 @@ static bool is_blank(const struct scene *scene, const struct group *group)
 {
     const struct view_thread *first = group->members.items[0];
     return scene->options->filter.frames == FRAMES_JAVA && !first->thread->is_java &&
-           first->end == END_COMPLETE && group->role >= ROLE_RUNNING;
+           first->thread->end == END_COMPLETE && group->role >= ROLE_RUNNING;
 }
 
 static void print_threads(const struct scene *scene, const struct groups *groups)

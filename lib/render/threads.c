@@ -7,7 +7,7 @@ static void put_condition(struct writer *out, const struct group *group)
     const enum java_state state = group->members.items[0]->thread->java.state;
     const bool state_says_it = (group->role == ROLE_WAITING && state > JAVA_BLOCKED) ||
                                (group->role == ROLE_BLOCKED && state == JAVA_BLOCKED);
-    if (state != JAVA_UNKNOWN) {
+    if (state != JAVA_UNKNOWN && group->role != ROLE_LEFT_ATTACHED) {
         put_java_state(out, state);
         writer_put(out, state_says_it ? "" : ", ");
     }
@@ -18,7 +18,7 @@ static void put_condition(struct writer *out, const struct group *group)
 
 static void print_heading(struct writer *out, const struct group *group)
 {
-    const enum stack_end end = group->members.items[0]->end;
+    const enum stack_end end = group->members.items[0]->thread->end;
     writer_tag(out, "<summary>");
     put_members(out, &group->members);
     writer_put(out, ": ");
@@ -37,11 +37,17 @@ static void print_relations(const struct scene *scene, const struct report_threa
         put_thread(out, thread->java.carrier ? thread->java.carrier : thread->java.mounted);
         writer_end_line(out);
     }
+    if (thread->java.left_attached) {
+        writer_put(out, "  its native thread ended without calling DetachCurrentThread");
+        if (thread->java.described && !thread->java.daemon)
+            writer_put(out, "; it is no daemon, so it keeps the JVM alive");
+        writer_end_line(out);
+    }
     const waiter_list *held = findings_held_by(&scene->findings, thread);
     for (size_t i = 0; held && i < held->count; i++) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, "  holds contended ");
-        put_wanted_lock(out, held->items[i]->wait);
+        put_wanted_lock(out, held->items[i]);
         writer_end_line(out);
     }
     const struct waiter *waiter = findings_waiter(&scene->findings, thread);
@@ -106,7 +112,12 @@ void print_group(const struct scene *scene, const struct group *group)
     writer_tag(out, "<pre>");
     print_relations(scene, first->thread);
     print_common_stack(scene, group);
-    if (first->end != END_COMPLETE) {
+    if (first->frame_count < first->uncut_count) {
+        writer_style(out, STYLE_DIM);
+        writer_put(out, "    ... more frames, past --depth");
+        writer_end_line(out);
+    }
+    if (first->thread->end != END_COMPLETE) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, "    !! ");
         put_short_end(out, first);

@@ -1,5 +1,8 @@
 #include "report/findings.h"
 
+#include "base/intern.h"
+#include "report/waits.h"
+
 struct node {
     struct waiter waiter;
     size_t visit; /* Which search for a cycle reached it first; 0 if none has. */
@@ -30,6 +33,21 @@ const waiter_list *findings_held_by(const struct findings *findings,
     return addrmap_find(&findings->owners, (uintptr_t)thread);
 }
 
+/* The JVM and libc take their own mutexes all the time, as in every collection, and soon release
+ * them. Such a wait is news only if the chain of owners leads out of the runtime, or never ends. */
+static bool is_passing(const struct report *report, const struct report_thread *thread)
+{
+    enum { MAX_CHAIN = 16 };
+    for (unsigned i = 0; i < MAX_CHAIN && wait_runtime_of(report, thread); i++) {
+        thread = principal(thread->wait.owner);
+        if (!thread)
+            return true;
+        if (thread->wait.kind == WAIT_NONE)
+            return !thread_sleeps_outside_runtime(thread);
+    }
+    return false;
+}
+
 static void collect_waiters(struct findings *findings, const struct report *report,
                             node_list *nodes)
 {
@@ -38,10 +56,13 @@ static void collect_waiters(struct findings *findings, const struct report *repo
         const struct report_thread *thread = principal(*each), *owner = principal(wait->owner);
         /* A monitor is reentrant: its owner has just got it, and has yet to record so. */
         if (wait->kind == WAIT_NONE || (wait->kind == WAIT_MONITOR && owner == thread) ||
-            node_of(findings, thread))
+            node_of(findings, thread) || is_passing(report, thread))
             continue;
         struct node *node = addrmap_add(&findings->waiters, (uintptr_t)thread, sizeof *node);
-        node->waiter = (struct waiter){.thread = thread, .wait = wait, .owner = owner};
+        node->waiter = (struct waiter){.thread = thread,
+                                       .wait = wait,
+                                       .owner = owner,
+                                       .runtime = wait_runtime_of(report, thread)};
         VEC_PUSH(nodes, node);
     }
 }
@@ -126,6 +147,33 @@ bool thread_holds_up_safepoint(const struct report_thread *thread)
     return true;
 }
 
+static int most_frequent_first(const void *left, const void *right)
+{
+    const struct unchecked_waits *a = left, *b = right;
+    return a->count != b->count ? compare_u64(b->count, a->count) : strcmp(a->what, b->what);
+}
+
+static void count_unchecked(struct findings *findings, const struct report *report)
+{
+    struct intern kinds = {0};
+    VEC_EACH (thread, &report->threads) {
+        const char *what = wait_unchecked(report, *thread);
+        if (!what)
+            continue;
+        const uint32_t kind = intern_add(&kinds, what, strlen(what));
+        if (kind >= findings->unchecked.count)
+            VEC_PUSH(&findings->unchecked, (struct unchecked_waits){what, 0});
+        findings->unchecked.items[kind].count++;
+    }
+    intern_free(&kinds);
+    VEC_SORT(&findings->unchecked, most_frequent_first);
+    const struct report_jvm *jvm = &report->jvm;
+    findings->all_checked =
+        !findings->unchecked.count && !report->incomplete && report->mutexes_checked &&
+        (!jvm->present ||
+         (jvm->monitors_checked && jvm->synchronizers_checked && !jvm->threads_unlisted));
+}
+
 void findings_compute(struct findings *findings, const struct report *report)
 {
     *findings = (struct findings){0};
@@ -134,9 +182,12 @@ void findings_compute(struct findings *findings, const struct report *report)
     find_deadlocks(findings, &nodes);
     find_contention(findings, &nodes);
     VEC_FREE(&nodes);
-    VEC_EACH (thread, &report->threads)
+    count_unchecked(findings, report);
+    VEC_EACH (thread, &report->threads) {
         if (thread_holds_up_safepoint(*thread))
             VEC_PUSH(&findings->safepoint_holders, *thread);
+        findings->left_attached += (*thread)->java.left_attached;
+    }
     if (report->crash.thread)
         crash_signature(report, findings->crash_signature);
 }
@@ -154,6 +205,7 @@ void findings_free(struct findings *findings)
     VEC_FREE(&findings->deadlocks);
     VEC_FREE(&findings->contention);
     VEC_FREE(&findings->safepoint_holders);
+    VEC_FREE(&findings->unchecked);
     addrmap_free(&findings->waiters);
     addrmap_free(&findings->owners);
 }

@@ -9,10 +9,17 @@ struct waiter {
     const struct report_thread *thread;
     const struct report_wait *wait;
     const struct report_thread *owner; /* NULL if unknown. */
+    const char *runtime; /* "the JVM" or "libc", for a mutex of their own; else NULL. */
     bool deadlocked;
 };
 
 typedef VEC(const struct waiter *) waiter_list;
+
+/* The threads that wait for one kind of thing whose owner is not followed. */
+struct unchecked_waits {
+    const char *what;
+    size_t count;
+};
 
 struct findings {
     /* In each cycle a waiter's owner is the next waiter. */
@@ -20,6 +27,10 @@ struct findings {
     /* The waiters of each lock that has any, the longest queue first. */
     VEC(waiter_list) contention;
     VEC(const struct report_thread *) safepoint_holders;
+    VEC(struct unchecked_waits) unchecked; /* The most frequent first. */
+    size_t left_attached;                  /* Threads that ended without detaching. */
+    /* Every kind of lock and every wait was followed, so that no cycle means no deadlock. */
+    bool all_checked;
     char crash_signature[CRASH_SIGNATURE_SIZE]; /* Empty without a crash. */
 
     struct addrmap waiters, owners; /* Private. */
@@ -37,7 +48,7 @@ void findings_free(struct findings *findings);
 
 bool thread_holds_up_safepoint(const struct report_thread *thread);
 
-/* NULL if the thread waits for no lock. */
+/* NULL if the thread waits for no lock, or only in passing for a mutex of the runtime. */
 const struct waiter *findings_waiter(const struct findings *findings,
                                      const struct report_thread *thread);
 /* One waiter of each contended lock that the thread owns; NULL if it owns none. */

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "report/origin.h"
+#include "report/waits.h"
 
 const char *role_name(enum role role)
 {
@@ -9,6 +10,7 @@ const char *role_name(enum role role)
         [ROLE_CRASHED] = "crashed",
         [ROLE_DEADLOCKED] = "deadlocked",
         [ROLE_HOLDS_UP_SAFEPOINT] = "holding up a safepoint",
+        [ROLE_LEFT_ATTACHED] = "ended without detaching",
         [ROLE_RUNNING] = "running",
         [ROLE_BLOCKED] = "blocked",
         [ROLE_IN_SYSTEM_CALL] = "in a system call",
@@ -16,49 +18,6 @@ const char *role_name(enum role role)
         [ROLE_IDLE_SERVICE] = "idle in the JVM",
     };
     return names[role];
-}
-
-/* The library's own daemons run Java code even when idle; this is all that they then run. */
-static bool is_idle_daemon_frame(const struct report_frame *frame)
-{
-    static const char *const prefixes[] = {"java.lang.ref.",
-                                           "jdk.internal.ref.CleanerImpl.run",
-                                           "java.lang.Object.wait",
-                                           "java.lang.Thread.run",
-                                           "jdk.internal.ref.CleanerImpl$",
-                                           "jdk.internal.misc.InnocuousThread.run",
-                                           "jdk.internal.misc.Unsafe.park",
-                                           "java.util.concurrent.locks.",
-                                           NULL};
-    return starts_with_any(frame->function, prefixes);
-}
-
-static bool runs_no_java_work(const struct report_thread *thread)
-{
-    bool in_java = false, handles_references = false;
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct report_frame *frame = &thread->frames[i];
-        if (frame->kind != FRAME_JAVA)
-            continue;
-        if (!is_idle_daemon_frame(frame))
-            return false;
-        in_java = true;
-        handles_references |= starts_with(frame->function, "java.lang.ref.");
-    }
-    return in_java == handles_references;
-}
-
-static bool is_service_thread(const struct report *report, const struct report_thread *thread)
-{
-    if (!report->jvm.present || report->jvm.starting || !runs_no_java_work(thread))
-        return false;
-    bool in_jvm = false;
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        if (frame_in_program(&thread->frames[i]) || thread->frames[i].signal_frame)
-            return false;
-        in_jvm |= frame_in_jvm(&thread->frames[i]);
-    }
-    return in_jvm;
 }
 
 /* In any other system call, such as a write to a full log pipe, it may be the cause of a hang. */
@@ -82,8 +41,10 @@ static bool runs_safepoint(const struct report *report, const struct report_thre
            strcmp(thread->name, "VM Thread") == 0;
 }
 
-static enum role activity_of(const struct report_thread *thread)
+enum role thread_activity(const struct report_thread *thread)
 {
+    if (thread->java.left_attached)
+        return ROLE_LEFT_ATTACHED;
     const struct report_thread *platform = thread->java.carrier ? thread->java.carrier : thread;
     if (platform->java.is_virtual || platform->in_futex || !thread->frame_count ||
         thread->java.state > JAVA_BLOCKED)
@@ -105,9 +66,9 @@ static enum role role_of(const struct report *report, const struct findings *fin
         return ROLE_BLOCKED;
     if (waits_for_work(thread) && thread->end == END_COMPLETE &&
         !findings_held_by(findings, thread) && !runs_safepoint(report, thread) &&
-        is_service_thread(report, thread))
+        thread_is_service(report, thread))
         return ROLE_IDLE_SERVICE;
-    return activity_of(thread);
+    return thread_activity(thread);
 }
 
 /* How the JVM waits for a lock differs among its waiters: one of them polls, and compiled code
@@ -163,6 +124,8 @@ static void make_key(byte_buffer *key, const struct findings *findings,
                                 thread->java.state,
                                 thread->java.is_virtual,
                                 shown->end,
+                                shown->frame_count < shown->uncut_count,
+                                thread->java.left_attached && thread->java.daemon,
                                 shown->frame_count - skipped,
                                 skipped > 0,
                                 stands_alone ? (uintptr_t)thread : 0,

@@ -9,6 +9,7 @@ enum role {
     ROLE_CRASHED,
     ROLE_DEADLOCKED,
     ROLE_HOLDS_UP_SAFEPOINT,
+    ROLE_LEFT_ATTACHED,
     ROLE_RUNNING,
     ROLE_BLOCKED,
     ROLE_IN_SYSTEM_CALL,
@@ -18,6 +19,8 @@ enum role {
 };
 
 const char *role_name(enum role role);
+/* The role that the thread's own state gives it, whatever locks it holds or wants. */
+enum role thread_activity(const struct report_thread *thread);
 
 struct group {
     view_thread_list members;

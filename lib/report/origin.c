@@ -6,11 +6,16 @@ static bool in_any_module(const struct report_frame *frame, const char *const *p
            starts_with_any(lbasename(frame->module), prefixes);
 }
 
-bool frame_in_libc(const struct report_frame *frame)
+bool module_is_libc(const char *path)
 {
     static const char *const modules[] = {"libc.so",  "libc-2.", "libpthread", "ld-musl-",
-                                          "ld-linux", "[vdso]",  NULL};
-    return in_any_module(frame, modules);
+                                          "ld-linux", "ld-2.",   "[vdso]",     NULL};
+    return path && starts_with_any(lbasename(path), modules);
+}
+
+bool frame_in_libc(const struct report_frame *frame)
+{
+    return frame->kind == FRAME_NATIVE && module_is_libc(frame->module);
 }
 
 bool frame_in_jvm(const struct report_frame *frame)

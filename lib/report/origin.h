@@ -3,6 +3,8 @@
 
 #include "report/report.h"
 
+/* The C library, its loader, or the vDSO. `path` may be NULL. */
+bool module_is_libc(const char *path);
 bool frame_in_libc(const struct report_frame *frame);
 /* In libjvm or the launcher, or code that the JVM generated for itself. */
 bool frame_in_jvm(const struct report_frame *frame);

@@ -86,11 +86,20 @@ struct report_java {
     bool described; /* The Thread object was readable: id, state, priority and daemon hold. */
     bool daemon, is_virtual;
     bool holds_up_safepoint;
+    bool left_attached; /* Its native thread ended without detaching from the JVM. */
     const struct report_thread *carrier; /* Of a mounted virtual thread. */
     const struct report_thread *mounted; /* On a carrier. */
 };
 
 enum wait_kind { WAIT_NONE, WAIT_MONITOR, WAIT_SYNCHRONIZER, WAIT_PTHREAD_MUTEX };
+
+/* What is known of a lock that no live thread is recorded to own. */
+enum lock_holder {
+    HOLDER_UNKNOWN,
+    HOLDER_NOBODY,  /* It is free, and no waiter has taken it yet. */
+    HOLDER_READERS, /* A read-write lock counts its read holds, and does not say whose they are. */
+    HOLDER_ENDED,   /* A thread ended without releasing it. */
+};
 
 /* A lock that a thread cannot go on without. Waiting for a notification or a condition is none. */
 struct report_wait {
@@ -98,8 +107,8 @@ struct report_wait {
     struct report_lock lock;
     uint64_t monitor; /* The ObjectMonitor. */
     bool timed;       /* It gives up by itself. */
-    bool owner_ended; /* A thread ended without releasing it. */
     const struct report_thread *owner;
+    enum lock_holder holder; /* If there is no owner. */
 };
 
 struct report_thread {
@@ -107,6 +116,7 @@ struct report_thread {
     const char *name;      /* The Java name where there is one. */
     bool is_java;
     bool in_futex;       /* Asleep in a futex wait. */
+    bool futex_timed;    /* That wait has a timeout. */
     bool in_system_call; /* In any, a futex wait too. */
     struct report_java java;
     struct report_wait wait;
@@ -131,6 +141,7 @@ struct report_jvm {
     const char *name;         /* "OpenJDK 64-Bit Server VM" */
     const char *version, *gc; /* "17.0.18+8", "G1" */
     bool safepoint_pending, at_safepoint, collecting;
+    bool threads_unlisted; /* The JDK keeps no list of some virtual threads. */
     bool monitors_checked, synchronizers_checked; /* For owners, and so for deadlocks. */
 };
 

@@ -111,14 +111,15 @@ static struct view_thread filter_thread(struct view *view, struct numbering *num
         }
     }
     const bool cut = filter->depth && count > filter->depth;
+    const bool only_cut = cut && thread->end == END_COMPLETE;
     return (struct view_thread){
         .thread = thread,
         .frames = frames,
         .frame_count = cut ? filter->depth : count,
         .uncut_count = count,
         .kernel_frame_count = filter->frames == FRAMES_JAVA ? 0 : thread->kernel_frame_count,
-        .end = cut ? END_TRUNCATED : thread->end,
-        .end_reason = cut ? "the limit set by --depth" : thread->end_reason,
+        .end = only_cut ? END_TRUNCATED : thread->end,
+        .end_reason = only_cut ? "the limit set by --depth" : thread->end_reason,
         .selected = is_selected(thread, filter),
     };
 }
@@ -133,7 +134,7 @@ void view_build(struct view *view, const struct report *report, const struct vie
         *shown = filter_thread(view, &numbering, *thread, filter);
         if (shown->selected) {
             VEC_PUSH(&view->threads, shown);
-            view->short_stacks += shown->end != END_COMPLETE;
+            view->short_stacks += (*thread)->end != END_COMPLETE;
         }
     }
     view->site_count = numbering.sites.count;

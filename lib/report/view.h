@@ -29,7 +29,7 @@ struct view_thread {
     size_t frame_count;
     size_t uncut_count; /* `frames` goes on to here, past the depth limit. */
     size_t kernel_frame_count;
-    enum stack_end end;
+    enum stack_end end; /* The thread's, or truncated where the depth limit cuts a whole stack. */
     const char *end_reason;
     bool selected;
 };
@@ -39,7 +39,7 @@ typedef VEC(const struct view_thread *) view_thread_list;
 struct view {
     view_thread_list threads; /* The selected ones. */
     uint32_t site_count;
-    size_t short_stacks; /* Of the selected threads, those that are not whole. */
+    size_t short_stacks; /* Of the selected threads, those whose walk ended early. */
 
     struct addrmap by_thread; /* Private. */
     struct arena arena;

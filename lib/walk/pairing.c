@@ -6,35 +6,61 @@ static int compare_stacks(const void *left, const void *right)
                        ((const struct java_thread *)right)->stack.start);
 }
 
-/* Stacks come first: a debugger outside the JVM's pid namespace records other thread ids. */
-const struct java_thread **pairing_find(const struct target *target, java_thread_list *java)
+static uint64_t sp_of(const struct target *target, size_t thread)
 {
-    const struct java_thread **pairs = xcalloc(target->threads.count + 1, sizeof *pairs);
+    return target->threads.items[thread].registers.values[target->arch->sp];
+}
+
+/* Returns how many native threads stand on a Java thread's stack. */
+static size_t pair_by_stack(const struct target *target, const java_thread_list *java,
+                            const struct java_thread **pairs)
+{
     AUTO_FREE bool *paired = xcalloc(java->count + 1, sizeof *paired);
-    bool ids_agree = true;
-    VEC_SORT(java, compare_stacks);
+    size_t count = 0;
     for (size_t i = 0; i < target->threads.count; i++) {
-        const struct thread *thread = &target->threads.items[i];
-        const uint64_t sp = thread->registers.values[target->arch->sp];
+        const uint64_t sp = sp_of(target, i);
         const size_t below = VEC_COUNT_UP_TO(java, stack.start, sp);
         if (below && !paired[below - 1] && range_contains(java->items[below - 1].stack, sp)) {
             pairs[i] = &java->items[below - 1];
             paired[below - 1] = true;
-            ids_agree &= pairs[i]->tid == thread->tid;
+            count++;
         }
     }
-    /* The rest are on a signal stack, or have no registers. */
+    return count;
+}
+
+/* Returns how many of the pairs the stacks confirm. The others are on a signal stack, or have no
+ * registers. Where an id has been used again, the stack decides. */
+static size_t pair_by_id(const struct target *target, const java_thread_list *java,
+                         const struct java_thread **pairs)
+{
     struct addrmap by_id = {0};
-    for (size_t i = 0; ids_agree && i < java->count; i++)
-        if (!paired[i])
-            *(size_t *)addrmap_add(&by_id, (uint32_t)java->items[i].tid, sizeof i) = i;
-    for (size_t i = 0; i < target->threads.count; i++) {
-        const size_t *index = addrmap_find(&by_id, (uint32_t)target->threads.items[i].tid);
-        if (!pairs[i] && index)
-            pairs[i] = &java->items[*index];
+    size_t confirmed = 0;
+    for (size_t i = 0; i < target->threads.count; i++)
+        *(size_t *)addrmap_add(&by_id, (uint32_t)target->threads.items[i].tid, sizeof i) = i;
+    VEC_EACH (thread, java) {
+        const size_t *index = addrmap_find(&by_id, (uint32_t)thread->tid);
+        const bool on_stack = index && range_contains(thread->stack, sp_of(target, *index));
+        if (index && (on_stack || !pairs[*index]))
+            pairs[*index] = thread;
+        confirmed += on_stack;
     }
     addrmap_free(&by_id);
-    return pairs;
+    return confirmed;
+}
+
+/* Ids come first, since libc gives the stack of a thread that ended while attached to the next new
+ * one. But a debugger outside the JVM's pid namespace records other ids, and then only stacks tell.
+ */
+const struct java_thread **pairing_find(const struct target *target, java_thread_list *java)
+{
+    const struct java_thread **by_id = xcalloc(target->threads.count + 1, sizeof *by_id);
+    const struct java_thread **by_stack = xcalloc(target->threads.count + 1, sizeof *by_stack);
+    VEC_SORT(java, compare_stacks);
+    const bool ids_agree =
+        2 * pair_by_id(target, java, by_id) >= pair_by_stack(target, java, by_stack);
+    free(ids_agree ? by_stack : by_id);
+    return ids_agree ? by_id : by_stack;
 }
 
 static int32_t id_at(const struct target *target, size_t thread, int64_t offset)

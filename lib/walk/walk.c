@@ -15,6 +15,8 @@ struct walk {
     frame_list described;
     size_t frames_left;
     VEC(struct report_thread *) mounted;
+    struct addrmap paired; /* JavaThreads that have a native thread. */
+    bool ids_differ;       /* The JVM knows its threads by other ids than the capture does. */
     struct addrmap listed; /* Virtual threads that have their entry. */
 
     const struct frame *faulting; /* Of the thread at hand, if it crashed. */
@@ -149,6 +151,7 @@ static struct report_thread *add_platform_thread(struct report *report, const st
     out->host_tid = thread->host_tid;
     out->name = arena_strdup(&report->arena, thread->name);
     out->in_futex = arch_awaited_futex(target->arch, &target->memory, thread) != 0;
+    out->futex_timed = thread->futex_timed;
     out->in_system_call = arch_in_system_call(target->arch, &target->memory, thread);
     out->kernel_frame_count = thread->kernel_frame_count;
     out->kernel_frames =
@@ -187,6 +190,26 @@ static void walk_platform_thread(struct walk *walk)
     walk->faulting = NULL;
     if (source->jvm && thread->is_java)
         thread_object_describe(source->jvm->heap, thread);
+}
+
+/* The JVM lists a thread until it detaches, even if its native thread is long gone. Its stack may
+ * be another thread's by now, so any Java frames that it had are not read. */
+static void add_unpaired_thread(struct walk *walk, const struct java_thread *java)
+{
+    struct report_thread *thread = report_add_thread(walk->report);
+    thread->tid = java->tid;
+    thread->is_java = true;
+    thread->java.vm_thread = java->address;
+    thread_object_describe(walk->source.jvm->heap, thread);
+    /* A damaged core may just have lost the thread's registers, and a forked child has other ids.
+     */
+    thread->java.left_attached = thread->java.activity == ACTIVITY_NATIVE && !walk->ids_differ &&
+                                 !walk->source.target->findings.incomplete;
+    if (!thread->java.left_attached || java->anchor.sp) {
+        thread->end = END_LOST;
+        thread->end_reason =
+            "the JVM lists this thread, but the capture has no native thread for it";
+    }
 }
 
 static void finish_java(struct walk *walk)
@@ -253,10 +276,18 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
     for (size_t i = 0; i < target->threads.count; i++) {
         walk.source.thread = &target->threads.items[i];
         walk.source.java = pairs[i];
+        if (pairs[i]) {
+            addrmap_add(&walk.paired, pairs[i]->address, 0);
+            walk.ids_differ |= pairs[i]->tid != target->threads.items[i].tid;
+        }
         walk_platform_thread(&walk);
     }
-    if (jvm && java_threads.count && target->threads.count)
+    if (jvm && java_threads.count && target->threads.count) {
+        VEC_EACH (java, &java_threads)
+            if (!addrmap_find(&walk.paired, java->address))
+                add_unpaired_thread(&walk, java);
         finish_java(&walk);
+    }
     if (unwinder)
         unwinder->list_modules(unwinder->self, report);
     target_describe(target, report);
@@ -269,5 +300,6 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
     VEC_FREE(&walk.frozen);
     VEC_FREE(&walk.described);
     VEC_FREE(&walk.mounted);
+    addrmap_free(&walk.paired);
     addrmap_free(&walk.listed);
 }
