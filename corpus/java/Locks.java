@@ -17,6 +17,7 @@ import java.util.function.BooleanSupplier;
  *   virtual     a deadlock of a virtual and a platform thread (JDK 21 and later)
  *   classes     a deadlock of two static initializers
  *   timed       a cycle that is no deadlock, because one wait has a timeout
+ *   backoff     the same, where the wait with the timeout is a virtual thread's
  *   contention  twelve threads behind one that sleeps in a monitor
  *   abandoned   a thread behind a lock whose owner has ended
  *   verbose     a thread with a name of 5,000 characters
@@ -114,7 +115,7 @@ public class Locks {
             }
         };
         Thread thread;
-        if (name.equals("virtual-1")) {
+        if (name.equals("virtual-1") || name.equals("backoff-1")) {
             thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
                     .invoke(null, body);
             thread.setName(name);
@@ -225,6 +226,9 @@ public class Locks {
             break;
         case "timed":
             cycle(scene, new Ledger(), new PatientStock());
+            break;
+        case "backoff":
+            cycle(scene, new Stock(), new PatientStock());
             break;
         case "contention":
             contention();

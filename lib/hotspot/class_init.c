@@ -1,6 +1,8 @@
 /* Threads that wait for another to finish a class's static initializer. */
 #include "hotspot/objects.h"
 
+enum { MAX_CLASSES = 1 << 18, MAX_INITIALIZERS = 4096 };
+
 static bool is_initialized_by_another(struct vm *vm, uint64_t klass, uint64_t vm_thread)
 {
     const uint64_t initializer = vm_get(vm, KLASS_INITIALIZER, klass);
@@ -20,11 +22,9 @@ static bool may_await_class(struct heap *heap, uint64_t monitor)
 
 /* The JavaThread names the class in a field that is not exported. The only other class there is
  * the one whose initializer the thread itself runs. */
-uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t monitor)
+static uint64_t find_in_thread(struct heap *heap, uint64_t vm_thread)
 {
     struct vm *vm = heap->vm;
-    if (!may_await_class(heap, monitor))
-        return 0;
     const struct range fields = vm_thread_tail(vm, vm_thread);
     for (uint64_t at = fields.start; at < fields.end; at += vm->word) {
         const struct klass *klass = klass_at(heap, memory_word_or_zero(vm->memory, at));
@@ -32,6 +32,93 @@ uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t moni
             return klass->address;
     }
     return 0;
+}
+
+void class_init_note_frame(struct heap *heap, uint64_t method, const char *function)
+{
+    struct vm *vm = heap->vm;
+    const char *name = function ? strrchr(function, '.') : NULL;
+    if (!name || strcmp(name, ".<clinit>") != 0 || heap->initializers.count == MAX_INITIALIZERS)
+        return;
+    const uint64_t pool = vm_get(vm, CONST_METHOD_POOL, vm_get(vm, METHOD_CONST, method));
+    VEC_PUSH(&heap->initializers, vm_get(vm, POOL_HOLDER, pool));
+}
+
+/* java_lang_Class::init_lock (javaClasses.cpp). JDK 11 keeps it in componentType, which only arrays
+ * need. JDK 8 injects it after protection_domain, which follows the last declared reference. */
+static uint64_t init_lock_of(struct heap *heap, uint64_t klass)
+{
+    const uint64_t mirror = klass_mirror(heap, klass);
+    if (field_address(heap, mirror, JF_CLASS_COMPONENT))
+        return field_object(heap, mirror, JF_CLASS_COMPONENT);
+    const uint64_t last = field_address(heap, mirror, JF_CLASS_VALUES);
+    uint64_t lock;
+    oop_load(heap, last ? last + 2 * oop_size(heap) : 0, &lock);
+    return lock;
+}
+
+struct lock_search {
+    struct heap *heap;
+    uint64_t vm_thread, lock;
+    size_t classes_left;
+};
+
+/* Among `root` and all of its subclasses. */
+static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
+{
+    struct heap *heap = search->heap;
+    struct vm *vm = heap->vm;
+    address_list pending = {0};
+    uint64_t found = 0;
+    VEC_PUSH(&pending, root);
+    while (pending.count && !found && search->classes_left) {
+        const uint64_t klass = pending.items[--pending.count];
+        if (!klass)
+            continue;
+        search->classes_left--;
+        if ((int32_t)vm_get(vm, KLASS_LAYOUT, klass) > 0 &&
+            is_initialized_by_another(vm, klass, search->vm_thread) &&
+            oop_identity(heap, init_lock_of(heap, klass)) == search->lock)
+            found = klass;
+        VEC_PUSH(&pending, klass == root ? 0 : vm_get(vm, KLASS_SIBLING, klass));
+        VEC_PUSH(&pending, vm_get(vm, KLASS_SUBCLASS, klass));
+    }
+    VEC_FREE(&pending);
+    return found;
+}
+
+/* Up to JDK 11 a thread records only the lock, which does not name its class. That is mostly one
+ * whose initializer runs, or a subclass that waits for it. A class that waits for an interface's
+ * initializer is found only among all classes, which costs a read of each. */
+static uint64_t find_by_lock(struct heap *heap, uint64_t vm_thread, uint64_t lock)
+{
+    struct lock_search search = {heap, vm_thread, oop_identity(heap, lock), MAX_CLASSES};
+    VEC_EACH (klass, &heap->initializers) {
+        const uint64_t found = find_in_tree(&search, *klass);
+        if (found)
+            return found;
+    }
+    const struct klass *array = oop_klass(heap, lock);
+    return array && heap->initializers.count
+               ? find_in_tree(&search, vm_get(heap->vm, KLASS_SUPER, array->address))
+               : 0;
+}
+
+uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t monitor)
+{
+    if (!may_await_class(heap, monitor))
+        return 0;
+    const uint64_t klass = find_in_thread(heap, vm_thread);
+    const uint64_t lock = monitors_object_of(heap, monitor);
+    if (klass || !lock || heap->phase == GC_SLIDING)
+        return klass;
+    /* Many threads may wait for one class. */
+    uint64_t *known = addrmap_find(&heap->class_of_lock, monitor);
+    if (!known) {
+        known = addrmap_add(&heap->class_of_lock, monitor, sizeof *known);
+        *known = find_by_lock(heap, vm_thread, lock);
+    }
+    return *known;
 }
 
 uint64_t class_init_thread(struct heap *heap, uint64_t mirror)

@@ -39,6 +39,8 @@ void heap_close(struct heap *heap)
     addrmap_free(&heap->klass_records);
     addrmap_free(&heap->modules);
     addrmap_free(&heap->vthreads);
+    addrmap_free(&heap->class_of_lock);
     VEC_FREE(&heap->frame_locks);
+    VEC_FREE(&heap->initializers);
     free(heap);
 }

@@ -158,6 +158,25 @@ static bool is_monitor_free(struct vm *vm, uint64_t monitor)
     return vm_read(vm, MONITOR_OWNER, monitor, &owner) && !owner;
 }
 
+/* Only the JDK's two reentrant locks are known to count holds in their state. The read-write lock
+ * counts read holds in the upper half. A lock that is being taken or released has a hold and no
+ * owner. */
+static enum lock_holder holder_by_state(struct heap *heap, uint64_t blocker, const char *class_name)
+{
+    if (!starts_with(class_name, "java.util.concurrent.locks.Reentrant"))
+        return HOLDER_UNKNOWN;
+    const bool wide = field_address(heap, blocker, JF_SYNCHRONIZER_LONG_STATE);
+    uint64_t state;
+    if (!field_uint(heap, blocker, wide ? JF_SYNCHRONIZER_LONG_STATE : JF_SYNCHRONIZER_STATE,
+                    wide ? 8 : 4, &state))
+        return HOLDER_UNKNOWN;
+    if (!state)
+        return HOLDER_NOBODY;
+    return strstr(class_name, "ReadWrite") && !(state & (wide ? UINT32_MAX : UINT16_MAX))
+               ? HOLDER_READERS
+               : HOLDER_UNKNOWN;
+}
+
 static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
     struct heap *heap = owners->heap;
@@ -169,6 +188,8 @@ static void find_synchronizer_owner(struct owners *owners, struct report_thread 
     waiter->wait.owner = recall(&owners->by_id, id);
     if (id && !waiter->wait.owner && thread_object_has_ended(heap, owner))
         waiter->wait.holder = HOLDER_ENDED;
+    else if (!owner)
+        waiter->wait.holder = holder_by_state(heap, blocker, waiter->wait.lock.class_name);
 }
 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
@@ -215,7 +236,8 @@ static uint64_t find_monitor(struct owners *owners, uint64_t object, uint64_t ma
     return monitor && monitors_object_of(owners->heap, *monitor) == object ? *monitor : 0;
 }
 
-static bool may_hold(struct owners *owners, const struct report_thread *thread, uint64_t object)
+static bool shows_as_held(struct owners *owners, const struct report_thread *thread,
+                          uint64_t object)
 {
     const struct heap *heap = owners->heap;
     const uint64_t mark = oop_mark(heap, object);
@@ -234,7 +256,7 @@ static bool may_hold(struct owners *owners, const struct report_thread *thread, 
         return oop_seems_locked(heap, object);
     const struct report_thread *owner = inflated ? NULL : owner_of_stack(owners, mark);
     owner = owner ? owner : lightweight_owner(owners, object);
-    return !owner || owner == thread;
+    return owner == thread;
 }
 
 /* A running thread may be spinning for its newest monitor, or may have just let go of it. */
@@ -242,7 +264,7 @@ static void drop_unheld_lock(struct owners *owners, const struct report_thread *
 {
     struct report_frame *top = monitors_top_frame(thread);
     if (top && top->lock_count && top->locks[0].action == LOCK_LOCKED &&
-        owners->heap->phase == GC_IDLE && !may_hold(owners, thread, top->locks[0].address)) {
+        owners->heap->phase == GC_IDLE && !shows_as_held(owners, thread, top->locks[0].address)) {
         top->locks++;
         top->lock_count--;
     }
@@ -282,6 +304,7 @@ void lock_owners_find(struct heap *heap)
 {
     struct report *report = heap->vm->report;
     struct owners owners = {.heap = heap};
+    thread_waits_find_classes(heap);
     VEC_EACH (thread, &report->threads)
         find_owner(&owners, *thread);
 

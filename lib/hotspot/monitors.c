@@ -90,6 +90,15 @@ static uint64_t object_in_register(struct heap *heap, const struct activation *a
     return object_in_frame(heap, activation, activation->fp, value.narrow, locked);
 }
 
+/* Generational ZGC keeps no colour with a constant in compiled code. If an object has moved from
+ * that address and another locked one is there now, the constant could mean either. */
+static bool is_ambiguous(struct heap *heap, uint64_t constant, uint64_t moved)
+{
+    return heap->zgc.generational && moved != constant && !zgc_is_coloured(&heap->zgc, constant) &&
+           zgc_may_be_in_use(&heap->zgc, constant) && oop_klass(heap, constant) &&
+           oop_seems_locked(heap, constant);
+}
+
 static uint64_t object_of_value(struct heap *heap, const struct activation *activation,
                                 struct scope_value value, bool locked)
 {
@@ -107,7 +116,8 @@ static uint64_t object_of_value(struct heap *heap, const struct activation *acti
     /* A collector mends code no later than its frames on a stack, but apart from frozen ones. */
     const struct oop_home *home =
         activation->home.chunk ? &(struct oop_home){0} : &activation->home;
-    return oop_from_frame(heap, home, oop, false, locked);
+    const uint64_t object = oop_from_frame(heap, home, oop, false, locked);
+    return locked && is_ambiguous(heap, oop, object) ? 0 : object;
 }
 
 /* The object was never made, so it has a class but no address. */
@@ -132,11 +142,13 @@ static void read_compiled(struct heap *heap, const struct activation *activation
         if (stream.failed)
             return;
         heap->monitors_read++;
+        const uint64_t object = object_of_value(heap, activation, owner, !eliminated);
         if (owner.kind == VALUE_UNALLOCATED)
             add_unallocated(heap, activation, owner.number);
+        else if (!object && !eliminated && owner.kind == VALUE_CONSTANT && heap->zgc.generational)
+            VEC_PUSH(&heap->frame_locks, (struct report_lock){.action = LOCK_LOCKED});
         else
-            add_lock(heap, eliminated ? LOCK_ELIMINATED : LOCK_LOCKED,
-                     object_of_value(heap, activation, owner, !eliminated));
+            add_lock(heap, eliminated ? LOCK_ELIMINATED : LOCK_LOCKED, object);
     }
 }
 
@@ -169,6 +181,7 @@ void monitors_of_frame(struct heap *heap, const struct activation *activation,
         heap->monitors_cut = heap->vm->report->incomplete = true;
         return;
     }
+    class_init_note_frame(heap, activation->method, frame->function);
     heap->frame_locks.count = 0;
     if (activation->monitor_top_slot)
         read_interpreted(heap, activation);

@@ -59,7 +59,11 @@ struct heap {
     VEC(struct report_lock) frame_locks; /* Scratch space. */
     uint64_t monitors_read;
     bool monitors_cut;
+    address_list initializers;    /* The classes whose <clinit> is on some stack. */
+    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
     bool knows_vthread_states;
+    bool vthreads_record_timeouts; /* JDK 21.0.2 and earlier have one state for both kinds of park.
+                                    */
     enum java_state vthread_states[UINT8_MAX + 1];
 };
 
@@ -161,11 +165,15 @@ bool thread_object_has_ended(struct heap *heap, uint64_t object);
 /* `vm_thread` is its own JavaThread, or its carrier's. */
 void thread_waits_describe(struct heap *heap, struct report_thread *thread, uint64_t vm_thread);
 void thread_waits_describe_unmounted(struct heap *heap, struct report_thread *thread);
+/* Once all threads are described: finds those that wait for a class to be initialized. */
+void thread_waits_find_classes(struct heap *heap);
 /* What it is parked for, or 0. */
 uint64_t thread_waits_blocker(struct heap *heap, const struct report_thread *thread);
 
 /* class_init.c */
 
+/* Tells the search below of a method that is on a stack, and whose name is `function`. */
+void class_init_note_frame(struct heap *heap, uint64_t method, const char *function);
 /* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. */
 uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t monitor);
 /* The JavaThread that is initializing a class, or 0. */
@@ -177,6 +185,8 @@ uint64_t class_init_thread(struct heap *heap, uint64_t mirror);
 uint64_t vthread_canonical(struct heap *heap, uint64_t object);
 /* JAVA_UNKNOWN unless it rests, is new or has ended. */
 enum java_state vthread_own_state(struct heap *heap, uint64_t vthread);
+/* The same, also right about a timeout where only the frames tell. They must be in place. */
+enum java_state vthread_state(struct heap *heap, const struct report_thread *thread);
 /* The ObjectMonitor that an unmounted virtual thread is queued on, or 0. */
 uint64_t vthread_monitor(struct heap *heap, uint64_t vthread);
 

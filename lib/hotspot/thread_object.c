@@ -85,7 +85,7 @@ static void describe_virtual(struct heap *heap, struct report_thread *thread)
     java->is_virtual = java->daemon = true;
     java->priority = VIRTUAL_PRIORITY;
     java->described = field_uint(heap, java->thread_object, JF_THREAD_ID, 8, &java->id);
-    java->state = vthread_own_state(heap, java->thread_object);
+    java->state = vthread_state(heap, thread);
     read_name(heap, thread);
 
     const uint64_t carrier = field_object(heap, java->thread_object, JF_VTHREAD_CARRIER);

@@ -28,7 +28,9 @@ static void describe_entering(struct heap *heap, struct report_thread *thread, u
     for (uint32_t i = 0; top && i < top->lock_count; i++) {
         if (top->locks[i].action != LOCK_LOCKED)
             continue;
-        if (top->locks[i].address == thread->wait.lock.address || heap->phase == GC_SLIDING)
+        if (!top->locks[i].address)
+            top->locks[i] = thread->wait.lock;
+        else if (top->locks[i].address == thread->wait.lock.address || heap->phase == GC_SLIDING)
             top->locks[i].action = LOCK_WAITING_TO_LOCK;
         return;
     }
@@ -100,7 +102,10 @@ static void describe_parking(struct heap *heap, struct report_thread *thread)
         report_prepend_lock(heap->vm->report, top, lock);
 
     const bool timed = thread->java.state == JAVA_TIMED_PARKED;
-    if ((timed || thread->java.state == JAVA_PARKED) && is_lock(heap, blocker, lock.class_name))
+    /* Where only frames tell of a timeout, a thread that has lost them may have one. */
+    const bool untimed = thread->java.state == JAVA_PARKED &&
+                         (top || !thread->java.is_virtual || heap->vthreads_record_timeouts);
+    if ((timed || untimed) && is_lock(heap, blocker, lock.class_name))
         thread->wait =
             (struct report_wait){.kind = WAIT_SYNCHRONIZER, .lock = lock, .timed = timed};
 }
@@ -117,11 +122,22 @@ void thread_waits_describe(struct heap *heap, struct report_thread *thread, uint
         thread_waits_describe_unmounted(heap, thread);
     else
         describe_parking(heap, thread);
+}
 
-    /* The JVM leaves a thread runnable when it makes it wait for its own ends. */
-    if (thread->java.state == JAVA_RUNNABLE && !pending && monitors_top_frame(thread) &&
-        thread_object_activity(heap, vm_thread) == ACTIVITY_BLOCKED)
-        describe_class_wait(heap, thread, vm_thread, waiting);
+/* The JVM leaves a thread runnable when it makes it wait for its own ends. */
+void thread_waits_find_classes(struct heap *heap)
+{
+    struct vm *vm = heap->vm;
+    VEC_EACH (each, &vm->report->threads) {
+        struct report_thread *thread = *each;
+        const struct report_java *platform =
+            &(thread->java.carrier ? thread->java.carrier : thread)->java;
+        if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
+            platform->activity == ACTIVITY_BLOCKED && monitors_top_frame(thread) &&
+            !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
+            describe_class_wait(heap, thread, platform->vm_thread,
+                                vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
+    }
 }
 
 /* One that has been woken to try for a monitor again is runnable, and still does not hold it. */

@@ -157,6 +157,7 @@ static void visit_containers(struct search *search, uint64_t loader)
     const uint64_t others =
         load_static(search, loader, CONTAINERS "$RootContainer$TrackingRootContainer", "VTHREADS");
     visit_set(search, others, visit_thread);
+    search->heap->vm->report->jvm.threads_unlisted = !others;
     if (!others && !search->faults)
         report_warn(search->heap->vm->report,
                     "unmounted virtual threads outside an executor are not listed: "

@@ -73,8 +73,10 @@ static void read_state_constants(struct heap *heap, uint64_t klass)
     for (size_t i = 0; i < ARRAY_SIZE(STATES); i++) {
         const uint64_t constant = field_static_address(heap, klass, STATES[i].name);
         uint64_t value;
-        if (constant && memory_uint(heap->vm->memory, constant, 1, &value))
-            heap->vthread_states[value] = STATES[i].state;
+        if (!constant || !memory_uint(heap->vm->memory, constant, 1, &value))
+            continue;
+        heap->vthread_states[value] = STATES[i].state;
+        heap->vthreads_record_timeouts |= STATES[i].state == JAVA_TIMED_PARKED;
     }
 }
 
@@ -88,6 +90,19 @@ enum java_state vthread_own_state(struct heap *heap, uint64_t vthread)
     if (!heap->knows_vthread_states)
         read_state_constants(heap, klass->address);
     return heap->vthread_states[state];
+}
+
+enum java_state vthread_state(struct heap *heap, const struct report_thread *thread)
+{
+    const enum java_state state = vthread_own_state(heap, thread->java.thread_object);
+    if (state != JAVA_PARKED || heap->vthreads_record_timeouts)
+        return state;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const char *function = thread->frames[i].function;
+        if (function && strcmp(function, "java.lang.VirtualThread.parkNanos") == 0)
+            return JAVA_TIMED_PARKED;
+    }
+    return state;
 }
 
 uint64_t vthread_monitor(struct heap *heap, uint64_t vthread)

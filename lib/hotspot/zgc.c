@@ -139,6 +139,18 @@ uint64_t zgc_moved_to(const struct zgc *zgc, unsigned generation, uint64_t addre
     return 0;
 }
 
+/* ZPageTable (zPageTable.hpp) is one ZGranuleMap, like the forwarding tables. */
+bool zgc_may_be_in_use(const struct zgc *zgc, uint64_t address)
+{
+    struct vm *vm = zgc->vm;
+    const uint64_t pages =
+        vm_at(vm, ZGEN_PAGES, vm_at(vm, ZGEN_HEAP, vm_get(vm, COLLECTED_HEAP, 0)));
+    const uint64_t map = vm_get(vm, Z_MAP_SLOTS, pages);
+    const uint64_t granule = (address & zgc->offset_mask) >> GRANULE_SHIFT;
+    uint64_t page;
+    return !map || !memory_word(vm->memory, map + granule * vm->word, &page) || page;
+}
+
 static bool is_aarch64(const struct zgc *zgc)
 {
     return zgc->vm->target->arch->id == ARCH_AARCH64;

@@ -41,3 +41,5 @@ uint64_t zgc_stack_colour(struct zgc *zgc, uint64_t vm_thread, uint64_t sp);
 bool zgc_may_be_stale(const struct zgc *zgc, unsigned generation, uint64_t colour);
 /* Where the last relocation of a generation moved the object that was at `address`; else 0. */
 uint64_t zgc_moved_to(const struct zgc *zgc, unsigned generation, uint64_t address);
+/* False if generational ZGC has no page at the address, so that whatever lies there is dead. */
+bool zgc_may_be_in_use(const struct zgc *zgc, uint64_t address);

@@ -45,7 +45,7 @@ finds_deadlock() {
 }
 
 @test "a deadlock of static initializers" {
-    for jdk in debian 25; do
+    for jdk in 8 11 debian 25; do
         use_jdk $jdk
         start_locks classes
         wait_for finds_deadlock

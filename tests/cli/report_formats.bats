@@ -88,8 +88,13 @@ json() {
     assert_line --partial 'Locks.lockMutex(I)V (Native Method)'
     assert_equal "$(json '.threads | map([(.frames | length), .end]) | unique' --depth 2)" \
         '[[2,"truncated"]]'
-    run -1 corestack --depth 2 "$CORE"
-    assert_line '    !! stack truncated: the limit set by --depth'
+    run -0 corestack --depth 2 "$CORE"
+    assert_line 'Stacks    all whole'
+    assert_line '    ... more frames, past --depth'
+    refute_output --partial 'not whole'
+    for format in json jstack folded html; do
+        run -0 corestack --depth 2 --format $format "$CORE"
+    done
 }
 
 @test "--thread selects by id, name or pattern" {

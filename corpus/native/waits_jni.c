@@ -1,0 +1,75 @@
+/* The native threads of corpus/java/Waits.java. */
+#include <jni.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static JavaVM *vm;
+static sem_t attached;
+static pthread_t worker;
+static atomic_bool stopping;
+
+JNIEXPORT jint JNI_OnLoad(JavaVM *loader, void *reserved)
+{
+    (void)reserved;
+    vm = loader;
+    sem_init(&attached, 0, 0);
+    return JNI_VERSION_1_6;
+}
+
+static void *attach_and_end(void *unused)
+{
+    void *env;
+    (*vm)->AttachCurrentThread(vm, &env, &(JavaVMAttachArgs){JNI_VERSION_1_6, "careless", NULL});
+    return unused;
+}
+
+static void *rest(void *unused)
+{
+    pthread_setname_np(pthread_self(), "heir");
+    sem_post(&attached);
+    for (;;)
+        pause();
+    return unused;
+}
+
+/* libc gives the first thread's stack to the second, which the JVM knows nothing of. */
+JNIEXPORT void JNICALL Java_Waits_leaveAttached(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    pthread_t thread;
+    pthread_create(&thread, NULL, attach_and_end, NULL);
+    pthread_join(thread, NULL);
+    pthread_create(&thread, NULL, rest, NULL);
+    sem_wait(&attached);
+}
+
+static void *work(void *unused)
+{
+    void *env;
+    (*vm)->AttachCurrentThreadAsDaemon(vm, &env,
+                                       &(JavaVMAttachArgs){JNI_VERSION_1_6, "worker", NULL});
+    sem_post(&attached);
+    while (!stopping)
+        usleep(10000);
+    (*vm)->DetachCurrentThread(vm);
+    return unused;
+}
+
+/* The JVM calls exit() with its lock on threads held, and the worker needs that to detach. */
+static void join_worker(void)
+{
+    stopping = 1;
+    pthread_join(worker, NULL);
+    stopping = 0;
+}
+
+JNIEXPORT void JNICALL Java_Waits_joinAtExit(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    pthread_create(&worker, NULL, work, NULL);
+    sem_wait(&attached);
+    atexit(join_worker);
+}
