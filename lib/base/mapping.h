@@ -22,3 +22,10 @@ static inline bool is_libjvm(const char *path)
 {
     return path && starts_with(lbasename(path), "libjvm.so");
 }
+
+/* Whether a mapping's path names a file, unlike NULL, "[heap]" or "[vdso]". The kernel's paths are
+ * absolute, but those of other writers of cores need not be. */
+static inline bool names_file(const char *path)
+{
+    return path && !(path[0] == '[' && path[strlen(path) - 1] == ']');
+}

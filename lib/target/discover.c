@@ -12,7 +12,7 @@ enum {
 static bool is_loaded(const struct target *target, const struct module *module)
 {
     const struct module_state *state = module->state;
-    if (!state->mapping.path || state->mapping.path[0] == '[')
+    if (!names_file(state->mapping.path))
         return true;
     VEC_EACH (segment, &state->mapped.segments) {
         if (segment->type != PT_LOAD || !(segment->flags & PF_X))
@@ -45,7 +45,7 @@ static uint64_t code_file_end(const struct target *target, const struct mapping 
         if (mappings_share_file(first, &first[i])) {
             end = first[i].end;
             has_code |= first[i].executable;
-        } else if (first[i].path && first[i].path[0] == '/') {
+        } else if (names_file(first[i].path)) {
             break;
         }
     }
@@ -98,7 +98,7 @@ void modules_add(struct target *target, const char *path, uint64_t start)
         module_read_build_id(target, &module);
         const uint64_t entry = target_auxv(target, AT_ENTRY);
         module.is_executable = entry >= module.start && entry < module.end;
-    } else if (path[0] == '[' || !place_by_file(target, &module, first)) {
+    } else if (!names_file(path) || !place_by_file(target, &module, first)) {
         return;
     }
     VEC_PUSH(&target->modules, module);
@@ -129,7 +129,7 @@ void modules_settle(struct target *target)
 
 static bool may_start_module(const struct target *target, const struct mapping *mapping)
 {
-    return mapping->path && mapping->path[0] == '/' && mapping->offset == 0 && !mapping->shared &&
+    return names_file(mapping->path) && mapping->offset == 0 && !mapping->shared &&
            (!target->modules.count || mapping->start >= VEC_LAST(&target->modules)->end ||
             !mappings_share_file(mapping, &VEC_LAST(&target->modules)->state->mapping)) &&
            code_file_end(target, mapping);
@@ -155,7 +155,7 @@ void modules_discover(struct target *target, const struct module_sources *source
     memset(&target->modules, 0, sizeof target->modules);
     bool files_listed = false;
     VEC_EACH (mapping, &target->mappings) {
-        files_listed |= mapping->path && mapping->path[0] == '/';
+        files_listed |= names_file(mapping->path);
         if (may_start_module(target, mapping))
             add_or_keep(target, &earlier, mapping);
     }
@@ -178,7 +178,7 @@ void modules_identity_ranges(const struct target *target, range_set *out)
         const struct module_state *state = module->state;
         if (!state->mapped.header.type)
             continue;
-        const bool is_vdso = module->path[0] == '[';
+        const bool is_vdso = !names_file(module->path);
         ranges_add(out, module->start,
                    is_vdso
                        ? MAX(module->end, MIN(state->mapping.end, module->start + MAX_VDSO_SIZE))

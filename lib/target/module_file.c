@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-enum { MAX_CANDIDATES = 8 };
+enum { MAX_CANDIDATES = 9 };
 
 struct search {
     const struct target *target;
@@ -76,6 +76,14 @@ static bool try_in_folder(struct search *search, const char *folder, size_t leng
                     named_by_user);
 }
 
+static bool try_under(struct search *search, const char *root, bool named_by_user)
+{
+    const char *path = search->module->path;
+    return try_file(search,
+                    arena_printf(search->arena, "%s%s%s", root, path[0] == '/' ? "" : "/", path),
+                    named_by_user);
+}
+
 static bool try_beside(struct search *search, const char *file)
 {
     return file && try_in_folder(search, file, (size_t)(lbasename(file) - file), false);
@@ -99,7 +107,8 @@ static bool try_moved_tree(struct search *search, const char *from, const char *
     for (size_t i = 0; from[i] && from[i] == path[i]; i++)
         shared = from[i] == '/' ? i + 1 : shared;
     const size_t rest = strlen(from + shared), length = strlen(to);
-    return shared > 1 && length >= rest && strcmp(to + length - rest, from + shared) == 0 &&
+    const bool in_one_tree = shared > 1 || (from[0] != '/' && path[0] != '/');
+    return in_one_tree && length >= rest && strcmp(to + length - rest, from + shared) == 0 &&
            try_file(search,
                     arena_printf(search->arena, "%.*s%s", (int)(length - rest), to, path + shared),
                     true);
@@ -115,11 +124,8 @@ static bool try_options(struct search *search, const struct target_options *opti
                                               options->executable, search->refusal);
     }
     const char *root = options->sysroot;
-    return (root && (try_file(search,
-                              arena_printf(search->arena, "%s%s%s", root,
-                                           module->path[0] == '/' ? "" : "/", module->path),
-                              true) ||
-                     try_in_folder(search, root, strlen(root), true))) ||
+    return (root &&
+            (try_under(search, root, true) || try_in_folder(search, root, strlen(root), true))) ||
            try_moved_tree(search, executable_path(search->target), options->executable);
 }
 
@@ -140,7 +146,7 @@ void module_find_file(const struct target *target, struct module *module, struct
     const struct module_sources *sources = &target->module_store->sources;
     struct search search = {
         .target = target, .module = module, .arena = &target->module_store->arena, .out = out};
-    if (module->path[0] == '[')
+    if (!names_file(module->path))
         return;
     if (sources->open_mapped) {
         open_mapped_file(&search, sources);
@@ -150,6 +156,8 @@ void module_find_file(const struct target *target, struct module *module, struct
         search.own = (struct stat){0};
     const char *folder = sources->core_folder;
     if (!try_options(&search, &sources->options) && !try_file(&search, module->path, false) &&
+        /* A relative path starts at the process's working folder, where cores are written. */
+        !(folder && module->path[0] != '/' && try_under(&search, folder, false)) &&
         !(folder && try_in_folder(&search, folder, strlen(folder), false)) &&
         !try_beside(&search, sources->options.executable))
         try_beside(&search, executable_path(target));

@@ -83,6 +83,25 @@ refute_named() {
     assert_warning "--exe /bin/sh was not used" --exe /bin/sh moved/core
 }
 
+@test "a module may have a relative path, which starts at the core's folder" {
+    relay_library plain
+    start_relay
+    kernel_core
+    mv core absolute
+    mkdir elsewhere
+    local top=$PWD prefix
+    for prefix in app/ ./app/ "" "[app]/"; do
+        cp absolute core
+        edit_core core rename_files "$top/app/" "$prefix"
+        cd elsewhere
+        [[ $prefix != *app/ ]] || assert_relay_whole ../core
+        assert_relay_whole --exe ../app/relay ../core
+        run corestack --exe ../app/relay --pack pack.tar.gz ../core
+        assert_relay_whole pack.tar.gz
+        cd ..
+    done
+}
+
 @test "another build at the same path gives no names" {
     relay_library plain
     start_relay

@@ -46,6 +46,16 @@ def drop_notes(data: bytearray, name: str) -> None:
             struct.pack_into("<I", data, at + 8, 0x7777)
 
 
+def rename_files(data: bytearray, old: str, new: str) -> None:
+    """Changes the start of the paths in the list of files, which moves to a note at the end."""
+    (at,) = [at for at, kind in notes(data) if kind == NOTE_TYPES["files"]]
+    size, count = struct.unpack_from("<4xI12xQ", data, at)
+    paths = at + 36 + 24 * count
+    listed = data[at + 20 : paths] + data[paths : at + 20 + size].replace(old.encode(), new.encode())
+    drop_notes(data, "files")
+    append_notes(data, note_start(b"CORE", "files", len(listed)) + listed + bytes(-len(listed) % 4))
+
+
 def drop_headers(data: bytearray) -> None:
     """As kernels did before they dumped the first page of each file."""
     table = segments(data)
@@ -165,7 +175,7 @@ def main() -> None:
     path, edit, *arguments = sys.argv[1:]
     edits = [drop_notes, drop_headers, splinter, machine, inflate, damage]
     edits += [add_threads, add_scraps, claim_note, claim_segments, cut_pause]
-    edits += [spoil_note, spoil_stack]
+    edits += [rename_files, spoil_note, spoil_stack]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)
