@@ -215,3 +215,20 @@ char *elf_debug_path(const char *folder, struct span build_id)
     AUTO_FREE char *id = hex_text(build_id);
     return xasprintf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
 }
+
+bool elf_find_export(const struct elf_file *file, const char *name, uint64_t *value)
+{
+    const struct elf_section *table = elf_file_section_of_type(file, SHT_DYNSYM);
+    if (!table)
+        return false;
+    const struct span strings = elf_file_strings(file, table);
+    for (size_t i = 0, count = elf_symbol_count(file, table); i < count; i++) {
+        const GElf_Sym symbol = elf_symbol_at(file, table, i);
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < strings.size &&
+            strcmp((const char *)strings.data + symbol.st_name, name) == 0) {
+            *value = symbol.st_value;
+            return true;
+        }
+    }
+    return false;
+}

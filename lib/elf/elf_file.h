@@ -8,11 +8,6 @@
 
 /* The size in a file of an Ehdr, Phdr, Shdr, Sym or Chdr; `wide` picks ELF64. */
 #define ELF_SIZE(wide, type) ((wide) ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
-/* A member of the Chdr at the start of a span; 0 if it is not inside. */
-#define ELF_GET(span, wide, type, member)                                                          \
-    span_uint(span,                                                                                \
-              (wide)*offsetof(Elf64_##type, member) + !(wide)*offsetof(Elf32_##type, member),      \
-              (wide) * sizeof(((Elf64_##type *)0)->member) + !(wide) * sizeof(Elf32_Word))
 
 /* What lines and inlined calls need: not the locations of variables, macros or indexes. */
 #define LINE_DWARF_SECTIONS                                                                        \
@@ -93,7 +88,7 @@ bool elf_image_has_build_id(const struct elf_image *image, struct span wanted);
 /* Where a debug folder keeps the file with a build id, which is not empty. The caller frees it. */
 char *elf_debug_path(const char *folder, struct span build_id);
 
-/* The value of a defined dynamic symbol, found through the file's own hash table. */
+/* The value of a defined dynamic symbol. It scans the table, so it is for a few look-ups. */
 bool elf_find_export(const struct elf_file *file, const char *name, uint64_t *value);
 
 /* The entries of a symbol table. These are inline because a report goes through all of libjvm's. */

@@ -1,7 +1,9 @@
 #include "target/make_sidecar.h"
 
+#include "input/file.h"
 #include "sidecar/sidecar.h"
 #include "target/module_state.h"
+#include "target/sidecar_image.h"
 
 /* How much of their own DWARF one module, and all together, may bring. */
 #define FULL_DWARF_EACH (4 * MIB)
@@ -101,13 +103,13 @@ static struct span make_image(struct maker *maker, struct module *module)
     const bool is_jvm = is_libjvm(module->path);
     if ((pcs && !pcs->count && !is_jvm) || maker->image_bytes > MAX_ALL_IMAGES)
         return (struct span){NULL, 0};
-    const struct slim_request request = {
+    const struct image_request request = {
         .pcs = pcs,
         .dwarf_limit = MIN(maker->dwarf_room, pcs ? SMALL_DWARF_EACH : FULL_DWARF_EACH),
         /* The JVM's version and the names of its stubs, which a full core may be told to omit. */
         .keep_constants = !pcs && is_jvm};
     byte_buffer image = {0};
-    maker->dwarf_room -= module_write_slim(maker->target, module, &request, &image);
+    maker->dwarf_room -= sidecar_image_write(maker->target, module, &request, &image);
     maker->image_bytes += image.count;
     return (struct span){image.items, image.count};
 }

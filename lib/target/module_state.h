@@ -1,11 +1,10 @@
-/* What this folder knows about a module beyond `struct module`. */
+/* What is known about a module beyond `struct module`, for the code that finds modules, finds their
+ * files, and copies them into a sidecar. */
 #pragma once
 
-#include "elf/elf_write.h"
-#include "input/input.h"
 #include "target/discover.h"
 
-enum { MAX_MODULES = 16384, MAX_MAPPINGS_PER_MODULE = 32, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
+enum { MAX_MODULES = 16384, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
 
 struct module_state {
     struct mapping mapping; /* Its first. */
@@ -24,6 +23,7 @@ struct module_state {
     const char *warning;
 };
 
+/* Owns the states, which outlive each call of `modules_discover`. */
 struct module_store {
     struct module_sources sources;
     struct arena arena;
@@ -31,70 +31,38 @@ struct module_store {
     uint64_t copied; /* Bytes of memory that were read into images. */
 };
 
-/* module_store.c */
+/* What a module's PT_DYNAMIC says; 0 for what it does not. */
+struct module_dynamic {
+    uint64_t symbols, strings, strings_size, hash, gnu_hash; /* Addresses are the file's. */
+    uint64_t debug; /* DT_DEBUG: the address of the dynamic linker's `struct r_debug`. */
+};
+
+/* Gives the target a store if it has none, and sets where its modules' bytes come from. */
 void module_store_open(struct target *target, const struct module_sources *sources);
+/* Frees every state with its images. NULL is allowed. */
 void module_store_close(struct module_store *store);
+/* A zeroed state that lives as long as the store. */
 struct module_state *module_store_add(struct module_store *store);
-
-/* module_headers.c */
-bool mappings_share_file(const struct mapping *left, const struct mapping *right);
-/* Reads the ELF headers at `module->start` into its state; false if they are not there. */
-bool module_read_headers(const struct target *target, struct module *module);
-void module_read_build_id(const struct target *target, struct module *module);
-/* Sets its extent and bias, given that the file's first PT_LOAD is at its start. */
-void module_place(const struct target *target, struct module *module, const struct elf_file *file);
-
-/* discover.c */
-/* Adds the module whose first page is at `start`, if its headers or its file can be had. */
-void modules_add(struct target *target, const char *path, uint64_t start);
 /* Sorts the modules and drops duplicates. One with another in its gap ends where that starts. */
 void modules_settle(struct target *target);
 
-/* link_map.c: adds the modules of a core that does not list its files. */
-void modules_from_link_map(struct target *target);
+/* Reads the ELF headers at `module->start` into its state; false if they are not there. */
+bool module_read_headers(const struct target *target, struct module *module);
+/* Sets its build id, if its notes are in memory. It needs the headers and the bias. */
+void module_read_build_id(const struct target *target, struct module *module);
+/* Sets its extent and bias, given that the file's first PT_LOAD is at its start. */
+void module_place(const struct target *target, struct module *module, const struct elf_file *file);
+/* Reads the whole table through `memory`, as a debugger does. */
+struct module_dynamic module_read_dynamic(const struct module *module, const struct memory *memory);
 
-/* module.c */
-/* Reads bytes that cannot have changed since a module was loaded from its images. */
-size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size);
-
-/* module_file.c: finds, verifies and maps the module's file. */
+/* Maps the module's file, if one on this machine is proven to match, and logs the search. */
 void module_find_file(const struct target *target, struct module *module, struct elf_image *out);
-
-/* module_match.c */
-struct candidate {
-    int fd;
-    const struct elf_image *image;
-    const struct stat *status;
-    bool in_place; /* It is the file at the module's own path, and the user did not name it. */
-};
-
-/* Why the file is not the one that was mapped, or NULL. `*doubt` is set if the proof is weak. */
-const char *module_mismatch(const struct target *target, const struct module *module,
-                            const struct candidate *file, const char **doubt);
+/* XXH3 of a whole file. */
 uint64_t file_hash(int fd);
 
-/* slim.c: appends the image of a module that a sidecar stores. */
-struct slim_request {
-    const address_list *pcs; /* Sorted addresses of the file, if only they need symbols; or NULL. */
-    uint64_t dwarf_limit;    /* Its own DWARF is kept if it is no larger. */
-    bool keep_constants;     /* .rodata */
-};
-
-/* Returns the size of the DWARF that it kept. */
-uint64_t module_write_slim(const struct target *target, struct module *module,
-                           const struct slim_request *request, byte_buffer *out);
-
-/* slim_code.c: appends sections with the code that has no unwind data, which is unwound by reading
- * its instructions. */
-#define UNCOVERED_CODE ".text.no_cfi"
-void slim_add_uncovered_code(const struct target *target, const struct module *module,
-                             const struct elf_file *source, struct elf_file *slim);
-
-/* module_memory.c: each appends sections that live as long as the store. */
-void module_read_exports(const struct target *target, const struct module *module,
-                         struct elf_file *out);
-void module_read_unwind_data(const struct target *target, const struct module *module,
-                             struct elf_file *out);
-/* Up to `size` bytes at an address of the module's file; empty if there are none. */
+/* As `memory.read`, from the modules' images, for bytes that cannot have changed since loading. */
+size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size);
+/* Up to `size` bytes at an address of the module's file, which live as long as the store; empty if
+ * there are none. */
 struct span module_copy(const struct target *target, const struct module *module, uint64_t address,
                         uint64_t size);

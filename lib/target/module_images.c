@@ -1,17 +1,14 @@
-/* The sections of a module, recovered from what the loader mapped. */
+/* A module's images, each loaded on first use: the sidecar's, its file, or one that is rebuilt from
+ * what the loader mapped. They also supply the constant bytes that a core leaves out. */
+#include "elf/elf_write.h"
+#include "sidecar/sidecar.h"
 #include "target/module_state.h"
 
 #define MAX_COPIED (512 * MIB)
 
 enum {
-    MAX_DYNAMIC_SIZE = 16384,
     MAX_HASH_CHAIN = 4096,
     PCREL_SDATA4 = 0x1b, /* How linkers encode the pointer in .eh_frame_hdr. */
-};
-
-/* Addresses are the file's. */
-struct dynamic {
-    uint64_t symbols, strings, strings_size, hash, gnu_hash;
 };
 
 static size_t read_module(const struct target *target, const struct module *module,
@@ -51,34 +48,6 @@ struct span module_copy(const struct target *target, const struct module *module
     store->copied += size;
     uint8_t *bytes = arena_alloc(&store->arena, size);
     return (struct span){bytes, read_module(target, module, address, bytes, size)};
-}
-
-static struct dynamic read_dynamic(const struct target *target, const struct module *module)
-{
-    struct dynamic dynamic = {0};
-    const struct elf_segment *segment = elf_file_segment(&module->state->mapped, PT_DYNAMIC);
-    if (!segment)
-        return dynamic;
-    struct cursor cursor = cursor_at(
-        module_copy(target, module, segment->address, MIN(segment->memory_size, MAX_DYNAMIC_SIZE)),
-        0);
-    for (uint64_t tag; (tag = cursor_uint(&cursor, target->arch->word_size)) != DT_NULL;) {
-        const uint64_t value = cursor_uint(&cursor, target->arch->word_size);
-        /* glibc relocates these in place; musl and the vDSO do not. */
-        const uint64_t address =
-            value >= module->start && value < module->end ? value - module->bias : value;
-        if (tag == DT_SYMTAB)
-            dynamic.symbols = address;
-        else if (tag == DT_STRTAB)
-            dynamic.strings = address;
-        else if (tag == DT_STRSZ)
-            dynamic.strings_size = value;
-        else if (tag == DT_HASH)
-            dynamic.hash = address;
-        else if (tag == DT_GNU_HASH)
-            dynamic.gnu_hash = address;
-    }
-    return dynamic;
 }
 
 /* Nothing states the size of a GNU hash table: it ends with the chain of the highest bucket. */
@@ -142,11 +111,13 @@ static void renumber_sections(const struct elf_file *file, struct span symbols)
     }
 }
 
-void module_read_exports(const struct target *target, const struct module *module,
+/* Appends the dynamic symbols and their hash table. */
+static void read_exports(const struct target *target, const struct module *module,
                          struct elf_file *out)
 {
     add_segments(module, out);
-    const struct dynamic dynamic = read_dynamic(target, module);
+    const struct module_dynamic dynamic =
+        module_read_dynamic(module, &target->module_store->sources.memory);
     if (!dynamic.symbols || !dynamic.strings || (!dynamic.hash && !dynamic.gnu_hash))
         return;
     uint64_t count, hash_size;
@@ -184,14 +155,6 @@ void module_read_exports(const struct target *target, const struct module *modul
                                           .bytes = table});
 }
 
-static void add_contents(struct elf_file *file, const char *name, uint32_t type, uint64_t address,
-                         struct span bytes)
-{
-    if (bytes.size)
-        add_section(file, (struct elf_section){
-                              .name = name, .type = type, .address = address, .bytes = bytes});
-}
-
 /* Up to the terminator, or the last record that is whole. */
 static struct span whole_records(struct span frames)
 {
@@ -204,19 +167,149 @@ static struct span whole_records(struct span frames)
     return span_slice(frames, 0, size);
 }
 
-void module_read_unwind_data(const struct target *target, const struct module *module,
+/* Appends .eh_frame_hdr and .eh_frame; false if they are not in memory. */
+static bool read_unwind_data(const struct target *target, const struct module *module,
                              struct elf_file *out)
 {
     const struct elf_segment *segment = elf_file_segment(&module->state->mapped, PT_GNU_EH_FRAME);
     if (!segment)
-        return;
+        return false;
     const struct span index = module_copy(target, module, segment->address, segment->memory_size);
     if (index.size != segment->memory_size || span_uint(index, 1, 1) != PCREL_SDATA4)
-        return;
+        return false;
     const uint64_t address =
         segment->address + 4 + (uint64_t)sign_extend(span_uint(index, 4, 4), 4);
     const struct span frames = whole_records(module_copy(target, module, address, UINT64_MAX));
-    if (frames.size)
-        add_contents(out, ".eh_frame_hdr", SHT_PROGBITS, segment->address, index);
-    add_contents(out, ".eh_frame", SHT_PROGBITS, address, frames);
+    if (!frames.size)
+        return false;
+    add_section(out, (struct elf_section){".eh_frame_hdr", SHT_PROGBITS,
+                                          .address = segment->address, .bytes = index});
+    add_section(
+        out, (struct elf_section){".eh_frame", SHT_PROGBITS, .address = address, .bytes = frames});
+    return true;
+}
+
+static void rebuild_from_memory(const struct target *target, const struct module *module,
+                                struct elf_image *out)
+{
+    struct elf_file parts = {0};
+    read_exports(target, module, &parts);
+    if (read_unwind_data(target, module, &parts) || elf_file_section_of_type(&parts, SHT_DYNSYM)) {
+        byte_buffer bytes = {0};
+        elf_file_write_slim(&parts, &bytes);
+        out->bytes = (struct span){bytes.items, bytes.count};
+        elf_file_parse(out->bytes, &out->elf);
+    }
+    elf_file_free(&parts);
+}
+
+static void check_sidecar_image(const struct target *target, const struct module *module,
+                                struct elf_image *slim)
+{
+    if (sidecar_hash(slim->bytes) == module->state->image_hash &&
+        elf_file_parse(slim->bytes, &slim->elf) && elf_file_is_module(&slim->elf))
+        return;
+    slim->bytes = (struct span){NULL, 0};
+    module->state->warning =
+        arena_printf(&target->module_store->arena,
+                     "the sidecar's copy of %s is damaged and was not used", module->path);
+}
+
+const struct elf_image *module_image(const struct target *target, struct module *module,
+                                     enum image_origin origin)
+{
+    struct elf_image *loaded = &module->state->images[origin];
+    if (!loaded->sought) {
+        loaded->sought = true;
+        if (origin == IMAGE_FILE)
+            module_find_file(target, module, loaded);
+        else if (origin == IMAGE_MEMORY)
+            rebuild_from_memory(target, module, loaded);
+        else if (loaded->bytes.data)
+            check_sidecar_image(target, module, loaded);
+    }
+    return loaded->bytes.data ? loaded : NULL;
+}
+
+void module_set_debug_file(const struct target *target, struct module *module, const char *path)
+{
+    module->state->debug_path = arena_strdup(&target->module_store->arena, path);
+}
+
+const char *module_search_log(const struct module *module)
+{
+    return module->state->search_log;
+}
+
+static struct span rest_of(struct span bytes, uint64_t offset)
+{
+    return span_slice(bytes, offset, bytes.size - offset);
+}
+
+static struct span constant_in_slim(const struct elf_image *slim, uint64_t address)
+{
+    /* Only plain contents are stored unchanged. */
+    VEC_EACH (section, &slim->elf.sections)
+        if (address - section->address < section->bytes.size && section->type == SHT_PROGBITS &&
+            (section->flags & (SHF_ALLOC | SHF_WRITE)) == SHF_ALLOC)
+            return rest_of(section->bytes, address - section->address);
+    return (struct span){NULL, 0};
+}
+
+static struct span constant_in_file(const struct elf_image *file, uint64_t address)
+{
+    const struct elf_segment *load = elf_file_load_at(&file->elf, address);
+    if (!load || load->flags & PF_W)
+        return (struct span){NULL, 0};
+    return rest_of(span_slice(file->bytes, load->offset, load->file_size), address - load->address);
+}
+
+size_t modules_read_constant(const struct target *target, uint64_t address, void *out, size_t size)
+{
+    struct module *module = target_module_at(target, address);
+    if (!module)
+        return 0;
+    address -= module->bias;
+    const struct elf_image *slim = module_image(target, module, IMAGE_SIDECAR);
+    struct span bytes = slim ? constant_in_slim(slim, address) : (struct span){NULL, 0};
+    if (!bytes.size) {
+        /* Spare the search for a file that cannot help. */
+        const struct elf_segment *load =
+            elf_file_load_at(slim ? &slim->elf : &module->state->mapped, address);
+        const struct elf_image *file =
+            load && load->flags & PF_W ? NULL : module_image(target, module, IMAGE_FILE);
+        if (file)
+            bytes = constant_in_file(file, address);
+    }
+    size = MIN(size, bytes.size);
+    if (size)
+        memcpy(out, bytes.data, size);
+    return size;
+}
+
+/* The first of the module's images that has dynamic symbols, or NULL. */
+static const struct elf_file *exports_of(const struct target *target, struct module *module)
+{
+    struct module_state *state = module->state;
+    const struct elf_image *image = module_image(target, module, IMAGE_SIDECAR);
+    if (image && elf_file_section_of_type(&image->elf, SHT_DYNSYM))
+        return &image->elf;
+    if (!state->exports_sought)
+        read_exports(target, module, &state->exports);
+    state->exports_sought = true;
+    if (elf_file_section_of_type(&state->exports, SHT_DYNSYM))
+        return &state->exports;
+    image = module_image(target, module, IMAGE_FILE);
+    return image && elf_file_section_of_type(&image->elf, SHT_DYNSYM) ? &image->elf : NULL;
+}
+
+bool target_find_symbol(const struct target *target, struct module *module, const char *name,
+                        uint64_t *address)
+{
+    const struct elf_file *file = exports_of(target, module);
+    uint64_t value;
+    if (!file || !elf_find_export(file, name, &value))
+        return false;
+    *address = module->bias + value;
+    return true;
 }
