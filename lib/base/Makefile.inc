@@ -11,6 +11,7 @@ libinternal_a_SOURCES += lib/base/mapping.c lib/base/mapping.h
 libinternal_a_SOURCES += lib/base/memory.c lib/base/memory.h
 libinternal_a_SOURCES += lib/base/rangeops.c lib/base/rangeops.h
 libinternal_a_SOURCES += lib/base/ranges.c lib/base/ranges.h
+libinternal_a_SOURCES += lib/base/sandbox.c lib/base/sandbox.h
 libinternal_a_SOURCES += lib/base/scraps.c lib/base/scraps.h
 libinternal_a_SOURCES += lib/base/size.h
 libinternal_a_SOURCES += lib/base/text.c lib/base/text.h

@@ -1,11 +1,10 @@
 #include "native/native.h"
 
 #include "base/hex.h"
-#include "native/debuginfod.h"
 #include "native/dw/cfi.h"
 #include "native/dw/lines.h"
-#include "native/step.h"
-#include "native/symbols.h"
+#include "native/symbols/symbols.h"
+#include "native/unwind/unwind.h"
 
 #include <libelf.h>
 
@@ -24,25 +23,25 @@ static void describe_afresh(struct native *native, uint64_t pc, bool interrupted
 {
     struct report_frame frame = {.kind = FRAME_NATIVE, .pc = pc};
     uint64_t address = pc - !interrupted;
-    struct library *library = library_at(native, address);
-    if (!library) {
+    struct native_module *module = native_module_at(native, address);
+    if (!module) {
         VEC_PUSH(frames, frame);
         return;
     }
     /* Nothing called a signal trampoline: its return address is its first instruction. */
-    const struct cfi_rule *rule = cfi_rule_at(library, address);
+    const struct cfi_rule *rule = cfi_rule_at(module, address);
     if (rule->is_signal_frame ||
-        ((!rule->found || library->module->path[0] == '[') &&
+        ((!rule->found || module->mapped->path[0] == '[') &&
          arch_is_signal_trampoline(native->target->arch, &native->target->memory, pc)))
         address = pc;
-    if (!library->path_in_report)
-        library->path_in_report = arena_strdup(arena, library->module->path);
-    frame.module = library->path_in_report;
+    if (!module->path_in_report)
+        module->path_in_report = arena_strdup(arena, module->mapped->path);
+    frame.module = module->path_in_report;
     struct symbol symbol;
-    const bool is_named = symbols_find(library, address, &symbol);
+    const bool is_named = symbols_find(module, address, &symbol);
     frame.function = is_named ? demangle_name(&native->demangler, arena, symbol.name) : NULL;
-    frame.offset = pc - (is_named ? symbol.start : library->module->start);
-    lines_expand(library, address, with_lines, frame, arena, frames);
+    frame.offset = pc - (is_named ? symbol.start : module->mapped->start);
+    lines_expand(module, address, with_lines, frame, arena, frames);
 }
 
 static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
@@ -69,13 +68,13 @@ static void list_modules(void *self, struct report *report)
 {
     const struct native *native = self;
     for (size_t i = 0; i < native->target->modules.count; i++) {
-        const struct module *module = native->libraries[i].module;
-        AUTO_FREE char *id = hex_text(module->build_id);
-        struct report_module listed = {.path = arena_strdup(&report->arena, module->path),
+        const struct module *mapped = native->modules[i].mapped;
+        AUTO_FREE char *id = hex_text(mapped->build_id);
+        struct report_module listed = {.path = arena_strdup(&report->arena, mapped->path),
                                        .build_id = id[0] ? arena_strdup(&report->arena, id) : NULL,
-                                       .start = module->start,
-                                       .end = module->end};
-        symbols_explain(&native->libraries[i], &report->arena, &listed);
+                                       .start = mapped->start,
+                                       .end = mapped->end};
+        symbols_explain(&native->modules[i], &report->arena, &listed);
         VEC_PUSH(&report->modules, listed);
     }
 }
@@ -84,28 +83,27 @@ struct unwinder *native_open(const struct target *target, const struct native_op
 {
     elf_version(EV_CURRENT);
     struct native *native = xcalloc(1, sizeof *native);
-    native->unwinder = (struct unwinder){native_step, describe, list_modules, native};
+    native->unwinder = (struct unwinder){unwind_frame, describe, list_modules, native};
     native->target = target;
     native->options = *options;
     native->cfi = cfi_open(target->modules.count);
     native->bytes_left = MAX_TABLE_BYTES;
     native->effort_left = MAX_EFFORT;
     native->sandboxes_left = FOR_ALL_DWARF;
-    native->libraries = xcalloc(target->modules.count + 1, sizeof *native->libraries);
+    native->modules = xcalloc(target->modules.count + 1, sizeof *native->modules);
     for (size_t i = 0; i < target->modules.count; i++) {
-        native->libraries[i].native = native;
-        native->libraries[i].module = &target->modules.items[i];
+        native->modules[i].native = native;
+        native->modules[i].mapped = &target->modules.items[i];
     }
     return &native->unwinder;
 }
 
-static void close_library(struct library *library)
+static void close_module(struct native_module *module)
 {
-    sandbox_close(library->own_lines);
-    sandbox_close(library->other_lines);
-    for (size_t i = 0; i < ARRAY_SIZE(library->tables); i++)
-        symbol_table_deinit(&library->tables[i]);
-    library_close_files(library);
+    sandbox_close(module->own_lines);
+    sandbox_close(module->other_lines);
+    symbols_close(module);
+    native_module_close_files(module);
 }
 
 void native_close(struct unwinder *unwinder)
@@ -114,8 +112,8 @@ void native_close(struct unwinder *unwinder)
         return;
     struct native *native = unwinder->self;
     for (size_t i = 0; i < native->target->modules.count; i++)
-        close_library(&native->libraries[i]);
-    free(native->libraries);
+        close_module(&native->modules[i]);
+    free(native->modules);
     cfi_close(native->cfi);
     sandbox_close(native->demangler.sandbox);
     for (size_t interrupted = 0; interrupted < 2; interrupted++) {

@@ -13,4 +13,5 @@ struct native_options {
 
 /* Cannot fail: what is missing shows in the frames. The target must outlive it. */
 struct unwinder *native_open(const struct target *target, const struct native_options *options);
+/* Also ends the processes that read DWARF. Takes NULL too. */
 void native_close(struct unwinder *unwinder);

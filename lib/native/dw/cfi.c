@@ -3,10 +3,9 @@
  * holds that one function. */
 #include "native/dw/cfi.h"
 
-#include "native/debug_file.h"
+#include "native/compressed.h"
 #include "native/dw/cfi_records.h"
 #include "native/dw/elf_view.h"
-#include "native/unpack.h"
 #include "target/frame_index.h"
 
 #include <elfutils/libdwfl.h>
@@ -87,23 +86,24 @@ void cfi_close(struct cfi *cfi)
     free(cfi);
 }
 
-static void load_table(struct library *library, enum cfi_origin origin, struct cfi_table *table)
+static void load_table(struct native_module *module, enum cfi_origin origin,
+                       struct cfi_table *table)
 {
-    const struct elf_image *image =
-        origin == CFI_DEBUG_FILE ? debug_file_of(library) : library_best_image(library);
+    const struct elf_image *image = origin == CFI_DEBUG_FILE ? native_module_debug_file(module)
+                                                             : native_module_best_image(module);
     const bool is_eh = origin == CFI_EH_FRAME;
-    const struct elf_section *section =
-        is_eh ? elf_image_section(image, ".eh_frame") : unpack_find_dwarf(image, ".debug_frame");
+    const struct elf_section *section = is_eh ? elf_image_section(image, ".eh_frame")
+                                              : compressed_find_section(image, ".debug_frame");
     table->is_loaded = true;
     if (!section)
         return;
-    table->records =
-        (struct cfi_records){unpack_section(library, image, section), is_eh ? section->address : 0,
-                             is_eh, library->native->target->arch->word_size};
+    table->records = (struct cfi_records){compressed_contents(module, image, section),
+                                          is_eh ? section->address : 0, is_eh,
+                                          module->native->target->arch->word_size};
     if (is_eh)
         table->linked = frame_index_of(&image->elf);
     if (table->linked.count ||
-        !library_reserve(library, section->name, INDEX_GROWTH * table->records.bytes.size))
+        !native_module_reserve(module, section->name, INDEX_GROWTH * table->records.bytes.size))
         return;
     struct cfi_function function;
     for (uint64_t at = 0, next; (next = cfi_records_read(&table->records, at, &function));
@@ -127,18 +127,18 @@ static bool find_function(const struct cfi_table *table, uint64_t address, struc
     return address - out->start < out->size;
 }
 
-static int find_elf(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
+static int find_elf(Dwfl_Module *reported, void **slot, const char *name, Dwarf_Addr base,
                     char **path, Elf **elf)
 {
-    (void)module, (void)name, (void)base, (void)path;
+    (void)reported, (void)name, (void)base, (void)path;
     *elf = elf_begin(-1, ELF_C_READ, *slot); /* One more reference. */
     return -1;
 }
 
-static int find_no_debug_file(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
+static int find_no_debug_file(Dwfl_Module *reported, void **slot, const char *name, Dwarf_Addr base,
                               const char *file, const char *link, GElf_Word checksum, char **path)
 {
-    (void)module, (void)slot, (void)name, (void)base, (void)file, (void)link, (void)checksum,
+    (void)reported, (void)slot, (void)name, (void)base, (void)file, (void)link, (void)checksum,
         (void)path;
     return -1;
 }
@@ -176,14 +176,14 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
     return true;
 }
 
-static Dwarf_CFI *attach(const struct library *library, const struct session *session)
+static Dwarf_CFI *attach(const struct native_module *module, const struct session *session)
 {
     static const Dwfl_Thread_Callbacks THREADS = {.next_thread = no_next_thread,
                                                   .get_thread = get_thread,
                                                   .memory_read = read_word,
                                                   .set_initial_registers = set_registers};
     Dwfl_Module *reported =
-        dwfl_report_module(session->dwfl, "", library->module->start, library->module->end);
+        dwfl_report_module(session->dwfl, "", module->mapped->start, module->mapped->end);
     void **slot;
     Dwarf_Addr bias;
     if (!reported)
@@ -191,16 +191,16 @@ static Dwarf_CFI *attach(const struct library *library, const struct session *se
     dwfl_module_info(reported, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
     *slot = session->elf;
     dwfl_report_end(session->dwfl, NULL, NULL);
-    return dwfl_attach_state(session->dwfl, session->elf, 1, &THREADS, library->native->cfi)
+    return dwfl_attach_state(session->dwfl, session->elf, 1, &THREADS, module->native->cfi)
                ? dwfl_module_eh_cfi(reported, &bias)
                : NULL;
 }
 
-static const struct session *session_of(struct library *library, const struct cfi_rule *rule)
+static const struct session *session_of(struct native_module *module, const struct cfi_rule *rule)
 {
     static const Dwfl_Callbacks FILES = {.find_elf = find_elf,
                                          .find_debuginfo = find_no_debug_file};
-    struct cfi *cfi = library->native->cfi;
+    struct cfi *cfi = module->native->cfi;
     struct session *session = addrmap_find(&cfi->by_start, rule->function_start);
     if (session)
         return session;
@@ -214,32 +214,32 @@ static const struct session *session_of(struct library *library, const struct cf
                                    .size = function->cie.size + function->fde.size};
     size_t size;
     session->file =
-        elf_view_create(library->native->target->arch, library->module, &section, 1, &size);
+        elf_view_create(module->native->target->arch, module->mapped, &section, 1, &size);
     cfi_function_copy(function, section.bytes);
     cfi->open_bytes += BYTES_OF_A_SESSION + size;
     session->elf = elf_memory(session->file, size);
     session->dwfl = dwfl_begin(&FILES);
     if (session->elf && session->dwfl)
-        session->cfi = attach(library, session);
+        session->cfi = attach(module, session);
     return session;
 }
 
 /* The rules at the target's address, which the caller frees; or NULL. */
-static Dwarf_Frame *find_frame(struct library *library, enum cfi_origin origin, uint64_t address,
-                               struct cfi_rule *rule)
+static Dwarf_Frame *find_frame(struct native_module *module, enum cfi_origin origin,
+                               uint64_t address, struct cfi_rule *rule)
 {
-    const struct native *native = library->native;
-    struct cfi_table *table = &native->cfi->tables[library - native->libraries][origin];
-    const uint64_t bias = library->module->bias;
+    const struct native *native = module->native;
+    struct cfi_table *table = &native->cfi->tables[module - native->modules][origin];
+    const uint64_t bias = module->mapped->bias;
     if (!table->is_loaded)
-        load_table(library, origin, table);
+        load_table(module, origin, table);
     if (!find_function(table, address - bias, &rule->function) ||
-        !library_spend(library, "unwind data", rule->function.fde.size) ||
+        !native_module_spend(module, "unwind data", rule->function.fde.size) ||
         !cfi_function_is_sound(&rule->function, &rule->effort) ||
-        !library_spend(library, "unwind data", rule->effort))
+        !native_module_spend(module, "unwind data", rule->effort))
         return NULL;
     rule->function_start = rule->function.start + bias;
-    Dwarf_CFI *cfi = session_of(library, rule)->cfi;
+    Dwarf_CFI *cfi = session_of(module, rule)->cfi;
     Dwarf_Frame *frame;
     return dwarf_cfi_addrframe(cfi, address - bias, &frame) == 0 ? frame : NULL;
 }
@@ -255,17 +255,17 @@ static enum saving saving_of(Dwarf_Frame *frame, int number)
     return operations ? UNDEFINED : SAME_VALUE;
 }
 
-const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address)
+const struct cfi_rule *cfi_rule_at(struct native_module *module, uint64_t address)
 {
-    struct addrmap *rules = &library->native->cfi->rules;
+    struct addrmap *rules = &module->native->cfi->rules;
     struct cfi_rule *rule = addrmap_find(rules, address);
     if (rule)
         return rule;
     rule = addrmap_add(rules, address, sizeof *rule);
     AUTO_FREE Dwarf_Frame *frame = NULL;
     for (enum cfi_origin origin = 0; origin < CFI_ORIGIN_COUNT && !frame; origin++)
-        frame = find_frame(library, origin, address, rule);
-    const struct arch *arch = library->native->target->arch;
+        frame = find_frame(module, origin, address, rule);
+    const struct arch *arch = module->native->target->arch;
     bool is_signal_frame = false;
     const int return_register = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
     if (!frame || return_register < 0 || return_register >= MAX_REGISTERS)
@@ -302,16 +302,16 @@ static int take_caller(Dwfl_Frame *frame, void *context)
     return DWARF_CB_ABORT;
 }
 
-bool cfi_step(struct library *library, uint64_t address, const struct registers *frame,
+bool cfi_step(struct native_module *module, uint64_t address, const struct registers *frame,
               struct registers *caller)
 {
-    struct native *native = library->native;
+    struct native *native = module->native;
     struct cfi_call call = {
-        native->target, cfi_rule_at(library, address), address, frame, caller, true, false};
+        native->target, cfi_rule_at(module, address), address, frame, caller, true, false};
     *caller = (struct registers){0};
-    if (!call.rule->found || !library_spend(library, "unwind data", call.rule->effort))
+    if (!call.rule->found || !native_module_spend(module, "unwind data", call.rule->effort))
         return false;
-    Dwfl *dwfl = session_of(library, call.rule)->dwfl;
+    Dwfl *dwfl = session_of(module, call.rule)->dwfl;
     native->cfi->call = &call;
     dwfl_getthread_frames(dwfl, 1, take_caller, &call);
     native->cfi->call = NULL;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "native/dw/cfi_records.h"
-#include "native/library.h"
+#include "native/module.h"
 
 struct cfi_rule {
     bool found;
@@ -17,11 +17,12 @@ struct cfi_rule {
 
 /* The state of all modules' CFI, which `struct native` holds. */
 struct cfi *cfi_open(size_t module_count);
+/* Frees it, and all rules. */
 void cfi_close(struct cfi *cfi);
 
 /* For the instruction at `address`, from the module or else its debug file. Cached. */
-const struct cfi_rule *cfi_rule_at(struct library *library, uint64_t address);
+const struct cfi_rule *cfi_rule_at(struct native_module *module, uint64_t address);
 
 /* Applies a rule that was found. False if a register or a stack word that it needs is missing. */
-bool cfi_step(struct library *library, uint64_t address, const struct registers *frame,
+bool cfi_step(struct native_module *module, uint64_t address, const struct registers *frame,
               struct registers *caller);

@@ -13,7 +13,7 @@ enum { NAME_ROOM = 24, ALIGNMENT = 8 };
 /* In ELF32 every value fits, since it comes from a 32-bit target. */
 #pragma GCC diagnostic ignored "-Wconversion"
 
-char *elf_view_create(const struct arch *arch, const struct module *module,
+char *elf_view_create(const struct arch *arch, const struct module *mapped,
                       struct view_section *sections, size_t count, size_t *size)
 {
     const bool wide = arch->word_size == 8;
@@ -31,8 +31,8 @@ char *elf_view_create(const struct arch *arch, const struct module *module,
           .e_type = ET_DYN, .e_machine = arch->elf_machine, .e_version = EV_CURRENT,
           .e_phoff = segment, .e_phentsize = ELF_SIZE(wide, Phdr), .e_phnum = 1, .e_shoff = headers,
           .e_shentsize = header_size, .e_shnum = count + 2, .e_shstrndx = 1);
-    STORE(file + segment, wide, Phdr, .p_type = PT_LOAD, .p_vaddr = module->start - module->bias,
-          .p_memsz = module->end - module->start, .p_align = 1);
+    STORE(file + segment, wide, Phdr, .p_type = PT_LOAD, .p_vaddr = mapped->start - mapped->bias,
+          .p_memsz = mapped->end - mapped->start, .p_align = 1);
     STORE(file + headers + header_size, wide, Shdr, .sh_type = SHT_STRTAB, .sh_offset = names,
           .sh_size = names_size);
     for (size_t i = 0; i < count; i++) {

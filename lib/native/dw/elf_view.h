@@ -13,5 +13,5 @@ struct view_section {
 
 /* Lays out a file with those sections, less the empty ones, and one segment that spans the module.
  * The caller fills the sections, gives the file to `elf_memory`, and frees it after `elf_end`. */
-char *elf_view_create(const struct arch *arch, const struct module *module,
+char *elf_view_create(const struct arch *arch, const struct module *mapped,
                       struct view_section *sections, size_t count, size_t *size);

@@ -6,9 +6,8 @@
 #include "native/dw/lines.h"
 
 #include "input/file.h"
-#include "native/debug_file.h"
+#include "native/compressed.h"
 #include "native/dw/elf_view.h"
-#include "native/unpack.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -43,7 +42,7 @@ struct unit {
 
 /* Its sandbox fills it in, and never frees it. */
 struct reader {
-    const struct library *library;
+    const struct native_module *module;
     const struct elf_image *image, *shared; /* The latter is its dwz file, or NULL. */
     bool is_open;
     Dwarf *dwarf;
@@ -61,38 +60,38 @@ struct source_place {
 static bool has_compressed_section(const struct elf_image *image)
 {
     VEC_EACH (section, &image->elf.sections)
-        if (unpack_inspect(image, section).is_compressed)
+        if (compressed_inspect(image, section).is_compressed)
             return true;
     return false;
 }
 
 /* libdw would also unpack the sections that lines do not need, with zlib, and before 0.189 none
  * that zstd has packed. */
-static Elf *open_unpacked(const struct library *library, const struct elf_image *image)
+static Elf *open_unpacked(const struct native_module *module, const struct elf_image *image)
 {
     static const char *const NAMES[] = {LINE_DWARF_SECTIONS};
     struct view_section sections[ARRAY_SIZE(NAMES)];
     struct packing packings[ARRAY_SIZE(NAMES)];
     for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++) {
-        const struct elf_section *section = unpack_find_dwarf(image, NAMES[i]);
-        packings[i] = section ? unpack_inspect(image, section) : (struct packing){0};
+        const struct elf_section *section = compressed_find_section(image, NAMES[i]);
+        packings[i] = section ? compressed_inspect(image, section) : (struct packing){0};
         sections[i] =
             (struct view_section){NAMES[i], .size = MIN(packings[i].size, MAX_SECTION_SIZE)};
     }
     size_t size;
-    char *file = elf_view_create(library->native->target->arch, library->module, sections,
+    char *file = elf_view_create(module->native->target->arch, module->mapped, sections,
                                  ARRAY_SIZE(sections), &size);
     for (size_t i = 0; i < ARRAY_SIZE(NAMES); i++)
-        if (sections[i].size &&
-            (sections[i].size != packings[i].size || !unpack_into(&packings[i], sections[i].bytes)))
+        if (sections[i].size && (sections[i].size != packings[i].size ||
+                                 !compressed_unpack(&packings[i], sections[i].bytes)))
             sandbox_give_up();
     return elf_memory(file, size);
 }
 
-static Dwarf *open_dwarf(const struct library *library, const struct elf_image *image)
+static Dwarf *open_dwarf(const struct native_module *module, const struct elf_image *image)
 {
     Elf *elf = has_compressed_section(image)
-                   ? open_unpacked(library, image)
+                   ? open_unpacked(module, image)
                    : elf_memory((char *)image->bytes.data, image->bytes.size);
     return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
@@ -124,11 +123,11 @@ static void add_pieces(struct unit *unit, Dwarf_Die *die, size_t owner, piece_li
 static void open_reader(struct reader *reader)
 {
     reader->is_open = true;
-    reader->dwarf = open_dwarf(reader->library, reader->image);
+    reader->dwarf = open_dwarf(reader->module, reader->image);
     if (!reader->dwarf)
         sandbox_give_up();
     if (reader->shared)
-        dwarf_setalt(reader->dwarf, open_dwarf(reader->library, reader->shared));
+        dwarf_setalt(reader->dwarf, open_dwarf(reader->module, reader->shared));
     Dwarf_CU *at = NULL;
     uint8_t type;
     struct unit unit = {0};
@@ -280,7 +279,7 @@ static void answer_address(void *context, struct span question, byte_buffer *ans
     put_place(answer, place, has_start ? scopes : NULL, file);
 }
 
-static struct span ask(struct library *library, struct sandbox *sandbox, struct span question)
+static struct span ask(struct native_module *module, struct sandbox *sandbox, struct span question)
 {
     static const char *const FAILURES[] = {
         [SANDBOX_OUT_OF_MEMORY] = "is past the limit on memory",
@@ -289,27 +288,28 @@ static struct span ask(struct library *library, struct sandbox *sandbox, struct 
         [SANDBOX_NOT_STARTED] = "is not read, since no process could be started for that"};
     const struct span answer = sandbox_ask(sandbox, question);
     if (sandbox_state(sandbox) != SANDBOX_READY)
-        library_note(library, "its DWARF %s", FAILURES[sandbox_state(sandbox)]);
+        native_module_note(module, "its DWARF %s", FAILURES[sandbox_state(sandbox)]);
     return answer;
 }
 
 /* NULL if the image is, or if it has no DWARF that can be read. */
-static struct sandbox *open_lines(struct library *library, const struct elf_image *image)
+static struct sandbox *open_lines(struct native_module *module, const struct elf_image *image)
 {
-    if (!unpack_find_dwarf(image, ".debug_info"))
+    if (!compressed_find_section(image, ".debug_info"))
         return NULL;
     const struct elf_section *link = elf_image_section(image, ".gnu_debugaltlink");
-    const struct elf_image *shared = link ? debug_file_shared(library, image, link->bytes) : NULL;
+    const struct elf_image *shared =
+        link ? native_module_dwz_file(module, image, link->bytes) : NULL;
     if (link && !shared)
         return NULL;
-    struct reader *reader = arena_alloc(&library->native->arena, sizeof *reader);
-    *reader = (struct reader){library, image, .shared = shared};
+    struct reader *reader = arena_alloc(&module->native->arena, sizeof *reader);
+    *reader = (struct reader){module, image, .shared = shared};
     const uint64_t size =
-        unpack_estimate_shipped(image) + (shared ? unpack_estimate_shipped(shared) : 0);
+        compressed_estimate_size(image) + (shared ? compressed_estimate_size(shared) : 0);
     const struct allowance earned = {size * BYTES_EARNED, size / BYTES_PER_MICROSECOND};
     struct sandbox *sandbox =
-        sandbox_open(answer_address, reader, earned, &library->native->sandboxes_left);
-    ask(library, sandbox, (struct span){NULL, 0});
+        sandbox_open(answer_address, reader, earned, &module->native->sandboxes_left);
+    ask(module, sandbox, (struct span){NULL, 0});
     if (sandbox_state(sandbox) == SANDBOX_READY)
         return sandbox;
     sandbox_close(sandbox);
@@ -317,44 +317,45 @@ static struct sandbox *open_lines(struct library *library, const struct elf_imag
 }
 
 /* A sidecar keeps only the header of DWARF that is too large for it. */
-static const struct elf_image *image_with_own_dwarf(struct library *library)
+static const struct elf_image *image_with_own_dwarf(struct native_module *module)
 {
-    const struct elf_image *image = library_best_image(library);
+    const struct elf_image *image = native_module_best_image(module);
     if (image)
         VEC_EACH (section, &image->elf.sections)
             if (!section->bytes.data && (strcmp(section->name, ".debug_info") == 0 ||
                                          strcmp(section->name, ".zdebug_info") == 0))
-                return library_image(library, IMAGE_FILE);
+                return native_module_image(module, IMAGE_FILE);
     return image;
 }
 
-static struct sandbox *find_lines(struct library *library, bool search)
+static struct sandbox *find_lines(struct native_module *module, bool search)
 {
-    if (!library->sought_own_lines)
-        library->own_lines = open_lines(library, image_with_own_dwarf(library));
-    library->sought_own_lines = true;
-    if (library->own_lines || !search)
-        return library->own_lines;
-    if (!library->sought_other_lines) {
-        library->sought_other_lines = true;
-        library->other_lines = open_lines(library, library_image(library, IMAGE_FILE));
-        if (!library->other_lines)
-            library->other_lines = open_lines(library, debug_file_of(library));
+    if (!module->sought_own_lines)
+        module->own_lines = open_lines(module, image_with_own_dwarf(module));
+    module->sought_own_lines = true;
+    if (module->own_lines || !search)
+        return module->own_lines;
+    if (!module->sought_other_lines) {
+        module->sought_other_lines = true;
+        module->other_lines = open_lines(module, native_module_image(module, IMAGE_FILE));
+        if (!module->other_lines)
+            module->other_lines = open_lines(module, native_module_debug_file(module));
     }
-    return library->other_lines;
+    return module->other_lines;
 }
 
-void lines_expand(struct library *library, uint64_t address, bool search,
+void lines_expand(struct native_module *module, uint64_t address, bool search,
                   struct report_frame function, struct arena *arena, frame_list *out)
 {
-    struct demangler *demangler = &library->native->demangler;
-    struct sandbox *sandbox = find_lines(library, search);
-    const uint64_t bias = library->module->bias, in_file = address - bias;
+    struct demangler *demangler = &module->native->demangler;
+    struct sandbox *sandbox = find_lines(module, search);
+    const uint64_t bias = module->mapped->bias, in_file = address - bias;
     const struct span question = {(const uint8_t *)&in_file, sizeof in_file};
     struct cursor answer =
-        cursor_at(sandbox ? ask(library, sandbox, question) : (struct span){0}, 0);
+        cursor_at(sandbox ? ask(module, sandbox, question) : (struct span){0}, 0);
     if (answer.span.size == LACKS_DWO)
-        library_note(library, "no lines without the .dwo files, where the compiler wrote them");
+        native_module_note(module,
+                           "no lines without the .dwo files, where the compiler wrote them");
     while (cursor_remaining(&answer)) {
         const uint64_t start = cursor_uint(&answer, sizeof start),
                        line = cursor_uint(&answer, sizeof line);

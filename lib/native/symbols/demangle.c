@@ -1,4 +1,4 @@
-#include "native/demangle.h"
+#include "native/symbols/demangle.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* The compressed parts of modules and debug files. */
 #pragma once
 
-#include "native/library.h"
+#include "native/module.h"
 
 /* How a section is stored. */
 struct packing {
@@ -13,16 +13,16 @@ struct packing {
 
 /* The section with that name, which starts with ".debug_", or its ".zdebug_" form. NULL if there is
  * none, or no image. */
-const struct elf_section *unpack_find_dwarf(const struct elf_image *image, const char *name);
+const struct elf_section *compressed_find_section(const struct elf_image *image, const char *name);
 /* Reads the section's header, in the standard form or in GNU's older one. */
-struct packing unpack_inspect(const struct elf_image *image, const struct elf_section *section);
+struct packing compressed_inspect(const struct elf_image *image, const struct elf_section *section);
 /* Writes the `size` bytes of contents. False if they are damaged. */
-bool unpack_into(const struct packing *packing, uint8_t *out);
+bool compressed_unpack(const struct packing *packing, uint8_t *out);
 /* The contents, for the life of the unwinder; empty if they are damaged or past the limit. */
-struct span unpack_section(struct library *library, const struct elf_image *image,
-                           const struct elf_section *section);
-/* The same for the ELF file in .gnu_debugdata. */
-struct span unpack_embedded(struct library *library, const struct elf_image *image);
+struct span compressed_contents(struct native_module *module, const struct elf_image *image,
+                                const struct elf_section *section);
+/* MiniDebugInfo: the ELF file with a symbol table in .gnu_debugdata, or NULL. Call it once. */
+const struct elf_image *compressed_mini_debug_file(struct native_module *module);
 /* About how large the file is when compressed, from samples; 0 for a small one. Limits grow with
  * this, since a large file of zeros costs nothing to send. */
-uint64_t unpack_estimate_shipped(const struct elf_image *image);
+uint64_t compressed_estimate_size(const struct elf_image *image);

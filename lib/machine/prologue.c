@@ -1,4 +1,4 @@
-#include "native/prologue.h"
+#include "machine/prologue.h"
 
 #include "machine/lookahead.h"
 
@@ -6,7 +6,8 @@
 enum { STACK_TOP = 0x40000000, MARK = 0x7a5c1000, MAX_SAVED_WORDS = 32 };
 
 struct trial {
-    const struct target *target;
+    const struct arch *arch;
+    const struct memory *memory;
     struct range code;
     uint64_t pc, entry_sp;
     bool arrived, measured;
@@ -21,7 +22,7 @@ static uint32_t kept_registers(const struct arch *arch)
 static size_t read_code(void *source, uint64_t address, void *out, size_t size)
 {
     const struct trial *trial = source;
-    const struct memory *memory = &trial->target->memory;
+    const struct memory *memory = trial->memory;
     return range_contains(trial->code, address) ? memory->read(memory->source, address, out, size)
                                                 : 0;
 }
@@ -29,7 +30,7 @@ static size_t read_code(void *source, uint64_t address, void *out, size_t size)
 static void find_saved(const struct trial *trial, const struct lookahead_exit *exit,
                        struct frame_layout *out)
 {
-    const struct arch *arch = trial->target->arch;
+    const struct arch *arch = trial->arch;
     for (unsigned i = 0; i < arch->register_count; i++)
         if (exit->registers.values[i] == MARK + i)
             out->untouched |= UINT32_C(1) << i;
@@ -47,7 +48,7 @@ static void find_saved(const struct trial *trial, const struct lookahead_exit *e
 static bool take_layout(const struct trial *trial, const struct lookahead_exit *exit,
                         struct frame_layout *out)
 {
-    const struct arch *arch = trial->target->arch;
+    const struct arch *arch = trial->arch;
     const uint64_t fp = exit->registers.values[arch->fp];
     uint64_t saved;
     *out = (struct frame_layout){.reached = exit->flow == FLOW_NEXT};
@@ -70,19 +71,18 @@ static bool look_at_exit(void *context, const struct lookahead_exit *exit)
     return trial->arrived;
 }
 
-static struct trial run_trial(const struct target *target, struct range code, uint64_t pc,
-                              uint64_t entry_sp)
+static struct trial run_trial(const struct arch *arch, const struct memory *memory,
+                              struct range code, uint64_t pc, uint64_t entry_sp)
 {
-    const struct arch *arch = target->arch;
-    struct trial trial = {target, code, pc, .entry_sp = entry_sp};
-    const struct memory memory = {read_code, &trial, arch->word_size};
+    struct trial trial = {arch, memory, code, pc, .entry_sp = entry_sp};
+    const struct memory bounded = {read_code, &trial, arch->word_size};
     struct registers start = {.pc = code.start};
     registers_set(&start, arch->sp, entry_sp);
     for (unsigned i = 0; i < arch->register_count; i++)
         if (kept_registers(arch) >> i & 1)
             registers_set(&start, i, MARK + i);
     lookahead_search(&(struct lookahead){.arch = arch,
-                                         .memory = &memory,
+                                         .memory = &bounded,
                                          .code = code,
                                          .stack = {STACK_TOP / 2, entry_sp},
                                          .goal = pc,
@@ -92,26 +92,27 @@ static struct trial run_trial(const struct target *target, struct range code, ui
     return trial;
 }
 
-bool prologue_reaches(const struct target *target, struct range code, uint64_t pc)
+bool prologue_reaches(const struct arch *arch, const struct memory *memory, struct range code,
+                      uint64_t pc)
 {
-    return run_trial(target, code, pc, STACK_TOP).arrived;
+    return run_trial(arch, memory, code, pc, STACK_TOP).arrived;
 }
 
-bool prologue_measure(const struct target *target, struct range code, uint64_t pc,
-                      struct frame_layout *out)
+bool prologue_measure(const struct arch *arch, const struct memory *memory, struct range code,
+                      uint64_t pc, struct frame_layout *out)
 {
-    const struct trial trial = run_trial(target, code, pc, STACK_TOP);
+    const struct trial trial = run_trial(arch, memory, code, pc, STACK_TOP);
     *out = trial.layout;
     /* Code that aligns sp gives another answer on a stack that is aligned differently. */
     return trial.measured &&
-           run_trial(target, code, pc, STACK_TOP - target->arch->word_size).layout.offset ==
+           run_trial(arch, memory, code, pc, STACK_TOP - arch->word_size).layout.offset ==
                out->offset;
 }
 
-bool prologue_undo(const struct target *target, const struct frame_layout *layout,
-                   const struct registers *frame, struct registers *caller)
+bool prologue_undo(const struct arch *arch, const struct memory *memory,
+                   const struct frame_layout *layout, const struct registers *frame,
+                   struct registers *caller)
 {
-    const struct arch *arch = target->arch;
     const uint64_t entry_sp = frame->values[layout->base] + layout->offset;
     *caller = (struct registers){0};
     if (!registers_has(frame, layout->base) || entry_sp < frame->values[arch->sp])
@@ -119,7 +120,7 @@ bool prologue_undo(const struct target *target, const struct frame_layout *layou
     for (unsigned i = 0; i < arch->register_count; i++) {
         uint64_t value = frame->values[i];
         const uint64_t slot = entry_sp - (uint64_t)layout->slots[i] * arch->word_size;
-        if (layout->slots[i] ? memory_word(&target->memory, slot, &value)
+        if (layout->slots[i] ? memory_word(memory, slot, &value)
                              : layout->untouched >> i & 1 && registers_has(frame, i))
             registers_set(caller, i, value);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "native/sandbox.h"
+#include "base/sandbox.h"
 
 enum { MAX_NAME = 4096 };
 

@@ -2,8 +2,9 @@
  * This serves where following it forward cannot: in functions that never return. */
 #pragma once
 
+#include "arch/arch.h"
+#include "base/memory.h"
 #include "base/ranges.h"
-#include "target/target.h"
 
 struct frame_layout {
     bool reached; /* Else only a frame pointer, which holds in the whole body, was found. */
@@ -17,10 +18,13 @@ struct frame_layout {
 
 /* The function is `code`, from its first instruction. False if no path leads to `pc`, or if the
  * path moves sp by an amount that is not in the code. */
-bool prologue_measure(const struct target *target, struct range code, uint64_t pc,
-                      struct frame_layout *out);
-bool prologue_reaches(const struct target *target, struct range code, uint64_t pc);
+bool prologue_measure(const struct arch *arch, const struct memory *memory, struct range code,
+                      uint64_t pc, struct frame_layout *out);
+/* Whether any path leads from the start of `code` to `pc`. */
+bool prologue_reaches(const struct arch *arch, const struct memory *memory, struct range code,
+                      uint64_t pc);
 
 /* The registers as they were at the function's start. False if the base is unknown. */
-bool prologue_undo(const struct target *target, const struct frame_layout *layout,
-                   const struct registers *frame, struct registers *caller);
+bool prologue_undo(const struct arch *arch, const struct memory *memory,
+                   const struct frame_layout *layout, const struct registers *frame,
+                   struct registers *caller);

@@ -1,4 +1,4 @@
-#include "native/unpack.h"
+#include "native/compressed.h"
 
 #include <archive.h>
 #include <libdeflate.h>
@@ -14,14 +14,14 @@ enum {
     HUGE_PAGE = 2 * MIB,
 };
 
-const struct elf_section *unpack_find_dwarf(const struct elf_image *image, const char *name)
+const struct elf_section *compressed_find_section(const struct elf_image *image, const char *name)
 {
     AUTO_FREE char *packed = xasprintf(".z%s", name + 1);
     const struct elf_section *section = elf_image_section(image, name);
     return section ? section : elf_image_section(image, packed);
 }
 
-struct packing unpack_inspect(const struct elf_image *image, const struct elf_section *section)
+struct packing compressed_inspect(const struct elf_image *image, const struct elf_section *section)
 {
     const bool is_gnu = starts_with(section->name, ".zdebug");
     if (!is_gnu && !(section->flags & SHF_COMPRESSED))
@@ -37,7 +37,7 @@ struct packing unpack_inspect(const struct elf_image *image, const struct elf_se
                                            : span_uint(bytes, word, word)};
 }
 
-bool unpack_into(const struct packing *packing, uint8_t *out)
+bool compressed_unpack(const struct packing *packing, uint8_t *out)
 {
     const struct span packed = packing->bytes;
     const size_t size = packing->size;
@@ -59,27 +59,28 @@ bool unpack_into(const struct packing *packing, uint8_t *out)
     return done;
 }
 
-struct span unpack_section(struct library *library, const struct elf_image *image,
-                           const struct elf_section *section)
+struct span compressed_contents(struct native_module *module, const struct elf_image *image,
+                                const struct elf_section *section)
 {
-    const struct packing packing = unpack_inspect(image, section);
+    const struct packing packing = compressed_inspect(image, section);
     if (!packing.is_compressed)
         return packing.bytes;
-    if (!library_reserve(library, section->name, packing.size))
+    if (!native_module_reserve(module, section->name, packing.size))
         return (struct span){NULL, 0};
     uint8_t *plain = xmalloc(packing.size);
-    VEC_PUSH(&library->native->unpacked, plain);
-    if (unpack_into(&packing, plain))
+    VEC_PUSH(&module->native->unpacked, plain);
+    if (compressed_unpack(&packing, plain))
         return (struct span){plain, packing.size};
-    library_note(library, "%s is damaged", section->name);
+    native_module_note(module, "%s is damaged", section->name);
     return (struct span){NULL, 0};
 }
 
-struct span unpack_embedded(struct library *library, const struct elf_image *image)
+const struct elf_image *compressed_mini_debug_file(struct native_module *module)
 {
-    const struct elf_section *section = elf_image_section(image, ".gnu_debugdata");
+    const struct elf_section *section =
+        elf_image_section(native_module_best_image(module), ".gnu_debugdata");
     if (!section)
-        return (struct span){NULL, 0};
+        return NULL;
     struct archive *archive = archive_read_new();
     struct archive_entry *entry;
     byte_buffer bytes = {0};
@@ -89,18 +90,20 @@ struct span unpack_embedded(struct library *library, const struct elf_image *ima
     bool more =
         archive_read_open_memory(archive, section->bytes.data, section->bytes.size) == ARCHIVE_OK &&
         archive_read_next_header(archive, &entry) == ARCHIVE_OK;
-    while (more && library_reserve(library, section->name, (uint64_t)XZ_GROWTH * XZ_STEP)) {
+    while (more && native_module_reserve(module, section->name, (uint64_t)XZ_GROWTH * XZ_STEP)) {
         VEC_RESERVE(&bytes, bytes.count + XZ_STEP);
         const ssize_t size = archive_read_data(archive, bytes.items + bytes.count, XZ_STEP);
         more = size > 0;
         bytes.count += more ? (size_t)size : 0;
     }
     archive_read_free(archive);
-    VEC_PUSH(&library->native->unpacked, bytes.items);
-    return (struct span){bytes.items, bytes.count};
+    VEC_PUSH(&module->native->unpacked, bytes.items);
+    struct elf_image *file = &module->mini_debug;
+    file->bytes = (struct span){bytes.items, bytes.count};
+    return elf_file_parse(file->bytes, &file->elf) ? file : NULL;
 }
 
-uint64_t unpack_estimate_shipped(const struct elf_image *image)
+uint64_t compressed_estimate_size(const struct elf_image *image)
 {
     enum { SAMPLES = 64, SAMPLE_SIZE = 16 * KIB, SAMPLED = SAMPLES * SAMPLE_SIZE };
     const size_t size = image->bytes.size;

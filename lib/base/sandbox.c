@@ -1,6 +1,4 @@
-#include "native/sandbox.h"
-
-#include "input/file.h"
+#include "base/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +65,8 @@ static uint64_t microseconds_of(const struct rusage *usage)
 static uint64_t address_space_size(int statm)
 {
     char text[32] = "";
-    file_read_at(statm, 0, text, sizeof text - 1);
+    if (pread(statm, text, sizeof text - 1, 0) <= 0)
+        return 0;
     return (uint64_t)strtoull(text, NULL, 10) * (uint64_t)getpagesize();
 }
 
@@ -222,6 +221,9 @@ struct span sandbox_ask(struct sandbox *sandbox, struct span question)
         return (struct span){sandbox->answer.items, sandbox->answer.count};
     } else {
         end_child(sandbox);
+        /* The timer counts clock ticks, and so can be ahead of the time that is reported. */
+        if (sandbox->state == SANDBOX_OUT_OF_TIME)
+            record_use(sandbox, (struct allowance){sandbox->answered, time});
     }
     return (struct span){NULL, 0};
 }
