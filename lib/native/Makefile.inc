@@ -12,3 +12,4 @@ libinternal_a_SOURCES += lib/native/unwind/follow_code.c lib/native/unwind/follo
 libinternal_a_SOURCES += lib/native/unwind/unwind.c lib/native/unwind/unwind.h
 libinternal_a_SOURCES += lib/native/unwinder.h
 check_PROGRAMS += tests/tools/shadow
+check_PROGRAMS += tests/unit/native_test
