@@ -2,6 +2,7 @@
 
 #include "hotspot/chunk_walk.h"
 #include "walk/crash.h"
+#include "walk/frame_loan.h"
 #include "walk/mutex.h"
 #include "walk/pairing.h"
 
@@ -13,6 +14,8 @@ struct walk {
     struct stack stack;
     frame_stack frozen;
     frame_list described;
+    size_t dropped; /* Frames of this stack that a survey described, and did not keep. */
+    struct frame_loan loan;
     size_t frames_left;
     VEC(struct report_thread *) mounted;
     struct addrmap paired; /* JavaThreads that have a native thread. */
@@ -37,11 +40,13 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
         out->items[i].trust = frame->trust;
     out->items[first].after_gap = frame->after_gap;
     VEC_LAST(out)->signal_frame = frame->signal_frame;
+    if (!unwinder)
+        walk->dropped += frame_loan_thin(out, first);
 }
 
 static bool is_stack_full(const struct walk *walk)
 {
-    return walk->described.count >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD);
+    return walk->described.count + walk->dropped >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD);
 }
 
 static void describe_frames(struct walk *walk, const struct frame *frames, size_t count,
@@ -61,8 +66,6 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
 {
     frame_list *frames = &walk->described;
     struct arena *arena = &walk->report->arena;
-    thread->frames = arena_copy(arena, frames->items, frames->count * sizeof *frames->items);
-    thread->frame_count = frames->count;
     if (is_stack_full(walk)) {
         thread->end = END_TRUNCATED;
         thread->end_reason = "the limit on frames was reached";
@@ -73,7 +76,14 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
         thread->end_reason = arena_printf(arena, "%s%s", lost,
                                           hurried ? "; a longer --max-pause may capture it" : "");
     }
-    walk->frames_left -= MIN(walk->frames_left, frames->count);
+    walk->frames_left -= MIN(walk->frames_left, frames->count + walk->dropped);
+    walk->dropped = 0;
+    if (!walk->source.unwinder) {
+        frame_loan_lend(&walk->loan, arena, thread, frames);
+        return;
+    }
+    thread->frames = arena_copy(arena, frames->items, frames->count * sizeof *frames->items);
+    thread->frame_count = frames->count;
     frames->count = 0;
 }
 
@@ -256,8 +266,8 @@ static struct jvm *open_jvm(const struct target *target, const struct vm_tables 
     return jvm_open(target, tables, report);
 }
 
-void walk_target(const struct target *target, const struct vm_tables *tables,
-                 const struct unwinder *unwinder, struct report *report)
+size_t walk_target(const struct target *target, const struct vm_tables *tables,
+                   const struct unwinder *unwinder, struct report *report)
 {
     struct jvm *jvm = open_jvm(target, tables, report);
     struct walk walk = {
@@ -299,7 +309,9 @@ void walk_target(const struct target *target, const struct vm_tables *tables,
     VEC_FREE(&walk.stack.frames);
     VEC_FREE(&walk.frozen);
     VEC_FREE(&walk.described);
+    VEC_FREE(&walk.loan.frames);
     VEC_FREE(&walk.mounted);
     addrmap_free(&walk.paired);
     addrmap_free(&walk.listed);
+    return MAX_FRAMES_IN_REPORT - walk.frames_left;
 }

@@ -7,10 +7,10 @@
 
 /* Fills an empty report. It keeps nothing between calls, and reads only through `target->memory`.
  *
- * `tables` is NULL for a process with no JVM.
+ * Returns how many frames it found. `tables` is NULL for a process with no JVM.
  *
- * Without an `unwinder` this is a survey: the report is of no use, but the walk reads at least
+ * Without an `unwinder` this is a survey: the report can only be freed, but the walk reads at least
  * every byte outside the stacks and the modules' unwind data that a full walk would read. Threads
  * without registers are surveyed as far as the JVM's own records go. */
-void walk_target(const struct target *target, const struct vm_tables *tables,
-                 const struct unwinder *unwinder, struct report *report);
+size_t walk_target(const struct target *target, const struct vm_tables *tables,
+                   const struct unwinder *unwinder, struct report *report);

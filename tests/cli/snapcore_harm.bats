@@ -4,10 +4,11 @@
 
 load ../lib/common
 load ../lib/snapcore
+load ../lib/cgroup
 
 teardown() {
     common_teardown
-    [[ -z ${CGROUP:-} ]] || wait_for rmdir "$CGROUP"
+    remove_cgroup
 }
 
 # on_tmpfs SIZE COMMAND...: runs it with a tmpfs on ./small, then lists what is there.
@@ -17,26 +18,6 @@ on_tmpfs() {
     unshare --mount bash -c \
         'mount -t tmpfs -o "size=$0" none small; "$@"; status=$?; ls small; exit $status' "$@"
 }
-
-# make_cgroup CONTROLLER: sets CGROUP to a new one below ours.
-make_cgroup() {
-    need_root
-    local parent
-    parent=$(awk -F: -v name="$1" '$2 ~ "(^|,)" name "(,|$)" { print $2 $3 }' /proc/self/cgroup)
-    parent=/sys/fs/cgroup/${parent:-$(sed -n 's/^0:://p' /proc/self/cgroup)}
-    mkdir "$parent/snapcore-test-$$" || skip "cannot create a cgroup"
-    CGROUP=$parent/snapcore-test-$$
-    compgen -G "$CGROUP/$1.m*" >/dev/null || compgen -G "$CGROUP/$1.cfs*" >/dev/null ||
-        skip "the $1 controller is not delegated"
-}
-
-# set_cgroup V1-FILE V2-FILE VALUE
-set_cgroup() {
-    if [[ -e $CGROUP/$1 ]]; then echo "$3" >"$CGROUP/$1"; else echo "$3" >"$CGROUP/$2"; fi
-}
-
-# shellcheck disable=SC2016 # The inner shell expands it.
-JOIN=(bash -c 'echo $$ >"$0/cgroup.procs" && exec "$@"')
 
 @test "a signal in the pause releases the target, and leaves the earlier core" {
     start_shape signals 4
