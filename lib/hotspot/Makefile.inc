@@ -1,22 +1,17 @@
 libinternal_a_SOURCES += lib/hotspot/activation.h lib/hotspot/items_code.def
 libinternal_a_SOURCES += lib/hotspot/exports.c lib/hotspot/exports.h
 libinternal_a_SOURCES += lib/hotspot/symbol.c lib/hotspot/symbol.h
-libinternal_a_SOURCES += lib/hotspot/java_text.c lib/hotspot/java_text.h
 libinternal_a_SOURCES += lib/hotspot/tables.c lib/hotspot/tables.h
 libinternal_a_SOURCES += lib/hotspot/vm.c lib/hotspot/vm.h
 
 # Java objects
 libinternal_a_SOURCES += lib/hotspot/items_heap.def lib/hotspot/java_fields.def
 libinternal_a_SOURCES += lib/hotspot/heap.c lib/hotspot/heap.h lib/hotspot/objects.h
-libinternal_a_SOURCES += lib/hotspot/collector.c lib/hotspot/oop.c lib/hotspot/klass.c
-libinternal_a_SOURCES += lib/hotspot/zgc.c lib/hotspot/zgc.h
-libinternal_a_SOURCES += lib/hotspot/zgc_stack.c
-libinternal_a_SOURCES += lib/hotspot/java_fields.c lib/hotspot/java_string.c
 libinternal_a_SOURCES += lib/hotspot/oop_map.c lib/hotspot/oop_map.h
 libinternal_a_SOURCES += lib/hotspot/scope_value.c lib/hotspot/scope_value.h
 libinternal_a_SOURCES += lib/hotspot/monitors.c lib/hotspot/lock_owners.c lib/hotspot/class_init.c
 libinternal_a_SOURCES += lib/hotspot/thread_object.c lib/hotspot/thread_waits.c lib/hotspot/safepoint.c
-libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c lib/hotspot/stack_chunk.c
+libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c
 libinternal_a_SOURCES += lib/hotspot/chunk_walk.c lib/hotspot/chunk_walk.h
 libinternal_a_SOURCES += lib/hotspot/code_cache.c lib/hotspot/code_cache.h
 libinternal_a_SOURCES += lib/hotspot/frame.c lib/hotspot/frame.h
@@ -25,3 +20,5 @@ libinternal_a_SOURCES += lib/hotspot/method.c lib/hotspot/method.h
 libinternal_a_SOURCES += lib/hotspot/site.c lib/hotspot/site.h
 libinternal_a_SOURCES += lib/hotspot/top_frame.c
 libinternal_a_SOURCES += lib/hotspot/cpu.c lib/hotspot/cpu.h
+
+include lib/hotspot/objects/Makefile.inc

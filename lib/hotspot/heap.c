@@ -1,43 +1,24 @@
 #include "hotspot/objects.h"
 
-static struct range read_reserved(struct vm *vm)
-{
-    if (!vm_has(vm, HEAP_RESERVED))
-        return (struct range){0};
-    const uint64_t region = vm_at(vm, HEAP_RESERVED, vm_get(vm, COLLECTED_HEAP, 0));
-    const uint64_t start = vm_get(vm, REGION_START, region);
-    return (struct range){start, start + vm_get(vm, REGION_WORDS, region) * vm->word};
-}
-
-struct range heap_find_range(const struct target *target, const struct vm_tables *tables)
-{
-    if (!tables)
-        return (struct range){0};
-    struct vm vm;
-    vm_init(&vm, target, tables, NULL);
-    return read_reserved(&vm);
-}
-
 struct heap *heap_open(struct vm *vm)
 {
     struct heap *heap = xcalloc(1, sizeof *heap);
     heap->vm = vm;
-    collector_describe(heap);
-    if (heap->collector != COLLECTOR_Z)
-        heap->reserved = read_reserved(vm);
-    oop_layout_read(heap);
+    java_heap_init(&heap->java, vm);
+    heap->phase = heap->java.gc.in_pause ? heap->java.gc.motion : GC_STILL;
+    heap->zgc = heap->java.gc.zgc;
+    heap->monitor_table = vm_flag(vm, MONITOR_TABLE, 1);
+    vm->report->jvm.gc = heap->java.gc.collector->name;
+    vm->report->jvm.collecting = heap->java.gc.in_pause;
+    if (heap_is_sliding(&heap->java))
+        report_warn(vm->report, "a collection may have been moving objects: thread names, lock "
+                                "classes and virtual threads that cannot be proven are left out");
     return heap;
-}
-
-bool heap_contains(const struct heap *heap, uint64_t address)
-{
-    return range_contains(heap->reserved, address);
 }
 
 void heap_close(struct heap *heap)
 {
-    addrmap_free(&heap->klass_records);
-    addrmap_free(&heap->modules);
+    java_heap_deinit(&heap->java);
     addrmap_free(&heap->vthreads);
     addrmap_free(&heap->class_of_lock);
     VEC_FREE(&heap->frame_locks);

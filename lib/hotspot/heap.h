@@ -2,25 +2,58 @@
  * middle of a collection, what cannot be proven is left unknown. */
 #pragma once
 
-#include "base/ranges.h"
-#include "hotspot/activation.h"
-#include "hotspot/vm.h"
+#include "hotspot/objects/klass.h"
+#include "hotspot/objects/stack_chunk.h"
 
-struct heap;
+struct heap {
+    struct vm *vm;
+    struct java_heap java;
+    enum gc_motion phase;
+    struct zgc zgc;
+    bool monitor_table;      /* Mark words do not point at monitors. */
+    struct addrmap vthreads; /* Java id to the one address by which that thread is known. */
+    VEC(struct report_lock) frame_locks; /* Scratch space. */
+    uint64_t monitors_read;
+    bool monitors_cut;
+    address_list initializers;    /* The classes whose <clinit> is on some stack. */
+    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    bool knows_vthread_states;
+    bool vthreads_record_timeouts; /* JDK 21.0.2 and earlier have one state for both kinds of park.
+                                    */
+    enum java_state vthread_states[UINT8_MAX + 1];
+};
+
+/* The readers of threads and locks pass their own state to those of objects. */
+#define oop_mark(heap, ...) oop_mark(&(heap)->java, ##__VA_ARGS__)
+#define oop_seems_locked(heap, ...) oop_seems_locked(&(heap)->java, ##__VA_ARGS__)
+#define oop_klass(heap, ...) oop_klass(&(heap)->java, ##__VA_ARGS__)
+#define oop_identity(heap, ...) oop_identity(&(heap)->java, ##__VA_ARGS__)
+#define oop_size(heap, ...) oop_size(&(heap)->java, ##__VA_ARGS__)
+#define oop_load(heap, ...) oop_load(&(heap)->java, ##__VA_ARGS__)
+#define oop_in_vm_field(heap, ...) oop_in_vm_field(&(heap)->java, ##__VA_ARGS__)
+#define oop_is_handle(heap, ...) oop_is_handle(&(heap)->java, ##__VA_ARGS__)
+#define oop_from_frame(heap, ...) oop_from_frame(&(heap)->java, ##__VA_ARGS__)
+#define oop_array(heap, ...) oop_array(&(heap)->java, ##__VA_ARGS__)
+#define klass_at(heap, ...) klass_at(&(heap)->java, ##__VA_ARGS__)
+#define klass_name(heap, ...) klass_name(&(heap)->java, ##__VA_ARGS__)
+#define klass_module(heap, ...) klass_module(&(heap)->java, ##__VA_ARGS__)
+#define klass_mirror(heap, ...) klass_mirror(&(heap)->java, ##__VA_ARGS__)
+#define klass_of_mirror(heap, ...) klass_of_mirror(&(heap)->java, ##__VA_ARGS__)
+#define field_address(heap, ...) field_address(&(heap)->java, ##__VA_ARGS__)
+#define field_uint(heap, ...) field_uint(&(heap)->java, ##__VA_ARGS__)
+#define field_object(heap, ...) field_object(&(heap)->java, ##__VA_ARGS__)
+#define field_static_address(heap, ...) field_static_address(&(heap)->java, ##__VA_ARGS__)
+#define java_string_text(heap, ...) java_string_text(&(heap)->java, ##__VA_ARGS__)
+#define stack_chunk_is_narrow(heap, ...) stack_chunk_is_narrow(&(heap)->java, ##__VA_ARGS__)
+#define stack_chunk_read(heap, ...) stack_chunk_read(&(heap)->java, ##__VA_ARGS__)
+#define vthread_tail_chunk(heap, ...) vthread_tail_chunk(&(heap)->java, ##__VA_ARGS__)
+#define heap_contains(heap, ...) heap_contains(&(heap)->java, ##__VA_ARGS__)
+#define heap_find_range gc_reserved_range
+#define GC_IDLE GC_STILL
 
 /* Cannot fail. Also sets the collector's name and state in `report->jvm`. */
 struct heap *heap_open(struct vm *vm);
 void heap_close(struct heap *heap);
-/* The addresses that are reserved for the heap, with no walk. Empty if unknown or `tables` is NULL.
- */
-struct range heap_find_range(const struct target *target, const struct vm_tables *tables);
-/* Reads nothing. Always false with ZGC, whose heap is not one range. */
-bool heap_contains(const struct heap *heap, uint64_t address);
-
-/* A class as the JVM's dump prints it ("a.B$$Lambda/0x..."), or NULL. Cached. */
-const char *klass_name(struct heap *heap, uint64_t klass);
-/* "java.base@17.0.9", or NULL in an unnamed module. Cached. */
-const char *klass_module(struct heap *heap, uint64_t klass);
 
 /* Sets the frame's locks to the monitors that it holds. */
 void monitors_of_frame(struct heap *heap, const struct activation *activation,
@@ -40,13 +73,3 @@ void safepoint_describe(struct heap *heap);
 void vthreads_list(struct heap *heap, address_list *out);
 /* The virtual thread that a JavaThread carries, or 0. */
 uint64_t vthread_mounted_on(struct heap *heap, uint64_t vm_thread);
-
-/* A piece of a virtual thread's stack that was frozen into the heap. Empty if sp >= end. */
-struct stack_chunk {
-    uint64_t object, parent; /* `parent` holds older frames; 0 ends the chain. */
-    uint64_t sp, end;        /* Addresses. */
-};
-
-/* The innermost chunk's object, which is 0 if nothing is frozen. False if unreadable. */
-bool vthread_tail_chunk(struct heap *heap, uint64_t vthread, uint64_t *object);
-bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *out);

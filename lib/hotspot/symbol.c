@@ -1,7 +1,45 @@
 #include "hotspot/symbol.h"
 
-#include "hotspot/java_text.h"
+#include "base/cursor.h"
 #include "target/vouch.h"
+
+#include <unistr.h>
+
+enum { REPLACEMENT = 0xfffd, MAX_UTF8_LENGTH = 4 };
+
+char *text_from_utf16(struct arena *arena, const uint16_t *units, size_t count)
+{
+    uint8_t *text = arena_alloc(arena, 3 * count + 1);
+    for (size_t i = 0, length = 0; i < count;) {
+        ucs4_t point;
+        i += (size_t)u16_mbtouc(&point, units + i, count - i);
+        length += (size_t)u8_uctomb(text + length, point ? point : REPLACEMENT, MAX_UTF8_LENGTH);
+    }
+    return (char *)text;
+}
+
+/* It encodes each UTF-16 unit by itself, which libunistring refuses. NULL if it is malformed. */
+static char *text_from_modified_utf8(struct arena *arena, const char *bytes, size_t length)
+{
+    AUTO_FREE uint16_t *units = xcalloc(length + 1, sizeof *units);
+    struct cursor cursor = cursor_at((struct span){(const uint8_t *)bytes, length}, 0);
+    size_t count = 0;
+    while (cursor_remaining(&cursor)) {
+        uint64_t unit = cursor_uint(&cursor, 1);
+        const unsigned trailing = unit >> 5 == 0x6 ? 1 : unit >> 4 == 0xe ? 2 : 0;
+        if (!unit || (!trailing && unit >= 0x80))
+            return NULL;
+        unit &= trailing ? 0x3fU >> trailing : 0x7fU;
+        for (unsigned i = 0; i < trailing; i++) {
+            const uint64_t next = cursor_uint(&cursor, 1);
+            if (next >> 6 != 0x2)
+                return NULL;
+            unit = unit << 6 | (next & 0x3f);
+        }
+        units[count++] = (uint16_t)unit;
+    }
+    return text_from_utf16(arena, units, count);
+}
 
 static size_t symbol_length(struct vm *vm, uint64_t symbol)
 {
@@ -40,8 +78,8 @@ char *symbol_text(struct vm *vm, uint64_t symbol)
     vm_spend(vm, 3 * length);
     for (size_t i = 0; i < length; i++)
         if ((int8_t)text[i] <= 0)
-            return text_from_modified_utf8(&vm->report->arena, text, length);
-    return arena_string(&vm->report->arena, text, length);
+            return text_from_modified_utf8(vm->names, text, length);
+    return arena_string(vm->names, text, length);
 }
 
 bool symbol_equals(struct vm *vm, uint64_t symbol, const char *ascii)

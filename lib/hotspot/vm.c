@@ -62,6 +62,7 @@ void vm_init(struct vm *vm, const struct target *target, const struct vm_tables 
                       .effort_left = MAX_EFFORT,
                       .tables = tables,
                       .report = report,
+                      .names = report ? &report->arena : NULL,
                       .word = target->arch->word_size};
     for (enum vm_item item = 0; item < VM_ITEM_COUNT; item++)
         vm->items[item].present = resolve_item(tables, item, &vm->items[item].field);

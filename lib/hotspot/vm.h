@@ -24,8 +24,9 @@ struct vm {
     struct memory metered;
     uint64_t effort_left;
     const struct vm_tables *tables;
-    struct report *report; /* Its arena holds every string that the decoder returns. */
-    uint64_t word;         /* The target's word size. */
+    struct report *report;
+    struct arena *names; /* Holds every string that the decoder returns. */
+    uint64_t word;       /* The target's word size. */
     uint8_t unsigned5_excess;
     struct {
         bool present;

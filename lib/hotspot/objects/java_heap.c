@@ -1,9 +1,8 @@
-/* From references to objects, in every layout and under every collector. */
-#include "hotspot/objects.h"
+#include "hotspot/objects/java_heap.h"
 
+#include "hotspot/objects/klass.h"
+#include "hotspot/objects/stack_chunk.h"
 #include "target/vouch.h"
-
-enum { NARROW_SIZE = 4 };
 
 static struct compression read_compression(struct vm *vm, bool enabled, enum vm_item base,
                                            enum vm_item shift)
@@ -13,24 +12,25 @@ static struct compression read_compression(struct vm *vm, bool enabled, enum vm_
     return (struct compression){true, vm_get(vm, base, 0), vm_get(vm, shift, 0) & 63};
 }
 
-void oop_layout_read(struct heap *heap)
+void java_heap_init(struct java_heap *heap, struct vm *vm)
 {
-    struct vm *vm = heap->vm;
+    *heap = (struct java_heap){.vm = vm};
+    gc_read(vm, &heap->gc);
     /* The flag is due to go, leaving class pointers always narrow. */
     const bool narrow_klasses = !vm_has(vm, NARROW_KLASSES) || vm_flag(vm, NARROW_KLASSES, 1);
     heap->oops = read_compression(vm, vm_flag(vm, NARROW_OOPS, 1), OOP_BASE, OOP_SHIFT);
     heap->klasses = read_compression(vm, narrow_klasses, KLASS_BASE, KLASS_SHIFT);
     if (vm_flag(vm, COMPACT_HEADERS, 1))
         heap->header_klass_shift = vm_value(vm, MARK_KLASS_SHIFT) & 63;
-    heap->monitor_table = vm_flag(vm, MONITOR_TABLE, 1);
 }
 
-static uint64_t widen(const struct compression *compression, uint64_t narrow)
+void java_heap_deinit(struct java_heap *heap)
 {
-    return narrow ? compression->base + (narrow << compression->shift) : 0;
+    addrmap_free(&heap->klass_records);
+    addrmap_free(&heap->modules);
 }
 
-uint64_t oop_mark(const struct heap *heap, uint64_t object)
+uint64_t oop_mark(const struct java_heap *heap, uint64_t object)
 {
     const struct recent_object *recent = &heap->recent[object / 8 % ARRAY_SIZE(heap->recent)];
     if (recent->object == object && recent->klass)
@@ -38,30 +38,30 @@ uint64_t oop_mark(const struct heap *heap, uint64_t object)
     return object ? memory_word_or_zero(heap->vm->memory, object) : 0;
 }
 
-bool oop_seems_locked(const struct heap *heap, uint64_t object)
+bool oop_seems_locked(const struct java_heap *heap, uint64_t object)
 {
     const uint64_t mark = oop_mark(heap, object);
     return object &&
            ((mark & MARK_BITS) != MARK_UNLOCKED || (mark & MARK_BIAS_BITS) == MARK_BIASED);
 }
 
-/* Where the header says that the object goes, or 0. A full collection keeps a compact header's
+/* oopDesc::forwardee, or 0. A full collection keeps a compact header's
  * class bits, and also sets the same low bits, with no address, to mark an object as live. */
-static uint64_t forwarding_address(const struct heap *heap, uint64_t object)
+static uint64_t forwarding_address(const struct java_heap *heap, uint64_t object)
 {
     uint64_t mark = oop_mark(heap, object);
-    if (heap->phase == GC_SLIDING && heap->header_klass_shift)
+    if (heap_is_sliding(heap) && heap->header_klass_shift)
         mark &= (UINT64_C(1) << heap->header_klass_shift) - 1;
     return (mark & MARK_BITS) == MARK_FORWARDED ? mark & ~(uint64_t)MARK_BITS : 0;
 }
 
-uint64_t oop_identity(struct heap *heap, uint64_t object)
+uint64_t oop_identity(struct java_heap *heap, uint64_t object)
 {
-    const uint64_t copy = heap->phase == GC_COPYING ? forwarding_address(heap, object) : 0;
+    const uint64_t copy = heap->gc.motion == GC_COPYING ? forwarding_address(heap, object) : 0;
     return copy ? copy : object;
 }
 
-static struct klass *read_klass_pointer(struct heap *heap, uint64_t object)
+static struct klass *read_klass_pointer(struct java_heap *heap, uint64_t object)
 {
     const struct vm *vm = heap->vm;
     const bool in_mark = heap->header_klass_shift;
@@ -69,14 +69,14 @@ static struct klass *read_klass_pointer(struct heap *heap, uint64_t object)
     const size_t width = heap->klasses.enabled && !in_mark ? NARROW_SIZE : vm->word;
     const uint64_t value =
         memory_uint_or_zero(vm->memory, place, width) >> heap->header_klass_shift;
-    struct klass *klass =
-        klass_at(heap, in_mark || heap->klasses.enabled ? widen(&heap->klasses, value) : value);
+    struct klass *klass = klass_at(
+        heap, in_mark || heap->klasses.enabled ? compression_decode(&heap->klasses, value) : value);
     if (klass)
         vouch_for_bytes(vm->target, place, width);
     return klass;
 }
 
-struct klass *oop_klass(struct heap *heap, uint64_t object)
+struct klass *oop_klass(struct java_heap *heap, uint64_t object)
 {
     if (!object)
         return NULL;
@@ -86,31 +86,25 @@ struct klass *oop_klass(struct heap *heap, uint64_t object)
     return recent->klass;
 }
 
-/* The copy to read. A young pause may announce a new copy before filling it, and leaves the old one
- * whole. Shenandoah fills it first, and the program then writes only to that one. */
-static uint64_t readable_copy(struct heap *heap, uint64_t address)
+/* The copy to read, or 0. */
+static uint64_t readable_copy(struct java_heap *heap, uint64_t address)
 {
-    if (heap->phase == GC_SLIDING || heap->collector == COLLECTOR_SHENANDOAH) {
+    if (heap_is_sliding(heap) || heap->gc.motion == GC_EVACUATING) {
         const uint64_t copy = forwarding_address(heap, address);
         if (copy)
-            address = heap->phase == GC_SLIDING ? 0 : copy;
+            address = heap_is_sliding(heap) ? 0 : copy;
     }
     return oop_klass(heap, address) ? address : 0;
 }
 
-static uint64_t decode(const struct heap *heap, uint64_t value, bool narrow)
+static uint64_t decode(const struct java_heap *heap, uint64_t value, bool narrow)
 {
-    if (heap->collector == COLLECTOR_Z)
-        return zgc_load(&heap->zgc, value);
-    return narrow ? widen(&heap->oops, (uint32_t)value) : value;
+    if (heap->gc.collector->colours_pointers)
+        return zgc_load(&heap->gc.zgc, value);
+    return narrow ? compression_decode(&heap->oops, (uint32_t)value) : value;
 }
 
-uint64_t oop_size(const struct heap *heap)
-{
-    return heap->oops.enabled ? NARROW_SIZE : heap->vm->word;
-}
-
-bool oop_load(struct heap *heap, uint64_t slot, uint64_t *object)
+bool oop_load(struct java_heap *heap, uint64_t slot, uint64_t *object)
 {
     uint64_t value;
     *object = 0;
@@ -123,12 +117,12 @@ bool oop_load(struct heap *heap, uint64_t slot, uint64_t *object)
     return *object || !address;
 }
 
-bool oop_is_handle(const struct heap *heap, enum vm_item item)
+bool oop_is_handle(const struct java_heap *heap, enum vm_item item)
 {
     return vm_has(heap->vm, item) && strcmp(heap->vm->items[item].field.type, "OopHandle") == 0;
 }
 
-uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bool is_handle)
+uint64_t oop_in_vm_field(struct java_heap *heap, enum vm_item item, uint64_t base, bool is_handle)
 {
     const uint64_t field = vm_get(heap->vm, item, base);
     const uint64_t value =
@@ -140,32 +134,32 @@ uint64_t oop_in_vm_field(struct heap *heap, enum vm_item item, uint64_t base, bo
     return object;
 }
 
-static uint64_t colour_at(struct heap *heap, const struct oop_home *home)
+static uint64_t colour_at(struct java_heap *heap, const struct oop_home *home)
 {
     return home->chunk ? stack_chunk_colour(heap, home->chunk)
-                       : zgc_stack_colour(&heap->zgc, home->vm_thread, home->sp);
+                       : zgc_stack_colour(&heap->gc.zgc, home->vm_thread, home->sp);
 }
 
 /* A plain address is from before a relocation, or is a new object's in the same place. The colour
  * of its home tells which. Where that is unknown, it helps that a locked object shows it. */
-static uint64_t from_uncoloured(struct heap *heap, const struct oop_home *home, uint64_t address,
-                                bool locked)
+static uint64_t from_uncoloured(struct java_heap *heap, const struct oop_home *home,
+                                uint64_t address, bool locked)
 {
     const uint64_t in_place = readable_copy(heap, address);
     for (unsigned generation = 0; generation < ZGC_GENERATIONS; generation++) {
-        const uint64_t moved = zgc_moved_to(&heap->zgc, generation, address);
+        const uint64_t moved = zgc_moved_to(&heap->gc.zgc, generation, address);
         if (oop_klass(heap, moved) && (!locked || oop_seems_locked(heap, moved)) &&
-            zgc_may_be_stale(&heap->zgc, generation, colour_at(heap, home)))
+            zgc_may_be_stale(&heap->gc.zgc, generation, colour_at(heap, home)))
             return moved;
     }
     return in_place;
 }
 
-uint64_t oop_from_frame(struct heap *heap, const struct oop_home *home, uint64_t value, bool narrow,
-                        bool locked)
+uint64_t oop_from_frame(struct java_heap *heap, const struct oop_home *home, uint64_t value,
+                        bool narrow, bool locked)
 {
     const uint64_t object =
-        value && heap->collector == COLLECTOR_Z && !zgc_is_coloured(&heap->zgc, value)
+        value && heap->gc.collector->colours_pointers && !zgc_is_coloured(&heap->gc.zgc, value)
             ? from_uncoloured(heap, home, value, locked)
             : readable_copy(heap, decode(heap, value, narrow));
     if (object)
@@ -173,16 +167,12 @@ uint64_t oop_from_frame(struct heap *heap, const struct oop_home *home, uint64_t
     return object;
 }
 
-bool oop_array(struct heap *heap, uint64_t object, struct java_array *out)
+bool oop_array(struct java_heap *heap, uint64_t object, struct java_array *out)
 {
-    const struct vm *vm = heap->vm;
     const struct klass *klass = oop_klass(heap, object);
     if (!klass || klass->layout >= 0)
         return false;
-    const uint64_t klass_size = heap->header_klass_shift ? 0
-                                : heap->klasses.enabled  ? NARROW_SIZE
-                                                         : vm->word;
-    out->data = object + ((uint32_t)klass->layout >> 16 & 0xff);
-    out->element_size = UINT64_C(1) << (klass->layout & 3);
-    return memory_uint(vm->memory, object + vm->word + klass_size, 4, &out->length);
+    out->data = object + layout_header_size(klass->layout);
+    out->element_size = UINT64_C(1) << layout_element_shift(klass->layout);
+    return memory_uint(heap->vm->memory, object + oop_header_size(heap), 4, &out->length);
 }

@@ -1,20 +1,21 @@
-/* The objects into which a virtual thread's frames are frozen. */
-#include "hotspot/objects.h"
+#include "hotspot/objects/stack_chunk.h"
 
-/* A frame's return address and saved fp lie below its sp. */
-enum { LINK_WORDS = 2, CHUNK_HAS_BITMAP = 1 << 4 };
+#include "hotspot/objects/klass.h"
 
-bool vthread_tail_chunk(struct heap *heap, uint64_t vthread, uint64_t *object)
+/* frame::metadata_words: a frame's return address and saved fp lie below its sp. */
+enum { LINK_WORDS = 2 };
+
+bool vthread_tail_chunk(struct java_heap *heap, uint64_t vthread, uint64_t *object)
 {
     const uint64_t continuation = field_object(heap, vthread, JF_VTHREAD_CONTINUATION);
     *object = 0;
     /* Nothing would prove that the chunk is this thread's. */
-    return heap->phase != GC_SLIDING &&
+    return !heap_is_sliding(heap) &&
            oop_load(heap, field_address(heap, continuation, JF_CONTINUATION_TAIL), object);
 }
 
 /* In words from the start of the stack area. Some JDKs record what lies beyond it instead. */
-static bool read_bottom(struct heap *heap, uint64_t object, uint64_t size, uint64_t *bottom)
+static bool read_bottom(struct java_heap *heap, uint64_t object, uint64_t size, uint64_t *bottom)
 {
     uint64_t arguments;
     if (field_uint(heap, object, JF_CHUNK_BOTTOM, 4, bottom))
@@ -25,12 +26,12 @@ static bool read_bottom(struct heap *heap, uint64_t object, uint64_t size, uint6
     return true;
 }
 
-static uint64_t stack_area(const struct heap *heap, const struct klass *klass, uint64_t object)
+static uint64_t stack_area(const struct java_heap *heap, const struct klass *klass, uint64_t object)
 {
     return object + align_down((uint32_t)klass->layout, heap->vm->word);
 }
 
-bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *out)
+bool stack_chunk_read(struct java_heap *heap, uint64_t object, struct stack_chunk *out)
 {
     const uint64_t word = heap->vm->word;
     const struct klass *klass = oop_klass(heap, object);
@@ -46,8 +47,8 @@ bool stack_chunk_read(struct heap *heap, uint64_t object, struct stack_chunk *ou
     return oop_load(heap, field_address(heap, object, JF_CHUNK_PARENT), &out->parent);
 }
 
-/* It follows the stack area. */
-uint64_t stack_chunk_colour(struct heap *heap, uint64_t chunk)
+/* ZStackChunkGCData (zStackChunkGCData.hpp) follows the stack area. */
+uint64_t stack_chunk_colour(struct java_heap *heap, uint64_t chunk)
 {
     const struct klass *klass = oop_klass(heap, chunk);
     uint64_t size;
@@ -57,7 +58,7 @@ uint64_t stack_chunk_colour(struct heap *heap, uint64_t chunk)
                                stack_area(heap, klass, chunk) + size * heap->vm->word);
 }
 
-bool stack_chunk_is_narrow(struct heap *heap, uint64_t chunk)
+bool stack_chunk_is_narrow(struct java_heap *heap, uint64_t chunk)
 {
     uint64_t flags;
     return heap->oops.enabled && field_uint(heap, chunk, JF_CHUNK_FLAGS, 1, &flags) &&

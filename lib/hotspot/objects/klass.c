@@ -1,12 +1,13 @@
-/* Classes: whether an address holds one, and its name and module as the JVM's dump prints them. */
-#include "hotspot/objects.h"
+#include "hotspot/objects/klass.h"
 
 #include "hotspot/symbol.h"
 
-/* In JDK 8's unexported flags, which are the two bytes before the class file's version. */
+/* JDK 8 does not export InstanceKlass::_misc_flags, the u2 before _minor_version
+ * (instanceKlass.hpp). */
 enum { MISC_FLAGS_SIZE = 2, MISC_IS_ANONYMOUS = 1 << 3 };
 
-/* A class is among its own supertypes, in the slot that it names for subtype checks. */
+/* A Klass is among its own _primary_supers, at _super_check_offset, unless it is too deep for them.
+ */
 static bool is_klass(struct vm *vm, uint64_t address)
 {
     const uint64_t slot = vm_get(vm, KLASS_CHECK_OFFSET, address);
@@ -25,17 +26,17 @@ static bool is_anonymous(struct vm *vm, uint64_t klass)
 }
 
 /* 0 if nobody has asked for the hash yet, or a lock has displaced it. */
-static uint64_t mirror_hash(struct heap *heap, uint64_t klass)
+static uint64_t mirror_hash(struct java_heap *heap, uint64_t klass)
 {
     struct vm *vm = heap->vm;
-    const uint64_t mark = heap->phase == GC_SLIDING ? 0 : oop_mark(heap, klass_mirror(heap, klass));
+    const uint64_t mark = heap_is_sliding(heap) ? 0 : oop_mark(heap, klass_mirror(heap, klass));
     if ((mark & MARK_BITS) != MARK_UNLOCKED || oop_seems_locked(heap, klass_mirror(heap, klass)))
         return 0;
     return mark >> (vm_value(vm, MARK_HASH_SHIFT) & 63) & vm_value(vm, MARK_HASH_MASK);
 }
 
-/* The JVM tells apart the classes that it defines for lambdas by a suffix after a slash. */
-static const char *add_suffix(struct heap *heap, uint64_t klass, char *name)
+/* Klass::external_name ends a hidden or VM-anonymous class with a suffix after a slash. */
+static const char *add_suffix(struct java_heap *heap, uint64_t klass, char *name)
 {
     struct vm *vm = heap->vm;
     char *plus = strrchr(name, '+');
@@ -46,12 +47,12 @@ static const char *add_suffix(struct heap *heap, uint64_t klass, char *name)
     if (name[0] == '[' || !is_anonymous(vm, klass))
         return name;
     if (!vm_has(vm, DUMP_NAMES_BY_HASH))
-        return arena_printf(&vm->report->arena, "%s/0x%0*" PRIx64, name, 2 * (int)vm->word, klass);
+        return arena_printf(vm->names, "%s/0x%0*" PRIx64, name, 2 * (int)vm->word, klass);
     const uint64_t hash = mirror_hash(heap, klass);
-    return hash ? arena_printf(&vm->report->arena, "%s/%" PRIu64, name, hash) : name;
+    return hash ? arena_printf(vm->names, "%s/%" PRIu64, name, hash) : name;
 }
 
-static void read_klass(struct heap *heap, struct klass *klass)
+static void read_klass(struct java_heap *heap, struct klass *klass)
 {
     struct vm *vm = heap->vm;
     char *name = symbol_text(vm, vm_get(vm, KLASS_NAME, klass->address));
@@ -65,7 +66,7 @@ static void read_klass(struct heap *heap, struct klass *klass)
     vm_spend(vm, klass->name == name ? 0 : strlen(klass->name));
 }
 
-struct klass *klass_at(struct heap *heap, uint64_t address)
+struct klass *klass_at(struct java_heap *heap, uint64_t address)
 {
     if (!address)
         return NULL;
@@ -81,26 +82,26 @@ struct klass *klass_at(struct heap *heap, uint64_t address)
     return klass->name ? klass : NULL;
 }
 
-const char *klass_name(struct heap *heap, uint64_t klass)
+const char *klass_name(struct java_heap *heap, uint64_t klass)
 {
     const struct klass *record = klass_at(heap, klass);
     return record ? record->name : NULL;
 }
 
-uint64_t klass_mirror(struct heap *heap, uint64_t klass)
+uint64_t klass_mirror(struct java_heap *heap, uint64_t klass)
 {
     return oop_in_vm_field(heap, KLASS_MIRROR, klass, oop_is_handle(heap, KLASS_MIRROR));
 }
 
-uint64_t klass_of_mirror(struct heap *heap, uint64_t mirror)
+uint64_t klass_of_mirror(struct java_heap *heap, uint64_t mirror)
 {
     struct vm *vm = heap->vm;
-    if (!mirror || heap->phase == GC_SLIDING)
+    if (!mirror || heap_is_sliding(heap))
         return 0;
     return memory_word_or_zero(vm->memory, mirror + vm_get(vm, MIRROR_KLASS_OFFSET, 0));
 }
 
-static const char *read_module(struct heap *heap, uint64_t module)
+static const char *read_module(struct java_heap *heap, uint64_t module)
 {
     const char *name = java_string_text(heap, field_object(heap, module, JF_MODULE_NAME));
     if (!name)
@@ -108,13 +109,13 @@ static const char *read_module(struct heap *heap, uint64_t module)
     const uint64_t descriptor = field_object(heap, module, JF_MODULE_DESCRIPTOR);
     const uint64_t version = field_object(heap, descriptor, JF_DESCRIPTOR_VERSION);
     const char *text = java_string_text(heap, field_object(heap, version, JF_VERSION_TEXT));
-    return text ? arena_printf(&heap->vm->report->arena, "%s@%s", name, text) : name;
+    return text ? arena_printf(heap->vm->names, "%s@%s", name, text) : name;
 }
 
-const char *klass_module(struct heap *heap, uint64_t klass)
+const char *klass_module(struct java_heap *heap, uint64_t klass)
 {
     struct klass *record = klass_at(heap, klass);
-    if (!record || heap->phase == GC_SLIDING)
+    if (!record || heap_is_sliding(heap))
         return NULL;
     if (!record->knows_module) {
         const uint64_t module = field_object(heap, klass_mirror(heap, klass), JF_CLASS_MODULE);
