@@ -30,22 +30,13 @@ static const char *read_name(const struct proc *proc, struct arena *arena, int32
     return name && *name ? arena_string(arena, name, strlen(name) - 1) : NULL;
 }
 
-/* Fields are numbered as in proc(5). The second, the name, may hold anything. */
-static uint64_t stat_field(const char *stat, unsigned number)
-{
-    const char *blank = stat ? strrchr(stat, ')') : NULL;
-    for (unsigned i = 2; blank && i < number; i++)
-        blank = strchr(blank + 1, ' ');
-    return blank ? strtoull(blank, NULL, 10) : 0;
-}
-
 /* task/TID/children would be quicker, but not every kernel has it. */
 void proc_list_parents(pid_list *out)
 {
     proc_list_pids(out);
     VEC_EACH (pid, out) {
         AUTO_FREE char *stat = proc_text_read(AT_FDCWD, "/proc/%d/stat", *pid);
-        *pid = (int32_t)stat_field(stat, STAT_PPID);
+        *pid = (int32_t)proc_text_stat_field(stat, STAT_PPID);
     }
 }
 
@@ -79,7 +70,7 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
         .ppid = ppid,
         .uid = (uint32_t)proc_text_number(status, "Uid:", 10),
         .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
-        .start_stack = stat_field(stat, STAT_START_STACK),
+        .start_stack = proc_text_stat_field(stat, STAT_START_STACK),
         .name = read_name(proc, arena, proc->pid),
         .auxv = proc_read_beginning(proc, "auxv", arena_alloc(arena, MAX_AUXV), MAX_AUXV),
         .command_line = proc_read_beginning(proc, "cmdline", arena_alloc(arena, MAX_COMMAND_LINE),

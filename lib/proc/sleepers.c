@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 
 /* An open file costs the kernel about 5 KiB, and a tripwire about as much. */
-enum { MAX_OPEN_FILES = 2048, MAX_WIRES = 2048 };
+enum { MAX_OPEN_FILES = 16384, MAX_WIRES = 2048 };
 
 /* Threads that run are watched before the pause, to see whether they sleep in transfers. */
 #define WATCH_NAP (NS_PER_MS / 10)
@@ -61,6 +61,23 @@ static struct run_counts read_counts(const struct proc *proc, int32_t tid)
     const char *last = text ? strrchr(text, ' ') : NULL;
     return last ? (struct run_counts){strtoull(text, NULL, 10), strtoull(last, NULL, 10)}
                 : (struct run_counts){0};
+}
+
+static uint64_t count_sleeps(const struct proc *proc, int32_t tid)
+{
+    AUTO_FREE char *status = proc_text_read(proc->directory, "task/%d/status", tid);
+    return proc_text_number(status, "voluntary_ctxt_switches:", 10);
+}
+
+/* Whether its writes are large, or it lives in the kernel, as one that sends does. */
+static bool moves_much_data(const struct proc *proc, int32_t tid)
+{
+    enum { STAT_USER_TIME = 14, STAT_SYSTEM_TIME };
+    AUTO_FREE char *io = proc_text_read(proc->directory, "task/%d/io", tid);
+    AUTO_FREE char *stat = proc_text_read(proc->directory, "task/%d/stat", tid);
+    return proc_text_number(io, "wchar:", 10) / PIPE_BUF > proc_text_number(io, "syscw:", 10) ||
+           proc_text_stat_field(stat, STAT_SYSTEM_TIME) >
+               proc_text_stat_field(stat, STAT_USER_TIME);
 }
 
 /* The kernel counts each read, write and sendfile as it ends. 0 for other calls, or if unknown. */
@@ -199,38 +216,53 @@ struct sleeper *sleepers_find(struct sleepers *sleepers, int32_t tid)
     return sleeper;
 }
 
+/* Returns whether there is more to learn. */
+static bool watch(struct sleepers *sleepers, struct sleeper *sleeper, bool is_last_time)
+{
+    const struct proc *proc = sleepers->proc;
+    look(proc, sleeper);
+    get_ready(sleepers, sleeper);
+    if (sleeper->asleep)
+        return false;
+    const uint64_t used = read_counts(proc, sleeper->tid).cpu_ns - sleeper->counts.cpu_ns;
+    if (used < WATCH_CPU_TIME && !is_last_time)
+        return true;
+    /* With a fast peer its sleeps are too short to be seen, and it may also have had no CPU. */
+    sleeper->transfers |= (!used || count_sleeps(proc, sleeper->tid) != sleeper->sleeps) &&
+                          moves_much_data(proc, sleeper->tid);
+    return false;
+}
+
 static void watch_running(struct sleepers *sleepers)
 {
     VEC(struct sleeper *) watched = {0};
-    VEC_EACH (sleeper, &sleepers->all)
-        if (!(*sleeper)->asleep)
-            VEC_PUSH(&watched, *sleeper);
-    for (const uint64_t end = monotonic_ns() + WATCH_TIME; watched.count && monotonic_ns() < end;) {
+    VEC_EACH (sleeper, &sleepers->all) {
+        if ((*sleeper)->asleep)
+            continue;
+        (*sleeper)->sleeps = count_sleeps(sleepers->proc, (*sleeper)->tid);
+        VEC_PUSH(&watched, *sleeper);
+    }
+    for (const uint64_t end = monotonic_ns() + WATCH_TIME; watched.count;) {
         nanosleep(&(struct timespec){.tv_nsec = WATCH_NAP}, NULL);
+        const bool is_last_time = monotonic_ns() >= end;
         size_t kept = 0;
-        for (size_t i = 0; i < watched.count; i++) {
-            struct sleeper *sleeper = watched.items[i];
-            look(sleepers->proc, sleeper);
-            get_ready(sleepers, sleeper);
-            if (!sleeper->asleep &&
-                read_counts(sleepers->proc, sleeper->tid).cpu_ns - sleeper->counts.cpu_ns <
-                    WATCH_CPU_TIME)
-                watched.items[kept++] = sleeper;
-        }
+        for (size_t i = 0; i < watched.count; i++)
+            if (watch(sleepers, watched.items[i], is_last_time))
+                watched.items[kept++] = watched.items[i];
         watched.count = kept;
     }
     VEC_FREE(&watched);
 }
 
-/* Half of the descriptors that we may have are left for everything else. */
+/* A quarter of the descriptors that we may have is left for everything else. */
 static void budget_descriptors(struct sleepers *sleepers)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    sleepers->spare_files = MIN(limit.rlim_cur / 4, MAX_OPEN_FILES);
-    sleepers->spare_wires = MIN(limit.rlim_cur / 4, MAX_WIRES);
+    sleepers->spare_files = MIN(limit.rlim_cur / 8 * 5, MAX_OPEN_FILES);
+    sleepers->spare_wires = MIN(limit.rlim_cur / 8, MAX_WIRES);
 }
 
 void sleepers_prepare(struct sleepers *sleepers, const struct proc *proc, struct arena *arena)
@@ -269,27 +301,19 @@ static bool is_stopped(int32_t tid)
     return ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message) == 0;
 }
 
-static enum stop_advice advise_on_running(const struct proc *proc, struct sleeper *sleeper,
-                                          bool patient)
+/* Whether a running thread may be in a transfer, and so is worth waiting for. */
+static bool may_be_transferring(const struct proc *proc, struct sleeper *sleeper)
 {
-    if (!patient)
-        return ADVICE_INTERRUPT;
-    if (!sleeper->transfers) {
-        if (!is_preempted_in_transfer(proc, sleeper->tid)) {
-            /* That took a while, in which it may have begun one. */
-            look(proc, sleeper);
-            if (!sleeper->asleep || sleeper->effect == STOP_UNNOTICED)
-                return ADVICE_INTERRUPT;
-            return ADVICE_ASK_AGAIN;
-        }
-        sleeper->transfers = true;
-    }
+    sleeper->transfers = sleeper->transfers || is_preempted_in_transfer(proc, sleeper->tid);
+    if (!sleeper->transfers)
+        return false;
     const uint64_t cpu_ns = read_counts(proc, sleeper->tid).cpu_ns;
-    if (!sleeper->awaited)
+    const uint64_t sleeps = count_sleeps(proc, sleeper->tid);
+    if (!sleeper->awaited || sleeps != sleeper->sleeps)
         sleeper->counts.cpu_ns = cpu_ns;
     sleeper->awaited = true;
-    return cpu_ns - sleeper->counts.cpu_ns < TRANSFER_CPU_TIME ? ADVICE_ASK_AGAIN
-                                                               : ADVICE_INTERRUPT;
+    sleeper->sleeps = sleeps;
+    return cpu_ns - sleeper->counts.cpu_ns < TRANSFER_CPU_TIME;
 }
 
 /* A wait can be mended, so it is left only where that puts the instant at no risk. */
@@ -305,9 +329,13 @@ enum stop_advice sleeper_advise(struct sleepers *sleepers, struct sleeper *sleep
     if (!sleeper->armed)
         sleeper->armed = tripwire_arm(&sleeper->wire);
     look(proc, sleeper);
-    if (!sleeper->asleep)
-        return advise_on_running(proc, sleeper, patient);
-    if (sleeper->effect == STOP_UNNOTICED || is_stopped(sleeper->tid))
+    if (!sleeper->asleep && patient) {
+        const bool is_worth_waiting = may_be_transferring(proc, sleeper);
+        look(proc, sleeper); /* That took a while, in which it may have gone to sleep. */
+        if (!sleeper->asleep && is_worth_waiting)
+            return ADVICE_ASK_AGAIN;
+    }
+    if (!sleeper->asleep || sleeper->effect == STOP_UNNOTICED || is_stopped(sleeper->tid))
         return ADVICE_INTERRUPT;
     lay_wire(sleepers, sleeper);
     if (!sleeper->armed)

@@ -31,7 +31,8 @@ struct sleeper {
     struct blocked_call kernel_call;
     const char *const *kernel_frames; /* Of `kernel_call`. */
     size_t kernel_frame_count;
-    struct run_counts counts;    /* When we began to wait for it, or left it. */
+    struct run_counts counts; /* When we began to wait for it, or left it. */
+    uint64_t sleeps; /* Its voluntary context switches, while we watch it or wait for it. */
     uint64_t finished_io, trips; /* Its reads and writes, and its wire's count, as we left it. */
     enum { STAYED, RAN_AND_CAME_BACK, RAN_OFF } outcome;
 };

@@ -52,3 +52,11 @@ uint64_t proc_text_number(const char *text, const char *key, int base)
 {
     return strtoull(proc_text_field(text, key), NULL, base);
 }
+
+uint64_t proc_text_stat_field(const char *stat, unsigned number)
+{
+    const char *blank = stat ? strrchr(stat, ')') : NULL;
+    for (unsigned i = 2; blank && i < number; i++)
+        blank = strchr(blank + 1, ' ');
+    return blank ? strtoull(blank, NULL, 10) : 0;
+}

@@ -14,3 +14,6 @@ char *proc_text_read(int directory, const char *format, ...) PRINTF_LIKE(2);
 const char *proc_text_field(const char *text, const char *key);
 /* The first number of that line, or 0. */
 uint64_t proc_text_number(const char *text, const char *key, int base);
+/* A number in a `stat` file, or 0. Fields are numbered as in proc(5), and must come after the
+ * second, the name, which may hold anything. */
+uint64_t proc_text_stat_field(const char *stat, unsigned number);

@@ -209,6 +209,9 @@ static void stop_seized(struct tracer *tracer)
             if (tracee->state == TRACEE_STOPPING)
                 tracee->state = poll_tracee(tracer, tracee);
             waiting |= tracee->state == TRACEE_SEIZED || tracee->state == TRACEE_STOPPING;
+            /* A writer's sleeps can be brief, so it takes many looks to catch one. */
+            if (tracee->state == TRACEE_SEIZED)
+                nap = FIRST_NAP;
         }
         if (!waiting)
             return;
