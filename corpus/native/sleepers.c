@@ -192,6 +192,7 @@ static void still(void)
 {
     static struct sleeper all[] = {
         {"write", "pipe", in_write, SIZE, DRAIN},
+        {"write", "unix", in_write, SIZE, DRAIN},
         {"tty_write", "tty", in_tty_write, TTY_SIZE, DRAIN},
         {"writev", "unix", in_writev, SIZE, DRAIN},
         {"send", "tcp", in_send, SIZE, DRAIN},

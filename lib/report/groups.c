@@ -96,16 +96,23 @@ struct view_thread group_common_stack(const struct group *group, size_t member)
         shown.frames += skipped;
         shown.frame_count -= skipped;
         shown.uncut_count -= skipped;
-        shown.kernel_frame_count = 0;
     }
+    if (group->waits_differ || group->kernel_stacks_differ)
+        shown.kernel_frame_count = 0;
     return shown;
 }
 
 static bool have_equal_stacks(const struct view_thread *a, const struct view_thread *b)
 {
-    bool equal = a->frame_count == b->frame_count && a->kernel_frame_count == b->kernel_frame_count;
+    bool equal = a->frame_count == b->frame_count;
     for (size_t i = 0; equal && i < a->frame_count; i++)
         equal = a->frames[i].place == b->frames[i].place;
+    return equal;
+}
+
+static bool have_equal_kernel_stacks(const struct view_thread *a, const struct view_thread *b)
+{
+    bool equal = a->kernel_frame_count == b->kernel_frame_count;
     for (size_t i = 0; equal && i < a->kernel_frame_count; i++)
         equal = strcmp(a->thread->kernel_frames[i], b->thread->kernel_frames[i]) == 0;
     return equal;
@@ -141,8 +148,6 @@ static void make_key(byte_buffer *key, const struct findings *findings,
         key->count += sizeof place;
     }
     view_key_add(key, shown->end_reason);
-    for (size_t i = 0; !skipped && i < shown->kernel_frame_count; i++)
-        view_key_add(key, thread->kernel_frames[i]);
 }
 
 /* The owner of a contended lock matters as much as a running thread, whatever it does. */
@@ -184,6 +189,7 @@ void groups_build(struct groups *groups, const struct report *report, const stru
         VEC_PUSH(&group->members, *shown);
         group->waits_differ |=
             role == ROLE_BLOCKED && !have_equal_stacks(group->members.items[0], *shown);
+        group->kernel_stacks_differ |= !have_equal_kernel_stacks(group->members.items[0], *shown);
         groups->role_counts[role]++;
     }
     VEC_SORT(&groups->list, most_telling_first);

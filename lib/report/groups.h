@@ -26,8 +26,9 @@ struct group {
     view_thread_list members;
     enum role role;
     bool holds_wanted_lock;
-    bool waits_differ; /* Its members wait for one lock, at different places in the JVM. */
-    uint32_t number;   /* Its place among the groups in the report's own order. */
+    bool waits_differ;         /* Its members wait for one lock, at different places in the JVM. */
+    bool kernel_stacks_differ; /* Or some are unknown. The group then shows none. */
+    uint32_t number;           /* Its place among the groups in the report's own order. */
 };
 
 struct groups {
