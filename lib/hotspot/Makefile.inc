@@ -7,8 +7,7 @@ libinternal_a_SOURCES += lib/hotspot/vm.c lib/hotspot/vm.h
 # Java objects
 libinternal_a_SOURCES += lib/hotspot/items_heap.def lib/hotspot/java_fields.def
 libinternal_a_SOURCES += lib/hotspot/heap.c lib/hotspot/heap.h lib/hotspot/objects.h
-libinternal_a_SOURCES += lib/hotspot/oop_map.c lib/hotspot/oop_map.h
-libinternal_a_SOURCES += lib/hotspot/scope_value.c lib/hotspot/scope_value.h
+libinternal_a_SOURCES += lib/hotspot/debug_info.c lib/hotspot/debug_info.h
 libinternal_a_SOURCES += lib/hotspot/monitors.c lib/hotspot/lock_owners.c lib/hotspot/class_init.c
 libinternal_a_SOURCES += lib/hotspot/thread_object.c lib/hotspot/thread_waits.c lib/hotspot/safepoint.c
 libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c
@@ -19,6 +18,7 @@ libinternal_a_SOURCES += lib/hotspot/jvm.c lib/hotspot/jvm.h
 libinternal_a_SOURCES += lib/hotspot/method.c lib/hotspot/method.h
 libinternal_a_SOURCES += lib/hotspot/site.c lib/hotspot/site.h
 libinternal_a_SOURCES += lib/hotspot/top_frame.c
-libinternal_a_SOURCES += lib/hotspot/cpu.c lib/hotspot/cpu.h
+libinternal_a_SOURCES += lib/hotspot/java_abi.c lib/hotspot/java_abi.h
 
 include lib/hotspot/objects/Makefile.inc
+check_PROGRAMS += tests/unit/debug_info_test

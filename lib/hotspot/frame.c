@@ -124,7 +124,7 @@ static uint64_t call_stub_anchor(struct java_walk *walk, const struct position *
     if (!link_fits(walk, position, position->at.fp))
         return 0;
     return vm_at(&jvm->vm, CALL_WRAPPER_ANCHOR,
-                 frame_word(jvm, position->at.fp, jvm->cpu->call_wrapper_slot));
+                 frame_word(jvm, position->at.fp, jvm->abi->call_wrapper_slot));
 }
 
 static uint64_t upcall_anchor(struct vm *vm, const struct blob *blob, uint64_t sp)
@@ -157,7 +157,7 @@ static enum step step_continuation(struct java_walk *walk, struct position *posi
     for (size_t i = 0; !returns_to_continuation_run(walk, link); i++, link += pair)
         if (i == MAX_STACK_ARGUMENTS || !link_fits(walk, position, link))
             return lose(walk, "the entry of a virtual thread cannot be found");
-    push(walk, position, site_of_continuation(walk->jvm));
+    push(walk, position, site_of_stub(walk->jvm, SITE_CONTINUATION, CONTINUATION_ENTRY, NULL));
     VEC_LAST(walk->frames)->after_frozen = after_frozen;
     position->callee = CALLEE_JAVA;
     return leave(walk, position, link);

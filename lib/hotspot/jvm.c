@@ -14,14 +14,14 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     vm_init(vm, target, tables, report);
     jvm->heap = heap_open(vm);
     code_cache_init(&jvm->code, vm);
-    jvm->cpu = cpu_find(target->arch);
-    jvm->bcp_slot = jvm->cpu->bcp_slot;
+    jvm->abi = java_abi_find(target->arch);
+    jvm->bcp_slot = jvm->abi->bcp_slot;
     /* The release that split the code cache also put the class mirror in interpreted frames. */
     if (!vm_has(vm, CODE_HEAPS))
-        jvm->bcp_slot = jvm->cpu->bcp_slot_without_mirror;
+        jvm->bcp_slot = jvm->abi->bcp_slot_without_mirror;
     jvm->call_stub_return = vm_get(vm, CALL_STUB_RETURN, 0);
     jvm->sender_sp_register =
-        cpu_sender_sp_register(target->arch, vm->memory, jvm->call_stub_return);
+        java_abi_sender_sp_register(target->arch, vm->memory, jvm->call_stub_return);
     return jvm;
 }
 

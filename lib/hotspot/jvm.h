@@ -2,14 +2,14 @@
 #pragma once
 
 #include "hotspot/code_cache.h"
-#include "hotspot/cpu.h"
 #include "hotspot/heap.h"
+#include "hotspot/java_abi.h"
 
 struct jvm {
     struct vm vm;
     struct heap *heap;
     struct code_cache code;
-    const struct cpu *cpu;
+    const struct java_abi *abi;
     int8_t bcp_slot;
     uint8_t sender_sp_register;
     uint64_t call_stub_return;

@@ -1,9 +1,8 @@
 /* The monitors that a frame holds. Frames list them alike in every locking mode. */
 #include "hotspot/objects.h"
 
-#include "hotspot/cpu.h"
-#include "hotspot/oop_map.h"
-#include "hotspot/scope_value.h"
+#include "hotspot/debug_info.h"
+#include "hotspot/java_abi.h"
 
 enum { MAX_FRAME_MONITORS = 1024, MAX_MONITORS_IN_REPORT = 1 << 21 };
 
@@ -85,7 +84,7 @@ static uint64_t object_in_register(struct heap *heap, const struct activation *a
                                                   activation->callee_sp, value.number);
     if (saved)
         return object_in_slot(heap, activation, saved, value.narrow, locked);
-    if (value.number != cpu_find(heap->vm->target->arch)->fp_number)
+    if (value.number != java_abi_find(heap->vm->target->arch)->fp_number)
         return 0;
     return object_in_frame(heap, activation, activation->fp, value.narrow, locked);
 }

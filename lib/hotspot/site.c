@@ -5,8 +5,6 @@ enum {
     MAX_STRAIGHT_CODE = 2048, /* Bytes that are followed to or from a PcDesc. */
 };
 
-#define CONTINUATION_ENTRY "jdk.internal.vm.Continuation.enterSpecial"
-
 static struct site *new_site(struct jvm *jvm, enum site_kind kind, const struct site_call *calls,
                              size_t count)
 {
@@ -19,23 +17,13 @@ static struct site *new_site(struct jvm *jvm, enum site_kind kind, const struct 
     return site;
 }
 
-static struct site *new_stub(struct jvm *jvm, enum site_kind kind, const char *name,
-                             const struct blob *blob)
+struct site *site_of_stub(struct jvm *jvm, enum site_kind kind, const char *name,
+                          const struct blob *blob)
 {
     const struct site_call call = {.frame = {.kind = FRAME_STUB, .function = name}};
     struct site *site = new_site(jvm, kind, &call, 1);
     site->blob = blob;
     return site;
-}
-
-const struct site *site_of_stub(struct jvm *jvm, const char *name)
-{
-    return new_stub(jvm, SITE_STUB, name, NULL);
-}
-
-const struct site *site_of_continuation(struct jvm *jvm)
-{
-    return new_stub(jvm, SITE_CONTINUATION, CONTINUATION_ENTRY, NULL);
 }
 
 static struct site_call call_of(const struct method *method, enum frame_mode mode)
@@ -236,7 +224,7 @@ static struct site *whole_method(struct jvm *jvm, const struct blob *blob)
     if (!method)
         return NULL;
     if (strcmp(method->frame.function, CONTINUATION_ENTRY) == 0)
-        return new_stub(jvm, SITE_CONTINUATION, CONTINUATION_ENTRY, blob);
+        return site_of_stub(jvm, SITE_CONTINUATION, CONTINUATION_ENTRY, blob);
     const struct site_call call = call_of(method, blob->mode);
     struct site *site = new_site(jvm, SITE_COMPILED, &call, 1);
     site->is_exact = method->is_native;
@@ -275,7 +263,7 @@ const struct site *site_of_instruction(struct jvm *jvm, const struct blob *blob,
     if (blob->kind == BLOB_NMETHOD)
         return compiled_site(jvm, blob, pc, in_body ? pc + 1 : 0);
     const struct codelet *codelet = code_cache_codelet(&jvm->code, pc);
-    return new_stub(jvm, SITE_STUB, codelet ? codelet->name : blob->name, blob);
+    return site_of_stub(jvm, SITE_STUB, codelet ? codelet->name : blob->name, blob);
 }
 
 static const struct site *read_return_site(struct jvm *jvm, uint64_t pc)
@@ -284,12 +272,12 @@ static const struct site *read_return_site(struct jvm *jvm, uint64_t pc)
     if (!blob)
         return NULL;
     if (pc == jvm->call_stub_return)
-        return new_stub(jvm, SITE_ENTRY, "StubRoutines::call_stub", blob);
+        return site_of_stub(jvm, SITE_ENTRY, "StubRoutines::call_stub", blob);
     if (blob->kind != BLOB_NMETHOD)
-        return new_stub(jvm, blob->kind == BLOB_INTERPRETER ? SITE_INTERPRETER : SITE_STUB,
-                        blob->name, blob);
+        return site_of_stub(jvm, blob->kind == BLOB_INTERPRETER ? SITE_INTERPRETER : SITE_STUB,
+                            blob->name, blob);
     if (pc == blob->deopt_handlers[0] || pc == blob->deopt_handlers[1])
-        return new_stub(jvm, SITE_DEOPT_HANDLER, "deoptimization handler", blob);
+        return site_of_stub(jvm, SITE_DEOPT_HANDLER, "deoptimization handler", blob);
     return compiled_site(jvm, blob, pc, pc);
 }
 

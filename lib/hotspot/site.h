@@ -4,6 +4,8 @@
 
 #include "hotspot/method.h"
 
+#define CONTINUATION_ENTRY "jdk.internal.vm.Continuation.enterSpecial"
+
 enum site_kind {
     SITE_INTERPRETER,   /* A pc in the interpreter. Only the frame says which method runs. */
     SITE_BYTECODE,      /* An interpreted frame's bcp. */
@@ -39,6 +41,6 @@ const struct site *site_of_instruction(struct jvm *jvm, const struct blob *blob,
                                        bool in_body);
 /* `bcp` points into the method's bytecodes; else the line is unknown. Cached. */
 const struct site *site_of_bytecode(struct jvm *jvm, const struct method *method, uint64_t bcp);
-/* These two belong to no blob. */
-const struct site *site_of_stub(struct jvm *jvm, const char *name);
-const struct site *site_of_continuation(struct jvm *jvm);
+/* For code that is no Java method. Never NULL. `name` is not copied, and `blob` may be NULL. */
+struct site *site_of_stub(struct jvm *jvm, enum site_kind kind, const char *name,
+                          const struct blob *blob);

@@ -177,7 +177,7 @@ static bool try_tail_call(const struct search *search, const struct lookahead_ex
 static bool try_throw(const struct search *search, const struct lookahead_exit *exit,
                       struct frame top)
 {
-    uint64_t pc = exit->registers.values[search->jvm->cpu->exception_pc_register];
+    uint64_t pc = exit->registers.values[search->jvm->abi->exception_pc_register];
     if (!pc && search->blob->kind == BLOB_EXCEPTION)
         pc = vm_get(&search->jvm->vm, THREAD_EXCEPTION_PC, search->walk->vm_thread);
     return exit->by_register && try_return(search, exit, pc, top, false);
@@ -259,7 +259,8 @@ static bool accept_in_nmethod(void *context, const struct lookahead_exit *exit)
     /* A trampoline or a to-interpreter stub, in the nmethod's stub section. The nmethod itself has
      * called it, and it only jumps on to the callee. */
     if (forwards) {
-        const struct site *site = site_of_stub(search->jvm, "call forwarding stub");
+        const struct site *site =
+            site_of_stub(search->jvm, SITE_STUB, "call forwarding stub", NULL);
         return try_tail_call(search, exit, (struct frame){.site = site, .between_calls = true});
     }
     const bool in_body = now + blob->frame_size <= then + search->arch->word_size;
@@ -288,7 +289,7 @@ static bool try_running_frame(const struct search *search, const struct lookahea
     if (exit)
         load(search, exit, fp, jvm->bcp_slot, &bcp);
     else
-        bcp = search->start->values[jvm->cpu->bcp_register];
+        bcp = search->start->values[jvm->abi->bcp_register];
     top.site = site_of_bytecode(jvm, method, bcp);
     top.between_calls = exit && lookahead_writes(exit, frame_slot(jvm, fp, jvm->bcp_slot - 1));
     struct registers caller = caller_at(search, exit, fp);

@@ -3,8 +3,8 @@
  * replaces the stream from there on. */
 #include "patched.h"
 
+#include "hotspot/debug_info.h"
 #include "hotspot/frame.h"
-#include "hotspot/oop_map.h"
 
 enum { MAX_SITES = 64 };
 

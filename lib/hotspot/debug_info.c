@@ -1,7 +1,8 @@
-#include "hotspot/scope_value.h"
+#include "hotspot/debug_info.h"
 
-enum { MAX_VALUES = 4096, MAX_NESTING = 64 };
+enum { MAX_VALUES = 4096, MAX_NESTING = 64, MAX_MAP_ENTRIES = 4096 };
 
+/* LOCATION_CODE and those that follow it in code/debugInfo.cpp. */
 enum tag {
     TAG_LOCATION,
     TAG_INT,
@@ -15,6 +16,7 @@ enum tag {
     TAG_MERGE,
 };
 
+/* Location::_value (code/location.hpp). */
 enum { LOCATION_TYPE_MASK = 0xf, LOCATION_IN_REGISTER = 0x10, LOCATION_NUMBER_SHIFT = 5 };
 
 /* Objects nest, so the one that is sought is noted on the way past. */
@@ -49,7 +51,7 @@ static struct scope_value read_location(struct value_reader *reader)
 
 static void read_object(struct value_reader *reader, uint32_t id)
 {
-    /* JDK 22 put a boolean before the class, whose tag is never that small. */
+    /* JDK 22 put ObjectValue::_is_root before the class, whose tag is never that small. */
     struct vm_stream ahead = *reader->stream;
     if (vm_stream_byte(&ahead) <= 1)
         *reader->stream = ahead;
@@ -82,8 +84,8 @@ static struct scope_value read_tagged(struct value_reader *reader, uint32_t tag)
         read_object(reader, value.number);
         break;
     case TAG_MERGE:
-        read_value(reader); /* Which candidate it is */
-        read_value(reader); /* The object, if it is none of them */
+        read_value(reader); /* ObjectMergeValue::_selector */
+        read_value(reader); /* _merge_pointer */
         skip_list(reader);
         break;
     default:
@@ -115,4 +117,51 @@ struct scope_value scope_value_class_of(struct vm *vm, uint64_t objects, uint32_
     struct value_reader reader = {.vm = vm, .stream = &stream, .wanted_id = id};
     skip_list(&reader);
     return reader.wanted_class;
+}
+
+/* Goes through a blob's first OopMap, since all those of a stub or a wrapper agree. Returns the
+ * lowest stack address of an OopMapValue of that type, which for a callee-saved one must hold the
+ * VMReg `number`; or 0. */
+static uint64_t find_in_oop_map(struct vm *vm, uint64_t blob, uint64_t sp, enum vm_item wanted,
+                                uint32_t number)
+{
+    const uint64_t set = vm_get(vm, OOP_MAPS, blob);
+    if (!set)
+        return 0;
+    uint64_t map, lowest = UINT64_MAX;
+    struct vm_stream stream = {.vm = vm};
+    if (vm_has(vm, OOP_MAP_SET_COUNT)) {
+        /* An ImmutableOopMapSet is followed by its pairs, then by each map with its data. */
+        map = set + vm_value(vm, OOP_MAP_SET_SIZE) +
+              vm_get(vm, OOP_MAP_SET_COUNT, set) * vm_value(vm, OOP_MAP_PAIR_SIZE);
+        stream.position = map + vm_value(vm, OOP_MAP_SIZE);
+    } else {
+        map = memory_word_or_zero(vm->memory, vm_get(vm, OOP_MAP_LIST, set));
+        stream.position = vm_get(vm, OOP_MAP_DATA, map);
+    }
+    const uint64_t type_bits = vm_value(vm, OOP_MAP_TYPE_BITS) & 15;
+    const uint64_t first_slot = vm_get(vm, FIRST_STACK_REGISTER, 0);
+    const uint64_t count = MIN(vm_get(vm, OOP_MAP_COUNT, map), MAX_MAP_ENTRIES);
+    for (uint64_t i = 0; i < count && !stream.failed; i++) {
+        const uint32_t value = vm_stream_unsigned(&stream);
+        const uint32_t place = value >> type_bits, type = value ^ place << type_bits;
+        const bool has_register =
+            type == vm_value(vm, OOP_MAP_SAVED) || type == vm_value(vm, OOP_MAP_DERIVED);
+        const uint32_t content = has_register ? vm_stream_unsigned(&stream) : number;
+        if (!stream.failed && place >= first_slot && type == vm_value(vm, wanted) &&
+            content == number)
+            lowest = MIN(lowest, (place - first_slot) * STACK_SLOT_SIZE);
+    }
+    return lowest == UINT64_MAX ? 0 : sp + lowest;
+}
+
+uint64_t oop_map_saved_register(struct vm *vm, uint64_t blob, uint64_t sp, uint32_t number)
+{
+    return find_in_oop_map(vm, blob, sp, OOP_MAP_SAVED, number);
+}
+
+/* A wrapper lays out its handles in the order of the arguments. */
+uint64_t oop_map_receiver(struct vm *vm, uint64_t nmethod, uint64_t sp)
+{
+    return find_in_oop_map(vm, nmethod, sp, OOP_MAP_OOP, 0);
 }

@@ -1,6 +1,6 @@
-#include "hotspot/cpu.h"
+#include "hotspot/java_abi.h"
 
-static const struct cpu CPUS[] = {
+static const struct java_abi ABIS[] = {
     [ARCH_X86_64] = {.bcp_slot = -8,
                      .bcp_slot_without_mirror = -7,
                      .call_wrapper_slot = -6,
@@ -24,18 +24,18 @@ static const struct cpu CPUS[] = {
                    .fp_number = 5},
 };
 
-const struct cpu *cpu_find(const struct arch *arch)
+const struct java_abi *java_abi_find(const struct arch *arch)
 {
-    return &CPUS[arch->id];
+    return &ABIS[arch->id];
 }
 
 /* On aarch64 it moved from x13 to x19. The call stub copies sp there just before it calls. */
-uint8_t cpu_sender_sp_register(const struct arch *arch, const struct memory *memory,
-                               uint64_t call_stub_return)
+uint8_t java_abi_sender_sp_register(const struct arch *arch, const struct memory *memory,
+                                    uint64_t call_stub_return)
 {
     enum { TWO_INSTRUCTIONS = 8 };
-    if (cpu_find(arch)->sender_sp_register != NO_REGISTER)
-        return cpu_find(arch)->sender_sp_register;
+    if (java_abi_find(arch)->sender_sp_register != NO_REGISTER)
+        return java_abi_find(arch)->sender_sp_register;
     struct instruction copy;
     instruction_read(arch, memory, call_stub_return - TWO_INSTRUCTIONS, &copy);
     const struct effect *effect = &copy.effects[0];
