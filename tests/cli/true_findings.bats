@@ -115,9 +115,11 @@ shows() {
     holds '.contention[0].runtime'
 }
 
-# What Healthy.java rules out. Prints each finding that is untrue of it.
+# What Healthy.java rules out. Prints each finding that is untrue of it. An approximate frame may
+# lack the inlined method that would confirm a finding.
 UNTRUE='
-    def runs($method): any(.frames[]; .function == "Healthy." + $method) or .end != "complete";
+    def runs($method): .end != "complete" or
+        any(.frames[]; .function == "Healthy." + $method or .approximate);
     def method: {"Healthy$Ledger": "useMonitor",
         "java.util.concurrent.locks.ReentrantLock$FairSync": "useLocks",
         "java.util.concurrent.locks.ReentrantReadWriteLock$NonfairSync": "useTable"}[.class // ""];
