@@ -1,9 +1,8 @@
-/* From a path to a target. */
+/* Opens a core as a target, and says what the core lacks. */
 #include "target/core.h"
-#include "target/mistakes.h"
-#include "target/module_state.h"
 
-enum { MAX_PAGE_SIZE = 65536 };
+#include "base/size.h"
+#include "target/module_state.h"
 
 static void forget_headers(struct core *core)
 {
@@ -26,6 +25,7 @@ static void close_core(void *source)
     free(core);
 }
 
+/* What was dumped, and between those parts what the modules' images have. */
 static size_t read_memory(void *source, uint64_t address, void *out, size_t size)
 {
     const struct core *core = source;
@@ -49,6 +49,90 @@ static uint64_t page_size_of(const struct target *target)
     return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && powerof2(size) ? size : MIN_PAGE_SIZE;
 }
 
+static const char *amount(struct core *core, uint64_t bytes)
+{
+    return arena_strdup(&core->target->arena, size_text(bytes).text);
+}
+
+/* "cut short: ...", or NULL if the file is whole. */
+static const char *core_shortfall(struct core *core)
+{
+    const uint64_t size = input_size(core->input);
+    if (size >= core->expected_size)
+        return NULL;
+    return arena_printf(&core->target->arena, "cut short: %s of %s (%.0f%%) are missing",
+                        amount(core, core->expected_size - size), amount(core, core->expected_size),
+                        100 * (double)(core->expected_size - size) / (double)core->expected_size);
+}
+
+static void warn(struct core *core, const char *text, const char *remedy)
+{
+    struct report *findings = &core->target->findings;
+    findings->incomplete = true;
+    report_warn(findings, "%s", text);
+    report_explain(findings, "core", text, remedy);
+}
+
+static const char *writer(const struct core *core)
+{
+    switch (core->target->capture.kind) {
+    case CAPTURE_FULL:
+        return "snapcore";
+    case CAPTURE_STACKS:
+        return "snapcore --stacks";
+    case CAPTURE_PACK:
+        return "corestack --pack";
+    default:
+        return core->written_by_gdb ? "gdb" : "the kernel or another tool";
+    }
+}
+
+/* What a reader must know about the core itself: who wrote it, and what it lacks. */
+static void describe_core(struct core *core)
+{
+    struct target *target = core->target;
+    struct arena *arena = &target->arena;
+    const struct capture_note *capture = &target->capture;
+    report_explain(
+        &target->findings, "core",
+        arena_printf(arena, "written by %s%s; %zu threads; modules found through %s", writer(core),
+                     core->wrapping, target->threads.count,
+                     core->files.count ? "its list of files" : "the dynamic linker's list"),
+        NULL);
+    const char *shortfall = core_shortfall(core);
+    if (shortfall)
+        warn(core, arena_printf(arena, "the core is %s", shortfall),
+             "get a whole copy; if it was written like this, raise `ulimit -c` or "
+             "systemd-coredump's limits, or free disk space");
+    if (core->notes_damaged && !shortfall)
+        warn(core, "the core's notes are damaged, so threads or modules may be missing",
+             "get another copy");
+    if (capture->stale_bytes)
+        warn(core,
+             arena_printf(arena,
+                          "%s of the core were copied before the pause and may be out of date",
+                          amount(core, capture->stale_bytes)),
+             "capture with a longer --max-pause");
+    if (capture->missing_bytes)
+        warn(core,
+             arena_printf(arena, "%s of the process's memory could not be captured",
+                          amount(core, capture->missing_bytes)),
+             "capture as root, from outside the process's cgroup, with a longer --max-pause");
+    if (capture->ran_in_pause.count)
+        warn(core,
+             arena_printf(arena,
+                          "%zu of the threads, such as %d, may have run during the capture, since "
+                          "a stop would have cut a write or a receive short; their stacks, and "
+                          "what they changed, may be from another moment",
+                          capture->ran_in_pause.count, capture->ran_in_pause.items[0]),
+             "capture from where perf_event_open is allowed, such as the host");
+    if (capture->unstopped.count)
+        warn(core,
+             arena_printf(arena, "%zu of the threads did not stop for the capture",
+                          capture->unstopped.count),
+             NULL);
+}
+
 static bool refuse_threadless(struct core *core, struct error *error)
 {
     const char *shortfall = core_shortfall(core);
@@ -66,9 +150,9 @@ static bool read_core(struct core *core, struct error *error)
     uint8_t bytes[sizeof(Elf64_Ehdr)];
     const struct span start = {bytes, input_read(core->input, 0, bytes, sizeof bytes)};
     struct elf_header header;
-    if (!is_supported_core(start, error) || !elf_parse_header(start, &header))
-        return false;
-    target->arch = arch_find(header.machine, header.wide ? ELFCLASS64 : ELFCLASS32);
+    if (!elf_parse_header(start, &header) ||
+        !(target->arch = arch_find(header.machine, header.wide ? ELFCLASS64 : ELFCLASS32)))
+        return error_set(error, "changed while it was read; wait until it is written");
     if (!core_read_segments(core, &header, error) || !core_read_notes(core, error))
         return false;
     if (!target->threads.count)
@@ -78,8 +162,7 @@ static bool read_core(struct core *core, struct error *error)
     target->process.arch = target->arch->name;
     target->process.child_count = -1;
     target->process.captured_at = target->capture.captured_at;
-    core_build_mappings(core);
-    core_settle_segments(core);
+    core_settle_memory(core);
     return true;
 }
 
@@ -122,12 +205,12 @@ struct target *target_open_core(const char *path, const struct target_options *o
     core->target = target;
     target->source = core;
     target->close_source = close_core;
-    if (!core_open_file(core, path, error) || !read_core(core, error)) {
+    if (!core_open_input(core, path, error) || !read_core(core, error)) {
         error_set(error, "%s %s", strcmp(path, "-") == 0 ? "standard input" : path, error->text);
         target_close(target);
         return NULL;
     }
-    core_note_findings(core);
+    describe_core(core);
     find_modules(core, path, options);
     forget_headers(core);
     return target;

@@ -1,4 +1,4 @@
-/* An ELF core file: its headers and notes, and the memory that it holds. */
+/* An ELF core file while it is open. Private to the code behind `target_open_core`. */
 #pragma once
 
 #include "elf/elf_file.h"
@@ -6,7 +6,7 @@
 #include "target/target.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
-enum { MIN_PAGE_SIZE = 4096 };
+enum { MIN_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
 
 /* Bytes of the process that are in the file. */
 struct dumped_range {
@@ -46,32 +46,26 @@ struct core {
 /* The core that `target->memory` reads; NULL for a live process or a recording. */
 const struct core *core_of(const struct target *target);
 
-/* Every error below continues a sentence that starts with the file's name. */
+/* The steps of opening, in order. An error continues a sentence that starts with the file's name.
+ */
 
-/* core_files.c: sets `input`, and adds the sidecars of an archive. */
-bool core_open_file(struct core *core, const char *path, struct error *error);
-/* Adds the file to `sidecars`, if it exists. */
-void core_open_sidecar(struct core *core, const char *path);
-
-/* core_sidecar.c: needs the threads, the mappings and the module store. */
-void core_use_sidecar(struct core *core, const char *path);
-
-/* core_findings.c */
-void core_note_findings(struct core *core);
-/* "cut short: ...", or NULL if the file is whole. */
-const char *core_shortfall(struct core *core);
-
-/* core_segments.c */
+/* Sets `input` to a core of a supported CPU, however it is wrapped, and adds the sidecars of an
+ * archive. "-" is standard input. */
+bool core_open_input(struct core *core, const char *path, struct error *error);
+/* Reads the program headers, as far as the file has them. */
 bool core_read_segments(struct core *core, const struct elf_header *header, struct error *error);
-/* Sorts the segments, and takes out what the capture did not copy, or must not be believed. */
-void core_settle_segments(struct core *core);
-/* A `memory.read` of what was dumped; the source is the core. */
-size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size);
-
-/* core_notes.c: fills the target's threads and process facts. */
+/* Fills the target's threads, process facts and capture note, and `scraps`, `recorded` and `files`.
+ */
 bool core_read_notes(struct core *core, struct error *error);
-
-/* core_mappings.c */
-void core_build_mappings(struct core *core);
+/* Fills the target's mappings, and makes `segments` the memory that can be believed. */
+void core_settle_memory(struct core *core);
+/* Finds the core's own sidecar, and takes over its threads, modules and tables; or says why not.
+ * It needs the module store. */
+void core_use_sidecar(struct core *core, const char *path);
 /* gcore leaves out the permissions of what it does not dump; the modules' headers have them. */
 void core_infer_permissions(struct core *core);
+
+/* Adds the file to `sidecars`, unpacked, if it exists. */
+void core_open_sidecar(struct core *core, const char *path);
+/* A `memory.read` of what was dumped; the source is the core. */
+size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size);

@@ -1,8 +1,8 @@
 /* A core's notes: threads, process facts, mapped files, and our own record of the capture. */
 #include "base/addrmap.h"
 #include "base/scraps.h"
+#include "elf/note_stream.h"
 #include "target/core.h"
-#include "target/note_stream.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -189,7 +189,7 @@ bool core_read_notes(struct core *core, struct error *error)
         const uint64_t end =
             MIN(segment->offset + MIN(segment->file_size, unread), input_size(core->input));
         unread -= end - MIN(segment->offset, end);
-        struct note_stream stream = {core->input, segment->offset, end, false};
+        struct note_stream stream = {core->input, segment->offset, end, CORE_NOTE_OWNER, false};
         for (struct note note; note_stream_next(&stream, &note);) {
             if (++count > MAX_NOTES || target->threads.count > MAX_CORE_THREADS)
                 return error_set(error, "has more than %d threads or %d notes, which is the limit",

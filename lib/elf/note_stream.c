@@ -1,6 +1,4 @@
-#include "target/note_stream.h"
-
-#include "sidecar/core_note.h"
+#include "elf/note_stream.h"
 
 #include <elf.h>
 
@@ -44,7 +42,7 @@ static bool search(const struct note_stream *stream, struct note *out)
              found++) {
             const uint64_t tail = at + (uint64_t)(found - bytes);
             if (read_note_named(stream, tail, "CORE", out) ||
-                read_note_named(stream, tail, CORE_NOTE_OWNER, out))
+                read_note_named(stream, tail, stream->own_owner, out))
                 return true;
         }
     }

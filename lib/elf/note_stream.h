@@ -1,5 +1,5 @@
-/* The notes of one PT_NOTE segment of a core, in order. After damage it finds the next sound one.
- */
+/* The notes of one PT_NOTE segment of a core, in order. After damage it finds the next sound one,
+ * where gelf_getnote would stop. */
 #pragma once
 
 #include "input/input.h"
@@ -16,8 +16,9 @@ struct note {
 struct note_stream {
     struct input *input;
     uint64_t at, end;
+    const char *own_owner; /* Besides "CORE", where reading may go on. It must end in "CORE". */
     bool damaged;
 };
 
-/* False at the end. */
+/* Reads the header of the next sound note; false at the end. */
 bool note_stream_next(struct note_stream *stream, struct note *out);
