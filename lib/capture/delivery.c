@@ -1,5 +1,6 @@
 #include "capture/delivery.h"
 
+#include "input/file.h"
 #include "output/compress.h"
 #include "output/tar.h"
 #include "proc/quota.h"
@@ -7,16 +8,15 @@
 
 #define STDOUT_LABEL "standard output"
 
-/* /var/tmp comes early because it is seldom a tmpfs. A container may have only one that works. */
+/* A container may have only one folder that works. But one that the user chose is the only choice.
+ */
 static bool create_temporary(struct output_file *file, struct error *error)
 {
-    const char *chosen = getenv("TMPDIR");
-    if (chosen && *chosen)
-        return output_create_scratch(file, chosen, error);
-    const char *const folders[] = {"/var/tmp", "/tmp", "."};
-    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-        if (output_create_scratch(file, folders[i], error))
-            return true;
+    const char *folder;
+    for (size_t i = 0; (folder = file_temporary_folder(i)); i++) {
+        const bool created = output_create_scratch(file, folder, error);
+        if (created || folder == getenv("TMPDIR"))
+            return created;
         output_close(file);
     }
     return error_set(error, "this capture needs a temporary file, and /var/tmp, /tmp and the "

@@ -60,3 +60,10 @@ void file_unmap(struct span bytes)
     if (bytes.data)
         munmap((void *)bytes.data, bytes.size);
 }
+
+const char *file_temporary_folder(size_t choice)
+{
+    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp", "."};
+    choice += !folders[0] || !folders[0][0];
+    return choice < ARRAY_SIZE(folders) ? folders[choice] : NULL;
+}

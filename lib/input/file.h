@@ -18,3 +18,7 @@ struct span file_map(int fd);
 struct span file_map_writable(int fd);
 /* An empty span is allowed. */
 void file_unmap(struct span bytes);
+
+/* Where temporary files go, best first: $TMPDIR if it is set, /var/tmp (since /tmp is often in
+ * memory), /tmp and the current folder. NULL after the last. */
+const char *file_temporary_folder(size_t choice);

@@ -1,8 +1,21 @@
 #include "input/input.h"
 
-#include "input/seekable.h"
+#include "input/spool.h"
+
+#include <zstd.h>
+
+#define FOOTER_MAGIC UINT32_C(0x8f92eab1)
+#define MAX_FRAME_SIZE (4 * MIB)
 
 enum { BLOCK_SIZE = 4096, SET_BITS = 8, UNCACHED_READ = 4 * BLOCK_SIZE };
+/* From zstd's contrib/seekable_format, whose code distributions do not package. */
+enum { TABLE_HEADER_SIZE = 8, FOOTER_SIZE = 9, HAS_CHECKSUMS = 0x80, MAX_FRAMES = 1 << 22 };
+
+struct frame {
+    uint64_t start, stored_at;
+    uint32_t size, stored_size;
+    enum { PACKED, UNPACKED, DAMAGED } state;
+};
 
 struct block {
     uint64_t offset;
@@ -13,8 +26,12 @@ struct block {
 struct input {
     int fd;
     uint64_t size;
-    struct seekable *seekable;
     struct block sets[1 << SET_BITS][2]; /* The more recently used first. */
+
+    ZSTD_DCtx *context; /* NULL unless the seek table is used, like all that follows. */
+    VEC(struct frame) frames;
+    struct spool spool; /* Has the frames that were unpacked, at their offsets. */
+    byte_buffer stored, plain;
 };
 
 struct input *input_open(int fd)
@@ -22,6 +39,7 @@ struct input *input_open(int fd)
     struct input *input = xcalloc(1, sizeof *input);
     input->fd = fd;
     input->size = file_size(fd);
+    input->spool.fd = -1;
     return input;
 }
 
@@ -39,17 +57,52 @@ void input_close(struct input *input)
     if (!input)
         return;
     forget_blocks(input);
-    seekable_close(input->seekable);
+    ZSTD_freeDCtx(input->context);
+    VEC_FREE(&input->frames);
+    VEC_FREE(&input->stored);
+    VEC_FREE(&input->plain);
+    close_pointee(&input->spool.fd);
     close_pointee(&input->fd);
     free(input);
 }
 
+static bool read_table(struct input *input, uint64_t *unpacked_size)
+{
+    const uint64_t length = input->size;
+    uint8_t bytes[FOOTER_SIZE];
+    const struct span footer = {bytes,
+                                file_read_at(input->fd, length - FOOTER_SIZE, bytes, FOOTER_SIZE)};
+    const uint64_t count = span_uint(footer, 0, 4);
+    const size_t entry_size = span_uint(footer, 4, 1) & HAS_CHECKSUMS ? 12 : 8;
+    const uint64_t trailer = TABLE_HEADER_SIZE + count * entry_size + FOOTER_SIZE;
+    if (span_uint(footer, 5, 4) != FOOTER_MAGIC || count > MAX_FRAMES || trailer > length)
+        return false;
+    AUTO_FREE uint8_t *entries = xmalloc(trailer);
+    const struct span table = {entries,
+                               file_read_at(input->fd, length - trailer, entries, trailer)};
+    uint64_t stored_at = 0;
+    for (size_t i = 0, at = TABLE_HEADER_SIZE; i < count; i++, at += entry_size) {
+        const struct frame frame = {.start = *unpacked_size,
+                                    .stored_at = stored_at,
+                                    .stored_size = (uint32_t)span_uint(table, at, 4),
+                                    .size = (uint32_t)span_uint(table, at + 4, 4)};
+        if (frame.size > MAX_FRAME_SIZE || frame.stored_size > 2 * MAX_FRAME_SIZE)
+            return false;
+        VEC_PUSH(&input->frames, frame);
+        *unpacked_size += frame.size;
+        stored_at += frame.stored_size;
+    }
+    return stored_at == length - trailer;
+}
+
 bool input_use_seek_table(struct input *input)
 {
-    input->seekable = seekable_open(input->fd, input->size);
-    if (!input->seekable)
+    uint64_t size = 0;
+    struct error unused; /* Unpacking it whole fails for the same reason, and says so. */
+    if (!read_table(input, &size) || !spool_open(&input->spool, &unused) ||
+        !spool_resize(&input->spool, size, &unused) || !(input->context = ZSTD_createDCtx()))
         return false;
-    input->size = seekable_size(input->seekable);
+    input->size = size;
     forget_blocks(input);
     return true;
 }
@@ -59,10 +112,50 @@ uint64_t input_size(const struct input *input)
     return input->size;
 }
 
+static bool unpack_frame(struct input *input, const struct frame *frame)
+{
+    VEC_RESERVE(&input->stored, frame->stored_size + 1);
+    VEC_RESERVE(&input->plain, frame->size + 1);
+    const size_t got =
+        file_read_at(input->fd, frame->stored_at, input->stored.items, frame->stored_size);
+    struct error unused;
+    return ZSTD_decompressDCtx(input->context, input->plain.items, frame->size, input->stored.items,
+                               got) == frame->size &&
+           spool_write(&input->spool, frame->start, (struct span){input->plain.items, frame->size},
+                       &unused);
+}
+
+void input_prepare(struct input *input, struct range range, range_set *out)
+{
+    if (!input->context)
+        ranges_add(out, range.start, range.end);
+    for (size_t i = VEC_COUNT_UP_TO(&input->frames, start, range.start) - 1;
+         input->context && i < input->frames.count && input->frames.items[i].start < range.end;
+         i++) {
+        struct frame *frame = &input->frames.items[i];
+        if (frame->state == PACKED)
+            frame->state = unpack_frame(input, frame) ? UNPACKED : DAMAGED;
+        if (frame->state == UNPACKED)
+            ranges_add(out, MAX(range.start, frame->start),
+                       MIN(range.end, frame->start + frame->size));
+    }
+}
+
+struct span input_map(const struct input *input)
+{
+    return file_map(input->context ? input->spool.fd : input->fd);
+}
+
+/* Stops at a frame that is damaged. */
 static size_t read_uncached(struct input *input, uint64_t offset, void *out, size_t size)
 {
-    return input->seekable ? seekable_read(input->seekable, offset, out, size)
-                           : file_read_at(input->fd, offset, out, size);
+    if (!input->context)
+        return file_read_at(input->fd, offset, out, size);
+    range_set sound = {0};
+    input_prepare(input, (struct range){offset, offset + size}, &sound);
+    size = sound.count && sound.items->start == offset ? sound.items->end - offset : 0;
+    VEC_FREE(&sound);
+    return file_read_at(input->spool.fd, offset, out, size);
 }
 
 static const struct block *block_at(struct input *input, uint64_t offset)
@@ -99,17 +192,4 @@ size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)
         done += count;
     }
     return done;
-}
-
-struct span input_map(const struct input *input)
-{
-    return file_map(input->seekable ? seekable_unpacked_fd(input->seekable) : input->fd);
-}
-
-void input_prepare(struct input *input, struct range range, range_set *out)
-{
-    if (input->seekable)
-        seekable_unpack(input->seekable, range, out);
-    else
-        ranges_add(out, range.start, range.end);
 }

@@ -11,10 +11,14 @@ struct input;
 
 /* Takes the descriptor of a regular file. */
 struct input *input_open(int fd);
+/* Closes the descriptor too. NULL is allowed. */
 void input_close(struct input *input);
-/* If the file is in zstd's seekable format, reads give the unpacked bytes from now on. */
+/* If the file is in zstd's seekable format, as `snapcore -z` writes it, reads give the unpacked
+ * bytes from now on. Only the frames that are read get unpacked, so the Java heap mostly never is.
+ */
 bool input_use_seek_table(struct input *input);
 
+/* The unpacked size, if the seek table is used. */
 uint64_t input_size(const struct input *input);
 /* Copies as many of the leading bytes as exist, and returns their number. */
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size);

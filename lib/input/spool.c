@@ -1,6 +1,7 @@
 #include "input/spool.h"
 
 #include "base/write.h"
+#include "input/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,12 +21,9 @@ static bool refuse(struct error *error)
 
 bool spool_open(struct spool *spool, struct error *error)
 {
-    /* /tmp is often in memory. */
-    const char *const folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp"};
     *spool = (struct spool){.fd = -1};
-    for (size_t i = 0; i < ARRAY_SIZE(folders) && spool->fd < 0; i++)
-        if (folders[i])
-            spool->fd = open(folders[i], O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    for (size_t i = 0; spool->fd < 0 && file_temporary_folder(i); i++)
+        spool->fd = open(file_temporary_folder(i), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
     if (spool->fd < 0)
         spool->fd = memfd_create("core", MFD_CLOEXEC);
     return spool->fd >= 0 || refuse(error);

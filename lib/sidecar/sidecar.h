@@ -1,8 +1,8 @@
 /* The sidecar format alone. doc/formats.md describes it. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "report/report.h"
 #include "sidecar/core_note.h"
 
 #define SIDECAR_SUFFIX ".meta"
@@ -10,16 +10,22 @@
 #define SIDECAR_MANIFEST "snapcore-sidecar.json"
 #define MAX_SIDECAR_SIZE (2 * GIB)
 
+struct sidecar_process {
+    int32_t pid, host_pid, ppid;
+    int32_t child_count; /* -1 if unknown. */
+    const char *name, *arch;
+    int64_t captured_at;
+};
+
 struct sidecar_module {
     const char *path;
     uint64_t start, end, bias;
     bool is_executable;
     struct span build_id;
-    uint64_t file_size; /* 0 if the file could not be read. */
-    uint64_t file_hash; /* XXH3, of a file with no build id; else 0. */
-    struct span image;  /* A slim ELF file; or empty. */
-    uint64_t
-        image_hash; /* When read: to be checked with `sidecar_hash` before the image is used. */
+    uint64_t file_size;  /* 0 if the file could not be read. */
+    uint64_t file_hash;  /* XXH3, of a file with no build id; else 0. */
+    struct span image;   /* A slim ELF file; or empty. */
+    uint64_t image_hash; /* When read: the caller checks it before the image is used. */
 };
 
 struct sidecar_thread {
@@ -33,7 +39,7 @@ typedef VEC(struct sidecar_thread) sidecar_thread_list;
 
 struct sidecar {
     struct capture_id id;
-    struct report_process process;
+    struct sidecar_process process;
     const char *jvm_name, *jvm_version;
     struct span jvm_tables;
     sidecar_thread_list threads;
@@ -42,6 +48,7 @@ struct sidecar {
     bool damaged;       /* When read: members were cut off or are not as they were written. */
 };
 
+/* XXH3, as the manifest has it for each member. */
 uint64_t sidecar_hash(struct span member);
 
 /* Appends the file's bytes. */

@@ -133,12 +133,14 @@ void target_make_sidecar(const struct target *target, const struct sidecar_reque
     struct maker maker = {.target = target,
                           .request = request,
                           .dwarf_room = request->kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
+    const struct report_process *process = &target->process;
     struct sidecar sidecar = {.id = request->id,
-                              .process = target->process,
+                              .process = {process->pid, process->host_pid, process->ppid,
+                                          process->child_count, process->name, target->arch->name,
+                                          process->captured_at},
                               .jvm_name = request->jvm_name,
                               .jvm_version = request->jvm_version,
                               .jvm_tables = request->jvm_tables};
-    sidecar.process.arch = target->arch->name;
     if (request->kept)
         find_pcs(&maker);
     if (target->findings.incomplete && !target->module_store->sources.open_mapped)

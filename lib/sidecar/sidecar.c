@@ -1,8 +1,21 @@
-#include "sidecar/manifest.h"
+#include "sidecar/sidecar.h"
+
+#include "base/hex.h"
+#include "base/intern.h"
+#include "base/json_value.h"
+#include "output/tar.h"
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <xxhash.h>
 
+/* Raised only by a change that an older reader would misread. New keys and members are none. */
+enum { SIDECAR_VERSION = 1 };
+
+#define TABLES_MEMBER "jvm-tables.txt"
+/* Numbered by the module's place in the manifest. */
+#define IMAGE_MEMBER_PREFIX "modules/"
+#define IMAGE_MEMBER_SUFFIX ".elf"
 #define MAX_MANIFEST_SIZE (32 * MIB)
 
 enum {
@@ -21,6 +34,137 @@ struct kernel_stack {
     const char **frames;
     size_t count;
 };
+
+uint64_t sidecar_hash(struct span member)
+{
+    return XXH3_64bits(member.data, member.size);
+}
+
+/* Unlike `value_text`, it keeps bytes that are no UTF-8: a path must still open. */
+static json_object *new_text(const char *text)
+{
+    return text ? json_object_new_string(text) : NULL;
+}
+
+static json_object *new_bytes(struct span bytes)
+{
+    AUTO_FREE char *text = hex_text(bytes);
+    return bytes.size ? json_object_new_string(text) : NULL;
+}
+
+static void add_process(json_object *object, const struct sidecar_process *process)
+{
+    value_set(object, "pid", json_object_new_int(process->pid));
+    value_set(object, "host_pid", json_object_new_int(process->host_pid));
+    value_set(object, "ppid", json_object_new_int(process->ppid));
+    value_set(object, "children", json_object_new_int(process->child_count));
+    value_set(object, "name", new_text(process->name));
+    value_set(object, "arch", new_text(process->arch));
+}
+
+static void add_module(json_object *array, const struct sidecar_module *module)
+{
+    json_object *object = json_object_new_object();
+    json_object_array_add(array, object);
+    value_set(object, "path", new_text(module->path));
+    value_set(object, "start", value_address(module->start));
+    value_set(object, "end", value_address(module->end));
+    value_set(object, "bias", value_address(module->bias));
+    value_set(object, "executable", json_object_new_boolean(module->is_executable));
+    value_set(object, "build_id", new_bytes(module->build_id));
+    value_set(object, "file_size",
+              module->file_size ? json_object_new_uint64(module->file_size) : NULL);
+    value_set(object, "file_xxh3", module->file_hash ? value_address(module->file_hash) : NULL);
+    value_set(object, "image_xxh3",
+              module->image.size ? value_address(sidecar_hash(module->image)) : NULL);
+}
+
+static uint32_t add_kernel_stack(json_object *stacks, struct intern *known,
+                                 const struct sidecar_thread *thread)
+{
+    byte_buffer key = {0};
+    byte_buffer_append(&key, NULL, 1);
+    for (size_t i = 0; i < thread->kernel_frame_count; i++)
+        byte_buffer_append(&key, thread->kernel_frames[i], strlen(thread->kernel_frames[i]) + 1);
+    const uint32_t number = intern_add(known, key.items, key.count);
+    VEC_FREE(&key);
+    if (number == json_object_array_length(stacks)) {
+        json_object *stack = json_object_new_array();
+        json_object_array_add(stacks, stack);
+        for (size_t i = 0; i < thread->kernel_frame_count; i++)
+            json_object_array_add(stack, new_text(thread->kernel_frames[i]));
+    }
+    return number;
+}
+
+/* By column: an object for each thread would cost the reader ten times as much. */
+static void add_threads(json_object *root, const sidecar_thread_list *threads)
+{
+    json_object *columns = value_set_object(root, "threads");
+    json_object *tids = value_set_array(columns, "tid");
+    json_object *host_tids = value_set_array(columns, "host_tid");
+    json_object *names = value_set_array(columns, "name");
+    json_object *numbers = value_set_array(columns, "kernel_stack");
+    json_object *stacks = value_set_array(root, "kernel_stacks");
+    struct intern known = {0};
+    VEC_EACH (thread, threads) {
+        json_object_array_add(tids, json_object_new_int(thread->tid));
+        json_object_array_add(host_tids, json_object_new_int(thread->host_tid));
+        json_object_array_add(names, new_text(thread->name));
+        json_object_array_add(numbers,
+                              json_object_new_int64(add_kernel_stack(stacks, &known, thread)));
+    }
+    intern_free(&known);
+}
+
+static json_object *new_manifest(const struct sidecar *sidecar)
+{
+    json_object *root = json_object_new_object();
+    value_set(root, "version", json_object_new_int(SIDECAR_VERSION));
+    value_set(root, "writer", new_text("corestack " PACKAGE_VERSION));
+    value_set(root, "capture_id",
+              new_bytes((struct span){sidecar->id.bytes, sizeof sidecar->id.bytes}));
+    value_set(root, "captured_at", json_object_new_int64(sidecar->process.captured_at));
+    add_process(value_set_object(root, "process"), &sidecar->process);
+    if (sidecar->jvm_tables.size || sidecar->jvm_version) {
+        json_object *jvm = value_set_object(root, "jvm");
+        value_set(jvm, "name", new_text(sidecar->jvm_name));
+        value_set(jvm, "version", new_text(sidecar->jvm_version));
+        value_set(jvm, "tables_xxh3",
+                  sidecar->jvm_tables.size ? value_address(sidecar_hash(sidecar->jvm_tables))
+                                           : NULL);
+    }
+    json_object *modules = value_set_array(root, "modules");
+    VEC_EACH (module, &sidecar->modules)
+        add_module(modules, module);
+    add_threads(root, &sidecar->threads);
+    json_object *losses = value_set_array(root, "losses");
+    VEC_EACH (loss, &sidecar->losses)
+        json_object_array_add(losses, new_text(*loss));
+    return root;
+}
+
+void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
+{
+    json_object *manifest = new_manifest(sidecar);
+    const char *text = value_serialize(manifest);
+    struct arena names = {0};
+    VEC(struct content) members = {0};
+    VEC_PUSH(&members,
+             (struct content){SIDECAR_MANIFEST, .bytes = {(const uint8_t *)text, strlen(text)}});
+    if (sidecar->jvm_tables.size)
+        VEC_PUSH(&members, (struct content){TABLES_MEMBER, .bytes = sidecar->jvm_tables});
+    for (size_t i = 0; i < sidecar->modules.count; i++)
+        if (sidecar->modules.items[i].image.size)
+            VEC_PUSH(&members,
+                     (struct content){
+                         arena_printf(&names, IMAGE_MEMBER_PREFIX "%zu" IMAGE_MEMBER_SUFFIX, i),
+                         .bytes = sidecar->modules.items[i].image});
+    output_ustar(out, members.items, members.count, sidecar->process.captured_at);
+    VEC_FREE(&members);
+    arena_free(&names);
+    json_object_put(manifest);
+}
 
 static json_object *get(json_object *object, const char *key)
 {
@@ -66,16 +210,16 @@ static struct span copy_bytes(struct arena *arena, json_object *value)
     return (struct span){bytes, size};
 }
 
-static void read_process(json_object *root, struct arena *arena, struct report_process *out)
+static void read_process(json_object *root, struct arena *arena, struct sidecar_process *out)
 {
     json_object *process = get(root, "process"), *children = get(process, "children");
-    *out = (struct report_process){.pid = json_object_get_int(get(process, "pid")),
-                                   .host_pid = json_object_get_int(get(process, "host_pid")),
-                                   .ppid = json_object_get_int(get(process, "ppid")),
-                                   .child_count = children ? json_object_get_int(children) : -1,
-                                   .name = copy_text(arena, get(process, "name")),
-                                   .arch = copy_text(arena, get(process, "arch")),
-                                   .captured_at = json_object_get_int64(get(root, "captured_at"))};
+    *out = (struct sidecar_process){.pid = json_object_get_int(get(process, "pid")),
+                                    .host_pid = json_object_get_int(get(process, "host_pid")),
+                                    .ppid = json_object_get_int(get(process, "ppid")),
+                                    .child_count = children ? json_object_get_int(children) : -1,
+                                    .name = copy_text(arena, get(process, "name")),
+                                    .arch = copy_text(arena, get(process, "arch")),
+                                    .captured_at = json_object_get_int64(get(root, "captured_at"))};
 }
 
 static struct sidecar_module read_module(json_object *object, struct arena *arena)
