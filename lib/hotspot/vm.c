@@ -13,6 +13,7 @@ static const struct {
 #define VM_ITEM(kind, id, names) {ITEM_##kind, names},
 #include "hotspot/items_code.def"
 #include "hotspot/items_heap.def"
+#include "hotspot/objects/items_model.def"
 #undef VM_ITEM
 };
 

@@ -14,6 +14,7 @@ enum vm_item {
 #define VM_ITEM(kind, id, names) id,
 #include "hotspot/items_code.def"
 #include "hotspot/items_heap.def"
+#include "hotspot/objects/items_model.def"
 #undef VM_ITEM
     VM_ITEM_COUNT
 };
