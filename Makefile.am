@@ -36,6 +36,7 @@ include lib/target/Makefile.inc
 include lib/native/Makefile.inc
 include lib/hotspot/Makefile.inc
 include lib/walk/Makefile.inc
+include lib/heap/Makefile.inc
 include lib/render/Makefile.inc
 include lib/corefile/Makefile.inc
 include lib/snapshot/Makefile.inc

@@ -1,0 +1,97 @@
+/* The heap as a graph. Its edges are the objects' own references, and those that only the JVM's
+ * metadata holds, by which a class and its loader live:
+ *
+ *   object -> the mirror of its class, unless that class is never unloaded
+ *   mirror -> the resolved references of its constant pool, and its loader
+ *   loader -> each of its classes' mirrors, and each handle of its ClassLoaderData
+ *
+ * Once it is built, any number of threads may read it. */
+#pragma once
+
+#include "hotspot/objects/object_model.h"
+
+enum root_kind {
+    ROOT_CLASS,  /* Of a loader that is never unloaded; also the handles of that loader. */
+    ROOT_THREAD, /* A thread's own object, or an exception or result in flight. */
+    ROOT_JNI_GLOBAL,
+    ROOT_JNI_LOCAL,
+    ROOT_VM,    /* The JVM's own tables. */
+    ROOT_STACK, /* A guess: a word of a stack, or a register, that looks like a reference. */
+};
+
+struct root {
+    uint64_t object;
+    enum root_kind kind;
+    uint64_t thread; /* The JavaThread that holds it, or 0. */
+    uint64_t slot;   /* Where a ROOT_STACK was found; 0 in a register. */
+};
+
+struct metadata_edge {
+    uint64_t from; /* The identity of a mirror or loader. */
+    uint64_t to;
+};
+
+struct heap_graph {
+    const struct object_model *model;
+    VEC(struct root) roots;                   /* An object may be among them several times. */
+    VEC(struct metadata_edge) metadata_edges; /* Sorted by `from`. */
+    uint64_t *mirrors; /* For each shape, the mirror that its objects keep alive, or 0. */
+};
+
+/* An object, whose edges are numbered: its slots, then its metadata edges, then its class. */
+struct node {
+    struct object object;
+    uint32_t edge_count;
+    uint32_t metadata_count;
+    const struct metadata_edge *metadata;
+};
+
+/* A graph with no roots and no metadata edges yet: see roots.h. The model must outlive it. */
+void graph_init(struct heap_graph *graph, const struct object_model *model);
+/* Frees what it holds. */
+void graph_deinit(struct heap_graph *graph);
+
+/* Private: the rare case of `node_read`. */
+void node_find_metadata(const struct heap_graph *graph, struct node *node);
+
+/* False if the address holds no object. */
+static inline bool node_read(const struct heap_graph *graph, uint64_t address, struct node *out)
+{
+    if (!object_read(graph->model, address, &out->object))
+        return false;
+    const struct shape *shape = out->object.shape;
+    out->metadata_count = 0;
+    if (shape->kind == SHAPE_MIRROR || shape->is_class_loader)
+        node_find_metadata(graph, out);
+    out->edge_count =
+        out->object.slot_count + out->metadata_count + (graph->mirrors[shape->index] != 0);
+    return true;
+}
+
+/* Where an edge below `edge_count` leads; 0 if it is null. */
+static inline uint64_t node_edge(const struct heap_graph *graph, const struct node *node,
+                                 uint32_t edge)
+{
+    if (edge < node->object.slot_count)
+        return object_slot(graph->model, &node->object, edge);
+    edge -= node->object.slot_count;
+    return edge < node->metadata_count ? node->metadata[edge].to
+                                       : graph->mirrors[node->object.shape->index];
+}
+
+/* How many places the heap has at which an object can begin. */
+static inline uint64_t graph_place_count(const struct heap_graph *graph)
+{
+    const struct range span = graph->model->memory.span;
+    return (span.end - span.start) >> graph->model->alignment_shift;
+}
+
+/* The number of the place at which an object begins, the same for all its copies. False if the
+ * address is not such a place. */
+static inline bool graph_place(const struct heap_graph *graph, uint64_t address, uint64_t *out)
+{
+    const struct object_model *model = graph->model;
+    const uint64_t offset = object_identity(model, address) - model->memory.span.start;
+    *out = offset >> model->alignment_shift;
+    return *out < graph_place_count(graph) && *out << model->alignment_shift == offset;
+}

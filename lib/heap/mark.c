@@ -1,0 +1,232 @@
+#include "heap/mark.h"
+
+#include "base/workers.h"
+
+#include <pthread.h>
+
+/* An object waits in a ring of PREFETCHED while its header is fetched. A long array is scanned in
+ * slices, so that workers can share it and their stacks stay short. */
+enum { PREFETCHED = 16, SLICE = 512, CACHE_LINE = 64 };
+
+struct task {
+    uint64_t address;
+    uint32_t first_edge;
+};
+
+typedef VEC(struct task) task_list;
+
+struct worker {
+    task_list stack;
+    struct tally *classes;
+    uint64_t invalid;
+    address_list referents[TIER_COUNT];
+} __attribute__((aligned(CACHE_LINE)));
+
+struct marker {
+    const struct heap_graph *graph;
+    struct marking *marking;
+    struct worker workers[MAX_WORKERS];
+
+    pthread_mutex_t lock; /* Guards what follows. */
+    pthread_cond_t changed;
+    task_list pool;
+    unsigned busy;
+    bool hungry; /* A worker waits for the pool. Also read without the lock. */
+};
+
+/* False if it was set already. Most are in a shared object, so look before locking the bus. */
+static inline bool set_bit(uint64_t *bitmap, uint64_t place)
+{
+    uint64_t *word = &bitmap[place / 64];
+    const uint64_t bit = UINT64_C(1) << place % 64;
+    return !(__atomic_load_n(word, __ATOMIC_RELAXED) & bit) &&
+           !(__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit);
+}
+
+static inline void reach(const struct marker *marker, struct worker *worker, uint64_t address)
+{
+    uint64_t place;
+    if (!graph_place(marker->graph, address, &place))
+        worker->invalid++;
+    else if (set_bit(marker->marking->live, place))
+        VEC_PUSH(&worker->stack, (struct task){address, 0});
+    else
+        set_bit(marker->marking->shared, place);
+}
+
+static void scan(const struct marker *marker, struct worker *worker, struct task task)
+{
+    struct node node;
+    if (!node_read(marker->graph, task.address, &node)) {
+        worker->invalid++;
+        return;
+    }
+    const struct shape *shape = node.object.shape;
+    uint32_t edge = task.first_edge;
+    if (!edge) {
+        worker->classes[shape->index].count++;
+        worker->classes[shape->index].bytes += node.object.size;
+        const uint64_t referent = shape->strength ? node_edge(marker->graph, &node, edge++) : 0;
+        if (referent)
+            VEC_PUSH(&worker->referents[TIER_SOFT + shape->strength - REFERENCE_SOFT], referent);
+    }
+    const uint32_t end = edge + MIN(node.edge_count - edge, SLICE);
+    if (end < node.edge_count)
+        VEC_PUSH(&worker->stack, (struct task){task.address, end});
+    for (; edge < end; edge++) {
+        const uint64_t target = node_edge(marker->graph, &node, edge);
+        if (target)
+            reach(marker, worker, target);
+    }
+}
+
+/* Moves the last `count` tasks. */
+static void move_tasks(task_list *from, task_list *to, size_t count)
+{
+    VEC_RESERVE(to, to->count + count);
+    from->count -= count;
+    memcpy(to->items + to->count, from->items + from->count, count * sizeof *to->items);
+    to->count += count;
+}
+
+/* Gives away the older half, which leads to more. */
+static void share(struct marker *marker, task_list *stack)
+{
+    const size_t half = stack->count / 2;
+    pthread_mutex_lock(&marker->lock);
+    for (size_t i = 0; i < half; i++)
+        VEC_PUSH(&marker->pool, stack->items[i]);
+    __atomic_store_n(&marker->hungry, false, __ATOMIC_RELAXED);
+    pthread_cond_broadcast(&marker->changed);
+    pthread_mutex_unlock(&marker->lock);
+    stack->count -= half;
+    memmove(stack->items, stack->items + half, stack->count * sizeof *stack->items);
+}
+
+static void drain(struct marker *marker, struct worker *worker)
+{
+    enum { SHARE_EVERY = 1024 }; /* A list yields little to share, and must not pay for each try. */
+    task_list *stack = &worker->stack;
+    struct task ring[PREFETCHED];
+    for (size_t in = 0, out = 0; stack->count || in != out;) {
+        while (stack->count && in - out < PREFETCHED) {
+            const struct task task = stack->items[--stack->count];
+            __builtin_prefetch(direct_memory_at(&marker->graph->model->memory, task.address, 1));
+            ring[in++ % PREFETCHED] = task;
+        }
+        scan(marker, worker, ring[out++ % PREFETCHED]);
+        if (out % SHARE_EVERY == 0 && stack->count > 1 &&
+            __atomic_load_n(&marker->hungry, __ATOMIC_RELAXED))
+            share(marker, stack);
+    }
+}
+
+/* Ends when the pool is empty and no worker could add to it. */
+static void work(void *context, unsigned index)
+{
+    struct marker *marker = context;
+    struct worker *worker = &marker->workers[index];
+    pthread_mutex_lock(&marker->lock);
+    while (marker->pool.count || marker->busy) {
+        if (!marker->pool.count) {
+            __atomic_store_n(&marker->hungry, true, __ATOMIC_RELAXED);
+            pthread_cond_wait(&marker->changed, &marker->lock);
+            continue;
+        }
+        move_tasks(&marker->pool, &worker->stack, (marker->pool.count + 1) / 2);
+        marker->busy++;
+        pthread_mutex_unlock(&marker->lock);
+        drain(marker, worker);
+        pthread_mutex_lock(&marker->lock);
+        marker->busy--;
+    }
+    pthread_cond_broadcast(&marker->changed);
+    pthread_mutex_unlock(&marker->lock);
+}
+
+/* Begins a tier at an object, unless it is marked: a guess or a referent is then no edge at all. */
+static void enter(struct marker *marker, enum tier tier, uint64_t address)
+{
+    struct marking *marking = marker->marking;
+    uint64_t place;
+    if (!graph_place(marker->graph, address, &place)) {
+        marking->invalid[tier]++;
+    } else if (set_bit(marking->live, place)) {
+        set_bit(marking->shared, place);
+        VEC_PUSH(&marking->entries[tier], address);
+        VEC_PUSH(&marker->pool, (struct task){address, 0});
+    }
+}
+
+/* A reference that a weak tier has found holds its referent no more strongly than that tier. */
+static void enter_referents(struct marker *marker, enum tier tier)
+{
+    for (size_t i = 0; i < MAX_WORKERS; i++)
+        for (enum tier each = TIER_SOFT; each <= tier; each++) {
+            address_list *referents = &marker->workers[i].referents[each];
+            VEC_EACH (referent, referents)
+                enter(marker, tier, *referent);
+            VEC_FREE(referents);
+        }
+}
+
+static void collect(struct marker *marker, struct worker *worker, enum tier tier)
+{
+    struct marking *marking = marker->marking;
+    marking->invalid[tier] += worker->invalid;
+    worker->invalid = 0;
+    for (size_t i = 0; i < marker->graph->model->shapes.count; i++) {
+        const struct tally found = worker->classes[i];
+        marking->classes[i].count += found.count;
+        marking->classes[i].bytes += found.bytes;
+        marking->tiers[tier].count += found.count;
+        marking->tiers[tier].bytes += found.bytes;
+        worker->classes[i] = (struct tally){0};
+    }
+}
+
+static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
+{
+    VEC_EACH (root, &marker->graph->roots)
+        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG))
+            enter(marker, tier, root->object);
+    for (enter_referents(marker, tier); marker->pool.count; enter_referents(marker, tier))
+        workers_run(workers, work, marker);
+    for (unsigned i = 0; i < workers; i++)
+        collect(marker, &marker->workers[i], tier);
+}
+
+void marking_run(const struct heap_graph *graph, unsigned workers, struct marking *out)
+{
+    const size_t shapes = graph->model->shapes.count;
+    const size_t words = (size_t)(graph_place_count(graph) / 64 + 1);
+    /* Pages of a bitmap that are never written cost nothing. */
+    *out = (struct marking){.classes = xcalloc(shapes, sizeof *out->classes),
+                            .live = xcalloc(words, sizeof *out->live),
+                            .shared = xcalloc(words, sizeof *out->shared),
+                            .bitmap_words = words};
+    struct marker marker = {.graph = graph,
+                            .marking = out,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
+    workers = MAX(1, MIN(workers, MAX_WORKERS));
+    for (unsigned i = 0; i < workers; i++)
+        marker.workers[i].classes = xcalloc(shapes, sizeof *out->classes);
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        mark_tier(&marker, tier, workers);
+    for (unsigned i = 0; i < workers; i++) {
+
+        VEC_FREE(&marker.workers[i].stack);
+        free(marker.workers[i].classes);
+    }
+    VEC_FREE(&marker.pool);
+}
+
+void marking_free(struct marking *marking)
+{
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        VEC_FREE(&marking->entries[tier]);
+    free(marking->classes);
+    free(marking->live);
+    free(marking->shared);
+}

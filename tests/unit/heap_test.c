@@ -1,0 +1,368 @@
+/* The object model, the marker and retained sizes, on heaps that are built here. Random ones are
+ * checked against the definition: an object retains what is unreachable without it. */
+#include "heap/retained.h"
+
+#include "run.h"
+
+#define HEAP UINT64_C(0x40000000)
+#define KLASSES UINT64_C(0x10000000)
+
+enum { PAIR, ARRAY, BYTES, SOFT, MIRROR, CHUNK, SHAPES };
+enum { SMALL_HEAP = 1 << 16, MAX_NODES = 40, SEEDS = 400, KLASS_SIZE = 1024 };
+
+static const struct layout {
+    uint8_t word, slot_size, header_size, header_klass_shift;
+} LAYOUTS[] = {{8, 4, 12, 0}, {8, 8, 16, 0}, {8, 8, 12, 0}, {8, 4, 8, 42}, {4, 4, 8, 0}};
+
+/* Past the header of every layout. A mirror's and a chunk's numbers take the place of fields. */
+enum { FIRST = 24, SECOND = 32, INSTANCE_SIZE = 40, CHUNK_FLAGS = 16 };
+static const uint32_t OFFSETS[] = {FIRST, SECOND};
+
+static struct object_model model;
+static struct heap_graph graph;
+static uint8_t *bytes;
+static uint64_t top;
+
+static void open_heap_of(int number, size_t size)
+{
+    static uint32_t granules[2];
+    const struct layout layout = LAYOUTS[(size_t)number % ARRAY_SIZE(LAYOUTS)];
+    const uint32_t array_header = (uint32_t)align_up(layout.header_size + 4U, layout.slot_size);
+    const struct shape shapes[SHAPES] = {
+        [PAIR] = {INSTANCE_SIZE, 2, OFFSETS, .kind = SHAPE_INSTANCE},
+        [ARRAY] = {array_header, .kind = SHAPE_OBJECT_ARRAY,
+                   .element_shift = layout.slot_size == 4 ? 2 : 3},
+        [BYTES] = {array_header, .kind = SHAPE_PRIMITIVE_ARRAY},
+        [SOFT] = {INSTANCE_SIZE, 2, OFFSETS, .strength = REFERENCE_SOFT},
+        [MIRROR] = {INSTANCE_SIZE, .kind = SHAPE_MIRROR},
+        [CHUNK] = {INSTANCE_SIZE, .kind = SHAPE_STACK_CHUNK}};
+    bytes = xcalloc(size, 1);
+    top = HEAP;
+    model = (struct object_model){
+        .memory = {.granules = granules, .granule_shift = 63, .span = {HEAP, HEAP + size}},
+        .alignment_shift = 3,
+        .word = layout.word,
+        .slot_size = layout.slot_size,
+        .header_size = layout.header_size,
+        .header_klass_shift = layout.header_klass_shift,
+        .mirror_size_at = FIRST,
+        .mirror_statics_at = SECOND,
+        .chunk_size_at = FIRST,
+        .chunk_sp_at = SECOND,
+        .chunk_flags_at = CHUNK_FLAGS};
+    if (layout.slot_size < layout.word)
+        model.oops = (struct compression){true, HEAP - 8, 3};
+    if (layout.header_size < 2 * layout.word)
+        model.klasses = (struct compression){true, KLASSES - KLASS_SIZE, 10};
+    VEC_PUSH(&model.memory.extents, (struct direct_extent){HEAP, HEAP + size, bytes});
+    for (uint64_t i = 0; i < SHAPES; i++) {
+        VEC_PUSH(&model.classes, (struct java_class){.klass = KLASSES + i * KLASS_SIZE});
+        VEC_PUSH(&model.shapes, shapes[i]);
+    }
+    object_model_index(&model);
+    graph_init(&graph, &model);
+}
+
+static void open_heap(int layout)
+{
+    open_heap_of(layout, SMALL_HEAP);
+}
+
+static void close_heap(void)
+{
+    graph_deinit(&graph);
+    VEC_FREE(&model.memory.extents);
+    VEC_FREE(&model.classes);
+    VEC_FREE(&model.shapes);
+    free(model.table);
+    free(bytes);
+}
+
+static void poke(uint64_t address, uint64_t value, size_t width)
+{
+    memcpy(bytes + (address - HEAP), &value, width);
+}
+
+static void poke_reference(uint64_t address, uint64_t target)
+{
+    poke(address, target ? (target - model.oops.base) >> model.oops.shift : 0, model.slot_size);
+}
+
+static struct object object_at(uint64_t address)
+{
+    struct object object;
+    if (!object_read(&model, address, &object))
+        ck_abort_msg("no object");
+    return object;
+}
+
+/* `tail` is an array's length, or the bytes that follow another object's fields. */
+static uint64_t allocate(unsigned kind, uint32_t tail)
+{
+    const struct shape *shape = &model.shapes.items[kind];
+    const uint64_t address = top;
+    const uint64_t class_word =
+        (KLASSES + kind * KLASS_SIZE - model.klasses.base) >> model.klasses.shift;
+    poke(address,
+         MARK_UNLOCKED | (model.header_klass_shift ? class_word << model.header_klass_shift : 0),
+         model.word);
+    poke(address + model.word, class_word, model.header_size - model.word);
+    if (kind == ARRAY || kind == BYTES)
+        poke(address + model.header_size, tail, 4);
+    top += align_up(shape->size + ((uint64_t)tail << shape->element_shift), 8);
+    return address;
+}
+
+static void set_slot(uint64_t address, uint32_t slot, uint64_t target)
+{
+    const struct object object = object_at(address);
+    poke_reference(address + object_slot_offset(&model, &object, slot), target);
+}
+
+static void add_root(uint64_t object, enum root_kind kind)
+{
+    VEC_PUSH(&graph.roots, (struct root){.object = object, .kind = kind});
+}
+
+struct analysis {
+    struct marking marking;
+    struct dominator_tree tree;
+};
+
+static struct analysis analyse(unsigned workers)
+{
+    struct analysis result;
+    struct error error;
+    marking_run(&graph, workers, &result.marking);
+    ck_assert(dominator_tree_build(&graph, &result.marking, &result.tree, &error));
+    return result;
+}
+
+static void finish(struct analysis *analysis)
+{
+    dominator_tree_free(&analysis->tree);
+    marking_free(&analysis->marking);
+    close_heap();
+}
+
+static uint64_t retained_by(const struct analysis *analysis, uint64_t object)
+{
+    for (uint32_t node = 1; node < analysis->tree.count; node++)
+        if (dominator_tree_object(&graph, &analysis->tree, node) == object)
+            return analysis->tree.retained[node];
+    return 0;
+}
+
+START_TEST(a_mirror_has_its_statics)
+{
+    open_heap(_i);
+    const uint64_t mirror = allocate(MIRROR, 32), value = allocate(BYTES, 0);
+    poke(mirror + FIRST, (INSTANCE_SIZE + 32U) / model.word, 4);
+    poke(mirror + SECOND, 2, 4);
+    poke_reference(mirror + INSTANCE_SIZE + model.slot_size, value);
+    struct object object = object_at(mirror);
+    ck_assert_uint_eq(object.size, INSTANCE_SIZE + 32);
+    ck_assert_uint_eq(object.slot_count, 2);
+    ck_assert_uint_eq(object_slot(&model, &object, 0), 0);
+    ck_assert_uint_eq(object_slot(&model, &object, 1), value);
+    poke(mirror + SECOND, 9, 4);
+    ck_assert(!object_read(&model, mirror, &object));
+    close_heap();
+}
+END_TEST
+
+START_TEST(a_chunk_has_what_its_live_frames_hold)
+{
+    enum { WORDS = 16, SP = 6, DEAD = 1, LIVE = 9, NUMBER = 11 };
+    open_heap(_i);
+    const uint64_t chunk = allocate(CHUNK, WORDS * model.word + 8U), value = allocate(BYTES, 0);
+    const uint64_t stack = chunk + INSTANCE_SIZE, per_word = model.word / model.slot_size;
+    poke(chunk + FIRST, WORDS, 4);
+    poke(chunk + SECOND, SP, 4);
+    poke(stack + DEAD * model.word, value, model.word);
+    poke(stack + LIVE * model.word, value, model.word);
+    poke(stack + NUMBER * model.word, value + 8, model.word);
+    const struct object object = object_at(chunk);
+    ck_assert_uint_eq(object.size, value - chunk);
+    for (int with_bitmap = 0; with_bitmap < 2; with_bitmap++) {
+        for (uint32_t slot = 0; slot < object.slot_count; slot++)
+            ck_assert_uint_eq(object_slot(&model, &object, slot),
+                              slot == LIVE * per_word ? value : 0);
+        poke(chunk + CHUNK_FLAGS, 0x10, 1);
+        poke(stack + WORDS * model.word, 1U << DEAD * per_word | 1U << LIVE * per_word, 4);
+        poke_reference(stack + LIVE * model.word, value);
+    }
+    close_heap();
+}
+END_TEST
+
+START_TEST(both_copies_of_a_moving_array_count_once_and_whole)
+{
+    open_heap(_i);
+    model.motion = GC_COPYING;
+    const uint64_t old = allocate(ARRAY, 3), new = allocate(ARRAY, 3);
+    set_slot(new, 2, allocate(BYTES, 1));
+    poke(old + model.header_size, 1, 4); /* As Parallel counts its progress. */
+    poke(old, new | MARK_FORWARDED, model.word);
+    add_root(old, ROOT_VM);
+    add_root(new, ROOT_VM);
+    struct analysis found = analyse(1);
+    ck_assert_uint_eq(found.marking.classes[ARRAY].count, 1);
+    ck_assert_uint_eq(found.tree.retained[0], top - new);
+    finish(&found);
+}
+END_TEST
+
+START_TEST(a_weaker_hold_takes_nothing_from_a_stronger)
+{
+    open_heap(_i);
+    const uint64_t soft = allocate(SOFT, 0), owner = allocate(PAIR, 0), owned = allocate(PAIR, 0);
+    const uint64_t cached = allocate(PAIR, 0), local = allocate(PAIR, 0);
+    set_slot(soft, 0, cached);
+    set_slot(owner, 0, owned);
+    set_slot(cached, 0, owned);
+    set_slot(local, 0, owned);
+    add_root(owned, ROOT_STACK);
+    add_root(local, ROOT_STACK);
+    add_root(soft, ROOT_CLASS);
+    add_root(owner, ROOT_CLASS);
+    struct analysis found = analyse(2);
+    ck_assert_uint_eq(found.marking.tiers[TIER_STRONG].count, 3);
+    ck_assert_uint_eq(found.marking.tiers[TIER_STACK].count, 1);
+    ck_assert_uint_eq(found.marking.tiers[TIER_SOFT].count, 1);
+    ck_assert_uint_eq(retained_by(&found, owner), 2 * INSTANCE_SIZE);
+    ck_assert_uint_eq(retained_by(&found, soft), INSTANCE_SIZE);
+    finish(&found);
+}
+END_TEST
+
+/* A random graph, kept apart from the heap that holds it. */
+struct sketch {
+    unsigned count;
+    uint64_t address[MAX_NODES + 1], targets[MAX_NODES], roots; /* Sets have a bit for each node. */
+    unsigned kind[MAX_NODES];
+};
+
+static uint64_t reachable(const struct sketch *sketch, uint64_t removed)
+{
+    uint64_t seen = sketch->roots & ~removed;
+    for (unsigned round = 0; round < sketch->count; round++)
+        for (unsigned i = 0; i < sketch->count; i++)
+            seen |= seen >> i & 1 ? sketch->targets[i] & ~removed : 0;
+    return seen;
+}
+
+static uint64_t size_of(const struct sketch *sketch, uint64_t set)
+{
+    uint64_t size = 0;
+    for (unsigned i = 0; i < sketch->count; i++)
+        size += set >> i & 1 ? sketch->address[i + 1] - sketch->address[i] : 0;
+    return size;
+}
+
+static struct sketch random_heap(unsigned seed)
+{
+    struct sketch sketch = {.count = 2 + (unsigned)rand_r(&seed) % (MAX_NODES - 1)};
+    const unsigned reach = seed % 2 ? 7 : sketch.count; /* Near targets make deep trees. */
+    for (unsigned i = 0; i < sketch.count; i++) {
+        sketch.kind[i] = rand_r(&seed) % 8 ? (unsigned)rand_r(&seed) % 2 : BYTES;
+        sketch.address[i] =
+            allocate(sketch.kind[i], sketch.kind[i] == PAIR ? 0 : (uint32_t)rand_r(&seed) % 6);
+    }
+    sketch.address[sketch.count] = top;
+    for (unsigned i = 0; i < sketch.count; i++) {
+        for (uint32_t slot = 0; slot < object_at(sketch.address[i]).slot_count; slot++) {
+            const unsigned target =
+                (i + 2 * sketch.count - 2 + (unsigned)rand_r(&seed) % reach) % sketch.count;
+            set_slot(sketch.address[i], slot, sketch.address[target]);
+            sketch.targets[i] |= UINT64_C(1) << target;
+        }
+        if (!i || rand_r(&seed) % 30 == 0) {
+            add_root(sketch.address[i], ROOT_VM);
+            sketch.roots |= UINT64_C(1) << i;
+        }
+    }
+    return sketch;
+}
+
+START_TEST(retained_sizes_equal_the_definition)
+{
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        open_heap(_i);
+        const struct sketch sketch = random_heap(seed + SEEDS * (unsigned)_i);
+        struct analysis found = analyse(1 + seed % 3);
+        const uint64_t live = reachable(&sketch, 0);
+        uint64_t of_class[SHAPES] = {0}, held_by_class[SHAPES] = {0};
+        for (unsigned i = 0; i < sketch.count; i++) {
+            const uint64_t bit = UINT64_C(1) << i, lost = live & ~reachable(&sketch, bit);
+            ck_assert_uint_eq(retained_by(&found, sketch.address[i]), size_of(&sketch, lost));
+            of_class[sketch.kind[i]] |= bit & live;
+            held_by_class[sketch.kind[i]] |= lost;
+        }
+        for (unsigned kind = 0; kind < SHAPES; kind++) {
+            ck_assert_uint_eq(found.marking.classes[kind].bytes, size_of(&sketch, of_class[kind]));
+            ck_assert_uint_eq(found.tree.class_retained[kind],
+                              size_of(&sketch, held_by_class[kind]));
+        }
+        ck_assert_uint_eq(found.marking.invalid[TIER_STRONG], 0);
+        finish(&found);
+    }
+}
+END_TEST
+
+/* The shape on which other methods take quadratic time, and recursion overflows. */
+START_TEST(a_long_chain_whose_items_are_in_an_array_too)
+{
+    enum { LENGTH = 400000 };
+    open_heap_of(0, 32 * MIB);
+    const uint64_t array = allocate(ARRAY, LENGTH), holder = allocate(PAIR, 0);
+    for (uint64_t i = 0, previous = holder; i < LENGTH; i++) {
+        const uint64_t item = allocate(PAIR, 0);
+        set_slot(previous, 0, item);
+        set_slot(item, 1, i ? previous : 0);
+        set_slot(array, (uint32_t)i, item);
+        previous = item;
+    }
+    set_slot(holder, 1, array);
+    add_root(holder, ROOT_CLASS);
+    struct analysis found = analyse(4);
+    ck_assert_uint_eq(found.marking.classes[PAIR].count, LENGTH + 1);
+    ck_assert_uint_eq(retained_by(&found, holder), top - HEAP);
+    ck_assert_uint_eq(retained_by(&found, array), holder - array);
+    finish(&found);
+}
+END_TEST
+
+START_TEST(a_damaged_heap_is_counted_alike_by_both_passes)
+{
+    uint64_t invalid = 0;
+    for (unsigned seed = 0, state = 1; seed < SEEDS; seed++) {
+        open_heap(_i);
+        random_heap(seed);
+        for (int i = 0; i < 12; i++)
+            bytes[(uint64_t)rand_r(&state) % (top - HEAP)] ^= (uint8_t)(1 << rand_r(&state) % 8);
+        struct analysis found = analyse(2);
+        uint64_t count = 1;
+        for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+            count += found.marking.tiers[tier].count;
+        ck_assert_uint_eq(found.tree.count, count);
+        invalid += found.marking.invalid[TIER_STRONG];
+        finish(&found);
+    }
+    ck_assert_uint_gt(invalid, 0);
+}
+END_TEST
+
+int main(void)
+{
+    const int layouts = ARRAY_SIZE(LAYOUTS);
+    TCase *cases = tcase_create("heap");
+    tcase_add_loop_test(cases, a_mirror_has_its_statics, 0, layouts);
+    tcase_add_loop_test(cases, a_chunk_has_what_its_live_frames_hold, 0, layouts);
+    tcase_add_loop_test(cases, both_copies_of_a_moving_array_count_once_and_whole, 0, layouts);
+    tcase_add_loop_test(cases, a_weaker_hold_takes_nothing_from_a_stronger, 0, 1);
+    tcase_add_loop_test(cases, retained_sizes_equal_the_definition, 0, layouts);
+    tcase_add_test(cases, a_long_chain_whose_items_are_in_an_array_too);
+    tcase_add_loop_test(cases, a_damaged_heap_is_counted_alike_by_both_passes, 0, layouts);
+    return run_cases("heap", cases);
+}
