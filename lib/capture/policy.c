@@ -91,7 +91,7 @@ enum treatment policy_treatment(const struct policy *policy, const struct mappin
 static bool is_vm_data(const struct mapping *mapping, const struct backing *backing)
 {
     return (backing->magic & ~UINT32_C(0xf)) == CLASS_ARCHIVE_MAGIC ||
-           (path_is(mapping, "*/libjvm.so*") && (!mapping->executable || mapping->offset == 0));
+           (is_libjvm(mapping->path) && (!mapping->executable || mapping->offset == 0));
 }
 
 enum file_extent policy_file_extent(const struct policy *policy, const struct mapping *mapping,

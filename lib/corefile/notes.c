@@ -76,7 +76,7 @@ static void put_prpsinfo(byte_buffer *out, const struct core_description *descri
 
 static bool is_listed(const struct core_description *description, const struct mapping *mapping)
 {
-    return mapping->path && mapping->path[0] != '[' &&
+    return names_file(mapping->path) &&
            (description->facts || target_module_at(description->target, mapping->start));
 }
 

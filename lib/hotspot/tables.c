@@ -181,7 +181,7 @@ static void append_identity(struct vm_tables *tables, const struct memory *memor
 static struct module *find_libjvm(const struct target *target)
 {
     VEC_EACH (module, &target->modules)
-        if (module->path && starts_with(lbasename(module->path), "libjvm.so"))
+        if (is_libjvm(module->path))
             return module;
     /* A JVM that is linked into the program exports its tables from there. */
     uint64_t address;

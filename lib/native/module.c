@@ -1,6 +1,5 @@
 #include "native/module.h"
 
-#include "base/hex.h"
 #include "input/file.h"
 #include "native/compressed.h"
 
@@ -233,8 +232,8 @@ static const char *folder_of(const struct wanted *wanted, const char *path)
 
 static bool search_folder(const struct wanted *wanted, const char *root, const char *folder)
 {
-    AUTO_FREE char *id = hex_text(wanted->build_id);
-    return (id[0] && try_path(wanted, "%s%s/.build-id/%.2s/%s.debug", root, folder, id, id + 2)) ||
+    AUTO_FREE char *by_id = wanted->build_id.size ? elf_debug_path(folder, wanted->build_id) : NULL;
+    return (by_id && try_path(wanted, "%s%s", root, by_id)) ||
            try_path(wanted, "%s%s/%s", root, folder, wanted->name) ||
            try_path(wanted, "%s%s%s%s", root, folder,
                     folder_of(wanted, wanted->module->mapped->path), wanted->name);

@@ -3,10 +3,10 @@
  * holds that one function. */
 #include "native/dw/cfi.h"
 
+#include "elf/frame_index.h"
 #include "native/compressed.h"
 #include "native/dw/cfi_records.h"
 #include "native/dw/elf_view.h"
-#include "target/frame_index.h"
 
 #include <elfutils/libdwfl.h>
 

@@ -2,10 +2,10 @@
  * libjvm's tens of thousands of functions, so here they are not sorted, only chained by page. */
 #include "native/symbols/symbols.h"
 
+#include "elf/elf_file.h"
 #include "machine/prologue.h"
 #include "native/compressed.h"
 #include "native/dw/cfi.h"
-#include "target/elf_symbol.h"
 
 enum {
     PAGE_SHIFT = 10,

@@ -1,2 +1,0 @@
-/* Moved. */
-#include "elf/elf_write.h"

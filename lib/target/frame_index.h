@@ -1,2 +1,0 @@
-/* Moved. */
-#include "elf/frame_index.h"
