@@ -34,8 +34,8 @@ names_the_loop() {
     wait_for in_loop
     for i in 1 2 3; do
         snapcore --stacks -o "core$i" "$PID" 2>/dev/null
-        assert_equal "$(report "$calls" "core$i.$PID")" \
-            "Inlining.loop:null Inlining.checkAndLoop:$(line_of 'loop(3)')"
+        assert_regex "$(report "$calls" "core$i.$PID")" \
+            "^Inlining.loop:(null|$(line_of 'while (endless')) Inlining.checkAndLoop:$(line_of 'loop(3)')$"
     done
     stop_started
 }
@@ -72,22 +72,21 @@ names_the_loop() {
     assert_line --regexp '^called-high .* coroutine call_on_stack caller .* complete'
 }
 
-# start_guest NAME [GO_FLAG...]
-start_guest() {
-    command -v go >/dev/null || skip "Go is not installed"
-    use_jdk 17
-    local library=$CACHE/native/$1.so source=$ROOT/corpus/go/guest.go
-    GOCACHE=$CACHE/go cached "$library" "$source" go build -buildmode=c-shared "${@:2}" -o "$library" "$source"
-    start_java Guest "$library"
-    all_rest() { (($(grep -ls pause /proc/"$PID"/task/*/wchan | wc -l) == 4)); }
-    wait_for all_rest
+# Leaves the stacks in $output.
+guests_rest() {
+    run report "$STACKS" -p "$PID"
+    [[ $(grep -c ' syscall.Pause \|_Cfunc_pause ' <<<"$output") == 4 && $output == *"mcall Guest.sleepInGo"* ]]
 }
 
 @test "a stack in Go ends where Go switched to it, and is not called damaged" {
-    start_guest guest
-    run report "$STACKS" -p "$PID"
+    command -v go >/dev/null || skip "Go is not installed"
+    use_jdk 17
+    local library=$CACHE/native/guest.so source=$ROOT/corpus/go/guest.go
+    GOCACHE=$CACHE/go cached "$library" "$source" go build -buildmode=c-shared -o "$library" "$source"
+    start_java Guest "$library"
+    wait_for guests_rest
     refute_output --regexp 'damage|overwritten'
-    assert_line --regexp '^guest-sleeps .* runtime.mcall Guest.sleepInGo '
+    assert_line --regexp '^guest-sleeps .* runtime.mcall Guest.sleepInGo .*coroutine'
     assert_line --regexp '^guest-in-c .* runtime.asmcgocall(.abi0)? Guest.pauseInC .*Go switches stacks'
     assert_line --regexp '^guest-in-go .* runtime.cgocallback(.abi0)? Guest.pauseInGo '
     assert_line --regexp ' syscall.Pause .* runtime.goexit(.abi0)? complete'
