@@ -17,12 +17,27 @@ line_of() {
 
 @test "a crash in a stub shows no inlined call that had returned" {
     [[ $(</proc/sys/kernel/core_pattern) == core ]] || skip "core_pattern sends cores elsewhere"
-    use_jdk 17
+    use_jdk 11
     run prlimit --core=unlimited "$JDK/bin/java" -Xmx16m -XX:+UseSerialGC -Xbatch \
         -XX:-TieredCompilation -cp "$(java_classes Inlining)" Inlining crash
     run report "$JAVA_FRAMES"'[] | "\(.function):\(.line) \(.mode)"' core*
     assert_line --regexp "^Inlining.copy:(null|$(line_of unsafe.copyMemory)) c2$"
     refute_output --regexp '[cC]heck|getComponentType'
+}
+
+@test "an inlined call is shown only while the program says that it is under way" {
+    use_jdk 25
+    start_java -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=dontinline,Marking::notInlined Marking
+    is_stopped() { ! grep -qs '^State:.[^T]' /proc/"$PID"/task/*/status; }
+    local i shown
+    for ((i = 0; i < ${SAMPLES:-15}; i++)); do
+        kill -STOP "$PID"
+        wait_for is_stopped
+        shown=$(report "$JAVA_FRAMES"'[].function | select(test("^Marking.[abc]$"))' --thread main -p "$PID")
+        [[ -z $shown ]] || assert_equal "$shown" "Marking.$(<mark)"
+        kill -CONT "$PID"
+        sleep 0.01
+    done
 }
 
 # names_the_loop JDK [OPTION...]
