@@ -12,3 +12,4 @@ libinternal_a_SOURCES += lib/target/target.c lib/target/target.h
 libinternal_a_SOURCES += lib/target/live_stack.c lib/target/live_stack.h
 libinternal_a_SOURCES += lib/target/direct_memory.c lib/target/direct_memory.h
 libinternal_a_SOURCES += lib/target/vouch.h
+check_PROGRAMS += tests/tools/direct
