@@ -6,7 +6,7 @@
 #include "target/target.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
-enum { MIN_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
+enum { MAX_SIDECARS = 4096, MIN_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
 
 /* Bytes of the process that are in the file. */
 struct dumped_range {

@@ -10,7 +10,7 @@
 #define TAKE_ONE "take a core with `snapcore PID`"
 #define MAGIC(text) text, sizeof(text) - 1
 
-enum { START_SIZE = 512, MAX_SIDECARS = 32, MACHINE_OFFSET = offsetof(Elf32_Ehdr, e_machine) };
+enum { START_SIZE = 512, MACHINE_OFFSET = offsetof(Elf32_Ehdr, e_machine) };
 
 /* What people hand over in place of a core. */
 static const struct {

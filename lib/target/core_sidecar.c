@@ -1,11 +1,18 @@
 /* Picks the sidecar that belongs to a core, and takes over what it says. */
 #include "arch/calls.h"
 #include "base/addrmap.h"
+#include "base/hex.h"
 #include "sidecar/sidecar.h"
 #include "target/core.h"
 #include "target/module_state.h"
 
 #include <dirent.h>
+
+enum {
+    MAX_PARSED = 32,  /* Of the others, only those that start with the core's id are looked at. */
+    ID_WITHIN = 1024, /* Bytes from the start of a sidecar as we write it. */
+    MAX_FOLDER_ENTRIES = 1 << 20,
+};
 
 static const char *const COMPRESSED_SUFFIXES[] = {"", ".zst", ".gz", ".xz", ".lz4"};
 
@@ -90,9 +97,37 @@ static void adopt(struct core *core, const struct sidecar *sidecar, const char *
 
 struct choice {
     struct core *core;
-    size_t tried;
+    size_t tried, parsed;
     const char *refusal; /* Of the first that was set aside. */
 };
+
+static bool is_worth_parsing(const struct choice *choice, struct span bytes)
+{
+    const struct capture_id *id = &choice->core->target->capture.id;
+    AUTO_FREE char *text = hex_text((struct span){id->bytes, sizeof id->bytes});
+    const bool has_id =
+        bytes.size && memmem(bytes.data, MIN(bytes.size, ID_WITHIN), text, strlen(text));
+    return choice->parsed < (has_id ? 2 * MAX_PARSED : MAX_PARSED);
+}
+
+/* A core whose capture note is damaged has no id. A sidecar with its pid, and with modules at the
+ * same addresses, is still of that process, though perhaps of another moment: so this keeps only
+ * the modules and the JVM's tables. */
+static bool salvage(const struct core *core, struct sidecar *sidecar)
+{
+    const struct target *target = core->target;
+    if (!core->notes_damaged || !sidecar->modules.count ||
+        sidecar->process.pid != target->process.pid)
+        return false;
+    VEC_EACH (module, &sidecar->modules) {
+        const struct mapping *first = mappings_find(&target->mappings, module->start);
+        if (!first || first->start != module->start)
+            return false;
+    }
+    sidecar->threads.count = sidecar->losses.count = 0;
+    sidecar->process.child_count = -1;
+    return true;
+}
 
 /* Tries those that were found since the last call. */
 static bool try_new_sidecars(struct choice *choice)
@@ -100,12 +135,17 @@ static bool try_new_sidecars(struct choice *choice)
     struct target *target = choice->core->target;
     while (choice->tried < choice->core->sidecars.count) {
         const struct sidecar_file *file = &choice->core->sidecars.items[choice->tried++];
+        if (!is_worth_parsing(choice, file->bytes))
+            continue;
+        choice->parsed++;
         struct sidecar sidecar;
         struct error why;
-        const bool fits = sidecar_read(file->bytes, &target->arena, &sidecar, &why) &&
-                          ((target->capture.kind != CAPTURE_FOREIGN &&
-                            memcmp(&sidecar.id, &target->capture.id, sizeof sidecar.id) == 0) ||
-                           error_set(&why, "it belongs to another capture"));
+        const bool fits =
+            sidecar_read(file->bytes, &target->arena, &sidecar, &why) &&
+            ((target->capture.kind == CAPTURE_FOREIGN
+                  ? salvage(choice->core, &sidecar)
+                  : memcmp(&sidecar.id, &target->capture.id, sizeof sidecar.id) == 0) ||
+             error_set(&why, "it belongs to another capture"));
         if (fits)
             adopt(choice->core, &sidecar, file->label);
         else if (!choice->refusal)
@@ -142,7 +182,6 @@ static bool try_beside(struct choice *choice, const char *core_path)
 /* If the core was renamed, its id finds the sidecar among the others in the folder. */
 static bool try_folder(struct choice *choice, const char *name)
 {
-    enum { MAX_ENTRIES = 10000, MAX_CANDIDATES = 32 };
     struct core *core = choice->core;
     DIR *folder = opendir(name);
     if (!folder)
@@ -150,11 +189,11 @@ static bool try_folder(struct choice *choice, const char *name)
     const char *refusal = choice->refusal;
     bool found = false;
     const struct dirent *entry;
-    for (size_t i = 0;
-         !found && i < MAX_ENTRIES && choice->tried < MAX_CANDIDATES && (entry = readdir(folder));
+    for (size_t i = 0; !found && i < MAX_FOLDER_ENTRIES && choice->tried < MAX_SIDECARS &&
+                       (entry = readdir(folder));
          i++) {
-        const char *dot = strrchr(entry->d_name, '.');
-        if (!dot || strcmp(dot, SIDECAR_SUFFIX) != 0)
+        const size_t length = plain_length(entry->d_name), suffix = strlen(SIDECAR_SUFFIX);
+        if (length < suffix || !starts_with(entry->d_name + length - suffix, SIDECAR_SUFFIX))
             continue;
         AUTO_FREE char *path = xasprintf("%s/%s", name, entry->d_name);
         core_open_sidecar(core, path);

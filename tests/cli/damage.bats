@@ -71,6 +71,15 @@ survives() {
     assert_warning "notes are damaged" core
 }
 
+@test "a damaged capture note costs no frame, and no other process's sidecar is taken" {
+    stored_jvm
+    edit_core core spoil_note capture 0 24 zeros
+    assert_warning "notes are damaged" core
+    assert_equal "$(changed_threads)" ""
+    zstd -qdc "$ROOT/corpus/captures/v1/nap.core.meta.zst" >core.meta
+    assert_warning "belongs to another capture" core
+}
+
 @test "a stack that is overwritten is lost, and no other changes" {
     stored_jvm
     for index in 1 8 20 27; do

@@ -58,6 +58,22 @@ setup() {
     assert_relay_whole core.gz
 }
 
+@test "a renamed core finds its sidecar among hundreds, in a folder or an archive" {
+    capture --stacks
+    mv core.meta other
+    capture --stacks
+    rm -r app
+    for ((i = 0; i < 300; i++)); do ln other "other$i.meta"; done
+    tar cf all.tar --hard-dereference other?.meta other??.meta core core.meta
+    assert_no_warning all.tar
+    assert_relay_whole all.tar
+    mv core incident
+    assert_no_warning incident
+    gzip core.meta
+    assert_no_warning incident
+    assert_relay_whole incident
+}
+
 @test "zeros take no room when a core is unpacked" {
     unshare --mount true || skip "cannot create a mount namespace"
     kernel_core
