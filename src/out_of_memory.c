@@ -9,13 +9,14 @@
 
 static int status_without_memory;
 static const char *remedy_without_memory;
-static pid_t program; /* A forked sandbox has a cap of its own, and reports reaching it itself. */
+static pid_t program;
 
 /* It allocates nothing. What is buffered of an unfinished report is dropped. */
 static void leave(void)
 {
+    /* A forked sandbox has a cap of its own, and an exit handler that tells of reaching it. */
     if (getpid() != program)
-        return;
+        exit(EXIT_FAILURE);
     fprintf(stderr, "%s: out of memory; %s\n", program_invocation_short_name,
             remedy_without_memory);
     _exit(status_without_memory);
@@ -55,7 +56,7 @@ void *checked_realloc(void *block, size_t size) IN_PLACE_OF("realloc");
 
 static void *check(void *block, size_t size)
 {
-    if (!block && size && size < IMPLAUSIBLE_SIZE)
+    if (!block && size && size < IMPLAUSIBLE_SIZE && program)
         leave();
     return block;
 }

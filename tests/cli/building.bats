@@ -50,5 +50,6 @@ copy_package_files() {
     copy_package_files
     sed -i 's/^Libs.private:.*/Libs.private: -labsent -lm -lgone/' libarchive.pc
     PKG_CONFIG_LIBDIR=$PWD run -1 "$ROOT/configure" --quiet --enable-static-tools
-    assert_output --partial "missing: libabsent.a libgone.a ("
+    assert_output --regexp "missing:.* libabsent.a.* libgone.a"
+    refute_output --partial libelf.a
 }
