@@ -121,6 +121,12 @@ static void burst(struct stepper *stepper, long steps)
         addrmap_free(&stepper->pages);
         report.threads.count = report.modules.count = report.notes.count = 0;
         walk_target(target, tables, unwinder, &report);
+        /* The JVM lists its other platform threads too, which this target lacks. */
+        size_t kept = 0;
+        VEC_EACH (each, &report.threads)
+            if (!(*each)->tid || (*each)->tid == stepper->tid)
+                report.threads.items[kept++] = *each;
+        report.threads.count = kept;
         report.modules.count = 0;
         render_report(stepper->renderer, &report);
         stepper->reports++;
