@@ -4,7 +4,8 @@
  *   sleepers moving KIND SIZE NAP [REST]
  *                                    Writes SIZE bytes again and again to a pipe, unix or tcp
  *                                    socket. Another process reads 64 KiB every NAP microseconds.
- *                                    The writer computes for REST microseconds between writes.
+ *                                    The writer computes for REST microseconds between writes,
+ *                                    or sleeps if that is negative.
  *   sleepers polling                 Threads go in and out of epoll_wait as fast as they can.
  *   sleepers crowd COUNT [epoll]     That many idle threads. */
 #include <errno.h>
@@ -262,8 +263,10 @@ KEPT static void moving(const char *kind, long size, long nap, long rest)
             printf("harmed write: %ld\n", result);
         ++*first;
         ++*last;
-        if (rest)
+        if (rest > 0)
             compute(rest);
+        else if (rest < 0)
+            usleep((useconds_t)-rest);
     }
 }
 
