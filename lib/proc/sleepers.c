@@ -18,6 +18,9 @@ enum { MAX_OPEN_FILES = 16384, MAX_WIRES = 2048 };
 #define WATCH_CPU_TIME (4 * NS_PER_MS)
 /* One that has used this much CPU without a sleep or a return is taken to be in its own code. */
 #define TRANSFER_CPU_TIME (10 * NS_PER_MS)
+/* A thread whose writes are this large is waited for even if it was never seen in one. Loggers and
+ * web servers, with their buffers of 8 KiB, stay below it, and are stopped where they run. */
+#define BULK_WRITE (32 * KIB)
 
 static size_t read_process(void *proc, uint64_t address, void *out, size_t size)
 {
@@ -69,15 +72,21 @@ static uint64_t count_sleeps(const struct proc *proc, int32_t tid)
     return proc_text_number(status, "voluntary_ctxt_switches:", 10);
 }
 
+/* Over the thread's life, in bytes; 0 if unknown. The kernel does not count `send`. */
+static uint64_t average_write(const struct proc *proc, int32_t tid)
+{
+    AUTO_FREE char *io = proc_text_read(proc->directory, "task/%d/io", tid);
+    return proc_text_number(io, "wchar:", 10) / MAX(proc_text_number(io, "syscw:", 10), 1);
+}
+
 /* Whether its writes are large, or it lives in the kernel, as one that sends does. */
 static bool moves_much_data(const struct proc *proc, int32_t tid)
 {
     enum { STAT_USER_TIME = 14, STAT_SYSTEM_TIME };
-    AUTO_FREE char *io = proc_text_read(proc->directory, "task/%d/io", tid);
     AUTO_FREE char *stat = proc_text_read(proc->directory, "task/%d/stat", tid);
-    return proc_text_number(io, "wchar:", 10) / PIPE_BUF > proc_text_number(io, "syscw:", 10) ||
-           proc_text_stat_field(stat, STAT_SYSTEM_TIME) >
-               proc_text_stat_field(stat, STAT_USER_TIME);
+    return proc_text_stat_field(stat, STAT_SYSTEM_TIME) >
+               proc_text_stat_field(stat, STAT_USER_TIME) ||
+           average_write(proc, tid) > PIPE_BUF;
 }
 
 /* The kernel counts each read, write and sendfile as it ends. 0 for other calls, or if unknown. */
@@ -304,7 +313,8 @@ static bool is_stopped(int32_t tid)
 /* Whether a running thread may be in a transfer, and so is worth waiting for. */
 static bool may_be_transferring(const struct proc *proc, struct sleeper *sleeper)
 {
-    sleeper->transfers = sleeper->transfers || is_preempted_in_transfer(proc, sleeper->tid);
+    sleeper->transfers = sleeper->transfers || average_write(proc, sleeper->tid) >= BULK_WRITE ||
+                         is_preempted_in_transfer(proc, sleeper->tid);
     if (!sleeper->transfers)
         return false;
     const uint64_t cpu_ns = read_counts(proc, sleeper->tid).cpu_ns;
