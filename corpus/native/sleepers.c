@@ -161,7 +161,7 @@ KEPT static long in_alloca(int fd)
 
 KEPT static long under_alloca(int fd)
 {
-    char text[64];
+    char text[200000]; /* More than is kept of a stack whose end is unknown. */
     snprintf(text, sizeof text, "%f", (double)fd);
     return in_alloca(fd) + zero;
 }

@@ -32,6 +32,15 @@ static void decode_special_registers(struct thread *thread)
     thread->signature_mask = mask ? mask : BITS_ABOVE_ADDRESS;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static void encode_thread_pointer(struct thread *thread, uint8_t *general, uint64_t pointer,
+                                  struct arena *arena)
+{
+    (void)general;
+    thread->extra[thread->extra_count++] =
+        (struct regset){NT_ARM_TLS, {arena_copy(arena, &pointer, sizeof pointer), sizeof pointer}};
+}
+
 /* The kernel has set the registers up to make the call again. After one that has finished, x0
  * holds a count or an error in place of the first argument. */
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
@@ -60,6 +69,7 @@ static const struct kernel_abi abi = {
     .restart_syscall = 128,
     .locate_signal_frame = locate_signal_frame,
     .decode_special_registers = decode_special_registers,
+    .encode_thread_pointer = encode_thread_pointer,
     .interrupted_call = interrupted_call,
     .in_system_call = in_system_call,
 };

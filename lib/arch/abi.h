@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/arena.h"
 
 /* Where a block of saved registers keeps each one, in words. */
 struct register_layout {
@@ -36,7 +37,6 @@ struct call_convention {
     uint8_t number_slot;
     bool has_result_slot; /* Else the result replaces the first argument. */
     uint8_t result_slot;
-    uint8_t thread_pointer_slot; /* 0 if that is in another register set. */
     /* What every thread has, and debuggers go by: segment selectors. A slot of 0 ends the list. */
     struct {
         uint8_t slot, value;
@@ -53,6 +53,9 @@ struct kernel_abi {
     struct signal_addresses (*locate_signal_frame)(const struct memory *memory, uint64_t sp);
     /* Sets `thread_pointer` and `signature_mask`. */
     void (*decode_special_registers)(struct thread *thread);
+    /* The reverse, for a thread with no extra register sets yet. `general` is its `pr_reg`. */
+    void (*encode_thread_pointer)(struct thread *thread, uint8_t *general, uint64_t pointer,
+                                  struct arena *arena);
     bool (*interrupted_call)(const struct thread *thread, struct system_call *out);
     bool (*in_system_call)(const struct memory *memory, const struct thread *thread);
 };

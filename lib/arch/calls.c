@@ -180,10 +180,10 @@ void arch_set_sleeper(const struct arch *arch, const struct blocked_call *call, 
         set_word(arch, general, layout->slots[calls->arguments[i]], call->arguments[i]);
     for (size_t i = 0; i < ARRAY_SIZE(calls->fixed) && calls->fixed[i].slot; i++)
         set_word(arch, general, calls->fixed[i].slot, calls->fixed[i].value);
-    if (calls->thread_pointer_slot)
-        set_word(arch, general, calls->thread_pointer_slot, thread_pointer);
     thread->general = (struct span){general, arch->prstatus.registers_size};
     thread->extra_count = 0;
+    if (thread_pointer)
+        arch->abi->encode_thread_pointer(thread, general, thread_pointer, arena);
     thread->no_registers = NULL;
     thread->left_asleep = true;
     arch_decode_thread(arch, thread);

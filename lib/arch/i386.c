@@ -29,6 +29,16 @@ static void decode_special_registers(struct thread *thread)
             thread->thread_pointer = span_uint(descriptors, at + DESCRIPTOR_BASE, 4);
 }
 
+static void encode_thread_pointer(struct thread *thread, uint8_t *general, uint64_t pointer,
+                                  struct arena *arena)
+{
+    enum { FIRST_TLS_ENTRY = 12, USER_MODE = 3 };
+    const uint32_t descriptor[DESCRIPTOR_SIZE / 4] = {FIRST_TLS_ENTRY, (uint32_t)pointer};
+    general[GS] = FIRST_TLS_ENTRY << 3 | USER_MODE;
+    thread->extra[thread->extra_count++] = (struct regset){
+        NT_386_TLS, {arena_copy(arena, descriptor, sizeof descriptor), sizeof descriptor}};
+}
+
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
 {
     const uint64_t *values = thread->registers.values;
@@ -63,6 +73,7 @@ static const struct kernel_abi abi = {
     .restart_syscall = 0,
     .locate_signal_frame = locate_signal_frame,
     .decode_special_registers = decode_special_registers,
+    .encode_thread_pointer = encode_thread_pointer,
     .interrupted_call = interrupted_call,
     .in_system_call = in_system_call,
 };

@@ -45,6 +45,13 @@ static void decode_special_registers(struct thread *thread)
     thread->thread_pointer = span_uint(thread->general, FS_BASE, 8);
 }
 
+static void encode_thread_pointer(struct thread *thread, uint8_t *general, uint64_t pointer,
+                                  struct arena *arena)
+{
+    (void)thread, (void)arena;
+    memcpy(general + FS_BASE, &pointer, 8);
+}
+
 static bool interrupted_call(const struct thread *thread, struct system_call *out)
 {
     const uint64_t *values = thread->registers.values;
@@ -74,13 +81,13 @@ static const struct kernel_abi abi =
                   .number_slot = ORIG_RAX / 8,
                   .has_result_slot = true,
                   .result_slot = 10,
-                  .thread_pointer_slot = FS_BASE / 8,
                   .fixed = {{17, 0x33}, {20, 0x2b}}}, /* cs and ss */
         .futex = 202,
         .futex_time64 = 202,
         .restart_syscall = 219,
         .locate_signal_frame = locate_signal_frame,
         .decode_special_registers = decode_special_registers,
+        .encode_thread_pointer = encode_thread_pointer,
         .interrupted_call = interrupted_call,
         .in_system_call = in_system_call,
 };

@@ -199,18 +199,43 @@ uint64_t lost_frame_pointer(const struct proc *proc, const struct blocked_call *
     return 0;
 }
 
-/* The kernel knows where the thread's list of robust mutexes is, and glibc keeps that in struct
- * pthread. That begins at the thread pointer with a tcbhead_t, whose first and third words both
- * point to itself. */
-uint64_t lost_thread_pointer(const struct proc *proc, int32_t tid)
+/* glibc keeps the head of a thread's list of robust mutexes in its struct pthread, and tells the
+ * kernel where. The kernel does not tell a 64-bit process about a 32-bit one. */
+static uint64_t robust_list_of(int32_t tid)
 {
-    uint64_t head = 0, words[128];
+    uintptr_t head = 0;
     size_t size;
-    if (proc->arch->id != ARCH_X86_64 || syscall(SYS_get_robust_list, tid, &head, &size) != 0 ||
-        proc_read(proc, head - sizeof words, words, sizeof words) != sizeof words)
-        return 0;
-    for (size_t i = 0; i + 2 < ARRAY_SIZE(words); i++)
-        if (words[i] == head - sizeof words + i * sizeof *words && words[i + 2] == words[i])
-            return words[i];
+    return syscall(SYS_get_robust_list, tid, &head, &size) == 0 ? head : 0;
+}
+
+/* On x86 a struct pthread begins at the thread pointer, with a tcbhead_t whose first and third
+ * words point to itself. */
+static uint64_t find_control_block(const struct proc *proc, uint64_t start, uint64_t size)
+{
+    AUTO_FREE struct block_cache *cache = xcalloc(1, sizeof *cache);
+    cache->proc = proc;
+    const uint64_t word = proc->arch->word_size;
+    const struct memory memory = {read_cached, cache, proc->arch->word_size};
+    uint64_t value;
+    for (uint64_t at = start; at - start < size && memory_word(&memory, at, &value); at += word)
+        if (value == at && memory_word_or_zero(&memory, at + 2 * word) == at)
+            return at;
     return 0;
+}
+
+uint64_t lost_thread_pointer(const struct proc *proc, int32_t tid, uint64_t sp,
+                             const struct thread *stopped)
+{
+    enum { MAX_HEAD_OFFSET = 1024, MAX_STACK_SIZE = 8 * 1024 * 1024 };
+    const uint64_t head = robust_list_of(tid);
+    if (proc->arch->id == ARCH_AARCH64) {
+        const uint64_t other = stopped ? robust_list_of(stopped->host_tid) : 0;
+        return head && other ? head + (stopped->thread_pointer - other) : 0;
+    }
+    if (head)
+        return find_control_block(proc, head - MAX_HEAD_OFFSET, MAX_HEAD_OFFSET);
+    /* It lies at the top of the stack, for any thread but the first. */
+    return proc->arch->id == ARCH_I386 && tid != proc->pid
+               ? find_control_block(proc, align_down(sp, 4), MAX_STACK_SIZE)
+               : 0;
 }

@@ -192,10 +192,12 @@ static void lay_wire(struct sleepers *sleepers, struct sleeper *sleeper)
             tripwire_lay(&sleeper->wire, sleepers->proc, sleeper->tid, sleeper->call.pc);
 }
 
-static void find_lost_registers(const struct proc *proc, struct sleeper *sleeper)
+static void find_lost_registers(const struct proc *proc, struct sleeper *sleeper,
+                                const struct thread *stopped)
 {
     if (!sleeper->thread_pointer)
-        sleeper->thread_pointer = lost_thread_pointer(proc, sleeper->tid);
+        sleeper->thread_pointer =
+            lost_thread_pointer(proc, sleeper->tid, sleeper->call.sp, stopped);
     /* A pc and an sp are not enough to tell callers apart, so the thread must not have run. */
     const uint64_t runs = read_counts(proc, sleeper->tid).runs;
     if (!same_call(&sleeper->fp_call, &sleeper->call) || runs != sleeper->fp_runs || !runs)
@@ -211,7 +213,7 @@ static void get_ready(struct sleepers *sleepers, struct sleeper *sleeper)
         return;
     lay_wire(sleepers, sleeper);
     if (sleeper->wire.fd >= 0 || sleeper->effect == STOP_CUTS_TRANSFER)
-        find_lost_registers(sleepers->proc, sleeper);
+        find_lost_registers(sleepers->proc, sleeper, NULL);
 }
 
 struct sleeper *sleepers_find(struct sleepers *sleepers, int32_t tid)
@@ -367,10 +369,10 @@ enum stop_advice sleeper_advise(struct sleepers *sleepers, struct sleeper *sleep
     return ADVICE_LEAVE;
 }
 
-void sleeper_describe(const struct sleepers *sleepers, struct sleeper *sleeper, struct arena *arena,
-                      struct thread *thread)
+void sleeper_describe(const struct sleepers *sleepers, struct sleeper *sleeper,
+                      const struct thread *stopped, struct arena *arena, struct thread *thread)
 {
-    find_lost_registers(sleepers->proc, sleeper);
+    find_lost_registers(sleepers->proc, sleeper, stopped);
     arch_set_sleeper(sleepers->proc->arch, &sleeper->call, sleeper->fp, sleeper->thread_pointer,
                      arena, thread);
 }

@@ -59,9 +59,10 @@ enum stop_advice {
 
 /* For a thread that has been seized. Unless `patient`, the advice is final. */
 enum stop_advice sleeper_advise(struct sleepers *sleepers, struct sleeper *sleeper, bool patient);
-/* Gives a thread that is left its registers, in `arena`. */
-void sleeper_describe(const struct sleepers *sleepers, struct sleeper *sleeper, struct arena *arena,
-                      struct thread *thread);
+/* Gives a thread that is left its registers, in `arena`. `stopped` is any thread that has all of
+ * its own, or NULL. */
+void sleeper_describe(const struct sleepers *sleepers, struct sleeper *sleeper,
+                      const struct thread *stopped, struct arena *arena, struct thread *thread);
 /* Whether an EINTR in the stopped thread should be undone: not if that would make a timer late. */
 bool sleeper_may_restart(const struct sleeper *sleeper);
 /* Gives the thread its kernel stack, if it is still in the sleep that this was read in. */

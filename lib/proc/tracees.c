@@ -262,12 +262,17 @@ bool tracees_stop(struct stop_request *request, struct stop_times *times)
         memcpy(addrmap_add(&tracer.described, (uint64_t)thread->host_tid, sizeof *thread), thread,
                sizeof *thread);
     bool ok = stop_all(&tracer);
+    const struct thread *stopped = NULL;
+    VEC_EACH (tracee, &tracer.tracees)
+        if (tracee->state == TRACEE_STOPPED && tracee->thread.thread_pointer)
+            stopped = &tracee->thread;
     threads->count = 0;
     VEC_EACH (tracee, &tracer.tracees) {
         if (tracee->state == TRACEE_EXITED)
             continue;
         if (tracee->state == TRACEE_LEFT)
-            sleeper_describe(&request->sleepers, tracee->sleeper, request->arena, &tracee->thread);
+            sleeper_describe(&request->sleepers, tracee->sleeper, stopped, request->arena,
+                             &tracee->thread);
         sleeper_add_kernel_stack(&request->sleepers, tracee->sleeper, &tracee->thread);
         VEC_PUSH(threads, tracee->thread);
     }

@@ -42,7 +42,8 @@ START_TEST(a_sleeper_has_only_the_registers_that_proc_shows)
     struct arena arena = {0};
     struct thread thread = {0};
     ck_assert_int_eq(arch_stop_effect(arch, NULL, &call), STOP_CUTS_WRITE);
-    arch_set_sleeper(arch, &call, 0, 0, &arena, &thread);
+    arch_set_sleeper(arch, &call, 0, SP + 4096, &arena, &thread);
+    ck_assert_uint_eq(thread.thread_pointer, SP + 4096);
     ck_assert(arch_is_in_call(arch, &thread, &call));
     ck_assert_uint_eq(thread.registers.values[X5], 6);
     ck_assert(!registers_has(&thread.registers, X19));
