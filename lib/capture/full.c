@@ -4,7 +4,7 @@
 #include "base/workers.h"
 #include "capture/copier.h"
 #include "capture/tracker.h"
-#include "hotspot/heap.h"
+#include "hotspot/objects/collector.h"
 #include "proc/quota.h"
 #include "proc/xsave.h"
 #include "snapshot/describe.h"
@@ -329,7 +329,7 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
     full.tracker = (struct tracker){.fd = -1, .surveyor = &full.surveyor};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
     policy_init(&full.surveyor.policy, proc, options->everything);
-    full.surveyor.policy.java_heap = heap_find_range(target, tables);
+    full.surveyor.policy.java_heap = gc_reserved_range(target, tables);
     copier_init(&full.copier, proc, &full.layout, sink, MIN(proc_own_limits().cpus, MAX_WORKERS));
     const bool ok = plan(&full, error) && copy_while_running(&full, error) &&
                     pause_and_confirm(&full, error) && finish(&full, error);

@@ -259,8 +259,8 @@ static void add_thread(struct search *search, const struct java_thread *thread)
     for (size_t i = 0; i < ARRAY_SIZE(FIELDS); i++)
         if (vm_has(vm, FIELDS[i]))
             add_handle(search,
-                       ((oop_is_handle)(search->heap, FIELDS[i]) ? vm_get : vm_at)(vm, FIELDS[i],
-                                                                                   thread->address),
+                       (oop_is_handle(search->heap, FIELDS[i]) ? vm_get : vm_at)(vm, FIELDS[i],
+                                                                                 thread->address),
                        ROOT_THREAD, thread->address);
     add_jni_blocks(search, vm_get(vm, THREAD_JNI_LOCALS, thread->address), ROOT_JNI_LOCAL,
                    thread->address);

@@ -1,5 +1,5 @@
 /* Threads that wait for another to finish a class's static initializer. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 enum { MAX_CLASSES = 1 << 18, MAX_INITIALIZERS = 4096 };
 
@@ -12,53 +12,53 @@ static bool is_initialized_by_another(struct vm *vm, uint64_t klass, uint64_t vm
 
 /* A class's lock is an int[], except in the JDKs that have a state for linking: there it is no Java
  * object, and the thread does not record it. */
-static bool may_await_class(struct heap *heap, uint64_t monitor)
+static bool may_await_class(struct thread_reader *reader, uint64_t monitor)
 {
     if (!monitor)
-        return vm_has(heap->vm, KLASS_BEING_LINKED);
-    const struct klass *lock = oop_klass(heap, monitors_object_of(heap, monitor));
+        return vm_has(reader->vm, KLASS_BEING_LINKED);
+    const struct klass *lock = oop_klass(reader->heap, monitors_object_of(reader, monitor));
     return lock && strcmp(lock->name, "[I") == 0;
 }
 
 /* The JavaThread names the class in a field that is not exported. The only other class there is
  * the one whose initializer the thread itself runs. */
-static uint64_t find_in_thread(struct heap *heap, uint64_t vm_thread)
+static uint64_t find_in_thread(struct thread_reader *reader, uint64_t vm_thread)
 {
-    struct vm *vm = heap->vm;
+    struct vm *vm = reader->vm;
     const struct range fields = vm_thread_tail(vm, vm_thread);
     for (uint64_t at = fields.start; at < fields.end; at += vm->word) {
-        const struct klass *klass = klass_at(heap, memory_word_or_zero(vm->memory, at));
+        const struct klass *klass = klass_at(reader->heap, memory_word_or_zero(vm->memory, at));
         if (klass && klass->layout > 0 && is_initialized_by_another(vm, klass->address, vm_thread))
             return klass->address;
     }
     return 0;
 }
 
-void class_init_note_frame(struct heap *heap, uint64_t method, const char *function)
+void class_init_note_frame(struct thread_reader *reader, uint64_t method, const char *function)
 {
-    struct vm *vm = heap->vm;
+    struct vm *vm = reader->vm;
     const char *name = function ? strrchr(function, '.') : NULL;
-    if (!name || strcmp(name, ".<clinit>") != 0 || heap->initializers.count == MAX_INITIALIZERS)
+    if (!name || strcmp(name, ".<clinit>") != 0 || reader->initializers.count == MAX_INITIALIZERS)
         return;
     const uint64_t pool = vm_get(vm, CONST_METHOD_POOL, vm_get(vm, METHOD_CONST, method));
-    VEC_PUSH(&heap->initializers, vm_get(vm, POOL_HOLDER, pool));
+    VEC_PUSH(&reader->initializers, vm_get(vm, POOL_HOLDER, pool));
 }
 
 /* java_lang_Class::init_lock (javaClasses.cpp). JDK 11 keeps it in componentType, which only arrays
  * need. JDK 8 injects it after protection_domain, which follows the last declared reference. */
-static uint64_t init_lock_of(struct heap *heap, uint64_t klass)
+static uint64_t init_lock_of(struct thread_reader *reader, uint64_t klass)
 {
-    const uint64_t mirror = klass_mirror(heap, klass);
-    if (field_address(heap, mirror, JF_CLASS_COMPONENT))
-        return field_object(heap, mirror, JF_CLASS_COMPONENT);
-    const uint64_t last = field_address(heap, mirror, JF_CLASS_VALUES);
+    const uint64_t mirror = klass_mirror(reader->heap, klass);
+    if (field_address(reader->heap, mirror, JF_CLASS_COMPONENT))
+        return field_object(reader->heap, mirror, JF_CLASS_COMPONENT);
+    const uint64_t last = field_address(reader->heap, mirror, JF_CLASS_VALUES);
     uint64_t lock;
-    oop_load(heap, last ? last + 2 * oop_size(heap) : 0, &lock);
+    oop_load(reader->heap, last ? last + 2 * oop_size(reader->heap) : 0, &lock);
     return lock;
 }
 
 struct lock_search {
-    struct heap *heap;
+    struct thread_reader *reader;
     uint64_t vm_thread, lock;
     size_t classes_left;
 };
@@ -66,8 +66,8 @@ struct lock_search {
 /* Among `root` and all of its subclasses. */
 static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
 {
-    struct heap *heap = search->heap;
-    struct vm *vm = heap->vm;
+    struct thread_reader *reader = search->reader;
+    struct vm *vm = reader->vm;
     address_list pending = {0};
     uint64_t found = 0;
     VEC_PUSH(&pending, root);
@@ -78,7 +78,7 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
         search->classes_left--;
         if ((int32_t)vm_get(vm, KLASS_LAYOUT, klass) > 0 &&
             is_initialized_by_another(vm, klass, search->vm_thread) &&
-            oop_identity(heap, init_lock_of(heap, klass)) == search->lock)
+            oop_identity(reader->heap, init_lock_of(reader, klass)) == search->lock)
             found = klass;
         VEC_PUSH(&pending, klass == root ? 0 : vm_get(vm, KLASS_SIBLING, klass));
         VEC_PUSH(&pending, vm_get(vm, KLASS_SUBCLASS, klass));
@@ -90,38 +90,38 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
 /* Up to JDK 11 a thread records only the lock, which does not name its class. That is mostly one
  * whose initializer runs, or a subclass that waits for it. A class that waits for an interface's
  * initializer is found only among all classes, which costs a read of each. */
-static uint64_t find_by_lock(struct heap *heap, uint64_t vm_thread, uint64_t lock)
+static uint64_t find_by_lock(struct thread_reader *reader, uint64_t vm_thread, uint64_t lock)
 {
-    struct lock_search search = {heap, vm_thread, oop_identity(heap, lock), MAX_CLASSES};
-    VEC_EACH (klass, &heap->initializers) {
+    struct lock_search search = {reader, vm_thread, oop_identity(reader->heap, lock), MAX_CLASSES};
+    VEC_EACH (klass, &reader->initializers) {
         const uint64_t found = find_in_tree(&search, *klass);
         if (found)
             return found;
     }
-    const struct klass *array = oop_klass(heap, lock);
-    return array && heap->initializers.count
-               ? find_in_tree(&search, vm_get(heap->vm, KLASS_SUPER, array->address))
+    const struct klass *array = oop_klass(reader->heap, lock);
+    return array && reader->initializers.count
+               ? find_in_tree(&search, vm_get(reader->vm, KLASS_SUPER, array->address))
                : 0;
 }
 
-uint64_t class_init_awaited(struct heap *heap, uint64_t vm_thread, uint64_t monitor)
+uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor)
 {
-    if (!may_await_class(heap, monitor))
+    if (!may_await_class(reader, monitor))
         return 0;
-    const uint64_t klass = find_in_thread(heap, vm_thread);
-    const uint64_t lock = monitors_object_of(heap, monitor);
-    if (klass || !lock || heap->phase == GC_SLIDING)
+    const uint64_t klass = find_in_thread(reader, vm_thread);
+    const uint64_t lock = monitors_object_of(reader, monitor);
+    if (klass || !lock || heap_is_sliding(reader->heap))
         return klass;
     /* Many threads may wait for one class. */
-    uint64_t *known = addrmap_find(&heap->class_of_lock, monitor);
+    uint64_t *known = addrmap_find(&reader->class_of_lock, monitor);
     if (!known) {
-        known = addrmap_add(&heap->class_of_lock, monitor, sizeof *known);
-        *known = find_by_lock(heap, vm_thread, lock);
+        known = addrmap_add(&reader->class_of_lock, monitor, sizeof *known);
+        *known = find_by_lock(reader, vm_thread, lock);
     }
     return *known;
 }
 
-uint64_t class_init_thread(struct heap *heap, uint64_t mirror)
+uint64_t class_init_thread(struct thread_reader *reader, uint64_t mirror)
 {
-    return vm_get(heap->vm, KLASS_INITIALIZER, klass_of_mirror(heap, mirror));
+    return vm_get(reader->vm, KLASS_INITIALIZER, klass_of_mirror(reader->heap, mirror));
 }

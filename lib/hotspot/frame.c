@@ -299,7 +299,7 @@ static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame
     } else {
         return;
     }
-    monitors_of_frame(jvm->heap, &activation, out);
+    monitors_of_frame(jvm->threads, &activation, out);
 }
 
 void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,

@@ -12,7 +12,9 @@ struct jvm *jvm_open(const struct target *target, const struct vm_tables *tables
     struct jvm *jvm = xcalloc(1, sizeof *jvm);
     struct vm *vm = &jvm->vm;
     vm_init(vm, target, tables, report);
-    jvm->heap = heap_open(vm);
+    jvm->heap = arena_alloc(&jvm->arena, sizeof *jvm->heap);
+    java_heap_init(jvm->heap, vm);
+    jvm->threads = thread_reader_open(jvm->heap);
     code_cache_init(&jvm->code, vm);
     jvm->abi = java_abi_find(target->arch);
     jvm->bcp_slot = jvm->abi->bcp_slot;
@@ -29,7 +31,8 @@ void jvm_close(struct jvm *jvm)
 {
     if (!jvm)
         return;
-    heap_close(jvm->heap);
+    thread_reader_close(jvm->threads);
+    java_heap_deinit(jvm->heap);
     vm_report_gaps(&jvm->vm);
     code_cache_deinit(&jvm->code);
     addrmap_free(&jvm->methods);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "hotspot/code_cache.h"
-#include "hotspot/heap.h"
 #include "hotspot/java_abi.h"
+#include "hotspot/thread_reader.h"
 
 struct jvm {
     struct vm vm;
-    struct heap *heap;
+    struct java_heap *heap;
+    struct thread_reader *threads;
     struct code_cache code;
     const struct java_abi *abi;
     int8_t bcp_slot;

@@ -2,7 +2,7 @@
  *
  * Threads stand at any instruction, and a frame lists a monitor from before it is taken until after
  * it is released. So an owner comes from the lock's own record, and is otherwise left unknown. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 enum { OWNER_ANONYMOUS = 1, MAX_LOCK_STACK = 64, CACHED_MONITORS = 8 };
 
@@ -13,7 +13,7 @@ struct stack {
 
 /* Each index is built when the first lock needs it. */
 struct owners {
-    struct heap *heap;
+    struct thread_reader *reader;
     struct addrmap by_id, by_vm_thread, by_object;
     struct addrmap monitors; /* Of objects, where headers do not point at them. */
     VEC(struct stack) stacks;
@@ -37,7 +37,7 @@ static void index_threads(struct owners *owners)
     if (owners->knows_threads)
         return;
     owners->knows_threads = true;
-    VEC_EACH (thread, &owners->heap->vm->report->threads) {
+    VEC_EACH (thread, &owners->reader->vm->report->threads) {
         remember(&owners->by_id, (*thread)->java.id, thread_running_on(*thread));
         remember(&owners->by_vm_thread, (*thread)->java.vm_thread, thread_running_on(*thread));
     }
@@ -50,7 +50,7 @@ static int compare_stacks(const void *left, const void *right)
 
 static const struct report_thread *owner_of_stack(struct owners *owners, uint64_t address)
 {
-    struct vm *vm = owners->heap->vm;
+    struct vm *vm = owners->reader->vm;
     if (!owners->knows_stacks) {
         owners->knows_stacks = true;
         VEC_EACH (thread, &vm->report->threads) {
@@ -68,8 +68,8 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
 
 static void index_lock_stack(struct owners *owners, const struct report_thread *thread)
 {
-    struct heap *heap = owners->heap;
-    struct vm *vm = heap->vm;
+    struct thread_reader *reader = owners->reader;
+    struct vm *vm = reader->vm;
     const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, thread->java.vm_thread);
     const uint64_t top = thread->java.vm_thread + vm_get(vm, LOCK_STACK_TOP, lock_stack);
     const struct oop_home home = {.vm_thread = thread->java.vm_thread};
@@ -77,7 +77,7 @@ static void index_lock_stack(struct owners *owners, const struct report_thread *
     for (unsigned i = 0; slot && slot < top && i < MAX_LOCK_STACK; i++, slot += vm->word) {
         const uint64_t oop = memory_word_or_zero(vm->memory, slot);
         remember(&owners->by_object,
-                 oop_identity(heap, oop_from_frame(heap, &home, oop, false, true)),
+                 oop_identity(reader->heap, oop_from_frame(reader->heap, &home, oop, false, true)),
                  thread_running_on(thread));
     }
 }
@@ -110,8 +110,8 @@ static bool rests_unmounted(const struct report_thread *thread)
 /* A lightweight lock is recorded only by the thread that holds it. */
 static const struct report_thread *lightweight_owner(struct owners *owners, uint64_t object)
 {
-    struct vm *vm = owners->heap->vm;
-    if (owners->heap->phase == GC_SLIDING || !vm_has(vm, THREAD_LOCK_STACK))
+    struct vm *vm = owners->reader->vm;
+    if (heap_is_sliding(owners->reader->heap) || !vm_has(vm, THREAD_LOCK_STACK))
         return NULL;
     if (!owners->knows_objects) {
         owners->knows_objects = true;
@@ -129,7 +129,7 @@ static const struct report_thread *lightweight_owner(struct owners *owners, uint
 static const struct report_thread *anonymous_owner(struct owners *owners, uint64_t monitor,
                                                    uint64_t object)
 {
-    struct vm *vm = owners->heap->vm;
+    struct vm *vm = owners->reader->vm;
     const uint64_t locker =
         vm_has(vm, MONITOR_STACK_LOCKER) ? vm_get(vm, MONITOR_STACK_LOCKER, monitor) : 0;
     return locker ? owner_of_stack(owners, locker) : lightweight_owner(owners, object);
@@ -138,7 +138,7 @@ static const struct report_thread *anonymous_owner(struct owners *owners, uint64
 static const struct report_thread *monitor_owner(struct owners *owners, uint64_t monitor,
                                                  uint64_t object)
 {
-    struct vm *vm = owners->heap->vm;
+    struct vm *vm = owners->reader->vm;
     const uint64_t owner = vm_get(vm, MONITOR_OWNER, monitor);
     if (!owner)
         return NULL;
@@ -161,14 +161,16 @@ static bool is_monitor_free(struct vm *vm, uint64_t monitor)
 /* Only the JDK's two reentrant locks are known to count holds in their state. The read-write lock
  * counts read holds in the upper half. A lock that is being taken or released has a hold and no
  * owner. */
-static enum lock_holder holder_by_state(struct heap *heap, uint64_t blocker, const char *class_name)
+static enum lock_holder holder_by_state(struct thread_reader *reader, uint64_t blocker,
+                                        const char *class_name)
 {
     if (!starts_with(class_name, "java.util.concurrent.locks.Reentrant"))
         return HOLDER_UNKNOWN;
-    const bool wide = field_address(heap, blocker, JF_SYNCHRONIZER_LONG_STATE);
+    const bool wide = field_address(reader->heap, blocker, JF_SYNCHRONIZER_LONG_STATE);
     uint64_t state;
-    if (!field_uint(heap, blocker, wide ? JF_SYNCHRONIZER_LONG_STATE : JF_SYNCHRONIZER_STATE,
-                    wide ? 8 : 4, &state))
+    if (!field_uint(reader->heap, blocker,
+                    wide ? JF_SYNCHRONIZER_LONG_STATE : JF_SYNCHRONIZER_STATE, wide ? 8 : 4,
+                    &state))
         return HOLDER_UNKNOWN;
     if (!state)
         return HOLDER_NOBODY;
@@ -179,17 +181,17 @@ static enum lock_holder holder_by_state(struct heap *heap, uint64_t blocker, con
 
 static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
 {
-    struct heap *heap = owners->heap;
-    const uint64_t blocker = thread_waits_blocker(heap, waiter);
-    const uint64_t owner = field_object(heap, blocker, JF_SYNCHRONIZER_OWNER);
+    struct thread_reader *reader = owners->reader;
+    const uint64_t blocker = thread_waits_blocker(reader, waiter);
+    const uint64_t owner = field_object(reader->heap, blocker, JF_SYNCHRONIZER_OWNER);
     uint64_t id;
-    field_uint(heap, owner, JF_THREAD_ID, 8, &id);
+    field_uint(reader->heap, owner, JF_THREAD_ID, 8, &id);
     index_threads(owners);
     waiter->wait.owner = recall(&owners->by_id, id);
-    if (id && !waiter->wait.owner && thread_object_has_ended(heap, owner))
+    if (id && !waiter->wait.owner && thread_object_has_ended(reader, owner))
         waiter->wait.holder = HOLDER_ENDED;
     else if (!owner)
-        waiter->wait.holder = holder_by_state(heap, blocker, waiter->wait.lock.class_name);
+        waiter->wait.holder = holder_by_state(reader, blocker, waiter->wait.lock.class_name);
 }
 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
@@ -212,7 +214,7 @@ static void remember_monitor(struct owners *owners, uint64_t object, uint64_t mo
  * last few objects whose monitors it has entered, each with that monitor. */
 static void index_monitors(struct owners *owners)
 {
-    struct vm *vm = owners->heap->vm;
+    struct vm *vm = owners->reader->vm;
     owners->knows_monitors = true;
     VEC_EACH (thread, &vm->report->threads) {
         const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, (*thread)->java.vm_thread);
@@ -228,32 +230,32 @@ static void index_monitors(struct owners *owners)
 /* Of an object that has one; 0 if it cannot be found. */
 static uint64_t find_monitor(struct owners *owners, uint64_t object, uint64_t mark)
 {
-    if (!owners->heap->monitor_table)
+    if (!owners->reader->monitor_table)
         return mark - MARK_INFLATED;
     if (!owners->knows_monitors)
         index_monitors(owners);
     const uint64_t *monitor = addrmap_find(&owners->monitors, object);
-    return monitor && monitors_object_of(owners->heap, *monitor) == object ? *monitor : 0;
+    return monitor && monitors_object_of(owners->reader, *monitor) == object ? *monitor : 0;
 }
 
 static bool shows_as_held(struct owners *owners, const struct report_thread *thread,
                           uint64_t object)
 {
-    const struct heap *heap = owners->heap;
-    const uint64_t mark = oop_mark(heap, object);
+    const struct thread_reader *reader = owners->reader;
+    const uint64_t mark = oop_mark(reader->heap, object);
     const bool inflated = (mark & MARK_BITS) == MARK_INFLATED;
     const uint64_t monitor = inflated ? find_monitor(owners, object, mark) : 0;
     if (monitor)
         return monitor_owner(owners, monitor, object) == thread;
     /* A biased header is the address of the one thread that may hold it, over some low bits. */
     if ((mark & MARK_BIAS_BITS) == MARK_BIASED)
-        return align_down(mark, heap->vm->word == 8 ? 1024 : 512) == thread->java.vm_thread;
+        return align_down(mark, reader->vm->word == 8 ? 1024 : 512) == thread->java.vm_thread;
     /* The header is 0 under a lightweight lock on a new object, and while a monitor is being made.
      */
     if (!mark)
         return lightweight_owner(owners, object) == thread;
     if (!inflated && (mark & MARK_BITS) != MARK_STACK_LOCKED)
-        return oop_seems_locked(heap, object);
+        return oop_seems_locked(reader->heap, object);
     const struct report_thread *owner = inflated ? NULL : owner_of_stack(owners, mark);
     owner = owner ? owner : lightweight_owner(owners, object);
     return owner == thread;
@@ -264,7 +266,8 @@ static void drop_unheld_lock(struct owners *owners, const struct report_thread *
 {
     struct report_frame *top = monitors_top_frame(thread);
     if (top && top->lock_count && top->locks[0].action == LOCK_LOCKED &&
-        owners->heap->phase == GC_IDLE && !shows_as_held(owners, thread, top->locks[0].address)) {
+        !heap_is_moving_in_pause(owners->reader->heap) &&
+        !shows_as_held(owners, thread, top->locks[0].address)) {
         top->locks++;
         top->lock_count--;
     }
@@ -288,32 +291,32 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
     } else if (wait->lock.class_initialization) {
         index_threads(owners);
         wait->owner =
-            recall(&owners->by_vm_thread, class_init_thread(owners->heap, wait->lock.address));
+            recall(&owners->by_vm_thread, class_init_thread(owners->reader, wait->lock.address));
     } else if (wait->kind == WAIT_MONITOR) {
         wait->owner = monitor_owner(owners, wait->monitor, wait->lock.address);
         if (wait->owner == thread)
             end_wait(thread);
-        else if (!wait->owner && is_monitor_free(owners->heap->vm, wait->monitor))
+        else if (!wait->owner && is_monitor_free(owners->reader->vm, wait->monitor))
             wait->holder = HOLDER_NOBODY;
     } else if (may_be_locking(thread)) {
         drop_unheld_lock(owners, thread);
     }
 }
 
-void lock_owners_find(struct heap *heap)
+void lock_owners_find(struct thread_reader *reader)
 {
-    struct report *report = heap->vm->report;
-    struct owners owners = {.heap = heap};
-    thread_waits_find_classes(heap);
+    struct report *report = reader->vm->report;
+    struct owners owners = {.reader = reader};
+    thread_waits_find_classes(reader);
     VEC_EACH (thread, &report->threads)
         find_owner(&owners, *thread);
 
     bool objects_read = false;
     VEC_EACH (thread, &report->threads)
         objects_read |= (*thread)->java.described;
-    report->jvm.synchronizers_checked = objects_read && heap->phase != GC_SLIDING;
+    report->jvm.synchronizers_checked = objects_read && !heap_is_sliding(reader->heap);
     report->jvm.monitors_checked =
-        report->jvm.synchronizers_checked && vm_has(heap->vm, MONITOR_OWNER);
+        report->jvm.synchronizers_checked && vm_has(reader->vm, MONITOR_OWNER);
 
     addrmap_free(&owners.by_id);
     addrmap_free(&owners.by_vm_thread);

@@ -3,7 +3,7 @@
  * The tables export no global state for this, so it comes from each thread's ThreadSafepointState.
  * The pointer to that is the word before an exported field. Its second word points back at the
  * thread, and its third says how the JVM has counted the thread in the current safepoint. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 enum safepoint_count {
     COUNTED_RUNNING, /* Also whenever there is no safepoint. */
@@ -45,9 +45,9 @@ static bool safepoint_has_begun(struct vm *vm)
     return false;
 }
 
-void safepoint_describe(struct heap *heap)
+void safepoint_describe(struct thread_reader *reader)
 {
-    struct vm *vm = heap->vm;
+    struct vm *vm = reader->vm;
     struct report_jvm *jvm = &vm->report->jvm;
     if (!safepoint_has_begun(vm))
         return;

@@ -1,5 +1,5 @@
 /* What a java.lang.Thread and its JavaThread say: name, id and state. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 enum { KERNEL_NAME_LENGTH = 15, VIRTUAL_PRIORITY = 5 };
 
@@ -21,112 +21,114 @@ static enum java_state state_of_status(uint64_t status)
 }
 
 /* An odd JavaThreadState is a transition, which the JVM's own code makes. */
-enum java_activity thread_object_activity(struct heap *heap, uint64_t vm_thread)
+enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread)
 {
     static const enum java_activity ACTIVITIES[] = {
         [4] = ACTIVITY_NATIVE, [5] = ACTIVITY_VM, [6] = ACTIVITY_VM,       [7] = ACTIVITY_VM,
         [8] = ACTIVITY_JAVA,   [9] = ACTIVITY_VM, [10] = ACTIVITY_BLOCKED, [11] = ACTIVITY_VM,
     };
-    const uint64_t state = vm_get(heap->vm, THREAD_STATE, vm_thread);
+    const uint64_t state = vm_get(reader->vm, THREAD_STATE, vm_thread);
     return state < ARRAY_SIZE(ACTIVITIES) ? ACTIVITIES[state] : ACTIVITY_UNKNOWN;
 }
 
 /* JDK 19 moved some fields of a platform thread into a holder. */
-static bool read_moved_field(struct heap *heap, uint64_t object, enum java_field own,
+static bool read_moved_field(struct thread_reader *reader, uint64_t object, enum java_field own,
                              enum java_field held, size_t width, uint64_t *out)
 {
-    return field_uint(heap, object, own, width, out) ||
-           field_uint(heap, field_object(heap, object, JF_THREAD_HOLDER), held, width, out);
+    return field_uint(reader->heap, object, own, width, out) ||
+           field_uint(reader->heap, field_object(reader->heap, object, JF_THREAD_HOLDER), held,
+                      width, out);
 }
 
-static enum java_state platform_state(struct heap *heap, uint64_t object)
+static enum java_state platform_state(struct thread_reader *reader, uint64_t object)
 {
     uint64_t status;
-    return read_moved_field(heap, object, JF_THREAD_STATUS, JF_HOLDER_STATUS, 4, &status)
+    return read_moved_field(reader, object, JF_THREAD_STATUS, JF_HOLDER_STATUS, 4, &status)
                ? state_of_status(status)
                : JAVA_UNKNOWN;
 }
 
-bool thread_object_has_ended(struct heap *heap, uint64_t object)
+bool thread_object_has_ended(struct thread_reader *reader, uint64_t object)
 {
-    return heap->phase != GC_SLIDING && platform_state(heap, object) == JAVA_TERMINATED;
+    return !heap_is_sliding(reader->heap) && platform_state(reader, object) == JAVA_TERMINATED;
 }
 
-uint64_t thread_object_vm_thread(struct heap *heap, uint64_t object)
+uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object)
 {
     uint64_t vm_thread;
-    field_uint(heap, object, JF_THREAD_VM_THREAD, heap->vm->word, &vm_thread);
+    field_uint(reader->heap, object, JF_THREAD_VM_THREAD, reader->vm->word, &vm_thread);
     return vm_thread;
 }
 
 /* The object points back at its JavaThread, except while the thread starts and ends. */
-static uint64_t proven_object(struct heap *heap, uint64_t vm_thread)
+static uint64_t proven_object(struct thread_reader *reader, uint64_t vm_thread)
 {
-    const uint64_t object =
-        oop_in_vm_field(heap, THREAD_OBJECT, vm_thread, oop_is_handle(heap, THREAD_OBJECT));
-    const uint64_t back = thread_object_vm_thread(heap, object);
-    return back == vm_thread || (!back && heap->phase == GC_IDLE) ? object : 0;
+    const uint64_t object = oop_in_vm_field(reader->heap, THREAD_OBJECT, vm_thread,
+                                            oop_is_handle(reader->heap, THREAD_OBJECT));
+    const uint64_t back = thread_object_vm_thread(reader, object);
+    return back == vm_thread || (!back && !heap_is_moving_in_pause(reader->heap)) ? object : 0;
 }
 
 /* In a full collection the reference may lead to any other string, so the kernel's name must vouch
  * for it. The JVM gives the kernel the first bytes of the name. */
-static void read_name(struct heap *heap, struct report_thread *thread)
+static void read_name(struct thread_reader *reader, struct report_thread *thread)
 {
-    const char *name =
-        java_string_text(heap, field_object(heap, thread->java.thread_object, JF_THREAD_NAME));
-    if (name && (heap->phase != GC_SLIDING ||
+    const char *name = java_string_text(
+        reader->heap, field_object(reader->heap, thread->java.thread_object, JF_THREAD_NAME));
+    if (name && (!heap_is_sliding(reader->heap) ||
                  (thread->name && strncmp(name, thread->name, KERNEL_NAME_LENGTH) == 0)))
         thread->name = name;
 }
 
-static void describe_virtual(struct heap *heap, struct report_thread *thread)
+static void describe_virtual(struct thread_reader *reader, struct report_thread *thread)
 {
     struct report_java *java = &thread->java;
     java->is_virtual = java->daemon = true;
     java->priority = VIRTUAL_PRIORITY;
-    java->described = field_uint(heap, java->thread_object, JF_THREAD_ID, 8, &java->id);
-    java->state = vthread_state(heap, thread);
-    read_name(heap, thread);
+    java->described = field_uint(reader->heap, java->thread_object, JF_THREAD_ID, 8, &java->id);
+    java->state = vthread_state(reader, thread);
+    read_name(reader, thread);
 
-    const uint64_t carrier = field_object(heap, java->thread_object, JF_VTHREAD_CARRIER);
-    const uint64_t vm_thread = thread_object_vm_thread(heap, carrier);
-    if (!vm_thread || vthread_mounted_on(heap, vm_thread) != java->thread_object) {
+    const uint64_t carrier = field_object(reader->heap, java->thread_object, JF_VTHREAD_CARRIER);
+    const uint64_t vm_thread = thread_object_vm_thread(reader, carrier);
+    if (!vm_thread || vthread_mounted_on(reader, vm_thread) != java->thread_object) {
         java->state = java->state ? java->state : JAVA_RUNNABLE;
-        thread_waits_describe_unmounted(heap, thread);
+        thread_waits_describe_unmounted(reader, thread);
         return;
     }
     if (java->state == JAVA_UNKNOWN)
-        java->state = platform_state(heap, carrier);
-    thread_waits_describe(heap, thread, vm_thread);
+        java->state = platform_state(reader, carrier);
+    thread_waits_describe(reader, thread, vm_thread);
 }
 
-static void describe_platform(struct heap *heap, struct report_thread *thread)
+static void describe_platform(struct thread_reader *reader, struct report_thread *thread)
 {
     struct report_java *java = &thread->java;
-    const uint64_t object = proven_object(heap, java->vm_thread);
+    const uint64_t object = proven_object(reader, java->vm_thread);
     uint64_t priority, daemon;
-    java->activity = thread_object_activity(heap, java->vm_thread);
+    java->activity = thread_object_activity(reader, java->vm_thread);
     java->thread_object = object;
-    java->state = platform_state(heap, object);
+    java->state = platform_state(reader, object);
     java->described =
-        java->state != JAVA_UNKNOWN && field_uint(heap, object, JF_THREAD_ID, 8, &java->id) &&
-        read_moved_field(heap, object, JF_THREAD_PRIORITY, JF_HOLDER_PRIORITY, 4, &priority) &&
-        read_moved_field(heap, object, JF_THREAD_DAEMON, JF_HOLDER_DAEMON, 1, &daemon);
+        java->state != JAVA_UNKNOWN &&
+        field_uint(reader->heap, object, JF_THREAD_ID, 8, &java->id) &&
+        read_moved_field(reader, object, JF_THREAD_PRIORITY, JF_HOLDER_PRIORITY, 4, &priority) &&
+        read_moved_field(reader, object, JF_THREAD_DAEMON, JF_HOLDER_DAEMON, 1, &daemon);
     if (java->described) {
         java->priority = (int32_t)priority;
         java->daemon = daemon;
     }
-    read_name(heap, thread);
+    read_name(reader, thread);
 
     /* A carrier waits only on behalf of its virtual thread. */
     if (!java->mounted)
-        thread_waits_describe(heap, thread, java->vm_thread);
+        thread_waits_describe(reader, thread, java->vm_thread);
 }
 
-void thread_object_describe(struct heap *heap, struct report_thread *thread)
+void thread_object_describe(struct thread_reader *reader, struct report_thread *thread)
 {
     if (thread->java.vm_thread)
-        describe_platform(heap, thread);
+        describe_platform(reader, thread);
     else
-        describe_virtual(heap, thread);
+        describe_virtual(reader, thread);
 }

@@ -1,36 +1,38 @@
 /* What a thread waits for, and the lock lines that say so. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 /* A virtual thread that acts as its carrier parks in the carrier's name. */
-uint64_t thread_waits_blocker(struct heap *heap, const struct report_thread *thread)
+uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread)
 {
     const struct report_thread *carrier = thread->java.carrier;
     const uint64_t current =
-        carrier ? oop_in_vm_field(heap, THREAD_VTHREAD, carrier->java.vm_thread, true)
+        carrier ? oop_in_vm_field(reader->heap, THREAD_VTHREAD, carrier->java.vm_thread, true)
                 : thread->java.thread_object;
-    return field_object(heap, current, JF_THREAD_BLOCKER);
+    return field_object(reader->heap, current, JF_THREAD_BLOCKER);
 }
 
-static void set_monitor_wait(struct heap *heap, struct report_thread *thread,
+static void set_monitor_wait(struct thread_reader *reader, struct report_thread *thread,
                              enum lock_action action, uint64_t monitor)
 {
-    const uint64_t object = monitors_object_of(heap, monitor);
+    const uint64_t object = monitors_object_of(reader, monitor);
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR,
-                                        .lock = monitors_describe_lock(heap, action, object),
+                                        .lock = monitors_describe_lock(reader, action, object),
                                         .monitor = monitor};
 }
 
 /* A frame lists the monitor that it is entering as if it held it already. */
-static void describe_entering(struct heap *heap, struct report_thread *thread, uint64_t monitor)
+static void describe_entering(struct thread_reader *reader, struct report_thread *thread,
+                              uint64_t monitor)
 {
-    set_monitor_wait(heap, thread, LOCK_WAITING_TO_LOCK, monitor);
+    set_monitor_wait(reader, thread, LOCK_WAITING_TO_LOCK, monitor);
     const struct report_frame *top = monitors_top_frame(thread);
     for (uint32_t i = 0; top && i < top->lock_count; i++) {
         if (top->locks[i].action != LOCK_LOCKED)
             continue;
         if (!top->locks[i].address)
             top->locks[i] = thread->wait.lock;
-        else if (top->locks[i].address == thread->wait.lock.address || heap->phase == GC_SLIDING)
+        else if (top->locks[i].address == thread->wait.lock.address ||
+                 heap_is_sliding(reader->heap))
             top->locks[i].action = LOCK_WAITING_TO_LOCK;
         return;
     }
@@ -52,82 +54,86 @@ static void word_as_relock(const struct report_thread *thread, uint64_t address)
     }
 }
 
-static void describe_waiting(struct heap *heap, struct report_thread *thread, uint64_t monitor)
+static void describe_waiting(struct thread_reader *reader, struct report_thread *thread,
+                             uint64_t monitor)
 {
     const bool notified = thread->java.state == JAVA_BLOCKED;
     if (notified)
-        set_monitor_wait(heap, thread, LOCK_WAITING_TO_RELOCK, monitor);
+        set_monitor_wait(reader, thread, LOCK_WAITING_TO_RELOCK, monitor);
     if (!is_in_object_wait(thread))
         return;
 
-    const enum lock_action action =
-        notified && !vm_has(heap->vm, DUMP_LACKS_RELOCK) ? LOCK_WAITING_TO_RELOCK : LOCK_WAITING_ON;
+    const enum lock_action action = notified && !vm_has(reader->vm, DUMP_LACKS_RELOCK)
+                                        ? LOCK_WAITING_TO_RELOCK
+                                        : LOCK_WAITING_ON;
     const struct report_lock lock =
-        monitors_describe_lock(heap, action, monitors_object_of(heap, monitor));
+        monitors_describe_lock(reader, action, monitors_object_of(reader, monitor));
     if (!lock.address)
         return;
-    report_prepend_lock(heap->vm->report, monitors_top_frame(thread), lock);
-    if (vm_has(heap->vm, DUMP_RELOCKS_IN_CALLER))
+    report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
+    if (vm_has(reader->vm, DUMP_RELOCKS_IN_CALLER))
         word_as_relock(thread, lock.address);
 }
 
-static void describe_class_wait(struct heap *heap, struct report_thread *thread, uint64_t vm_thread,
-                                uint64_t monitor)
+static void describe_class_wait(struct thread_reader *reader, struct report_thread *thread,
+                                uint64_t vm_thread, uint64_t monitor)
 {
-    const uint64_t mirror = klass_mirror(heap, class_init_awaited(heap, vm_thread, monitor));
-    struct report_lock lock = monitors_describe_lock(heap, LOCK_WAITING_ON, mirror);
+    const uint64_t mirror =
+        klass_mirror(reader->heap, class_init_awaited(reader, vm_thread, monitor));
+    struct report_lock lock = monitors_describe_lock(reader, LOCK_WAITING_ON, mirror);
     if (!lock.mirror_of)
         return;
     lock.class_initialization = true;
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
-    report_prepend_lock(heap->vm->report, monitors_top_frame(thread), lock);
+    report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
-static bool is_lock(struct heap *heap, uint64_t blocker, const char *class_name)
+static bool is_lock(struct thread_reader *reader, uint64_t blocker, const char *class_name)
 {
-    return field_address(heap, blocker, JF_SYNCHRONIZER_OWNER) &&
+    return field_address(reader->heap, blocker, JF_SYNCHRONIZER_OWNER) &&
            (starts_with(class_name, "java.util.concurrent.locks.") ||
-            field_object(heap, blocker, JF_SYNCHRONIZER_OWNER));
+            field_object(reader->heap, blocker, JF_SYNCHRONIZER_OWNER));
 }
 
-static void describe_parking(struct heap *heap, struct report_thread *thread)
+static void describe_parking(struct thread_reader *reader, struct report_thread *thread)
 {
-    const uint64_t blocker = thread_waits_blocker(heap, thread);
-    const struct report_lock lock = monitors_describe_lock(heap, LOCK_PARKING, blocker);
+    const uint64_t blocker = thread_waits_blocker(reader, thread);
+    const struct report_lock lock = monitors_describe_lock(reader, LOCK_PARKING, blocker);
     if (!lock.class_name)
         return;
     struct report_frame *top = monitors_top_frame(thread);
     if (top)
-        report_prepend_lock(heap->vm->report, top, lock);
+        report_prepend_lock(reader->vm->report, top, lock);
 
     const bool timed = thread->java.state == JAVA_TIMED_PARKED;
     /* Where only frames tell of a timeout, a thread that has lost them may have one. */
     const bool untimed = thread->java.state == JAVA_PARKED &&
-                         (top || !thread->java.is_virtual || heap->vthreads_record_timeouts);
-    if ((timed || untimed) && is_lock(heap, blocker, lock.class_name))
+                         (top || !thread->java.is_virtual || reader->vthreads_record_timeouts);
+    if ((timed || untimed) && is_lock(reader, blocker, lock.class_name))
         thread->wait =
             (struct report_wait){.kind = WAIT_SYNCHRONIZER, .lock = lock, .timed = timed};
 }
 
-void thread_waits_describe(struct heap *heap, struct report_thread *thread, uint64_t vm_thread)
+void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
+                           uint64_t vm_thread)
 {
-    const uint64_t waiting = vm_get(heap->vm, THREAD_WAITING_MONITOR, vm_thread);
-    const uint64_t pending = vm_get(heap->vm, THREAD_PENDING_MONITOR, vm_thread);
+    const uint64_t waiting = vm_get(reader->vm, THREAD_WAITING_MONITOR, vm_thread);
+    const uint64_t pending = vm_get(reader->vm, THREAD_PENDING_MONITOR, vm_thread);
     if (waiting)
-        describe_waiting(heap, thread, waiting);
+        describe_waiting(reader, thread, waiting);
     else if (pending)
-        describe_entering(heap, thread, pending);
+        describe_entering(reader, thread, pending);
     else if (thread->java.is_virtual) /* It has a carrier for a moment after it has been queued. */
-        thread_waits_describe_unmounted(heap, thread);
+        thread_waits_describe_unmounted(reader, thread);
     else
-        describe_parking(heap, thread);
+        describe_parking(reader, thread);
 }
 
 /* The JVM leaves a thread runnable when it makes it wait for its own ends. */
-void thread_waits_find_classes(struct heap *heap)
+void thread_waits_find_classes(struct thread_reader *reader)
 {
-    struct vm *vm = heap->vm;
+    struct vm *vm = reader->vm;
     VEC_EACH (each, &vm->report->threads) {
         struct report_thread *thread = *each;
         const struct report_java *platform =
@@ -135,19 +141,19 @@ void thread_waits_find_classes(struct heap *heap)
         if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
             platform->activity == ACTIVITY_BLOCKED && monitors_top_frame(thread) &&
             !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
-            describe_class_wait(heap, thread, platform->vm_thread,
+            describe_class_wait(reader, thread, platform->vm_thread,
                                 vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
     }
 }
 
 /* One that has been woken to try for a monitor again is runnable, and still does not hold it. */
-void thread_waits_describe_unmounted(struct heap *heap, struct report_thread *thread)
+void thread_waits_describe_unmounted(struct thread_reader *reader, struct report_thread *thread)
 {
-    const uint64_t monitor = vthread_monitor(heap, thread->java.thread_object);
+    const uint64_t monitor = vthread_monitor(reader, thread->java.thread_object);
     if (!monitor)
-        describe_parking(heap, thread);
+        describe_parking(reader, thread);
     else if (is_in_object_wait(thread))
-        describe_waiting(heap, thread, monitor);
+        describe_waiting(reader, thread, monitor);
     else if (thread->java.state == JAVA_BLOCKED || thread->java.state == JAVA_RUNNABLE)
-        describe_entering(heap, thread, monitor);
+        describe_entering(reader, thread, monitor);
 }

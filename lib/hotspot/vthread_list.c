@@ -1,5 +1,5 @@
 /* Finds virtual threads in the containers in which the JDK tracks them, with no heap walk. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 #include "hotspot/symbol.h"
 
@@ -14,7 +14,7 @@ struct found {
 };
 
 struct search {
-    struct heap *heap;
+    struct thread_reader *reader;
     VEC(struct found) found;
     struct addrmap seen; /* Threads and tables. */
     uint64_t steps, faults;
@@ -41,13 +41,13 @@ static bool take_step(struct search *search)
 static uint64_t load(struct search *search, uint64_t slot)
 {
     uint64_t object = 0;
-    search->faults += slot && !oop_load(search->heap, slot, &object);
+    search->faults += slot && !oop_load(search->reader->heap, slot, &object);
     return object;
 }
 
 static uint64_t follow(struct search *search, uint64_t object, enum java_field field)
 {
-    return load(search, field_address(search->heap, object, field));
+    return load(search, field_address(search->reader->heap, object, field));
 }
 
 static void visit_bin(struct search *search, uint64_t bin, key_visitor *visit)
@@ -64,12 +64,12 @@ static void visit_bin(struct search *search, uint64_t bin, key_visitor *visit)
 static void visit_table(struct search *search, uint64_t table, key_visitor *visit)
 {
     struct java_array array;
-    if (!first_visit(search, table) || !oop_array(search->heap, table, &array))
+    if (!first_visit(search, table) || !oop_array(search->reader->heap, table, &array))
         return;
     /* A young pause borrows a long array's length to count how far it has got. */
     search->faults += __builtin_popcountll(array.length) != 1;
     for (uint64_t i = 0; i < array.length && take_step(search); i++)
-        visit_bin(search, load(search, array.data + i * oop_size(search->heap)), visit);
+        visit_bin(search, load(search, array.data + i * oop_size(search->reader->heap)), visit);
 }
 
 /* The key set of a ConcurrentHashMap. While it grows, some of its keys are in a second table. */
@@ -82,19 +82,19 @@ static void visit_set(struct search *search, uint64_t set, key_visitor *visit)
 
 static void visit_thread(struct search *search, uint64_t thread)
 {
-    struct heap *heap = search->heap;
-    struct found found = {.object = vthread_canonical(heap, thread)};
+    struct thread_reader *reader = search->reader;
+    struct found found = {.object = vthread_canonical(reader, thread)};
     if (!first_visit(search, found.object) ||
-        vthread_own_state(heap, found.object) == JAVA_TERMINATED)
+        vthread_own_state(reader, found.object) == JAVA_TERMINATED)
         return;
-    field_uint(heap, found.object, JF_THREAD_ID, 8, &found.id);
+    field_uint(reader->heap, found.object, JF_THREAD_ID, 8, &found.id);
     VEC_PUSH(&search->found, found);
 }
 
 static void visit_container(struct search *search, uint64_t reference)
 {
     /* A container that nothing refers to any more may be gone, which is no damage. */
-    const uint64_t container = field_object(search->heap, reference, JF_REFERENT);
+    const uint64_t container = field_object(search->reader->heap, reference, JF_REFERENT);
     visit_set(search, follow(search, container, JF_EXECUTOR_THREADS), visit_thread);
     visit_set(search, follow(search, container, JF_SHARED_THREADS), visit_thread);
 }
@@ -142,10 +142,10 @@ static bool vthreads_were_used(struct vm *vm, uint64_t thread_klass)
 static uint64_t load_static(struct search *search, uint64_t loader, const char *class_name,
                             const char *name)
 {
-    struct vm *vm = search->heap->vm;
+    struct vm *vm = search->reader->vm;
     const uint64_t klass =
         find_class(vm, vm_get(vm, LOADER_KLASSES, loader), KLASS_NEXT_IN_LOADER, class_name);
-    return load(search, field_static_address(search->heap, klass, name));
+    return load(search, field_static_address(search->reader->heap, klass, name));
 }
 
 static void visit_containers(struct search *search, uint64_t loader)
@@ -157,9 +157,9 @@ static void visit_containers(struct search *search, uint64_t loader)
     const uint64_t others =
         load_static(search, loader, CONTAINERS "$RootContainer$TrackingRootContainer", "VTHREADS");
     visit_set(search, others, visit_thread);
-    search->heap->vm->report->jvm.threads_unlisted = !others;
+    search->reader->vm->report->jvm.threads_unlisted = !others;
     if (!others && !search->faults)
-        report_warn(search->heap->vm->report,
+        report_warn(search->reader->vm->report,
                     "unmounted virtual threads outside an executor are not listed: "
                     "start the JVM with -Djdk.trackAllThreads=true to see them");
 }
@@ -169,14 +169,14 @@ static int compare_found(const void *left, const void *right)
     return compare_u64(((const struct found *)left)->id, ((const struct found *)right)->id);
 }
 
-void vthreads_list(struct heap *heap, address_list *out)
+void vthreads_list(struct thread_reader *reader, address_list *out)
 {
-    struct vm *vm = heap->vm;
+    struct vm *vm = reader->vm;
     const uint64_t thread_klass = vm_has(vm, THREAD_VTHREAD) ? vm_get(vm, THREAD_KLASS, 0) : 0;
     if (!thread_klass || !vthreads_were_used(vm, thread_klass))
         return;
 
-    struct search search = {.heap = heap, .faults = heap->phase == GC_SLIDING};
+    struct search search = {.reader = reader, .faults = heap_is_sliding(reader->heap)};
     if (!search.faults) {
         visit_containers(&search, vm_get(vm, KLASS_LOADER, thread_klass));
         VEC_EACH (thread, &vm->report->threads)

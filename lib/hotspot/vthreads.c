@@ -1,19 +1,19 @@
 /* A virtual thread: where it is mounted, and its state. */
-#include "hotspot/objects.h"
+#include "hotspot/thread_reader.h"
 
 /* The JVM's unexported record of a thread that is queued on a monitor names it in its fifth word.
  */
 enum { WAITER_MONITOR_WORD = 4 };
 
-uint64_t vthread_canonical(struct heap *heap, uint64_t object)
+uint64_t vthread_canonical(struct thread_reader *reader, uint64_t object)
 {
     uint64_t id;
-    if (!field_address(heap, object, JF_VTHREAD_STATE) ||
-        !field_uint(heap, object, JF_THREAD_ID, 8, &id))
+    if (!field_address(reader->heap, object, JF_VTHREAD_STATE) ||
+        !field_uint(reader->heap, object, JF_THREAD_ID, 8, &id))
         return 0;
-    uint64_t *known = addrmap_find(&heap->vthreads, id);
+    uint64_t *known = addrmap_find(&reader->vthreads, id);
     if (!known) {
-        known = addrmap_add(&heap->vthreads, id, sizeof *known);
+        known = addrmap_add(&reader->vthreads, id, sizeof *known);
         *known = object;
     }
     return *known;
@@ -21,38 +21,39 @@ uint64_t vthread_canonical(struct heap *heap, uint64_t object)
 
 /* Up to JDK 23, a virtual thread acts as its carrier while it talks to a scheduler. The carrier
  * still names the continuation, whose task is a small closure over the virtual thread. */
-static uint64_t vthread_of_continuation(struct heap *heap, uint64_t carrier)
+static uint64_t vthread_of_continuation(struct thread_reader *reader, uint64_t carrier)
 {
     enum { MAX_CLOSURE_SIZE = 32 };
-    const uint64_t continuation = field_object(heap, carrier, JF_THREAD_CONTINUATION);
-    const uint64_t task = field_object(heap, continuation, JF_CONTINUATION_TASK);
-    const struct klass *klass = oop_klass(heap, task);
+    const uint64_t continuation = field_object(reader->heap, carrier, JF_THREAD_CONTINUATION);
+    const uint64_t task = field_object(reader->heap, continuation, JF_CONTINUATION_TASK);
+    const struct klass *klass = oop_klass(reader->heap, task);
     if (!klass || !starts_with(klass->name, "java.lang.VirtualThread$"))
         return 0;
-    for (uint64_t at = heap->vm->word; at < MAX_CLOSURE_SIZE; at += oop_size(heap)) {
+    for (uint64_t at = reader->vm->word; at < MAX_CLOSURE_SIZE; at += oop_size(reader->heap)) {
         uint64_t captured;
-        oop_load(heap, task + at, &captured);
-        const uint64_t own = field_object(heap, captured, JF_VTHREAD_CONTINUATION);
-        if (oop_identity(heap, own) == oop_identity(heap, continuation))
-            return vthread_canonical(heap, captured);
+        oop_load(reader->heap, task + at, &captured);
+        const uint64_t own = field_object(reader->heap, captured, JF_VTHREAD_CONTINUATION);
+        if (oop_identity(reader->heap, own) == oop_identity(reader->heap, continuation))
+            return vthread_canonical(reader, captured);
     }
     return 0;
 }
 
-uint64_t vthread_mounted_on(struct heap *heap, uint64_t vm_thread)
+uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread)
 {
-    if (!vm_has(heap->vm, THREAD_VTHREAD))
+    if (!vm_has(reader->vm, THREAD_VTHREAD))
         return 0;
-    const uint64_t current = oop_in_vm_field(heap, THREAD_VTHREAD, vm_thread, true);
-    if (heap->phase == GC_SLIDING &&
-        thread_object_vm_thread(heap, field_object(heap, current, JF_VTHREAD_CARRIER)) != vm_thread)
+    const uint64_t current = oop_in_vm_field(reader->heap, THREAD_VTHREAD, vm_thread, true);
+    if (heap_is_sliding(reader->heap) &&
+        thread_object_vm_thread(reader, field_object(reader->heap, current, JF_VTHREAD_CARRIER)) !=
+            vm_thread)
         return 0;
-    const uint64_t vthread = vthread_canonical(heap, current);
-    return vthread ? vthread : vthread_of_continuation(heap, current);
+    const uint64_t vthread = vthread_canonical(reader, current);
+    return vthread ? vthread : vthread_of_continuation(reader, current);
 }
 
 /* The numbers change even between updates, so they come from the class's own constants. */
-static void read_state_constants(struct heap *heap, uint64_t klass)
+static void read_state_constants(struct thread_reader *reader, uint64_t klass)
 {
     static const struct {
         const char *name;
@@ -69,33 +70,33 @@ static void read_state_constants(struct heap *heap, uint64_t klass)
         {"TIMED_WAIT", JAVA_IN_TIMED_WAIT},
         {"TERMINATED", JAVA_TERMINATED},
     };
-    heap->knows_vthread_states = true;
+    reader->knows_vthread_states = true;
     for (size_t i = 0; i < ARRAY_SIZE(STATES); i++) {
-        const uint64_t constant = field_static_address(heap, klass, STATES[i].name);
+        const uint64_t constant = field_static_address(reader->heap, klass, STATES[i].name);
         uint64_t value;
-        if (!constant || !memory_uint(heap->vm->memory, constant, 1, &value))
+        if (!constant || !memory_uint(reader->vm->memory, constant, 1, &value))
             continue;
-        heap->vthread_states[value] = STATES[i].state;
-        heap->vthreads_record_timeouts |= STATES[i].state == JAVA_TIMED_PARKED;
+        reader->vthread_states[value] = STATES[i].state;
+        reader->vthreads_record_timeouts |= STATES[i].state == JAVA_TIMED_PARKED;
     }
 }
 
-enum java_state vthread_own_state(struct heap *heap, uint64_t vthread)
+enum java_state vthread_own_state(struct thread_reader *reader, uint64_t vthread)
 {
     /* Above the low byte is only the flag for a suspension by a debugger. */
     uint64_t state;
-    const struct klass *klass = oop_klass(heap, vthread);
-    if (!klass || !field_uint(heap, vthread, JF_VTHREAD_STATE, 1, &state))
+    const struct klass *klass = oop_klass(reader->heap, vthread);
+    if (!klass || !field_uint(reader->heap, vthread, JF_VTHREAD_STATE, 1, &state))
         return JAVA_UNKNOWN;
-    if (!heap->knows_vthread_states)
-        read_state_constants(heap, klass->address);
-    return heap->vthread_states[state];
+    if (!reader->knows_vthread_states)
+        read_state_constants(reader, klass->address);
+    return reader->vthread_states[state];
 }
 
-enum java_state vthread_state(struct heap *heap, const struct report_thread *thread)
+enum java_state vthread_state(struct thread_reader *reader, const struct report_thread *thread)
 {
-    const enum java_state state = vthread_own_state(heap, thread->java.thread_object);
-    if (state != JAVA_PARKED || heap->vthreads_record_timeouts)
+    const enum java_state state = vthread_own_state(reader, thread->java.thread_object);
+    if (state != JAVA_PARKED || reader->vthreads_record_timeouts)
         return state;
     for (size_t i = 0; i < thread->frame_count; i++) {
         const char *function = thread->frames[i].function;
@@ -105,13 +106,13 @@ enum java_state vthread_state(struct heap *heap, const struct report_thread *thr
     return state;
 }
 
-uint64_t vthread_monitor(struct heap *heap, uint64_t vthread)
+uint64_t vthread_monitor(struct thread_reader *reader, uint64_t vthread)
 {
-    const struct vm *vm = heap->vm;
+    const struct vm *vm = reader->vm;
     uint64_t waiter;
-    if (!field_uint(heap, vthread, JF_VTHREAD_WAITER, vm->word, &waiter) || !waiter)
+    if (!field_uint(reader->heap, vthread, JF_VTHREAD_WAITER, vm->word, &waiter) || !waiter)
         return 0;
     const uint64_t monitor =
         memory_word_or_zero(vm->memory, waiter + WAITER_MONITOR_WORD * vm->word);
-    return oop_seems_locked(heap, monitors_object_of(heap, monitor)) ? monitor : 0;
+    return oop_seems_locked(reader->heap, monitors_object_of(reader, monitor)) ? monitor : 0;
 }

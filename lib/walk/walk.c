@@ -104,7 +104,7 @@ static void finish_virtual_thread(struct walk *walk, struct report_thread *threa
     finish_stack(walk, thread, lost);
     thread->is_java = thread->java.is_virtual = true;
     thread->java.thread_object = object;
-    thread_object_describe(walk->source.jvm->heap, thread);
+    thread_object_describe(walk->source.jvm->threads, thread);
     addrmap_add(&walk->listed, object, 0);
 }
 
@@ -123,7 +123,7 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
 {
     struct stack *stack = &walk->stack;
     struct frame *frames = stack->frames.items;
-    const uint64_t object = vthread_mounted_on(walk->source.jvm->heap, carrier->java.vm_thread);
+    const uint64_t object = vthread_mounted_on(walk->source.jvm->threads, carrier->java.vm_thread);
     size_t above = count_above_entry(&stack->frames);
     const bool has_entry = above < stack->frames.count;
     if (!object && has_entry && frames[above].after_frozen && !stack->lost) {
@@ -199,7 +199,7 @@ static void walk_platform_thread(struct walk *walk)
     finish_stack(walk, thread, walk->stack.lost);
     walk->faulting = NULL;
     if (source->jvm && thread->is_java)
-        thread_object_describe(source->jvm->heap, thread);
+        thread_object_describe(source->jvm->threads, thread);
 }
 
 /* The JVM lists a thread until it detaches, even if its native thread is long gone. Its stack may
@@ -210,7 +210,7 @@ static void add_unpaired_thread(struct walk *walk, const struct java_thread *jav
     thread->tid = java->tid;
     thread->is_java = true;
     thread->java.vm_thread = java->address;
-    thread_object_describe(walk->source.jvm->heap, thread);
+    thread_object_describe(walk->source.jvm->threads, thread);
     /* A damaged core may just have lost the thread's registers, and a forked child has other ids.
      */
     thread->java.left_attached = thread->java.activity == ACTIVITY_NATIVE && !walk->ids_differ &&
@@ -224,18 +224,18 @@ static void add_unpaired_thread(struct walk *walk, const struct java_thread *jav
 
 static void finish_java(struct walk *walk)
 {
-    struct heap *heap = walk->source.jvm->heap;
+    struct thread_reader *reader = walk->source.jvm->threads;
     VEC_EACH (thread, &walk->mounted)
         VEC_PUSH(&walk->report->threads, *thread);
     address_list objects = {0};
-    vthreads_list(heap, &objects);
+    vthreads_list(reader, &objects);
     VEC_EACH (object, &objects)
         if (!addrmap_find(&walk->listed, *object))
             finish_virtual_thread(walk, report_add_thread(walk->report), *object,
                                   walk_frozen_frames(walk, *object));
     VEC_FREE(&objects);
-    lock_owners_find(heap);
-    safepoint_describe(heap);
+    lock_owners_find(reader);
+    safepoint_describe(reader);
 }
 
 static struct jvm *open_jvm(const struct target *target, const struct vm_tables *tables,

@@ -75,7 +75,7 @@ static void decode(const struct patched *sample, struct frame frame, struct over
                                               .objects = overlay->address + objects_offset,
                                               .callee_blob = blob->address,
                                               .callee_sp = frame.sp};
-        monitors_of_frame(jvm->heap, &activation, &(struct report_frame){0});
+        monitors_of_frame(jvm->threads, &activation, &(struct report_frame){0});
     }
     VEC_FREE(&described);
     jvm_close(jvm);

@@ -9,9 +9,6 @@
 
 #include <stdio.h>
 
-#undef oop_klass
-#undef klass_of_mirror
-
 enum { WORKERS = 2 };
 
 static void lap(const char *step)
@@ -76,7 +73,7 @@ static void print_totals(const struct object_model *model, const struct marking 
 
 static bool take_census(struct jvm *jvm, const char *class_name, struct error *error)
 {
-    struct java_heap *heap = &jvm->heap->java;
+    struct java_heap *heap = jvm->heap;
     struct object_model *model = object_model_open(heap, error);
     if (!model)
         return false;

@@ -20,7 +20,7 @@ static const struct {
     const char *class_name, *name;
 } FIELDS[] = {
 #define JAVA_FIELD(id, class_name, name) {class_name, name},
-#include "hotspot/java_fields.def"
+#include "hotspot/objects/java_fields.def"
 #undef JAVA_FIELD
 };
 

@@ -6,7 +6,7 @@
 /* The fields whose offsets are cached for each class. */
 enum java_field {
 #define JAVA_FIELD(id, class_name, name) JF_##id,
-#include "hotspot/java_fields.def"
+#include "hotspot/objects/java_fields.def"
 #undef JAVA_FIELD
     JAVA_FIELD_COUNT
 };

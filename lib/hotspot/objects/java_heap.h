@@ -51,6 +51,12 @@ static inline bool heap_is_sliding(const struct java_heap *heap)
     return heap->gc.motion == GC_SLIDING;
 }
 
+/* Whether a pause may be moving objects, or have their mark words in use. */
+static inline bool heap_is_moving_in_pause(const struct java_heap *heap)
+{
+    return heap->gc.in_pause && heap->gc.motion != GC_STILL;
+}
+
 /* Reads nothing. Always false with ZGC, whose heap is not one range. */
 static inline bool heap_contains(const struct java_heap *heap, uint64_t address)
 {

@@ -1,0 +1,97 @@
+/* What the walk learns about threads and locks from Java objects. Frames do not depend on any of
+ * it: in the middle of a collection, what cannot be proven is left unknown. */
+#pragma once
+
+#include "hotspot/objects/klass.h"
+#include "hotspot/objects/stack_chunk.h"
+
+struct thread_reader {
+    struct vm *vm;
+    struct java_heap *heap;
+    bool monitor_table;      /* Mark words do not point at monitors. */
+    struct addrmap vthreads; /* Java id to the one address by which that thread is known. */
+    VEC(struct report_lock) frame_locks; /* Scratch space. */
+    uint64_t monitors_read;
+    bool monitors_cut;
+    address_list initializers;    /* The classes whose <clinit> is on some stack. */
+    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    bool knows_vthread_states;
+    /* JDK 21.0.2 and earlier have one state for both kinds of park. */
+    bool vthreads_record_timeouts;
+    enum java_state vthread_states[UINT8_MAX + 1];
+};
+
+/* Cannot fail. Also sets the collector's name and state in `report->jvm`. */
+struct thread_reader *thread_reader_open(struct java_heap *heap);
+/* Frees it, but not the heap. */
+void thread_reader_close(struct thread_reader *reader);
+
+/* Sets the frame's locks to the monitors that it holds. */
+void monitors_of_frame(struct thread_reader *reader, const struct activation *activation,
+                       struct report_frame *frame);
+
+/* For a thread whose frames are in place, and whose `java.vm_thread` is set (`java.thread_object`
+ * for a virtual one): fills the name, the rest of `java`, `wait` but for its owner, and the lock
+ * lines of what it waits for. */
+void thread_object_describe(struct thread_reader *reader, struct report_thread *thread);
+
+/* Once all threads are described: fills each `wait.owner` of a Java lock. */
+void lock_owners_find(struct thread_reader *reader);
+/* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
+void safepoint_describe(struct thread_reader *reader);
+
+/* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
+void vthreads_list(struct thread_reader *reader, address_list *out);
+/* The virtual thread that a JavaThread carries, or 0. */
+uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
+
+/* The rest is for the files that do this work. */
+
+/* monitors.c */
+
+/* A lock line about an object. */
+struct report_lock monitors_describe_lock(struct thread_reader *reader, enum lock_action action,
+                                          uint64_t object);
+/* The object that an ObjectMonitor guards. */
+uint64_t monitors_object_of(struct thread_reader *reader, uint64_t monitor);
+/* The thread's innermost Java frame, or NULL. */
+struct report_frame *monitors_top_frame(const struct report_thread *thread);
+
+/* thread_object.c */
+
+/* The JavaThread that a java.lang.Thread names, or 0. */
+uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object);
+enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread);
+/* Whether it is a platform thread that has run to its end. */
+bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
+
+/* thread_waits.c. The thread's state and frames must be in place. */
+
+/* `vm_thread` is its own JavaThread, or its carrier's. */
+void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
+                           uint64_t vm_thread);
+void thread_waits_describe_unmounted(struct thread_reader *reader, struct report_thread *thread);
+/* Once all threads are described: finds those that wait for a class to be initialized. */
+void thread_waits_find_classes(struct thread_reader *reader);
+/* What it is parked for, or 0. */
+uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread);
+
+/* class_init.c */
+
+/* Tells the search below of a method that is on a stack, and whose name is `function`. */
+void class_init_note_frame(struct thread_reader *reader, uint64_t method, const char *function);
+/* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. */
+uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor);
+/* The JavaThread that is initializing a class, or 0. */
+uint64_t class_init_thread(struct thread_reader *reader, uint64_t mirror);
+
+/* vthreads.c */
+
+/* One address for all copies of a virtual thread; 0 for any other object. */
+uint64_t vthread_canonical(struct thread_reader *reader, uint64_t object);
+/* JAVA_UNKNOWN unless it rests, is new or has ended. */
+enum java_state vthread_own_state(struct thread_reader *reader, uint64_t vthread);
+/* The same, also right about a timeout where only the frames tell. They must be in place. */
+enum java_state vthread_state(struct thread_reader *reader, const struct report_thread *thread);
+/* The ObjectMonitor that an unmounted virtual thread is queued on, or 0. */
+uint64_t vthread_monitor(struct thread_reader *reader, uint64_t vthread);
