@@ -135,6 +135,11 @@ static void report_every_process(struct run *run)
 static void report_inputs(struct run *run)
 {
     struct error error;
+    const char *first_core = run->options.cores.count ? run->options.cores.items[0] : NULL;
+    if (run->options.pack && !pack_check_path(run->options.pack, first_core, &error)) {
+        fail(run, &error);
+        return;
+    }
     VEC_EACH (core, &run->options.cores)
         if (!render_error(run->renderer))
             report_core(run, *core);

@@ -1,6 +1,6 @@
 /* The bounds-checked reader of a target's address space: a core, a live process or a recording.
  *
- * Small cores and packs keep exactly the bytes that were read through it. So read what is needed
+ * Small cores and packs keep at most the bytes that were read through it. So read what is needed
  * and no more, and never let a result depend on bytes that were not read. */
 #pragma once
 

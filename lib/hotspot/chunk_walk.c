@@ -1,5 +1,7 @@
 #include "hotspot/chunk_walk.h"
 
+#include "target/vouch.h"
+
 /* A chunk can move, so an interpreted frame in it holds word counts in place of stack addresses
  * (relativize_interpreted_frame_metadata in cpu/<cpu>/continuationFreezeThaw_<cpu>.inline.hpp). */
 static uint64_t relative(const struct jvm *jvm, uint64_t base, int slot, uint64_t from)
@@ -12,6 +14,7 @@ static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
                            uint64_t signature_mask, frame_stack *frames)
 {
     uint64_t sp = chunk->sp, unextended_sp = sp;
+    declare_frames(jvm->vm.target, (struct range){frame_slot(jvm, sp, -2), chunk->end});
     while (sp < chunk->end && frames->count < MAX_FRAMES_PER_THREAD) {
         struct frame frame = {.pc = frame_word(jvm, sp, -1) & ~signature_mask,
                               .sp = unextended_sp,

@@ -1,10 +1,12 @@
 /* A snapshot as the two files of a stacks-only capture. */
 #include "snapshot/snapshot.h"
 
+#include "base/rangeops.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "snapshot/small_core.h"
 #include "target/discover.h"
+#include "target/live_stack.h"
 
 /* Enough to tell a signal trampoline, and the call before a return address. */
 enum { CODE_MARGIN = 16 };
@@ -48,14 +50,66 @@ static range_set debugger_ranges(const struct snapshot *snapshot)
     return recorder_finish(&recorder);
 }
 
-void snapshot_core(const struct snapshot *snapshot, byte_buffer *out)
+/* After a crash these may point nowhere, and only the native unwinder would come upon them. */
+static void allow_signal_frames(struct snapshot *snapshot)
 {
     const struct target *target = snapshot->target;
+    const uint8_t word = target->arch->word_size;
+    VEC_EACH (stack, &snapshot->stacks)
+        for (uint64_t slot = align_up(stack->start, word); slot < stack->end; slot += word) {
+            uint64_t base;
+            struct signal_frame frame;
+            if (!live_stack_signal_frame(target, target->threads.items, slot, &base, &frame))
+                continue;
+            sieve_allow(&snapshot->sieve, frame.interrupted.pc);
+            sieve_allow(&snapshot->sieve, frame.interrupted.values[target->arch->sp]);
+            sieve_allow(&snapshot->sieve, (uint32_t)frame.code);
+            sieve_allow(&snapshot->sieve, frame.fault_address);
+        }
+}
+
+/* Fills `withheld` and `threads`, whose registers then live in the arena. */
+static void withhold_data(struct snapshot *snapshot, range_set *withheld, thread_list *threads,
+                          struct arena *arena)
+{
+    const struct target *target = snapshot->target;
+    sieve_allow_threads(&snapshot->sieve);
+    allow_signal_frames(snapshot);
+    VEC_EACH (stack, &snapshot->stacks)
+        sieve_memory(&snapshot->sieve, &snapshot->kept, *stack, withheld);
+    range_set read = {0};
+    VEC_EACH (frames, &snapshot->sieve.frozen_frames) {
+        read.count = 0;
+        ranges_within(&snapshot->kept, *frames, &read);
+        VEC_EACH (range, &read)
+            sieve_memory(&snapshot->sieve, &snapshot->kept, *range, withheld);
+    }
+    VEC_FREE(&read);
+    ranges_normalize(withheld);
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t words = sieve_registers(&snapshot->sieve, &snapshot->kept, thread);
+        VEC_PUSH(threads, thread_withholding(target->arch, *thread, words, arena));
+    }
+}
+
+void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
+{
+    struct target view = *snapshot->target;
+    struct arena arena = {0};
+    range_set withheld = {0};
+    thread_list threads = {0};
+    struct withholding withholding = {.source = view.memory, .withheld = &withheld};
+    if (!with_data) {
+        withhold_data(snapshot, &withheld, &threads, &arena);
+        view.threads = threads;
+        view.memory = withholding_memory(&withholding);
+    }
     struct small_core core = {.kept = &snapshot->kept, .for_debuggers = debugger_ranges(snapshot)};
-    echoes_find(&snapshot->private_text, &target->memory, &snapshot->stacks, &core.left_out);
-    small_core_build(target, &core, out);
-    VEC_FREE(&core.left_out);
+    small_core_build(&view, &core, out);
     VEC_FREE(&core.for_debuggers);
+    VEC_FREE(&threads);
+    VEC_FREE(&withheld);
+    arena_free(&arena);
 }
 
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)

@@ -1,64 +1,68 @@
 #include "snapshot/pack.h"
 
 #include "base/text.h"
+#include "input/file.h"
 #include "output/file.h"
 #include "output/tar.h"
 #include "sidecar/sidecar.h"
 #include "snapshot/describe.h"
-#include "snapshot/recorder.h"
+#include "snapshot/essence.h"
 #include "snapshot/small_core.h"
-#include "walk/walk.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fnmatch.h>
 
-/* Flags, selectors, error codes and system call numbers are all below this in magnitude. */
-#define SMALL_NUMBER (INT64_C(1) << 22)
+#define REPORT_NAME "report.txt"
 
 enum { MEMBER_REPORT, MEMBER_CORE, MEMBER_SIDECAR, MEMBER_COUNT };
 
-/* Unwinding needs addresses and small numbers. Anything else may be a piece of the user's data. */
-static bool is_structural(const struct target *target, const struct thread *thread, uint64_t value)
+static bool has_members_of_pack(int fd)
 {
-    const int64_t number = sign_extend(value, target->arch->word_size);
-    return (number > -SMALL_NUMBER && number < SMALL_NUMBER) || value == thread->registers.pc ||
-           value == thread->registers.values[target->arch->sp] ||
-           mappings_find(&target->mappings, value & ~thread->signature_mask);
+    static const char *const PATTERNS[MEMBER_COUNT] = {REPORT_NAME, "core.*",
+                                                       "core.*" SIDECAR_SUFFIX};
+    struct archive *archive = archive_read_new();
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_format_tar(archive);
+    struct archive_entry *entry;
+    bool fits = archive_read_open_fd(archive, fd, 64 * KIB) == ARCHIVE_OK;
+    for (size_t i = 0; fits && i < MEMBER_COUNT; i++)
+        fits = archive_read_next_header(archive, &entry) == ARCHIVE_OK &&
+               archive_entry_pathname(entry) &&
+               fnmatch(PATTERNS[i], archive_entry_pathname(entry), 0) == 0;
+    fits = fits && archive_read_next_header(archive, &entry) == ARCHIVE_EOF;
+    archive_read_free(archive);
+    return fits;
 }
 
-static struct thread without_data(const struct target *target, struct thread thread,
-                                  struct arena *arena)
+/* A user's own archive of a report, a full core and its sidecar can have the same three names. */
+static bool is_pack(const char *path)
 {
-    if (thread.no_registers)
-        return thread;
-    const uint8_t word = target->arch->word_size;
-    uint8_t *general = arena_copy(arena, thread.general.data, thread.general.size);
-    for (size_t at = 0; at + word <= thread.general.size; at += word)
-        if (!is_structural(target, &thread, span_uint(thread.general, at, word)))
-            memset(general + at, 0, word);
-    thread.general.data = general;
-    arch_decode_thread(target->arch, &thread);
-    return thread;
+    struct stat status;
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
+    if (fd < 0 || !has_members_of_pack(fd))
+        return false;
+    struct error unused;
+    struct target *target = target_open_core(path, NULL, &unused);
+    const bool found = target && target->capture.kind == CAPTURE_PACK;
+    target_close(target);
+    return found;
 }
 
-/* Walks again, with nothing cached but the modules' files. */
-static range_set bytes_analysed(const struct pack_input *input, struct target view)
+bool pack_check_path(const char *path, const char *input, struct error *error)
 {
-    struct recorder recorder = {.source = view.memory};
-    view.memory = recorder_memory(&recorder);
-    struct unwinder *unwinder = native_open(&view, input->native);
-    struct report report = {0};
-    walk_target(&view, input->tables, unwinder, &report);
-    report_free(&report);
-    native_close(unwinder);
-    return recorder_finish(&recorder);
-}
-
-/* `corestack --pack core.*` must not cost the user the core. */
-static bool may_replace(const char *path, struct error *error)
-{
-    return access(path, F_OK) != 0 || fnmatch("*.tar.gz", path, 0) == 0 ||
-           fnmatch("*.tgz", path, 0) == 0 ||
-           error_set(error, "%s exists, and would be lost; name the pack, as in --pack bug.tar.gz",
+    struct stat old, source;
+    /* `output_create` refuses what is not a regular file. */
+    if (stat(path, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size)
+        return true;
+    if (input && (strcmp(input, "-") ? stat(input, &source) : fstat(STDIN_FILENO, &source)) == 0 &&
+        source.st_dev == old.st_dev && source.st_ino == old.st_ino)
+        return error_set(error, "%s is the input, and would be lost; give the pack another name",
+                         path);
+    return is_pack(path) ||
+           error_set(error,
+                     "%s is not an earlier pack, and would be lost; give the pack another name, as "
+                     "in --pack bug.tar.gz CORE",
                      path);
 }
 
@@ -72,54 +76,52 @@ static bool write_archive(const char *path, const struct content *members, struc
     return written;
 }
 
-static char *list_contents(const char *path, const struct target *target,
-                           const struct content *members, const range_set *kept)
+static char *list_contents(const char *path, const struct essence *essence,
+                           const struct content *members)
 {
     AUTO_FREE char *label = text_escape(path);
     return xasprintf(
         "%s holds:\n"
         "  %-18s the text report\n"
-        "  %-18s the registers of %zu threads, and the %" PRIu64 " bytes that the analysis read\n"
+        "  %-18s %zu threads, and %" PRIu64 " bytes of addresses, small numbers and names\n"
         "  %-18s library paths, symbols and unwind data, kernel stacks, the JVM's type tables\n"
-        "It names threads, classes, methods and locks. It has no other Java heap contents, no\n"
-        "environment and no command line.\n",
-        label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, target->threads.count,
-        ranges_total(kept), members[MEMBER_SIDECAR].name);
+        "It names threads, classes, methods and locks. It has no other data from the registers,\n"
+        "the stacks or the heap, no environment and no command line.\n%s",
+        label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, essence->view.threads.count,
+        ranges_total(&essence->kept) - ranges_total(&essence->withheld),
+        members[MEMBER_SIDECAR].name,
+        essence->is_short ? "Too many words could have been data, so all of them were withheld:\n"
+                            "report.txt says more than corestack will find in this core.\n"
+                          : "");
 }
 
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
                 struct error *error)
 {
-    if (!may_replace(path, error))
-        return false;
-    struct arena arena = {0};
-    struct target view = *input->target;
-    view.capture.id = capture_id_new();
-    view.capture.kind = CAPTURE_PACK;
-    view.capture.captured_at = view.process.captured_at;
-    view.threads = (thread_list){0};
-    VEC_EACH (thread, &input->target->threads)
-        VEC_PUSH(&view.threads, without_data(input->target, *thread, &arena));
-
-    range_set kept = bytes_analysed(input, view);
+    struct essence essence;
+    essence_find(input->target, input->tables, input->native, &essence);
+    struct target *view = &essence.view;
+    view->capture.id = capture_id_new();
+    view->capture.kind = CAPTURE_PACK;
+    view->capture.captured_at = view->process.captured_at;
     byte_buffer core = {0}, sidecar = {0};
-    small_core_build(&view, &(struct small_core){.kept = &kept}, &core);
-    sidecar_of_target(&view, input->tables, view.capture.id, &kept, &sidecar);
+    small_core_build(view, &(struct small_core){.kept = &essence.kept}, &core);
+    sidecar_of_target(view, input->tables, view->capture.id, &essence.kept, &sidecar);
 
-    const char *core_name = arena_printf(&arena, "core.%" PRId32, view.process.pid);
+    struct arena arena = {0};
+    const char *core_name = arena_printf(&arena, "core.%" PRId32, view->process.pid);
     const struct content members[MEMBER_COUNT] = {
-        [MEMBER_REPORT] = {.name = "report.txt", .bytes = input->report_text},
+        [MEMBER_REPORT] = {.name = REPORT_NAME, .bytes = input->report_text},
         [MEMBER_CORE] = {.name = core_name, .bytes = {core.items, core.count}},
         [MEMBER_SIDECAR] = {.name = arena_printf(&arena, "%s" SIDECAR_SUFFIX, core_name),
                             .bytes = {sidecar.items, sidecar.count}},
     };
     const bool written = write_archive(path, members, error);
     if (written)
-        *contents = list_contents(path, &view, members, &kept);
+        *contents = list_contents(path, &essence, members);
     VEC_FREE(&sidecar);
     VEC_FREE(&core);
-    VEC_FREE(&kept);
-    VEC_FREE(&view.threads);
+    essence_free(&essence);
     arena_free(&arena);
     return written;
 }

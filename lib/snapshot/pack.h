@@ -1,5 +1,5 @@
-/* One attachment for a bug report: the text report, a core of only the bytes that the analysis
- * reads, and its sidecar, in a gzipped tar file. */
+/* One attachment for a bug report: the text report, a core of only what that report depends
+ * on, and its sidecar, in a gzipped tar file. */
 #pragma once
 
 #include "hotspot/tables.h"
@@ -12,7 +12,11 @@ struct pack_input {
     struct span report_text;
 };
 
-/* An existing file is replaced only if it is named like a pack.
+/* Fails if a pack at `path` would replace anything but an earlier pack or an empty file, or would
+ * replace `input`: the core's path, "-" for standard input, or NULL. */
+bool pack_check_path(const char *path, const char *input, struct error *error);
+
+/* `path` has passed that check.
  * On success `*contents` is a few lines that tell the user what the file holds; free it. */
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
                 struct error *error);

@@ -20,7 +20,7 @@ static struct recorded_block *block_at(struct recorder *recorder, uint64_t addre
     return recorder->last;
 }
 
-static void mark(struct recorder *recorder, uint64_t address, size_t size)
+void recorder_mark(struct recorder *recorder, uint64_t address, size_t size)
 {
     while (size) {
         const size_t first = address % WORD_BITS, count = MIN(size, WORD_BITS - first);
@@ -35,7 +35,7 @@ static size_t read_and_mark(void *source, uint64_t address, void *out, size_t si
 {
     struct recorder *recorder = source;
     const size_t got = recorder->source.read(recorder->source.source, address, out, size);
-    mark(recorder, address, got);
+    recorder_mark(recorder, address, got);
     return got;
 }
 

@@ -15,6 +15,8 @@ struct recorder {
 
 /* Reads from the source. The recorder must not move while this is in use. */
 struct memory recorder_memory(struct recorder *recorder);
+/* Notes these bytes, without a look at the source. */
+void recorder_mark(struct recorder *recorder, uint64_t address, size_t size);
 /* Notes whatever the source has of the range, as if it had been read. */
 void recorder_keep(struct recorder *recorder, struct range range);
 void recorder_keep_all(struct recorder *recorder, const range_set *ranges);

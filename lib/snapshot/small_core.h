@@ -10,7 +10,6 @@ struct small_core {
      */
     const range_set *kept;
     range_set for_debuggers; /* These become segments. */
-    range_set left_out;      /* Overrules both. */
 };
 
 /* Appends a core with those bytes, and with the headers that identify the modules. */

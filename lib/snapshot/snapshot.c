@@ -104,7 +104,10 @@ static void record(struct snapshot *snapshot)
     struct recorder recorder = {.source = snapshot->target->memory};
     recorder_keep_all(&recorder, &snapshot->kept);
     recorder_keep_all(&recorder, &snapshot->stacks);
+    sieve_init(&snapshot->sieve, snapshot->target);
+    snapshot->target->voucher = &snapshot->sieve.voucher;
     survey(snapshot, recorder_memory(&recorder));
+    snapshot->target->voucher = NULL;
     VEC_FREE(&snapshot->kept);
     snapshot->kept = recorder_finish(&recorder);
 }
@@ -136,8 +139,6 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
 {
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
-    if (!echoes_learn(process_proc(snapshot->target), &snapshot->private_text, error))
-        return false;
     rehearse(snapshot);
     if (!pause_and_copy(snapshot, options->max_pause_ms, error))
         return false;
@@ -164,7 +165,7 @@ void snapshot_free(struct snapshot *snapshot)
 {
     vm_tables_free(snapshot->tables);
     target_close(snapshot->target);
-    VEC_FREE(&snapshot->private_text);
+    sieve_free(&snapshot->sieve);
     VEC_FREE(&snapshot->stacks);
     VEC_FREE(&snapshot->kept);
     *snapshot = (struct snapshot){0};

@@ -5,7 +5,7 @@
 #include "base/ranges.h"
 #include "hotspot/tables.h"
 #include "proc/proc.h"
-#include "snapshot/echoes.h"
+#include "snapshot/sieve.h"
 
 struct snapshot_options {
     uint32_t max_pause_ms; /* 0 for the default. */
@@ -18,7 +18,7 @@ struct snapshot {
     struct vm_tables *tables; /* NULL without a JVM. */
     range_set stacks;         /* The live parts. */
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
-    phrase_list private_text; /* To be cut out of the stacks in a core. */
+    struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
     uint64_t pause_ns;
 };
 
@@ -27,6 +27,7 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
                    struct error *error);
 void snapshot_free(struct snapshot *snapshot);
 
-/* Append the two files of a stacks-only capture. */
-void snapshot_core(const struct snapshot *snapshot, byte_buffer *out);
+/* Append the two files of a stacks-only capture. Only `with_data` does the core have those words of
+ * the stacks and the general registers that do not pass the sieve. */
+void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out);
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out);

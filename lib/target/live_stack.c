@@ -5,7 +5,8 @@
 enum {
     /* How far below its stack the sp of a thread can be that has overflowed it. */
     MAX_OVERSHOOT = 1024 * 1024,
-    /* Nothing tells where a coroutine's stack ends, and the heap may follow it. */
+    /* Nothing tells where a coroutine's stack ends, and the heap may follow it. A small core
+     * withholds the data of both. */
     MAX_FOREIGN_STACK = 64 * 1024,
     /* No C library makes a smaller stack, so there is no guard this near to its top. */
     SMALLEST_STACK = 12 * 1024,
@@ -93,14 +94,14 @@ static bool resumes_elsewhere(const struct target *target, const struct register
            mappings_find(&target->mappings, sp + MAX_OVERSHOOT / 16);
 }
 
-/* Whether the word at `slot` is a handler's return address; `*base` is then its signal frame. */
-static bool returns_from_signal(const struct target *target, const struct thread *thread,
-                                uint64_t slot, uint64_t *base, struct signal_frame *frame)
+bool live_stack_signal_frame(const struct target *target, const struct thread *thread,
+                             uint64_t slot, uint64_t *base, struct signal_frame *frame)
 {
     const struct arch *arch = target->arch;
     struct registers caller = {.pc = memory_word_or_zero(&target->memory, slot) &
                                      ~thread->signature_mask};
-    if (!target_module_at(target, caller.pc))
+    if (!target_module_at(target, caller.pc) ||
+        !arch_is_signal_trampoline(arch, &target->memory, caller.pc))
         return false;
     /* With a link register, the handler saved it somewhere in its own frame. */
     const uint64_t last = slot + (arch->has_link_register ? 4 * KIB : arch->word_size);
@@ -127,7 +128,7 @@ struct range live_stack_foreign(const struct target *target, const struct thread
     for (uint64_t slot = align_down(top, word) - word; slot < stack.end; slot += word) {
         uint64_t base;
         struct signal_frame frame;
-        if (returns_from_signal(target, thread, slot, &base, &frame)) {
+        if (live_stack_signal_frame(target, thread, slot, &base, &frame)) {
             *sp = frame.interrupted.values[target->arch->sp];
             return (struct range){stack.start, base + SIGNAL_FRAME_HEAD};
         }

@@ -14,3 +14,8 @@ void live_stack_find(const struct target *target, const struct thread *thread, r
  * the sp which a signal interrupted, or 0 if the stack is not a handler's. */
 struct range live_stack_foreign(const struct target *target, const struct thread *thread,
                                 uint64_t *sp);
+
+/* Whether the word at `slot` is a signal handler's return address. `*base` is then the address of
+ * the signal frame. Of the thread, only the signature mask is used. */
+bool live_stack_signal_frame(const struct target *target, const struct thread *thread,
+                             uint64_t slot, uint64_t *base, struct signal_frame *frame);

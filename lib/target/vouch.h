@@ -11,6 +11,7 @@ struct voucher {
     /* `name` is NULL, or the text that the bytes spell. */
     void (*bytes)(struct voucher *self, struct range range, const char *name);
     void (*value)(struct voucher *self, uint64_t value);
+    void (*frames)(struct voucher *self, struct range range); /* May be NULL. */
 };
 
 /* These bytes are a part of the JVM's own structures. */
@@ -35,4 +36,11 @@ static inline void vouch_for_value(const struct target *target, uint64_t value)
 {
     if (target->voucher)
         target->voucher->value(target->voucher, value);
+}
+
+/* The opposite: these bytes of the heap hold frames, so a --stacks core treats them as a stack. */
+static inline void declare_frames(const struct target *target, struct range range)
+{
+    if (target->voucher && target->voucher->frames)
+        target->voucher->frames(target->voucher, range);
 }

@@ -3,7 +3,7 @@
 #include "base/addrmap.h"
 
 /* A pthread_mutex_t begins with five 32-bit words. The last two trade places on 32-bit CPUs. */
-enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND, MUTEX_WORDS };
+enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND };
 
 enum {
     LOCK_CONTENDED = 2,
@@ -20,36 +20,43 @@ enum {
     KIND_KNOWN_BITS = KIND_TYPE_MASK | KIND_HOLDS_TID | 128 | 256 | 512, /* Shared; elision. */
 };
 
-/* Condition variables, semaphores and libc's inner locks sleep on a futex too, and the stack may
- * have no symbols. So a mutex is told by all of its fields agreeing that it is held. */
-static bool is_held_mutex(const uint32_t *words, uint32_t users, uint32_t kind)
+/* UINT32_MAX, which no field holds, if it is unreadable. */
+static uint32_t read_field(const struct memory *memory, uint64_t mutex, uint64_t index)
 {
-    const uint32_t owner = words[WORD_OWNER], count = words[WORD_COUNT];
-    if (kind & ~(uint32_t)KIND_KNOWN_BITS || !owner || owner > MAX_TID || !users ||
-        users > MAX_USERS)
-        return false;
-    if (kind & KIND_HOLDS_TID)
-        return (words[WORD_LOCK] & LOCK_TID_MASK) == owner && count;
-    return words[WORD_LOCK] == LOCK_CONTENDED &&
-           (count != 0) == ((kind & KIND_TYPE_MASK) == KIND_RECURSIVE);
+    uint64_t value;
+    return memory_uint(memory, mutex + index * sizeof(uint32_t), sizeof(uint32_t), &value)
+               ? (uint32_t)value
+               : UINT32_MAX;
 }
 
-/* The owner's tid, or 0 if there is no held mutex at the address. */
+/* The owner's tid, or 0 if there is no held mutex at the address.
+ *
+ * Condition variables, semaphores and libc's inner locks sleep on a futex too, and the stack may
+ * have no symbols. So a mutex is told by all of its fields agreeing that it is held. Rust keeps the
+ * guarded data right behind such a futex, so reading stops at the first field that disagrees. */
 static uint32_t read_owner(const struct memory *memory, uint64_t address)
 {
-    /* The first word rules out nearly every other futex, whose neighbours then stay unread. */
-    const uint64_t lock = address && address % memory->word_size == 0
-                              ? memory_uint_or_zero(memory, address, sizeof(uint32_t))
-                              : 0;
-    uint32_t words[MUTEX_WORDS];
-    if ((lock != LOCK_CONTENDED && !(lock >> LOCK_HAS_WAITERS_BIT)) ||
-        !memory_read(memory, address, words, sizeof words))
+    if (!address || address % memory->word_size)
+        return 0;
+    const uint32_t lock = read_field(memory, address, WORD_LOCK);
+    if (lock != LOCK_CONTENDED && !(lock >> LOCK_HAS_WAITERS_BIT))
         return 0;
     const bool wide = memory->word_size == 8;
-    return is_held_mutex(words, words[wide ? WORD_USERS : WORD_KIND],
-                         words[wide ? WORD_KIND : WORD_USERS])
-               ? words[WORD_OWNER]
-               : 0;
+    const uint32_t kind = read_field(memory, address, wide ? WORD_KIND : WORD_USERS);
+    if (kind & ~(uint32_t)KIND_KNOWN_BITS)
+        return 0;
+    const uint32_t users = read_field(memory, address, wide ? WORD_USERS : WORD_KIND);
+    if (!users || users > MAX_USERS)
+        return 0;
+    const uint32_t owner = read_field(memory, address, WORD_OWNER);
+    if (!owner || owner > MAX_TID)
+        return 0;
+    const uint32_t count = read_field(memory, address, WORD_COUNT);
+    const bool is_held =
+        kind & KIND_HOLDS_TID
+            ? (lock & LOCK_TID_MASK) == owner && count
+            : lock == LOCK_CONTENDED && (count != 0) == ((kind & KIND_TYPE_MASK) == KIND_RECURSIVE);
+    return is_held ? owner : 0;
 }
 
 /* The caller of libc, where that is native code too. */

@@ -30,14 +30,14 @@ setup() {
     assert_output --partial ' in main'
 }
 
-@test "a stacks-only core has nothing from beside the stacks, and honours MADV_DONTDUMP" {
+@test "a stacks-only core has no data, and with -a nothing from beside the stacks" {
     snapcore -a -o full "$PID"
     assert_equal "$(planted "full.$PID")" "HeAp EnVv ArGg DuMp ReGs"
     snapcore --stacks "$PID"
-    assert_equal "$(planted "core.$PID" "core.$PID.meta")" ReGs
+    assert_equal "$(planted "core.$PID" "core.$PID.meta")" ""
     assert_regex "$(findings "core.$PID" | functions_of undumpable)" 'lost$'
     snapcore -a --stacks "$PID"
-    assert_equal "$(planted "core.$PID")" "DuMp ReGs"
+    assert_equal "$(planted "core.$PID")" "EnVv DuMp ReGs"
 }
 
 @test "a pack has no local variables, nor data from registers" {
@@ -82,15 +82,43 @@ setup() {
     assert [ ! -e missing ]
 }
 
-@test "a pack replaces an earlier pack, but never a core" {
-    snapcore -a --stacks "$PID"
-    cp "core.$PID" copy
-    run -2 corestack --pack "core.$PID" copy
+# assert_spared FILE COMMAND...
+assert_spared() {
+    cp "$1" before
+    run "${@:2}"
+    assert_failure
     assert_output --partial "would be lost"
-    cmp "core.$PID" copy
-    echo earlier >bug.tar.gz
-    corestack --pack bug.tar.gz copy || (($? == 1))
-    tar tzf bug.tar.gz report.txt
+    cmp before "$1"
+}
+
+@test "a pack replaces an earlier pack by any name, and nothing else" {
+    snapcore -a --stacks "$PID"
+    local core=core.$PID file
+    echo notes >report.txt
+    tar czf core.tar.gz "$core"
+    tar czf lookalike.tar.gz report.txt "$core" "$core.meta"
+    for file in "$core" "$core.meta" report.txt core.tar.gz lookalike.tar.gz; do
+        assert_spared "$file" corestack --pack "$file" -p "$PID"
+    done
+    assert_spared core.tar.gz corestack --pack core.tar.gz core.tar.gz
+    for _ in 1 2; do
+        run corestack --pack bug "$core"
+        assert_line "bug holds:"
+    done
+    ln -s bug link
+    assert_spared bug corestack --pack bug link
+    assert_spared bug sh -c 'corestack --pack bug - <bug'
+}
+
+@test "snapcore replaces an earlier core and sidecar, and nothing else" {
+    for _ in 1 2; do
+        snapcore --stacks "$PID"
+        snapcore --stacks -z "$PID"
+    done
+    echo log | tee "a.$PID" "b.$PID.meta" | zstd >"c.$PID.zst"
+    assert_spared "a.$PID" snapcore -o a "$PID"
+    assert_spared "b.$PID.meta" snapcore --stacks -o b "$PID"
+    assert_spared "c.$PID.zst" snapcore -z -o c "$PID"
 }
 
 @test "--stacks --stdout needs no writable disk" {

@@ -21,7 +21,9 @@ on_tmpfs() {
 
 @test "a signal in the pause releases the target, and leaves the earlier core" {
     start_shape signals 4
-    echo earlier >"core.$PID"
+    snapcore --stacks "$PID"
+    rm "core.$PID.meta"
+    cp "core.$PID" earlier
     local signal
     for signal in KILL TERM INT HUP; do
         start_stalled 0 "$PID"
@@ -30,7 +32,8 @@ on_tmpfs() {
         assert_answers
         rm stalled
     done
-    assert_equal "$(echo core* partial*) $(cat "core.$PID")" "core.$PID partial* earlier"
+    assert_equal "$(echo core* partial*)" "core.$PID partial*"
+    cmp earlier "core.$PID"
     refute grep -q lost "$OUT"
 }
 
@@ -138,10 +141,13 @@ on_tmpfs() {
 
 @test "a file size limit is found before the pause, and an earlier core survives" {
     start_shape plain 16
-    echo earlier >"core.$PID"
+    snapcore --stacks "$PID"
+    rm "core.$PID.meta"
+    cp "core.$PID" earlier
     run -1 prlimit --fsize=4000000 "$(native_build without without.c)" ptrace snapcore "$PID"
     assert_output --regexp "needs a length of [0-9.]+ MiB.*ulimit -f$"
-    assert_equal "$(echo core*) $(cat "core.$PID")" "core.$PID earlier"
+    assert_equal "$(echo core*)" "core.$PID"
+    cmp earlier "core.$PID"
 }
 
 @test "a full standard output is an error" {

@@ -42,7 +42,7 @@ load ../lib/snapshot
 
 @test "a guard that is no mapping ends a thread's stack" {
     start_shape marker_guarded || skip "this kernel has no guard markers"
-    snapcore --stacks "$PID"
+    snapcore -a --stacks "$PID"
     refute grep -q '<neighbour>' "core.$PID"
     assert_regex "$(corestack --format folded "core.$PID")" interruptible
 }

@@ -1,5 +1,7 @@
 #include "hotspot/objects/zgc.h"
 
+#include "target/vouch.h"
+
 enum {
     GRANULE_SHIFT = 21,
     MAX_PROBES = 4096,
@@ -24,7 +26,9 @@ struct forwarding {
 
 static uint64_t read_global(struct vm *vm, enum vm_item globals, enum vm_item pointer)
 {
-    return memory_word_or_zero(vm->memory, vm_get(vm, pointer, vm_get(vm, globals, 0)));
+    const uint64_t address = vm_get(vm, pointer, vm_get(vm, globals, 0));
+    vouch_for_bytes(vm->target, address, vm->word);
+    return memory_word_or_zero(vm->memory, address);
 }
 
 static void init_single(struct zgc *zgc, uint64_t collected_heap)
@@ -91,7 +95,9 @@ void zgc_init(struct zgc *zgc, struct vm *vm, uint64_t collected_heap)
 
 static uint64_t word_at(const struct zgc *zgc, uint64_t base, uint64_t index)
 {
-    return memory_word_or_zero(zgc->memory, base + index * zgc->memory->word_size);
+    const uint64_t address = base + index * zgc->memory->word_size;
+    vouch_for_bytes(zgc->vm->target, address, zgc->memory->word_size);
+    return memory_word_or_zero(zgc->memory, address);
 }
 
 static struct forwarding forwarding_in_page(const struct zgc *zgc, uint64_t page)
@@ -148,6 +154,7 @@ uint64_t zgc_moved_to(const struct zgc *zgc, unsigned generation, uint64_t addre
         const uint64_t at = forwarding.entries + ((first + i) & (forwarding.count - 1)) * 8;
         if (!memory_uint(zgc->memory, at, sizeof entry, &entry) || entry == forwarding.empty)
             break;
+        vouch_for_bytes(zgc->vm->target, at, sizeof entry);
         if (entry >> forwarding.index_shift != index)
             continue;
         const uint64_t fields = entry ^ index << forwarding.index_shift;
