@@ -139,8 +139,10 @@ static bool walk_generated_code(struct walker *walker)
 static bool may_be_leaf_call(struct jvm *jvm, uint64_t pc, uint64_t fp, struct range stack)
 {
     const struct site *site = site_of_return(jvm, pc);
+    uint64_t last_sp; /* A small core need not hold it. */
     if (site && site->kind == SITE_INTERPRETER)
-        return range_contains(stack, fp) && !frame_word(jvm, fp, SLOT_LAST_SP);
+        return range_contains(stack, fp) &&
+               memory_word(jvm->vm.memory, frame_slot(jvm, fp, SLOT_LAST_SP), &last_sp) && !last_sp;
     return site && (site->kind == SITE_STUB || (site->kind == SITE_COMPILED && !site->is_exact));
 }
 

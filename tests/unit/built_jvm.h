@@ -61,6 +61,7 @@ static struct {
     char tables[8192];
     size_t tables_size;
     uint64_t next_static, next_metadata, next_block;
+    uint64_t missing; /* An address that cannot be read, as in a small core. */
     uint8_t excess;
     uint64_t interpreter_pc, call_stub_return;
     struct mapping stack;
@@ -73,7 +74,7 @@ static struct {
 static inline size_t read_built(void *source, uint64_t address, void *out, size_t size)
 {
     (void)source;
-    if (address < STATICS || address >= STACK_END)
+    if (address < STATICS || address >= STACK_END || address == built.missing)
         return 0;
     size = MIN(size, STACK_END - address);
     memcpy(out, built.image + (address - STATICS), size);

@@ -224,6 +224,10 @@ START_TEST(a_scan_shows_no_call_that_has_returned)
     java.is_busy = true;
     ck_assert_str_eq(walk(), "native | ~top:0 " BELOW_TOP " ! no caller");
 
+    /* A small core need not hold the last_sp of `main`. */
+    built.missing = memory_word_or_zero(&built.target.memory, below.sp + FRAME_BYTES - 16) - 16;
+    ck_assert_str_eq(walk(), "native | ~top:0 " BELOW_TOP " ! no caller");
+
     /* An earlier callee, with a larger frame, left its return address in the native frame. */
     const struct built_nmethod returned =
         NEW_NMETHOD(new_method("returned"), "\x48\x83\xc4\x60\x5d\xc3");
