@@ -19,6 +19,8 @@ import java.util.concurrent.locks.StampedLock;
  *   pool        an idle worker
  *   subclass    a deadlock of the initializers of a class and its subclass
  *   interface   the same, of an interface and a class that implements it
+ *   loading     threads that keep loading a library, and so queue for a lock of libc
+ *   callback    a thread that sleeps under such a lock, and one that wants it
  *   attached    a native thread that ends without detaching
  *   exit        an exit handler that joins a thread which needs the JVM
  * </pre>
@@ -27,6 +29,10 @@ public class Waits {
     static native void leaveAttached();
 
     static native void joinAtExit();
+
+    static native void reloadForever();
+
+    static native void listModules();
 
     interface Step {
         void run() throws Exception;
@@ -174,6 +180,14 @@ public class Waits {
         case "interface":
             start("money", () -> Money.ZERO.hashCode());
             initializing.await();
+            break;
+        case "loading":
+            for (int i = 1; i <= 3; i++)
+                start("loader-" + i, Waits::reloadForever);
+            break;
+        case "callback":
+            for (int i = 1; i <= 2; i++)
+                start("lister-" + i, Waits::listModules);
             break;
         case "attached":
             leaveAttached();

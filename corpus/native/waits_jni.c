@@ -1,5 +1,7 @@
 /* The native threads of corpus/java/Waits.java. */
+#include <dlfcn.h>
 #include <jni.h>
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -72,4 +74,27 @@ JNIEXPORT void JNICALL Java_Waits_joinAtExit(JNIEnv *env, jclass class)
     pthread_create(&worker, NULL, work, NULL);
     sem_wait(&attached);
     atexit(join_worker);
+}
+
+/* This takes the loader's lock, and makes system calls under it. */
+JNIEXPORT void JNICALL Java_Waits_reloadForever(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    for (void *library; (library = dlopen("libresolv.so.2", RTLD_NOW));)
+        dlclose(library);
+}
+
+static int rest_in_callback(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)module, (void)size, (void)unused;
+    for (;;)
+        pause();
+    return 0;
+}
+
+/* The loader holds its lock on the list of modules while it calls back. */
+JNIEXPORT void JNICALL Java_Waits_listModules(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    dl_iterate_phdr(rest_in_callback, NULL);
 }

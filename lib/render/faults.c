@@ -155,8 +155,8 @@ static void print_safepoint(const struct scene *scene, size_t lines)
     writer_end_line(out);
     size_t listed = 0;
     for (; listed < holders && out->lines - start + 4 <= lines; listed++) {
-        const struct view_thread *shown =
-            view_find(&scene->view, scene->findings.safepoint_holders.items[listed]);
+        const struct view_thread *shown = view_find(
+            &scene->view, thread_running_on(scene->findings.safepoint_holders.items[listed]));
         const size_t depth = scene->options->filter.depth;
         writer_put(out, "  ");
         put_thread(out, shown->thread);

@@ -17,8 +17,26 @@ static bool is_jvm_function(const struct report_frame *frame)
     return frame && frame->kind == FRAME_NATIVE && frame_in_jvm(frame);
 }
 
+/* On JDK 8 a thread takes Reference.lock before it asks for a collection. A full collection hides
+ * the lock's class. */
+static bool awaits_pending_list_lock(const struct report_thread *thread)
+{
+    const char *class_name = thread->wait.lock.class_name;
+    if (class_name)
+        return strcmp(class_name, "java.lang.ref.Reference$Lock") == 0;
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const char *function = thread->frames[i].function;
+        if (function && (strstr(function, "acquire_pending_list_lock") ||
+                         starts_with(function, "java.lang.ref.Reference.tryHandlePending")))
+            return true;
+    }
+    return false;
+}
+
 const char *wait_runtime_of(const struct report *report, const struct report_thread *thread)
 {
+    if (thread->wait.kind == WAIT_MONITOR && awaits_pending_list_lock(thread))
+        return "the JVM";
     if (thread->wait.kind != WAIT_PTHREAD_MUTEX)
         return NULL;
     const uint64_t mutex = thread->wait.lock.address;
@@ -39,7 +57,9 @@ bool thread_sleeps_outside_runtime(const struct report_thread *thread)
         return false;
     for (size_t i = 0; i < thread->frame_count; i++) {
         const struct report_frame *frame = &thread->frames[i];
-        if (frame->kind != FRAME_NATIVE || frame_in_jvm(frame))
+        /* The loader makes system calls of its own under its lock, whoever has called it. */
+        if (frame->kind != FRAME_NATIVE || frame_in_jvm(frame) ||
+            (frame_in_libc(frame) && starts_with(lbasename(frame->module), "ld-linux")))
             break;
         if (frame_in_program(frame) || (frame->function && (strstr(frame->function, "write") ||
                                                             strcmp(frame->function, "exit") == 0)))

@@ -4,7 +4,7 @@
 
 #include "report/report.h"
 
-/* "the JVM" or "libc" if the thread waits for a pthread mutex that one of those keeps for itself;
+/* "the JVM" or "libc" if the thread waits for a lock that one of those keeps for itself;
  * NULL for any other wait. */
 const char *wait_runtime_of(const struct report *report, const struct report_thread *thread);
 

@@ -115,6 +115,33 @@ shows() {
     holds '.contention[0].runtime'
 }
 
+@test "a mutex of libc is a finding only when its owner sleeps in the program's code" {
+    start_waits 17 loading
+    queues() {
+        corestack --format json -p "$PID" >report.json || (($? == 1))
+        holds 'any(.threads[].frames[].locks[]?; .class == "pthread_mutex_t")' 2>/dev/null
+    }
+    for _ in 1 2 3; do
+        wait_for queues
+        holds 'all(.contention[]; .kind != "pthread-mutex")'
+    done
+    stop_started
+    start_waits 17 callback
+    wait_for shows '^CONTENTION: .* pthread mutex <.*> of libc, held by "lister-."'
+    assert_line --partial 'at libwaits.so`rest_in_callback'
+}
+
+@test "generational ZGC: a lock on a constant that has moved is still named" {
+    for jdk in 21 25; do
+        use_jdk $jdk
+        start_java -XX:+UseZGC -XX:+ZGenerational -Xbatch -XX:TieredStopAtLevel=1 Constants
+        shows '^Found'
+        holds 'thread("holder").frames[] | select(.function == "Constants.hold") |
+            .mode == "c1" and (.locks | map(.class)) == ["Constants$Guard"]'
+        stop_started
+    done
+}
+
 # What Healthy.java rules out. Prints each finding that is untrue of it. An approximate frame may
 # lack the inlined method that would confirm a finding.
 UNTRUE='
@@ -126,6 +153,7 @@ UNTRUE='
     . as $report
     | (.deadlock_threads[] | {deadlock: .}),
       (.contention[] | select(.kind == "pthread-mutex" or .owner_ended) | {contention: .}),
+      (.threads[] | select(.wait and (.name // "" | startswith("allocator"))) | {allocator: .wait}),
       (.contention[] | select(.held_for_reading and (method != "useTable" or
           ($report | any(.threads[]; runs("useTable") and (.wait | not)) or
               .warnings != [] | not))) | {readers: .}),
