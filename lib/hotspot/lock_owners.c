@@ -261,13 +261,26 @@ static bool shows_as_held(struct owners *owners, const struct report_thread *thr
     return owner == thread;
 }
 
-/* A running thread may be spinning for its newest monitor, or may have just let go of it. */
+/* Whether the frames above `top` are the JVM's slow path for taking a monitor. */
+static bool is_entering(const struct report_thread *thread, const struct report_frame *top)
+{
+    for (const struct report_frame *frame = thread->frames; frame < top; frame++)
+        if (frame->function && (strstr(frame->function, "monitorenter") ||
+                                strstr(frame->function, "complete_monitor_locking")))
+            return true;
+    return false;
+}
+
+/* A running thread may be spinning for its newest monitor, or may have just let go of it. A
+ * collection hides the header that tells, but has stopped the thread at a known place. */
 static void drop_unheld_lock(struct owners *owners, const struct report_thread *thread)
 {
     struct report_frame *top = monitors_top_frame(thread);
-    if (top && top->lock_count && top->locks[0].action == LOCK_LOCKED &&
-        !heap_is_moving_in_pause(owners->reader->heap) &&
-        !shows_as_held(owners, thread, top->locks[0].address)) {
+    if (!top || !top->lock_count || top->locks[0].action != LOCK_LOCKED || !top->locks[0].address)
+        return;
+    if (heap_is_moving_in_pause(owners->reader->heap)
+            ? is_entering(thread, top)
+            : !shows_as_held(owners, thread, top->locks[0].address)) {
         top->locks++;
         top->lock_count--;
     }

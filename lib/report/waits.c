@@ -162,8 +162,10 @@ static const char *name_native_wait(const struct report *report, const struct re
         return NULL;
     if (!is_jvm_function(caller_of_libc(thread)) || thread_sleeps_outside_runtime(thread))
         return "native code";
-    /* A safepoint is a finding of its own, and explains why threads wait in the JVM. */
-    return thread->is_java && !report_in_safepoint(&report->jvm) ? "the JVM's own code" : NULL;
+    /* A safepoint is a finding of its own, and explains the waits of the threads that it stopped.
+     */
+    const bool stopped = report_in_safepoint(&report->jvm) && !platform->java.holds_up_safepoint;
+    return thread->is_java && !stopped ? "the JVM's own code" : NULL;
 }
 
 static const char *name_wait(const struct report *report, const struct report_thread *thread)
