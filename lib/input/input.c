@@ -32,6 +32,7 @@ struct input {
     VEC(struct frame) frames;
     struct spool spool; /* Has the frames that were unpacked, at their offsets. */
     byte_buffer stored, plain;
+    clock_t spent; /* On unpacking. */
 };
 
 struct input *input_open(int fd)
@@ -102,6 +103,7 @@ bool input_use_seek_table(struct input *input)
     if (!read_table(input, &size) || !spool_open(&input->spool, &unused) ||
         !spool_resize(&input->spool, size, &unused) || !(input->context = ZSTD_createDCtx()))
         return false;
+    input->spool.packed_size = input->size;
     input->size = size;
     forget_blocks(input);
     return true;
@@ -133,8 +135,13 @@ void input_prepare(struct input *input, struct range range, range_set *out)
          input->context && i < input->frames.count && input->frames.items[i].start < range.end;
          i++) {
         struct frame *frame = &input->frames.items[i];
-        if (frame->state == PACKED)
-            frame->state = unpack_frame(input, frame) ? UNPACKED : DAMAGED;
+        if (frame->state == PACKED) {
+            const clock_t started = clock();
+            const bool has_time = (uint64_t)input->spent / CLOCKS_PER_SEC <
+                                  spool_seconds_allowed(input->spool.packed_size);
+            frame->state = has_time && unpack_frame(input, frame) ? UNPACKED : DAMAGED;
+            input->spent += clock() - started;
+        }
         if (frame->state == UNPACKED)
             ranges_add(out, MAX(range.start, frame->start),
                        MIN(range.end, frame->start + frame->size));

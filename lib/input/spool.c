@@ -5,18 +5,32 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/statvfs.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #define CHECK_INTERVAL (16 * MIB)
+#define SMALL_INPUT (256 * KIB)
 #define KEEP_FREE (64 * MIB)
 
 enum { HOLE_SIZE = 4096 };
 
+uint64_t spool_seconds_allowed(uint64_t packed_size)
+{
+    return 4 + (MAX(packed_size, SMALL_INPUT) - SMALL_INPUT) / (32 * KIB);
+}
+
+uint64_t spool_memory_allowed(uint64_t packed_size)
+{
+    return 768 * MIB + (spool_seconds_allowed(packed_size) - spool_seconds_allowed(0)) * GIB;
+}
+
 static bool refuse(struct error *error)
 {
-    return error_set(error, "cannot be unpacked: %m; set TMPDIR to a folder with room for it");
+    return error_set(error,
+                     "cannot be unpacked: %m; set TMPDIR to a folder on disk with room for it");
 }
 
 bool spool_open(struct spool *spool, struct error *error)
@@ -42,11 +56,17 @@ static bool has_room(struct spool *spool, size_t size)
     spool->unchecked += size;
     if (spool->unchecked < CHECK_INTERVAL)
         return true;
-    spool->unchecked = 0;
-    struct statvfs disk;
-    if (fstatvfs(spool->fd, &disk) != 0 || !disk.f_blocks ||
-        (uint64_t)disk.f_bavail * disk.f_frsize >= KEEP_FREE)
+    struct statfs disk;
+    struct stat file;
+    if (fstatfs(spool->fd, &disk) != 0 || fstat(spool->fd, &file) != 0)
         return true;
+    const bool fills_memory =
+        disk.f_type == TMPFS_MAGIC &&
+        (uint64_t)file.st_blocks * S_BLKSIZE > spool_memory_allowed(spool->packed_size);
+    if (!fills_memory && (!disk.f_blocks || disk.f_bavail * (uint64_t)disk.f_frsize >= KEEP_FREE)) {
+        spool->unchecked = 0;
+        return true;
+    }
     errno = ENOSPC;
     return false;
 }

@@ -7,9 +7,9 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
-/* No compressor comes near this ratio; only compression of what is compressed does. It keeps the
- * time that a file can take in proportion to its size. */
+/* No compressor comes near this ratio; only compression of what is compressed does. */
 #define MAX_EXPANSION UINT64_C(65536)
 
 enum { LAYER_NONE = -1, LAYER_TAR = ARCHIVE_FILTER_NONE };
@@ -25,6 +25,8 @@ struct unpacker {
     size_t members;
     uint64_t input_size; /* Of a pipe, as far as it has been read. */
     uint64_t expanded;   /* By all decompressors together. */
+    clock_t started;
+    long resident_before; /* In KiB, at its highest. */
 };
 
 /* The bytes of one file: the input itself, or the current member of an archive. */
@@ -75,13 +77,27 @@ static void read_input(struct stream *stream)
     unpacker->input_size = MAX(unpacker->input_size, stream->offset + size);
 }
 
+static long highest_resident_size(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* Memory goes to the dictionaries of xz, whose size the stream chooses. */
 static void count_expansion(struct unpacker *unpacker, size_t size)
 {
+    const uint64_t seconds = spool_seconds_allowed(unpacker->input_size);
+    const uint64_t memory = spool_memory_allowed(unpacker->input_size);
     unpacker->expanded += size;
     if (unpacker->expanded > 2 * MAX_UNPACKED_SIZE)
         refuse_size(unpacker);
     else if (unpacker->expanded / MAX_EXPANSION > unpacker->input_size)
         refuse(unpacker, MAX_EXPANSION, "times its size");
+    else if ((uint64_t)(clock() - unpacker->started) / CLOCKS_PER_SEC >= seconds)
+        refuse(unpacker, seconds, "s of work for a file of its size");
+    else if ((uint64_t)(highest_resident_size() - unpacker->resident_before) * KIB > memory)
+        refuse(unpacker, memory / MIB, "MiB of memory for a file of its size");
 }
 
 static void read_member(struct stream *stream)
@@ -133,11 +149,13 @@ static void store(struct stream *stream, uint64_t limit)
     struct unpacker *unpacker = stream->unpacker;
     struct spool spool;
     bool written = spool_open(&spool, unpacker->error);
-    while (written && next_block(stream) && stream->offset < limit)
+    while (written && next_block(stream) && stream->offset < limit) {
+        spool.packed_size = unpacker->input_size;
         written = spool_write(
             &spool, stream->offset,
             span_slice(stream->block, 0, MIN(stream->block.size, limit - stream->offset)),
             unpacker->error);
+    }
     unpacker->failed |=
         !written || !spool_resize(&spool, MIN(stream->offset, limit), unpacker->error);
     if (unpacker->failed)
@@ -240,7 +258,9 @@ bool unpack(int fd, const struct unpack_client *client, struct unpack_result *ou
                                 .client = client,
                                 .result = out,
                                 .error = error,
-                                .input_size = file_size(fd)};
+                                .input_size = file_size(fd),
+                                .started = clock(),
+                                .resident_before = highest_resident_size()};
     visit(&(struct stream){.unpacker = &unpacker}, 0);
     return !unpacker.failed;
 }

@@ -11,8 +11,8 @@ load ../lib/common
     assert_equal "$(tr '|' '\n' <<<"${allowed#|}" | sort)" "$(ls "$ROOT/lib")"
 }
 
-@test "only lib/native uses libdw, and snapcore links without it" {
-    run grep -rlE '#include <(elfutils/libdw|dwarf)' "$ROOT/lib" "$ROOT/src" --exclude-dir=native
+@test "only lib/native/dw uses libdw, and snapcore links without it" {
+    run grep -rlE '#include <(elfutils/libdw|dwarf)' "$ROOT/lib" "$ROOT/src" --exclude-dir=dw
     assert_output ""
     run readelf -d "$BUILD/snapcore"
     refute_output --partial libdw

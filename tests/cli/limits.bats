@@ -62,6 +62,29 @@ small_capture() {
     assert_refused "limit of 65536 times its size" - < <(cat bomb)
 }
 
+@test "a small file is refused after 4 s of work, however slow its decompressor" {
+    # Empty gzip members take a microsecond each, and stay within the limit on the ratio.
+    { gzip </dev/null | repeat 500000 | zstd | repeat 1000 | zstd && head -c 200K /dev/zero; } >slow
+    assert_refused "limit of 4 s of work" slow
+}
+
+@test "a small file cannot fill memory, through a dictionary or a temporary folder" {
+    [[ -n ${LONG:-} ]] || skip "it takes 768 MiB; set LONG=1"
+    small_capture --stacks
+    "$ROOT/tests/lib/elfedit.py" core claim_more 1000
+    { cat core && head -c 1000M /dev/zero; } | xz --lzma2=preset=0,dict=1024MiB >wide
+    MEBIBYTES=2048 assert_refused "limit of 768 MiB of memory" wide
+    { cat core && yes | head -c 1000M; } | zstd >dense
+    TMPDIR=/dev/shm assert_refused "set TMPDIR to a folder on disk" dense
+}
+
+@test "a core that is nearly all zeros opens" {
+    small_capture --stacks
+    "$ROOT/tests/lib/elfedit.py" core claim_more 2048
+    { zstd <core && head -c 64M /dev/zero | zstd | repeat 32; } >zeros.zst
+    assert_relay_whole zeros.zst
+}
+
 @test "text that all threads share is not multiplied by their number" {
     small_capture --stacks
     edit_core core add_threads 20000

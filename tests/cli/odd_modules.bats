@@ -34,6 +34,7 @@ assert_noted() {
 # run_measured ARGUMENT...: leaves report.json, which took less than 5 s of CPU time and 1 GiB.
 run_measured() {
     /usr/bin/time -q -o usage -f '%U %S %M' "$BUILD/corestack" --format json "$@" >report.json
+    # shellcheck disable=SC2016 # They are awk's variables.
     grep -q libasan "$BUILD/corestack" || assert awk '{ exit !($1 + $2 < 5 && $3 < 1048576) }' usage
 }
 
@@ -67,10 +68,10 @@ odd_name() {
 }
 
 @test "a function without a size has the extent of its FDE" {
-    local flags
-    for flags in "" -static '-DCFI=".fill(5000),1,0x90"' '-DCFI=".cfi_sections .debug_frame"'; do
-        crash_odd -DUNSIZED -fno-asynchronous-unwind-tables ${flags:+"$flags"}
-        assert_equal "$flags $(odd_name)" "$flags c_odd"
+    local flag flags=(-pie -static '-DCFI=".fill 5000,1,0x90"' '-DCFI=".cfi_sections .debug_frame"')
+    for flag in "${flags[@]}"; do
+        crash_odd -DUNSIZED -fno-asynchronous-unwind-tables "$flag"
+        assert_equal "$flag $(odd_name)" "$flag c_odd"
     done
     crash_odd -DUNSIZED '-DCFI=".globl c_odd"' -rdynamic -s
     assert_equal "$(odd_name)" c_odd

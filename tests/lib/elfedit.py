@@ -89,9 +89,18 @@ def stretch(core: bytearray, program: str, mebibytes: str) -> None:
     struct.pack_into("<Q", core, core.index(page[:table]) + last + 40, int(mebibytes) << 20)
 
 
+def claim_more(core: bytearray, mebibytes: str) -> None:
+    """In a core, the segment that comes last in the file claims that many more bytes."""
+    (table,), (count,) = struct.unpack_from("<Q", core, 32), struct.unpack_from("<H", core, 56)
+    loads = [at for at in range(table, table + 56 * count, 56) if core[at] == PT_LOAD]
+    last = max(loads, key=lambda at: struct.unpack_from("<Q", core, at + 8))
+    size = struct.unpack_from("<Q", core, last + 32)[0] + (int(mebibytes) << 20)
+    struct.pack_into("<2Q", core, last + 32, size, size)
+
+
 def main() -> None:
     path, edit, *arguments = sys.argv[1:]
-    edits = [inflate, stretch_section, many_rows, many_files, many_units, slow_entries, drop_sections, stretch]
+    edits = [inflate, stretch_section, many_rows, many_files, many_units, slow_entries, drop_sections, stretch, claim_more]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         hole = {each.__name__: each for each in edits}[edit](data, *arguments)

@@ -206,7 +206,7 @@ static struct span span_between(const uint8_t *start, const uint8_t *end)
 uint64_t cfi_records_read(const struct cfi_records *records, uint64_t offset,
                           struct cfi_function *out)
 {
-    Dwarf_CFI_Entry entry, parent;
+    Dwarf_CFI_Entry entry = {0}, parent = {0};
     *out = (struct cfi_function){.fde = read_entry(records, offset, UINT32_MAX, &entry),
                                  .fde_address = records->address + offset};
     if (!out->fde.size)
