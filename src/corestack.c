@@ -107,8 +107,8 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
                            struct error *error)
 {
     /* Only a pack stores what is read, so only a pack need honour MADV_DONTDUMP. */
-    const struct snapshot_options options = {.ignore_dontdump = !run->options.pack,
-                                             .parents = parents};
+    const struct snapshot_options options = {
+        .ignore_dontdump = !run->options.pack, .for_report = true, .parents = parents};
     struct snapshot snapshot;
     if (!snapshot_take(pid, &options, &snapshot, error))
         return false;

@@ -6,9 +6,6 @@
 #include <fcntl.h>
 #include <sched.h>
 
-/* For our buffers, and for the neighbours to grow in meanwhile. */
-#define MEMORY_RESERVE (8 * MIB)
-
 /* File and key names, which differ between the two versions. */
 struct memory_names {
     const char *limit, *usage;
@@ -98,8 +95,9 @@ struct own_limits proc_own_limits(void)
 bool proc_memory_suffices(uint64_t headroom, uint64_t needed, struct error *error)
 {
     return needed + MEMORY_RESERVE <= headroom ||
-           error_set(error,
-                     "too little memory for a safe capture: it needs %s, and %s is left; capture "
-                     "from outside the process's cgroup",
-                     size_text(needed + MEMORY_RESERVE).text, size_text(headroom).text);
+           error_set(
+               error,
+               "too little memory for a safe capture: it needs %s or more, and %s is left; capture "
+               "from outside the process's cgroup",
+               size_text(needed + MEMORY_RESERVE).text, size_text(headroom).text);
 }

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* For our buffers, and for the neighbours to grow in meanwhile. */
+#define MEMORY_RESERVE (8 * MIB)
+
 struct own_limits {
     uint64_t memory; /* Bytes left below the tightest limit; clean page cache counts as free. */
     unsigned cpus;   /* The affinity or the quota, rounded up. */

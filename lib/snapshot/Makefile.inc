@@ -1,3 +1,4 @@
+libinternal_a_SOURCES += lib/snapshot/budget.c lib/snapshot/budget.h
 libinternal_a_SOURCES += lib/snapshot/audit.c lib/snapshot/audit.h
 libinternal_a_SOURCES += lib/snapshot/describe.c lib/snapshot/describe.h
 libinternal_a_SOURCES += lib/snapshot/essence.c lib/snapshot/essence.h

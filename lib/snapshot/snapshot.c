@@ -6,7 +6,6 @@
 
 #include "base/rangeops.h"
 #include "proc/maps.h"
-#include "proc/quota.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "target/discover.h"
@@ -17,24 +16,16 @@
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
 #define STACK_ALLOWANCE (4 * KIB)
 #define SPARE_ALLOWANCE (512 * KIB)
-/* Its pages, its frames in a report, and its part of the core. */
-#define MEMORY_PER_THREAD (48 * KIB)
 
-static void survey(const struct snapshot *snapshot, struct memory memory)
+/* Returns how many frames a report would have. */
+static size_t survey(struct snapshot *snapshot, struct memory memory)
 {
     struct target view = *snapshot->target;
-    view.memory = memory;
+    view.memory = budget_meter(&snapshot->budget, memory);
     struct report report = {0};
-    walk_target(&view, snapshot->tables, NULL, &report);
+    const size_t frames = walk_target(&view, snapshot->tables, NULL, &report);
     report_free(&report);
-}
-
-/* We may be in the target's cgroup. What is not counted here, the cache limits by itself. */
-static bool check_memory(const struct target *target, struct error *error)
-{
-    const uint64_t needed =
-        2 * sidecar_guess_size(target) + target->threads.count * MEMORY_PER_THREAD;
-    return proc_memory_suffices(proc_own_limits().memory, needed, error);
+    return frames;
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -55,13 +46,18 @@ static void load_tables(struct snapshot *snapshot)
     snapshot->kept = recorder_finish(&recorder);
 }
 
-static void rehearse(struct snapshot *snapshot)
+static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *error)
 {
     struct target *target = snapshot->target;
     load_tables(snapshot);
-    survey(snapshot, target->memory);
+    const size_t frames = survey(snapshot, target->memory);
     modules_read_link_map(target);
-    pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE);
+    if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct report_frame) : 0,
+                      error))
+        return false;
+    pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE,
+                  budget_commit(&snapshot->budget));
+    return true;
 }
 
 static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
@@ -125,13 +121,13 @@ static void note_losses(struct snapshot *snapshot)
     note->missing_bytes = ranges_total(&note->missing);
 
     struct report *findings = &target->findings;
-    if (losses->out_of_room)
+    if (losses->out_of_room || snapshot->budget.spent)
         report_warn(findings, "some memory was not copied, for lack of room; capture from outside "
                               "the target's cgroup, or take a full core");
     else if (note->missing_bytes)
         report_warn(findings, "the pause ended before all memory was copied; raise --max-pause");
     process_warn_of_unstopped(target);
-    findings->incomplete |= note->missing_bytes > 0;
+    findings->incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
 }
 
 static bool take(struct snapshot *snapshot, const struct snapshot_options *options,
@@ -139,8 +135,8 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
 {
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
-    rehearse(snapshot);
-    if (!pause_and_copy(snapshot, options->max_pause_ms, error))
+    if (!rehearse(snapshot, options->for_report, error) ||
+        !pause_and_copy(snapshot, options->max_pause_ms, error))
         return false;
     record(snapshot);
     note_losses(snapshot);
@@ -155,7 +151,7 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
         return false;
     out->target->process.child_count =
         proc_count_children(out->target->process.host_pid, options->parents);
-    const bool taken = check_memory(out->target, error) && take(out, options, error);
+    const bool taken = budget_open(&out->budget, out->target, error) && take(out, options, error);
     if (!taken)
         snapshot_free(out);
     return taken;

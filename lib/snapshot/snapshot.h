@@ -5,11 +5,13 @@
 #include "base/ranges.h"
 #include "hotspot/tables.h"
 #include "proc/proc.h"
+#include "snapshot/budget.h"
 #include "snapshot/sieve.h"
 
 struct snapshot_options {
     uint32_t max_pause_ms; /* 0 for the default. */
     bool ignore_dontdump;
+    bool for_report; /* The caller will walk it, so there must be memory for the frames too. */
     const pid_list *parents; /* For `proc_count_children`. */
 };
 
@@ -19,6 +21,7 @@ struct snapshot {
     range_set stacks;         /* The live parts. */
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
     struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
+    struct budget budget;
     uint64_t pause_ns;
 };
 

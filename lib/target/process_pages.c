@@ -20,8 +20,6 @@ enum {
     SMALL_STACK = 8 * PAGE,
 };
 
-#define MAX_CACHE_SIZE (2 * GIB)
-
 enum page_source {
     SOURCE_UNKNOWN,
     SOURCE_NONE,
@@ -54,8 +52,7 @@ struct pages {
     VEC(uint8_t *) slabs;
     uint8_t *spare;
     size_t spare_count;
-    uint64_t limit;
-    uint64_t room, room_held_back; /* For the pause, where the stacks come first. */
+    uint64_t size, room; /* Of the slabs, and for more of them. */
 
     struct addrmap files; /* From `place_id` to a descriptor, or -1. */
     VEC(int) descriptors;
@@ -78,9 +75,8 @@ struct pages *pages_create(const struct proc *proc, const struct pagemap *pagema
     pages->pagemap = pagemap;
     const struct own_limits limits = proc_own_limits();
     pages->cpus = limits.cpus;
-    /* We may share the target's cgroup, and the walk and the core need several times as much. */
-    pages->limit = MIN(MAX_CACHE_SIZE, limits.memory / 6);
-    pages->room = pages->room_held_back = pages->limit / 2;
+    /* We may share the target's cgroup. A snapshot, which has a budget, raises this. */
+    pages->room = MIN(MAX_CACHE_SIZE, limits.memory / 12);
     return pages;
 }
 
@@ -107,16 +103,21 @@ static void add_slab(struct pages *pages, size_t count)
 {
     pages->spare_count = MIN(count, pages->room / PAGE);
     pages->room -= pages->spare_count * PAGE;
+    pages->size += pages->spare_count * PAGE;
     if (!pages->spare_count)
         return;
     pages->spare = xmalloc(pages->spare_count * PAGE);
     VEC_PUSH(&pages->slabs, pages->spare);
 }
 
-void pages_reserve(struct pages *pages, uint64_t size)
+uint64_t pages_size(const struct pages *pages)
 {
-    pages->room += pages->room_held_back;
-    pages->room_held_back = 0;
+    return pages->size;
+}
+
+void pages_reserve(struct pages *pages, uint64_t size, uint64_t room)
+{
+    pages->room = MIN(room, MAX_CACHE_SIZE - pages->size);
     if (size / PAGE <= pages->spare_count)
         return;
     add_slab(pages, size / PAGE);
@@ -326,12 +327,24 @@ static void copy_soon(struct pages *pages, struct page *page)
         copy_batch(pages);
 }
 
+static uint64_t size_without_bytes(const struct pages *pages, const range_set *stacks)
+{
+    uint64_t size = 0;
+    VEC_EACH (stack, stacks)
+        for (uint64_t at = align_down(stack->start, PAGE); at < stack->end; at += PAGE) {
+            const struct page *page = addrmap_find(&pages->by_address, at);
+            size += page && page->bytes ? 0 : PAGE;
+        }
+    return size;
+}
+
 static void share_room(struct pages *pages, range_set *stacks)
 {
-    if (ranges_total(stacks) <= pages->limit)
+    const uint64_t room = pages->room + pages->spare_count * PAGE, total = ranges_total(stacks);
+    if (total <= room || (total <= room + pages->size && size_without_bytes(pages, stacks) <= room))
         return;
     pages->losses.out_of_room = true;
-    const uint64_t share = pages->limit / 2 / stacks->count;
+    const uint64_t share = room / 2 / stacks->count;
     VEC_EACH (stack, stacks) {
         const uint64_t end = MIN(stack->end, align_up(stack->start + share, PAGE));
         ranges_add(&pages->losses.uncopied, end, stack->end);

@@ -11,6 +11,8 @@
 #include "proc/freeze.h"
 #include "proc/residency.h"
 
+#define MAX_CACHE_SIZE (2 * GIB)
+
 struct pages;
 
 /* The arguments must outlive it. The mappings may be replaced at any time. */
@@ -23,8 +25,11 @@ struct memory pages_memory(struct pages *pages);
 /* Makes these ranges unreadable, but for pages that were read already. */
 void pages_forbid(struct pages *pages, const range_set *ranges);
 
-/* Before a pause: allocates and touches room for this many more bytes. */
-void pages_reserve(struct pages *pages, uint64_t size);
+/* How many bytes of our memory hold pages. */
+uint64_t pages_size(const struct pages *pages);
+/* Lets the cache grow by `room` bytes at most, and allocates and touches `size` of
+ * them now. */
+void pages_reserve(struct pages *pages, uint64_t size, uint64_t room);
 
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies
  * count only while the freeze holds. */
