@@ -59,10 +59,11 @@ static struct span contents_of(struct span file, const GElf_Shdr *section)
 /* elf_strptr is not used for the names, since it would unpack a compressed table of any size. */
 static void parse_sections(struct span bytes, struct elf_file *file)
 {
+    Elf *elf = open_bytes(bytes.data, bytes.size);
     GElf_Shdr entry = {0};
-    gelf_getshdr(elf_getscn(file->handle, file->header.names_index), &entry);
+    gelf_getshdr(elf_getscn(elf, file->header.names_index), &entry);
     const struct span names = elf_whole_strings(contents_of(bytes, &entry));
-    for (size_t i = 0; gelf_getshdr(elf_getscn(file->handle, i), &entry); i++) {
+    for (size_t i = 0; gelf_getshdr(elf_getscn(elf, i), &entry); i++) {
         const char *name =
             entry.sh_name < names.size ? (const char *)names.data + entry.sh_name : "";
         VEC_PUSH(&file->sections,
@@ -71,6 +72,7 @@ static void parse_sections(struct span bytes, struct elf_file *file)
                      entry.sh_link, entry.sh_info, entry.sh_flags, entry.sh_addr, entry.sh_size,
                      entry.sh_addralign, entry.sh_entsize, contents_of(bytes, &entry)});
     }
+    elf_end(elf);
 }
 
 bool elf_file_parse(struct span bytes, struct elf_file *out)
@@ -84,8 +86,8 @@ bool elf_file_parse(struct span bytes, struct elf_file *out)
     elf_parse_segments(span_slice(bytes, header.segments_offset, size), header.wide,
                        &out->segments);
     /* With e_shnum 0, libelf would take a count of any size from the first section header. */
-    out->handle = header.section_count ? open_bytes(bytes.data, bytes.size) : NULL;
-    parse_sections(bytes, out);
+    if (header.section_count)
+        parse_sections(bytes, out);
     return true;
 }
 
@@ -93,8 +95,6 @@ void elf_file_free(struct elf_file *file)
 {
     VEC_FREE(&file->segments);
     VEC_FREE(&file->sections);
-    elf_end(file->handle);
-    file->handle = NULL;
 }
 
 bool elf_image_map(struct elf_image *image, int fd)
@@ -102,7 +102,7 @@ bool elf_image_map(struct elf_image *image, int fd)
     /* Reading comes first, since a regular file in /sys can map a device. */
     char magic[SELFMAG];
     if (file_read_at(fd, 0, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
-        image->bytes = file_map_writable(fd);
+        image->bytes = file_map(fd);
     if (!elf_file_parse(image->bytes, &image->elf))
         elf_image_unmap(image);
     return image->bytes.data;

@@ -42,7 +42,6 @@ struct elf_file {
     struct elf_header header;
     elf_segment_list segments;
     VEC(struct elf_section) sections; /* By their numbers in the file. */
-    Elf *handle; /* libelf's, if it was parsed from bytes that have section headers. */
 };
 
 /* An ELF file in our memory, parsed. */
@@ -59,7 +58,7 @@ bool elf_parse_header(struct span bytes, struct elf_header *out);
 void elf_parse_segments(struct span table, bool wide, elf_segment_list *out);
 /* The result points into `bytes`, and needs `elf_file_free`. Zeroed on failure. */
 bool elf_file_parse(struct span bytes, struct elf_file *out);
-/* Frees the segments, the sections and the handle. The header stays. */
+/* Frees the segments and the sections. The header stays. */
 void elf_file_free(struct elf_file *file);
 
 /* Maps a whole ELF file of any type. False, with nothing mapped, if it is none. */

@@ -67,13 +67,6 @@ void elf_append_section(byte_buffer *out, bool wide, GElf_Shdr entry)
     encode(out, wide, ELF_T_SHDR, &entry, &narrow);
 }
 
-void elf_append_symbol(byte_buffer *out, bool wide, GElf_Sym entry)
-{
-    Elf32_Sym narrow = {entry.st_name, (uint32_t)entry.st_value, (uint32_t)entry.st_size,
-                        entry.st_info, entry.st_other,           entry.st_shndx};
-    encode(out, wide, ELF_T_SYM, &entry, &narrow);
-}
-
 struct writer {
     bool wide;
     byte_buffer *out;

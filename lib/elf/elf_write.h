@@ -9,7 +9,6 @@ void elf_append_header(byte_buffer *out, bool wide, GElf_Ehdr header);
 /* Each appends one entry of a table. */
 void elf_append_segment(byte_buffer *out, bool wide, GElf_Phdr entry);
 void elf_append_section(byte_buffer *out, bool wide, GElf_Shdr entry);
-void elf_append_symbol(byte_buffer *out, bool wide, GElf_Sym entry);
 
 /* Appends an ELF file that has the given sections, and segments with addresses but no bytes. */
 void elf_file_write_slim(const struct elf_file *file, byte_buffer *out);

@@ -38,23 +38,11 @@ uint64_t file_size(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-static struct span map_whole(int fd, int protection)
-{
-    const size_t size = (size_t)MIN(file_size(fd), SIZE_MAX);
-    void *bytes = mmap(NULL, size, protection, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-    if (bytes == MAP_FAILED && errno == ENOMEM && size < IMPLAUSIBLE_SIZE)
-        xmalloc_failed(size);
-    return bytes == MAP_FAILED ? (struct span){NULL, 0} : (struct span){bytes, size};
-}
-
 struct span file_map(int fd)
 {
-    return map_whole(fd, PROT_READ);
-}
-
-struct span file_map_writable(int fd)
-{
-    return map_whole(fd, PROT_READ | PROT_WRITE);
+    const size_t size = (size_t)MIN(file_size(fd), SIZE_MAX);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    return bytes == MAP_FAILED ? (struct span){NULL, 0} : (struct span){bytes, size};
 }
 
 void file_unmap(struct span bytes)

@@ -14,8 +14,6 @@ uint64_t file_size(int fd);
 size_t file_read_at(int fd, uint64_t offset, void *out, size_t size);
 /* The whole file, read-only; empty on failure. */
 struct span file_map(int fd);
-/* The same, but copied on write: libelf updates section headers in place. */
-struct span file_map_writable(int fd);
 /* An empty span is allowed. */
 void file_unmap(struct span bytes);
 

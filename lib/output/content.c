@@ -1,14 +1,12 @@
 #include "output/content.h"
 
+#include "input/file.h"
+
 #include <errno.h>
-#include <sys/stat.h>
 
 uint64_t content_size(const struct content *content)
 {
-    struct stat status;
-    if (content->in_file && fstat(content->fd, &status) == 0)
-        return (uint64_t)status.st_size;
-    return content->bytes.size;
+    return content->in_file ? file_size(content->fd) : content->bytes.size;
 }
 
 static void file_extents(int fd, struct range range, range_set *out)
@@ -41,5 +39,5 @@ const uint8_t *content_read(const struct content *content, uint64_t offset, size
     if (!content->in_file)
         return content->bytes.data + offset;
     errno = EIO;
-    return pread(content->fd, buffer, size, (off_t)offset) == (ssize_t)size ? buffer : NULL;
+    return file_read_at(content->fd, offset, buffer, size) == size ? buffer : NULL;
 }

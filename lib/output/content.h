@@ -11,6 +11,7 @@ struct content {
     int fd;
 };
 
+/* With its holes. */
 uint64_t content_size(const struct content *content);
 /* Appends the parts that are not holes. */
 void content_extents(const struct content *content, range_set *out);

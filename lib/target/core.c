@@ -49,11 +49,6 @@ static uint64_t page_size_of(const struct target *target)
     return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && powerof2(size) ? size : MIN_PAGE_SIZE;
 }
 
-static const char *amount(struct core *core, uint64_t bytes)
-{
-    return arena_strdup(&core->target->arena, size_text(bytes).text);
-}
-
 /* "cut short: ...", or NULL if the file is whole. */
 static const char *core_shortfall(struct core *core)
 {
@@ -61,12 +56,17 @@ static const char *core_shortfall(struct core *core)
     if (size >= core->expected_size)
         return NULL;
     return arena_printf(&core->target->arena, "cut short: %s of %s (%.0f%%) are missing",
-                        amount(core, core->expected_size - size), amount(core, core->expected_size),
+                        size_text(core->expected_size - size).text,
+                        size_text(core->expected_size).text,
                         100 * (double)(core->expected_size - size) / (double)core->expected_size);
 }
 
-static void warn(struct core *core, const char *text, const char *remedy)
+static PRINTF_LIKE(3) void warn(struct core *core, const char *remedy, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
     struct report *findings = &core->target->findings;
     findings->incomplete = true;
     report_warn(findings, "%s", text);
@@ -75,16 +75,12 @@ static void warn(struct core *core, const char *text, const char *remedy)
 
 static const char *writer(const struct core *core)
 {
-    switch (core->target->capture.kind) {
-    case CAPTURE_FULL:
-        return "snapcore";
-    case CAPTURE_STACKS:
-        return "snapcore --stacks";
-    case CAPTURE_PACK:
-        return "corestack --pack";
-    default:
-        return core->written_by_gdb ? "gdb" : "the kernel or another tool";
-    }
+    static const char *const ours[] = {[CAPTURE_FULL] = "snapcore",
+                                       [CAPTURE_STACKS] = "snapcore --stacks",
+                                       [CAPTURE_PACK] = "corestack --pack"};
+    return ours[core->target->capture.kind]
+               ?: core->written_by_gdb ? "gdb"
+                                       : "the kernel or another tool";
 }
 
 /* What a reader must know about the core itself: who wrote it, and what it lacks. */
@@ -101,36 +97,30 @@ static void describe_core(struct core *core)
         NULL);
     const char *shortfall = core_shortfall(core);
     if (shortfall)
-        warn(core, arena_printf(arena, "the core is %s", shortfall),
+        warn(core,
              "get a whole copy; if it was written like this, raise `ulimit -c` or "
-             "systemd-coredump's limits, or free disk space");
+             "systemd-coredump's limits, or free disk space",
+             "the core is %s", shortfall);
     if (core->notes_damaged && !shortfall)
-        warn(core, "the core's notes are damaged, so threads or modules may be missing",
-             "get another copy");
+        warn(core, "get another copy",
+             "the core's notes are damaged, so threads or modules may be missing");
     if (capture->stale_bytes)
-        warn(core,
-             arena_printf(arena,
-                          "%s of the core were copied before the pause and may be out of date",
-                          amount(core, capture->stale_bytes)),
-             "capture with a longer --max-pause");
+        warn(core, "capture with a longer --max-pause",
+             "%s of the core were copied before the pause and may be out of date",
+             size_text(capture->stale_bytes).text);
     if (capture->missing_bytes)
-        warn(core,
-             arena_printf(arena, "%s of the process's memory could not be captured",
-                          amount(core, capture->missing_bytes)),
-             "capture as root, from outside the process's cgroup, with a longer --max-pause");
+        warn(core, "capture as root, from outside the process's cgroup, with a longer --max-pause",
+             "%s of the process's memory could not be captured",
+             size_text(capture->missing_bytes).text);
     if (capture->ran_in_pause.count)
-        warn(core,
-             arena_printf(arena,
-                          "%zu of the threads, such as %d, may have run during the capture, since "
-                          "a stop would have cut a write or a receive short; their stacks, and "
-                          "what they changed, may be from another moment",
-                          capture->ran_in_pause.count, capture->ran_in_pause.items[0]),
-             "capture from where perf_event_open is allowed, such as the host");
+        warn(core, "capture from where perf_event_open is allowed, such as the host",
+             "%zu of the threads, such as %d, may have run during the capture, since "
+             "a stop would have cut a write or a receive short; their stacks, and "
+             "what they changed, may be from another moment",
+             capture->ran_in_pause.count, capture->ran_in_pause.items[0]);
     if (capture->unstopped.count)
-        warn(core,
-             arena_printf(arena, "%zu of the threads did not stop for the capture",
-                          capture->unstopped.count),
-             NULL);
+        warn(core, NULL, "%zu of the threads did not stop for the capture",
+             capture->unstopped.count);
 }
 
 static bool refuse_threadless(struct core *core, struct error *error)

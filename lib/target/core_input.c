@@ -162,7 +162,7 @@ static uint64_t measure(void *self, struct span start)
 
 static void add_sidecar(struct core *core, const char *label, int fd)
 {
-    VEC_PUSH(&core->sidecars, (struct sidecar_file){label, file_map_writable(fd)});
+    VEC_PUSH(&core->sidecars, (struct sidecar_file){label, file_map(fd)});
 }
 
 static void take(void *self, int fd)

@@ -50,9 +50,10 @@ struct span module_copy(const struct target *target, const struct module *module
     return (struct span){bytes, read_module(target, module, address, bytes, size)};
 }
 
-/* Nothing states the size of a GNU hash table: it ends with the chain of the highest bucket. */
-static uint64_t measure_gnu_hash(const struct target *target, const struct module *module,
-                                 uint64_t table, uint64_t *symbol_count)
+/* Nothing states the number of dynamic symbols. In DT_GNU_HASH (the number of buckets, the first
+ * hashed symbol, the words of the Bloom filter), they end with the chain of the highest bucket. */
+static uint64_t count_symbols(const struct target *target, const struct module *module,
+                              uint64_t table)
 {
     const uint64_t bucket_count = read_u32(target, module, table);
     const uint64_t first = read_u32(target, module, table + 4);
@@ -66,8 +67,7 @@ static uint64_t measure_gnu_hash(const struct target *target, const struct modul
     const uint64_t limit = last + MAX_HASH_CHAIN;
     for (uint32_t hash = 2; last >= first && last < limit && hash && !(hash & 1); last++)
         hash = read_u32(target, module, chains + (last - first) * 4);
-    *symbol_count = MAX(last, first);
-    return chains + (*symbol_count - first) * 4 - table;
+    return MAX(last, first);
 }
 
 static void add_section(struct elf_file *file, struct elf_section section)
@@ -98,20 +98,21 @@ static void add_segments(const struct module *module, struct elf_file *out)
 static void renumber_sections(const struct elf_file *file, struct span symbols)
 {
     const struct elf_section table = {.bytes = symbols};
-    byte_buffer in_place = {(uint8_t *)symbols.data, 0, symbols.size};
+    const bool wide = file->header.wide;
+    uint8_t *field = (uint8_t *)symbols.data +
+                     (wide ? offsetof(Elf64_Sym, st_shndx) : offsetof(Elf32_Sym, st_shndx));
     for (size_t i = 0; i < elf_symbol_count(file, &table); i++) {
-        GElf_Sym symbol = elf_symbol_at(file, &table, i);
+        const GElf_Sym symbol = elf_symbol_at(file, &table, i);
         uint16_t index = SHN_ABS;
         for (size_t j = 1; j < file->sections.count; j++)
             if (symbol.st_value - file->sections.items[j].address < file->sections.items[j].size)
                 index = (uint16_t)j;
         if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx < SHN_LORESERVE)
-            symbol.st_shndx = index;
-        elf_append_symbol(&in_place, file->header.wide, symbol);
+            memcpy(field + i * ELF_SIZE(wide, Sym), &index, sizeof index);
     }
 }
 
-/* Appends the dynamic symbols and their hash table. */
+/* Appends the dynamic symbols and their names. */
 static void read_exports(const struct target *target, const struct module *module,
                          struct elf_file *out)
 {
@@ -120,26 +121,17 @@ static void read_exports(const struct target *target, const struct module *modul
         module_read_dynamic(module, &target->module_store->sources.memory);
     if (!dynamic.symbols || !dynamic.strings || (!dynamic.hash && !dynamic.gnu_hash))
         return;
-    uint64_t count, hash_size;
-    if (dynamic.gnu_hash) {
-        hash_size = measure_gnu_hash(target, module, dynamic.gnu_hash, &count);
-    } else {
-        count = read_u32(target, module, dynamic.hash + 4);
-        hash_size = (2 + count + read_u32(target, module, dynamic.hash)) * 4;
-    }
-    const uint64_t hash = dynamic.gnu_hash ? dynamic.gnu_hash : dynamic.hash;
+    const uint64_t count = dynamic.gnu_hash ? count_symbols(target, module, dynamic.gnu_hash)
+                                            : read_u32(target, module, dynamic.hash + 4);
     const size_t size = ELF_SIZE(out->header.wide, Sym);
     const struct span symbols = module_copy(target, module, dynamic.symbols, count * size);
     const struct span strings = module_copy(target, module, dynamic.strings, dynamic.strings_size);
-    const struct span table = module_copy(target, module, hash, hash_size);
-    if (!symbols.size || symbols.size != count * size || strings.size != dynamic.strings_size ||
-        table.size != hash_size)
+    if (!symbols.size || symbols.size != count * size || strings.size != dynamic.strings_size)
         return;
     renumber_sections(out, symbols);
-    const uint32_t index = (uint32_t)out->sections.count;
     add_section(out, (struct elf_section){.name = ".dynsym",
                                           .type = SHT_DYNSYM,
-                                          .link = index + 1,
+                                          .link = (uint32_t)out->sections.count + 1,
                                           .info = 1,
                                           .address = dynamic.symbols,
                                           .entry_size = size,
@@ -148,11 +140,6 @@ static void read_exports(const struct target *target, const struct module *modul
                                           .type = SHT_STRTAB,
                                           .address = dynamic.strings,
                                           .bytes = strings});
-    add_section(out, (struct elf_section){.name = dynamic.gnu_hash ? ".gnu.hash" : ".hash",
-                                          .type = dynamic.gnu_hash ? SHT_GNU_HASH : SHT_HASH,
-                                          .link = index,
-                                          .address = hash,
-                                          .bytes = table});
 }
 
 /* Up to the terminator, or the last record that is whole. */

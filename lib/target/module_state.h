@@ -17,7 +17,7 @@ struct module_state {
     uint64_t image_hash;           /* What the sidecar's image should hash to. */
     struct elf_image images[IMAGE_ORIGIN_COUNT];
     bool exports_sought;
-    struct elf_file exports; /* The dynamic symbols and their hash table, from memory. */
+    struct elf_file exports; /* The dynamic symbols, from memory. */
     const char *debug_path;  /* A separate debug file that is known to match. */
     const char *search_log;
     const char *warning;

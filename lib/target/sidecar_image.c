@@ -12,6 +12,7 @@
 #define MAX_INSPECTED_SECTION (4 * MIB)
 
 enum { MAX_PIECES = 2048, JOIN_DISTANCE = 256, FUNCTION_ALIGNMENT = 16 };
+enum { NAME_SIZE = sizeof(GElf_Word) }; /* st_name, which comes first in both classes. */
 
 /* The extents of the FDEs. Only those count whose pc_begin and pc_range take four bytes each. */
 static void find_covered(const struct elf_file *file, range_set *out)
@@ -176,7 +177,7 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     const struct elf_section *table = elf_file_section_of_type(file, SHT_SYMTAB);
     if (!table)
         return false;
-    const bool wide = file->header.wide;
+    const size_t size = ELF_SIZE(file->header.wide, Sym);
     symbol_list symbols = {0};
     for (size_t i = 0; i < elf_symbol_count(file, table); i++) {
         const Elf64_Sym symbol = elf_symbol_at(file, table, i);
@@ -186,18 +187,18 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     if (pcs)
         keep_needed(&symbols, pcs);
     VEC_SORT(&symbols, compare_symbols);
-    elf_append_symbol(entries, wide, (GElf_Sym){0});
+    byte_buffer_append(entries, NULL, size);
     byte_buffer_append(names, NULL, 1);
     const struct span strings = elf_file_strings(file, table);
     VEC_EACH (symbol, &symbols) {
-        GElf_Sym entry = elf_symbol_at(file, table, symbol->index);
-        struct cursor cursor = cursor_at(strings, entry.st_name);
+        const struct span entry = span_slice(table->bytes, symbol->index * size, size);
+        struct cursor cursor = cursor_at(strings, span_uint(entry, 0, NAME_SIZE));
         const char *name = cursor_string(&cursor);
         /* Names may share their bytes, but in no real file to this extent. */
         if (!name || names->count > 8 * (uint64_t)strings.size)
             break;
-        entry.st_name = (uint32_t)names->count;
-        elf_append_symbol(entries, wide, entry);
+        put_uint(entries, names->count, NAME_SIZE);
+        byte_buffer_append(entries, entry.data + NAME_SIZE, size - NAME_SIZE);
         byte_buffer_append(names, name, strlen(name) + 1);
     }
     VEC_FREE(&symbols);
