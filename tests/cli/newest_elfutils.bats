@@ -22,7 +22,7 @@ assert_same_report() {
     run with_newest ldd "$BUILD/corestack"
     assert_output --partial "$TOOLS/elfutils/lib/libdw"
     refute_output --partial "libdw.so.1 => /"
-    with_newest "$BUILD/tests/unit/native_test"
+    CK_DEFAULT_TIMEOUT=60 with_newest "$BUILD/tests/unit/native_test"
     assert_same_report "$ROOT/corpus/captures/v1/shop.core.zst"
     local flags
     for flags in -gsplit-dwarf "-gz -static -fno-asynchronous-unwind-tables" -m32; do

@@ -126,8 +126,10 @@ odd_name() {
 @test "DWARF past a limit costs only that module's lines, and little time and memory" {
     crash_odd -gdwarf-4
     cp odd whole
-    local edit edits=("inflate .debug_info 1000" "many_rows 24" "many_files 100000 10000" "slow_entries ranges")
-    [[ -z ${LONG:-} ]] || edits+=("many_units 10000" "slow_entries attributes")
+    local edit edits=("inflate .debug_info 1000" "slow_entries ranges")
+    # The sanitizer serves small blocks from memory that it has reserved, where no limit sees them.
+    grep -q libasan "$BUILD/corestack" || edits+=("many_rows 24" "many_files 100000 10000")
+    [[ -z ${LONG:-} ]] || edits+=("many_units 100000" "slow_entries attributes")
     for edit in "${edits[@]}"; do
         cp whole odd
         # shellcheck disable=SC2086 # An edit is several words.
