@@ -1,6 +1,5 @@
 #include "capture/capture.h"
 
-#include "base/size.h"
 #include "capture/delivery.h"
 #include "capture/full.h"
 #include "input/file.h"
@@ -15,23 +14,6 @@
 
 /* What it takes to learn how much the capture itself needs. */
 #define MEMORY_TO_OPEN (4 * MIB)
-
-static void warn_of_gaps(struct target *target)
-{
-    const struct capture_note *note = &target->capture;
-    if (note->stale_bytes)
-        report_warn(&target->findings,
-                    "the pause ended early, so %s of memory is as copied before the pause; raise "
-                    "--max-pause for a core of one instant",
-                    size_text(note->stale_bytes).text);
-    if (note->missing_bytes)
-        report_warn(&target->findings, "%s of memory is missing from the core; %s",
-                    size_text(note->missing_bytes).text,
-                    note->stale_bytes ? "raise --max-pause"
-                                      : "it is unreadable, or it is shared memory or a deleted "
-                                        "file that only root can open");
-    process_warn_of_unstopped(target);
-}
 
 static void take_warnings(const struct target *target, struct capture_result *result)
 {
@@ -54,7 +36,7 @@ static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_
     bool ok = capture_full_core(target, tables, delivery->options, &sink, error);
     if (ok) {
         result->pause_ns = target->capture.pause_ns;
-        warn_of_gaps(target);
+        process_warn_of_gaps(target, false);
         take_warnings(target, result);
         process_discover_modules(target);
         sidecar_of_target(target, tables, target->capture.id, NULL, &sidecar);

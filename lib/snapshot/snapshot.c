@@ -120,14 +120,8 @@ static void note_losses(struct snapshot *snapshot)
     ranges_unite(&losses->uncopied, &note->missing);
     note->missing_bytes = ranges_total(&note->missing);
 
-    struct report *findings = &target->findings;
-    if (losses->out_of_room || snapshot->budget.spent)
-        report_warn(findings, "some memory was not copied, for lack of room; capture from outside "
-                              "the target's cgroup, or take a full core");
-    else if (note->missing_bytes)
-        report_warn(findings, "the pause ended before all memory was copied; raise --max-pause");
-    process_warn_of_unstopped(target);
-    findings->incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
+    process_warn_of_gaps(target, losses->out_of_room || snapshot->budget.spent);
+    target->findings.incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
 }
 
 static bool take(struct snapshot *snapshot, const struct snapshot_options *options,

@@ -1,5 +1,6 @@
 #include "target/process.h"
 
+#include "base/size.h"
 #include "target/discover.h"
 
 struct process {
@@ -65,8 +66,26 @@ static void warn_of_runners(struct target *target)
                     count, first);
 }
 
-void process_warn_of_unstopped(struct target *target)
+void process_warn_of_gaps(struct target *target, bool out_of_room)
 {
+    const struct capture_note *note = &target->capture;
+    if (note->stale_bytes)
+        report_warn(&target->findings,
+                    "the pause ended early, so %s of memory is as copied before the pause; raise "
+                    "--max-pause for a core of one instant",
+                    size_text(note->stale_bytes).text);
+    if (out_of_room)
+        report_warn(&target->findings, "some memory was not copied, for lack of room; capture from "
+                                       "outside the target's cgroup, or take a full core");
+    else if (note->missing_bytes && note->kind == CAPTURE_STACKS)
+        report_warn(&target->findings,
+                    "the pause ended before all memory was copied; raise --max-pause");
+    else if (note->missing_bytes)
+        report_warn(&target->findings, "%s of memory is missing from the core; %s",
+                    size_text(note->missing_bytes).text,
+                    note->stale_bytes ? "raise --max-pause"
+                                      : "it is unreadable, or it is shared memory or a deleted "
+                                        "file that only root can open");
     warn_of_runners(target);
     size_t count = 0;
     const struct thread *first = NULL;

@@ -17,5 +17,6 @@ struct pages *process_pages(const struct target *target);
 
 /* Finds the modules again, after `target->mappings` was replaced. */
 void process_discover_modules(struct target *target);
-/* After a pause: adds a warning to the findings if some threads have no registers. */
-void process_warn_of_unstopped(struct target *target);
+/* After a pause, once `target->capture` is set: warns of memory that is stale or missing, and of
+ * threads that ran or have no registers. `out_of_room` is set if our own memory ran short. */
+void process_warn_of_gaps(struct target *target, bool out_of_room);
