@@ -1,5 +1,6 @@
 #include "input/input.h"
 
+#include "base/arena.h"
 #include "input/spool.h"
 
 #include <zstd.h>
@@ -7,7 +8,7 @@
 #define FOOTER_MAGIC UINT32_C(0x8f92eab1)
 #define MAX_FRAME_SIZE (4 * MIB)
 
-enum { BLOCK_SIZE = 4096, SET_BITS = 8, UNCACHED_READ = 4 * BLOCK_SIZE };
+enum { BLOCK_SIZE = 4096, SLOT_BITS = 10, UNCACHED_READ = 4 * BLOCK_SIZE };
 /* From zstd's contrib/seekable_format, whose code distributions do not package. */
 enum { TABLE_HEADER_SIZE = 8, FOOTER_SIZE = 9, HAS_CHECKSUMS = 0x80, MAX_FRAMES = 1 << 22 };
 
@@ -19,14 +20,15 @@ struct frame {
 
 struct block {
     uint64_t offset;
-    size_t size;
+    size_t size; /* 0 if it is unused. */
     uint8_t *bytes;
 };
 
 struct input {
     int fd;
     uint64_t size;
-    struct block sets[1 << SET_BITS][2]; /* The more recently used first. */
+    struct block blocks[1 << SLOT_BITS];
+    struct arena block_bytes;
 
     ZSTD_DCtx *context; /* NULL unless the seek table is used, like all that follows. */
     VEC(struct frame) frames;
@@ -44,20 +46,11 @@ struct input *input_open(int fd)
     return input;
 }
 
-static void forget_blocks(struct input *input)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(input->sets); i++) {
-        free(input->sets[i][0].bytes);
-        free(input->sets[i][1].bytes);
-    }
-    memset(input->sets, 0, sizeof input->sets);
-}
-
 void input_close(struct input *input)
 {
     if (!input)
         return;
-    forget_blocks(input);
+    arena_free(&input->block_bytes);
     ZSTD_freeDCtx(input->context);
     VEC_FREE(&input->frames);
     VEC_FREE(&input->stored);
@@ -105,7 +98,7 @@ bool input_use_seek_table(struct input *input)
         return false;
     input->spool.packed_size = input->size;
     input->size = size;
-    forget_blocks(input);
+    memset(input->blocks, 0, sizeof input->blocks);
     return true;
 }
 
@@ -167,19 +160,13 @@ static size_t read_uncached(struct input *input, uint64_t offset, void *out, siz
 
 static const struct block *block_at(struct input *input, uint64_t offset)
 {
-    /* Stacks lie a power of two apart, so the low bits alone would crowd a few sets. */
-    struct block *set = input->sets[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SET_BITS)];
-    if (set[0].offset == offset && set[0].bytes)
-        return set;
-    struct block other = set[1];
-    if (other.offset != offset || !other.bytes) {
-        other.bytes = other.bytes ? other.bytes : xmalloc(BLOCK_SIZE);
-        other.offset = offset;
-        other.size = read_uncached(input, offset, other.bytes, BLOCK_SIZE);
+    /* Stacks lie a power of two apart, so the low bits alone would crowd a few slots. */
+    struct block *block = &input->blocks[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    if (block->offset != offset || !block->size) {
+        uint8_t *bytes = block->bytes ? block->bytes : arena_alloc(&input->block_bytes, BLOCK_SIZE);
+        *block = (struct block){offset, read_uncached(input, offset, bytes, BLOCK_SIZE), bytes};
     }
-    set[1] = set[0];
-    set[0] = other;
-    return set;
+    return block;
 }
 
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)

@@ -5,8 +5,8 @@
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
 #include "snapshot/small_core.h"
-#include "target/discover.h"
 #include "target/live_stack.h"
+#include "target/module_list.h"
 
 /* Enough to tell a signal trampoline, and the call before a return address. */
 enum { CODE_MARGIN = 16 };

@@ -3,7 +3,7 @@
 #include "base/rangeops.h"
 #include "base/scraps.h"
 #include "corefile/corefile.h"
-#include "target/discover.h"
+#include "target/module_list.h"
 
 static byte_buffer encode_rest(const struct target *target, const struct small_core *contents,
                                const range_set *segments)

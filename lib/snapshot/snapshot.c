@@ -8,8 +8,8 @@
 #include "proc/maps.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
-#include "target/discover.h"
 #include "target/live_stack.h"
+#include "target/module_list.h"
 #include "target/process.h"
 #include "walk/walk.h"
 

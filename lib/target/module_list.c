@@ -1,4 +1,6 @@
 /* Which modules a target has, and where: from its mappings and the ELF headers in its memory. */
+#include "target/module_list.h"
+
 #include "target/module_state.h"
 
 #include <limits.h>

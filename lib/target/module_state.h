@@ -2,7 +2,7 @@
  * files, and copies them into a sidecar. */
 #pragma once
 
-#include "target/discover.h"
+#include "target/module_list.h"
 
 enum { MAX_MODULES = 16384, IMAGE_ORIGIN_COUNT = IMAGE_MEMORY + 1 };
 

@@ -1,7 +1,7 @@
 #include "target/process.h"
 
 #include "base/size.h"
-#include "target/discover.h"
+#include "target/module_list.h"
 
 struct process {
     struct proc proc;

@@ -3,7 +3,7 @@
 #include "native/dw/elf_view.h"
 #include "native/native.h"
 #include "run.h"
-#include "target/discover.h"
+#include "target/module_list.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
