@@ -124,7 +124,7 @@ count_moving() {
     MODE=moving start_census "$@"
     for ((i = 0; i < ${SAMPLES:-4} || (!judged && i < 100); i++)); do
         census
-        ! grep -q '^motion sliding\|^lengths unsure' census.txt || continue
+        ! grep -q '^motion sliding' census.txt || continue
         count=$(awk '$2 == "Census$Moving" { print $3 }' census.txt)
         echo "$count $(grep '^motion\|^invalid\|^tier st' census.txt | xargs)"
         # A stale word in its stack can also hold the array before.
@@ -135,8 +135,16 @@ count_moving() {
     stop_started
 }
 
-@test "no object is lost in a young pause" {
+@test "no object is lost while a collector moves them all" {
+    count_moving 17 -XX:+UseG1GC -Xmn8m
+    [[ ${LONG:-} ]] || return 0
+    count_moving 8 -XX:+UseConcMarkSweepGC -Xmn8m
+    count_moving 11 -XX:+UseG1GC -Xmn8m
     count_moving 21 -XX:+UseParallelGC -Xmn8m
+    count_moving 25 -XX:+UseG1GC -Xmn8m -XX:+UseCompactObjectHeaders
+    count_moving 25 -XX:+UseShenandoahGC
+    count_moving 21 -XX:+UseZGC -XX:-ZGenerational
+    count_moving 25 -XX:+UseZGC
 }
 
 PLAIN=(-XX:+UseSerialGC -XX:+UseParallelGC -XX:+UseG1GC "-XX:+UseG1GC -XX:-UseCompressedOops")

@@ -60,8 +60,8 @@ static void print_totals(const struct object_model *model, const struct marking 
     static const char *const TIERS[TIER_COUNT] = {"strong", "stack", "soft",
                                                   "final",  "weak",  "phantom"};
     static const char *const MOTIONS[] = {"still", "copying", "evacuating", "sliding"};
-    printf("motion %s\nlengths %s\ninvalid %" PRIu64 "\n", MOTIONS[model->motion],
-           model->lengths_are_sure ? "sure" : "unsure", marking->invalid[TIER_STRONG]);
+    printf("motion %s\ninvalid %" PRIu64 "\n", MOTIONS[model->motion],
+           marking->invalid[TIER_STRONG]);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         printf("tier %s %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", TIERS[tier],
                marking->tiers[tier].count, marking->tiers[tier].bytes, marking->invalid[tier]);

@@ -74,6 +74,7 @@ static void close_heap(void)
     VEC_FREE(&model.memory.extents);
     VEC_FREE(&model.classes);
     VEC_FREE(&model.shapes);
+    VEC_FREE(&model.shortened);
     free(model.table);
     free(bytes);
 }
@@ -210,6 +211,27 @@ START_TEST(both_copies_of_a_moving_array_count_once_and_whole)
     ck_assert_uint_eq(found.marking.classes[ARRAY].count, 1);
     ck_assert_uint_eq(found.tree.retained[0], top - new);
     finish(&found);
+}
+END_TEST
+
+START_TEST(a_new_copy_gets_its_length_back_from_the_old)
+{
+    open_heap(_i);
+    model.motion = GC_COPYING;
+    const uint64_t item = allocate(BYTES, 1), stale = allocate(ARRAY, 9);
+    const uint64_t old = allocate(ARRAY, 4), new = allocate(ARRAY, 4);
+    set_slot(old, 3, item);
+    set_slot(new, 3, item);
+    poke(new + model.header_size, 2, 4); /* As G1 counts its progress. */
+    poke(old, new | MARK_FORWARDED, model.word);
+    poke(stale, new | MARK_FORWARDED, model.word);
+    object_model_find_shortened(&model);
+    ck_assert_uint_eq(model.shortened.count, 1);
+    ck_assert_uint_eq(object_at(new).length, 4);
+
+    model.motion = GC_STILL;
+    ck_assert_uint_eq(object_from_guess(&model, old, 0), 0);
+    close_heap();
 }
 END_TEST
 
@@ -360,7 +382,8 @@ int main(void)
     tcase_add_loop_test(cases, a_mirror_has_its_statics, 0, layouts);
     tcase_add_loop_test(cases, a_chunk_has_what_its_live_frames_hold, 0, layouts);
     tcase_add_loop_test(cases, both_copies_of_a_moving_array_count_once_and_whole, 0, layouts);
-    tcase_add_loop_test(cases, a_weaker_hold_takes_nothing_from_a_stronger, 0, 1);
+    tcase_add_loop_test(cases, a_new_copy_gets_its_length_back_from_the_old, 0, 3);
+    tcase_add_loop_test(cases, a_weaker_hold_takes_nothing_from_a_stronger, 0, layouts);
     tcase_add_loop_test(cases, retained_sizes_equal_the_definition, 0, layouts);
     tcase_add_test(cases, a_long_chain_whose_items_are_in_an_array_too);
     tcase_add_loop_test(cases, a_damaged_heap_is_counted_alike_by_both_passes, 0, layouts);

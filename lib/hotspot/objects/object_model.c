@@ -184,8 +184,7 @@ struct object_model *object_model_open(struct java_heap *heap, struct error *err
         (unsigned)__builtin_ctzll(vm_flag(vm, OBJECT_ALIGNMENT, 4) | 1 << MAX_ALIGNMENT_SHIFT);
     struct object_model *model = xmalloc(sizeof *model);
     *model = (struct object_model){
-        .lengths_are_sure =
-            heap->gc.motion != GC_COPYING || !heap->gc.collector->borrows_new_length,
+
         .alignment_shift =
             vm_has(vm, OBJECT_ALIGNMENT) ? MAX(shift, MIN_ALIGNMENT_SHIFT) : MIN_ALIGNMENT_SHIFT,
         .motion = heap->gc.motion,
@@ -198,10 +197,13 @@ struct object_model *object_model_open(struct java_heap *heap, struct error *err
         .mirror_size_at = (uint32_t)vm_get(vm, MIRROR_SIZE_OFFSET, 0),
         .mirror_statics_at = (uint32_t)vm_get(vm, MIRROR_STATICS_OFFSET, 0),
         .coloured = heap->gc.collector->colours_pointers};
-    if (map_heap(model, heap, error) && read_classes(model, heap, error))
-        return model;
-    object_model_close(model);
-    return NULL;
+    if (!map_heap(model, heap, error) || !read_classes(model, heap, error)) {
+        object_model_close(model);
+        return NULL;
+    }
+    if (model->motion == GC_COPYING && heap->gc.collector->borrows_new_length)
+        object_model_find_shortened(model);
+    return model;
 }
 
 void object_model_close(struct object_model *model)
@@ -210,6 +212,7 @@ void object_model_close(struct object_model *model)
         return;
     VEC_FREE(&model->classes);
     VEC_FREE(&model->shapes);
+    VEC_FREE(&model->shortened);
     free(model->table);
     direct_memory_close(&model->memory);
     direct_memory_close(&model->outside);
@@ -235,12 +238,51 @@ uint64_t object_forwardee(const struct object_model *model, uint64_t address)
                : address;
 }
 
+/* Forwarding that an earlier pause left in a free region may lead to another array by now. The
+ * proof is that the collector has not yet touched the elements past the borrowed length. */
+static bool is_shortened(const struct object_model *model, struct shortened_array pair)
+{
+    enum { COMPARED = 256 };
+    struct object original, copy;
+    if (!object_read_in_place(model, pair.original, &original) ||
+        original.shape->kind != SHAPE_OBJECT_ARRAY ||
+        !object_read_in_place(model, pair.copy, &copy) || copy.shape != original.shape ||
+        copy.length >= original.length)
+        return false;
+    const uint64_t offset = object_slot_offset(model, &copy, copy.length);
+    const size_t size = MIN(original.length - copy.length, COMPARED) * (size_t)model->slot_size;
+    const uint8_t *before = direct_memory_at(&model->memory, pair.original + offset, size);
+    const uint8_t *after = direct_memory_at(&model->memory, pair.copy + offset, size);
+    return before && after && memcmp(before, after, size) == 0;
+}
+
+/* G1ParScanThreadState::do_partial_array, up to JDK 21. A referrer may point at the new copy
+ * already, and that has no link back. */
+void object_model_find_shortened(struct object_model *model)
+{
+    const uint64_t alignment = UINT64_C(1) << model->alignment_shift;
+    VEC_EACH (extent, &model->memory.extents)
+        for (uint64_t at = 0; at < extent->end - extent->start; at += alignment) {
+            if ((extent->bytes[at] & MARK_BITS) != MARK_FORWARDED)
+                continue;
+            const struct shortened_array pair = {object_forwardee(model, extent->start + at),
+                                                 extent->start + at};
+            if (pair.copy != pair.original && is_shortened(model, pair))
+                VEC_PUSH(&model->shortened, pair);
+        }
+    VEC_SORT(&model->shortened, compare_u64_items);
+}
+
 /* Until JDK 17, G1 announces the new copy before it fills it, and up to JDK 21 each collector
  * counts its progress through a long array in the length of one copy. So a pause is read from the
  * old copy unless that has lost its class or its length. */
 bool object_read_moving(const struct object_model *model, uint64_t address, struct object *out)
 {
     const uint64_t copy = object_forwardee(model, address);
+    const size_t below =
+        model->shortened.count ? VEC_COUNT_UP_TO(&model->shortened, copy, copy) : 0;
+    if (below && model->shortened.items[below - 1].copy == copy)
+        return object_read_in_place(model, model->shortened.items[below - 1].original, out);
     if (copy == address || model->motion == GC_EVACUATING || model->header_klass_shift ||
         !object_read_in_place(model, address, out))
         return object_read_in_place(model, copy, out);

@@ -49,11 +49,16 @@ struct object {
     uint32_t slot_count;
 };
 
+/* An array whose new copy has lent its length to the collector. */
+struct shortened_array {
+    uint64_t copy, original;
+};
+
 struct object_model {
     java_class_list classes;
     VEC(struct shape) shapes;
-    bool classes_are_whole;      /* False if the JVM's lists of classes were damaged. */
-    bool lengths_are_sure;       /* False in a pause that may have shortened arrays of objects. */
+    bool classes_are_whole; /* False if the JVM's lists of classes were damaged. */
+
     struct direct_memory memory; /* The Java heap; each object lies in `memory.span`. */
     unsigned alignment_shift;    /* LogMinObjAlignmentInBytes */
     enum gc_motion motion;
@@ -67,6 +72,7 @@ struct object_model {
     } * table; /* Open-addressed, and at most a quarter full. */
     unsigned table_shift;
     uint32_t mirror_size_at, mirror_statics_at, chunk_size_at, chunk_sp_at, chunk_flags_at;
+    VEC(struct shortened_array) shortened; /* Sorted. */
     bool coloured;
     struct zgc zgc;
     struct direct_memory outside; /* For ZGC, whose forwarding tables are not in the heap. */
@@ -82,6 +88,9 @@ void object_model_close(struct object_model *model);
 /* The last step of opening, by itself for heaps that tests build: fills the table that leads from a
  * header to the shape of each of `classes`. */
 void object_model_index(struct object_model *model);
+
+/* Likewise for a young pause of G1: searches the whole heap for arrays that it has shortened. */
+void object_model_find_shortened(struct object_model *model);
 
 /* From the full-width oop in a handle or in a field of the JVM's own. */
 static inline uint64_t object_from_handle(const struct object_model *model, uint64_t oop)
@@ -147,7 +156,9 @@ static inline bool object_read_in_place(const struct object_model *model, uint64
         header = copy;
     }
     const struct shape *shape = object_shape(model, header);
-    if (!shape)
+    /* While nothing moves, a copy that is still forwarded was left behind by an earlier pause. */
+    if (!shape || ((header[0] & MARK_BITS) == MARK_FORWARDED && model->motion == GC_STILL &&
+                   object_forwardee(model, address) != address))
         return false;
     *out = (struct object){address, NULL, shape, shape->size, 0, shape->offset_count};
     if (shape->kind == SHAPE_OBJECT_ARRAY || shape->kind == SHAPE_PRIMITIVE_ARRAY) {
