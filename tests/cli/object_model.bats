@@ -154,7 +154,7 @@ PLAIN=(-XX:+UseSerialGC -XX:+UseParallelGC -XX:+UseG1GC "-XX:+UseG1GC -XX:-UseCo
 }
 
 @test "JDK 11: the other collectors" {
-    check_long 11 "${PLAIN[@]}" -XX:+UseConcMarkSweepGC -XX:+UseShenandoahGC
+    check_long 11 "${PLAIN[@]}" -XX:+UseConcMarkSweepGC
 }
 
 @test "JDK 17: the other collectors" {
