@@ -1,5 +1,6 @@
 #include "snapshot/budget.h"
 
+#include "proc/maps.h"
 #include "proc/quota.h"
 #include "proc/text.h"
 #include "snapshot/describe.h"
@@ -56,16 +57,30 @@ bool budget_open(struct budget *budget, const struct target *target, struct erro
     return look(budget, error);
 }
 
+static bool is_in_stack(const mapping_list *mappings, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(mappings, address);
+    return mapping &&
+           mapping_looks_like_stack(mapping, mapping > mappings->items ? mapping - 1 : NULL);
+}
+
 static size_t read_within_budget(void *source, uint64_t address, void *out, size_t size)
 {
     struct budget *budget = source;
+    if (budget->spent)
+        return 0;
+    const struct pages *pages = process_pages(budget->target);
+    const uint64_t before = pages_size(pages);
+    const size_t got = budget->source.read(budget->source.source, address, out, size);
+    const uint64_t cached = pages_size(pages);
+    budget->cost_of_reads += COST_OF_A_READ + COPIES * got;
+    /* A stack goes into the core whole, however little of it is read. */
+    if (cached > before && is_in_stack(&budget->target->mappings, address))
+        budget->cost_of_reads += COPIES * (cached - before);
     struct error unused;
-    budget->cost_of_reads += COST_OF_A_READ + COPIES * size;
-    if (!budget->spent &&
-        (++budget->reads % READS_PER_LOOK == 0 ||
-         pages_size(process_pages(budget->target)) > budget->cached + CACHE_GROWTH_PER_LOOK))
+    if (++budget->reads % READS_PER_LOOK == 0 || cached > budget->cached + CACHE_GROWTH_PER_LOOK)
         budget->spent = !look(budget, &unused);
-    return budget->spent ? 0 : budget->source.read(budget->source.source, address, out, size);
+    return got;
 }
 
 struct memory budget_meter(struct budget *budget, struct memory source)
