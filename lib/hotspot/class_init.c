@@ -104,12 +104,15 @@ static uint64_t find_by_lock(struct thread_reader *reader, uint64_t vm_thread, u
                : 0;
 }
 
-uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor)
+uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor,
+                            bool *recorded)
 {
+    *recorded = false;
     if (!may_await_class(reader, monitor))
         return 0;
     const uint64_t klass = find_in_thread(reader, vm_thread);
     const uint64_t lock = monitors_object_of(reader, monitor);
+    *recorded = klass != 0;
     if (klass || !lock || heap_is_sliding(reader->heap))
         return klass;
     /* Many threads may wait for one class. */

@@ -80,8 +80,10 @@ uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_
 
 /* Tells the search below of a method that is on a stack, and whose name is `function`. */
 void class_init_note_frame(struct thread_reader *reader, uint64_t method, const char *function);
-/* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. */
-uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor);
+/* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. `recorded`
+ * is set to whether the thread itself names the class, as it must for the JVM's dump to show it. */
+uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor,
+                            bool *recorded);
 /* The JavaThread that is initializing a class, or 0. */
 uint64_t class_init_thread(struct thread_reader *reader, uint64_t mirror);
 

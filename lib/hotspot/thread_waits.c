@@ -78,14 +78,16 @@ static void describe_waiting(struct thread_reader *reader, struct report_thread 
 static void describe_class_wait(struct thread_reader *reader, struct report_thread *thread,
                                 uint64_t vm_thread, uint64_t monitor)
 {
+    bool recorded;
     const uint64_t mirror =
-        klass_mirror(reader->heap, class_init_awaited(reader, vm_thread, monitor));
+        klass_mirror(reader->heap, class_init_awaited(reader, vm_thread, monitor, &recorded));
     struct report_lock lock = monitors_describe_lock(reader, LOCK_WAITING_ON, mirror);
     if (!lock.mirror_of)
         return;
     lock.class_initialization = true;
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
-    report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
+    if (recorded)
+        report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
