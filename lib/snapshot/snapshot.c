@@ -5,6 +5,7 @@
 #include "snapshot/snapshot.h"
 
 #include "base/rangeops.h"
+#include "proc/alarm.h"
 #include "proc/maps.h"
 #include "snapshot/describe.h"
 #include "snapshot/recorder.h"
@@ -137,8 +138,8 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
     return true;
 }
 
-bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
-                   struct error *error)
+static bool take_once(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                      struct error *error)
 {
     *out = (struct snapshot){.target = target_open_process(pid, error)};
     if (!out->target)
@@ -149,6 +150,33 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
     if (!taken)
         snapshot_free(out);
     return taken;
+}
+
+static bool is_one_instant(const struct snapshot *snapshot)
+{
+    VEC_EACH (thread, &snapshot->target->threads)
+        if (thread->ran_in_pause)
+            return false;
+    return true;
+}
+
+bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                   struct error *error)
+{
+    /* A writer that could be neither stopped nor held may stay put in another short pause. */
+    enum { MAX_ATTEMPTS = 3 };
+    uint64_t paused_ns = 0;
+    for (int attempt = 1; take_once(pid, options, out, error); attempt++) {
+        paused_ns += out->pause_ns;
+        if (is_one_instant(out) || attempt == MAX_ATTEMPTS ||
+            paused_ns >
+                (options->max_pause_ms ?: DEFAULT_MAX_PAUSE_MS) * NS_PER_MS / MAX_ATTEMPTS) {
+            out->target->capture.pause_ns = out->pause_ns = paused_ns;
+            return true;
+        }
+        snapshot_free(out);
+    }
+    return false;
 }
 
 void snapshot_free(struct snapshot *snapshot)
