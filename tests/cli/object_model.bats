@@ -118,17 +118,17 @@ field generic Ljava/util/List;"
     assert_output --partial "this needs a full core"
 }
 
-# count_moving JDK OPTION...: the thread that replaces them may hold one or two more.
+# count_moving JDK OPTION...: any more than were planted must be held only by a stack.
 count_moving() {
-    local i count judged=0
+    local i count guessed judged=0
     MODE=moving start_census "$@"
     for ((i = 0; i < ${SAMPLES:-4} || (!judged && i < 100); i++)); do
         census
         ! grep -q '^motion sliding' census.txt || continue
         count=$(awk '$2 == "Census$Moving" { print $3 }' census.txt)
         echo "$count $(grep '^motion\|^invalid\|^tier st' census.txt | xargs)"
-        # A stale word in its stack can also hold the array before.
-        ((count >= 20000 && count <= 60000))
+        guessed=$(awk '$1 $2 == "tierstack" { print $3 }' census.txt)
+        ((count >= 20000 && count <= 20000 + guessed))
         judged=$((judged + 1))
     done
     ((judged))
