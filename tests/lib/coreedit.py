@@ -137,7 +137,8 @@ def cut_pause(data: bytearray, kind: str, start: str, end: str) -> None:
     first, last = int(start, 16), int(end, 16)
     stale = int(kind == "stale")
     sizes = (last - first) * stale, (last - first) * (1 - stale)
-    body = data[at : at + 40] + struct.pack("<2Q4I2Q", *sizes, stale, 1 - stale, 0, 0, first, last)
+    body = struct.pack("<I", 72) + data[at + 4 : at + 40]  # The shortest header that is valid.
+    body += struct.pack("<2Q4I2Q", *sizes, stale, 1 - stale, 0, 0, first, last)
     drop_notes(data, "capture")
     append_notes(data, note_start(b"SNAPCORE", "capture", len(body)) + body)
 
