@@ -247,7 +247,7 @@ static void print_waiters(const struct scene *scene, const waiter_list *queue, s
     const size_t listed =
         1 + (others <= spare / LINES_OF_PLACE ? others : (MAX(spare, 1) - 1) / LINES_OF_PLACE);
     size_t elsewhere = queue->count;
-    for (size_t i = 0; i < listed; i++) {
+    for (size_t i = 0; i < listed && i < crowds.count; i++) {
         const struct crowd *crowd = &crowds.items[i];
         if (others)
             writer_printf(out, "  %zu waiting: ", crowd->count);

@@ -20,7 +20,7 @@ check() {
     waits_for blocked-on-class monitor owner
     waits_for c2-blocked monitor owner
     waits_for native-blocked monitor native-wrapper
-    ! grep -q 'Class initialization monitor' dump.txt || waits_for class-init monitor initializer
+    waits_for class-init monitor initializer
     waits_for re-lock monitor notifier
     waits_for reentrant-lock synchronizer owner
     holds '[thread("wait", "queue", "timed-park", "join").wait] == [null, null, null, null]'
