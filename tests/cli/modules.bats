@@ -98,7 +98,7 @@ refute_named() {
         assert_relay_whole --exe ../app/relay ../core
         run corestack --exe ../app/relay --pack pack.tar.gz ../core
         assert_relay_whole pack.tar.gz
-        cd ..
+        cd "$top"
     done
 }
 
