@@ -35,7 +35,7 @@ static void print_report(struct run *run, const struct report *report)
 {
     count_result(run, render_report(run->renderer, report));
     if (!format_has_remarks(run->options.render.format))
-        VEC_EACH (warning, &report->warnings)
+        VEC_EACH (warning, &report->diagnostics.warnings)
             cli_say("warning: process %" PRId32 ": %s", report->process.pid, *warning);
 }
 

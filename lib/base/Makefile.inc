@@ -19,3 +19,4 @@ libinternal_a_SOURCES += lib/base/vec.c lib/base/vec.h
 libinternal_a_SOURCES += lib/base/workers.c lib/base/workers.h
 libinternal_a_SOURCES += lib/base/write.c lib/base/write.h
 libinternal_a_SOURCES += lib/base/leb128.h
+libinternal_a_SOURCES += lib/base/diagnostics.c lib/base/diagnostics.h lib/base/identity.h lib/base/source_frame.h

@@ -48,9 +48,19 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return copy;
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+    while (arena->adopted)
+        arena = arena->adopted;
+    arena->adopted = arena_copy(arena, other, sizeof *other);
+    *other = (struct arena){0};
+}
+
 void arena_free(struct arena *arena)
 {
+    if (arena->adopted)
+        arena_free(arena->adopted);
     if (arena->chunks)
         objalloc_free(arena->chunks);
-    arena->chunks = NULL;
+    *arena = (struct arena){0};
 }

@@ -17,7 +17,7 @@
 
 static void take_warnings(const struct target *target, struct capture_result *result)
 {
-    VEC_EACH (warning, &target->findings.warnings)
+    VEC_EACH (warning, &target->diagnostics.warnings)
         VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
 }
 

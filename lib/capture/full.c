@@ -133,8 +133,9 @@ static void start_tracking(struct full *full)
     struct target *target = full->target;
     struct error why_not;
     if (!tracker_start(&full->tracker, target, full->options->max_pause_ms, &why_not))
-        report_warn(&target->findings,
-                    "writes were not tracked, so the pause was the usual one: %s", why_not.text);
+        diagnostics_warn(&target->diagnostics,
+                         "writes were not tracked, so the pause was the usual one: %s",
+                         why_not.text);
 }
 
 static bool copy_while_running(struct full *full, struct error *error)

@@ -10,8 +10,8 @@
 #include "output/sink.h"
 
 /* `target` is from `target_open_process`; its threads, mappings and capture note become those of
- * the pause, and its findings get any warning. `tables` is NULL without a JVM. `sink` is an empty
- * file. */
+ * the pause, and its diagnostics get any warning. `tables` is NULL without a JVM. `sink` is an
+ * empty file. */
 bool capture_full_core(struct target *target, const struct vm_tables *tables,
                        const struct capture_options *options, struct sink *sink,
                        struct error *error);

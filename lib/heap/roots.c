@@ -267,11 +267,12 @@ static void add_thread(struct search *search, const struct java_thread *thread)
     add_stack(search, thread);
 }
 
-bool roots_find(struct heap_graph *graph, struct java_heap *heap, const java_thread_list *threads)
+bool roots_find(struct heap_graph *graph, struct jvm *jvm)
 {
+    struct java_heap *heap = jvm->heap;
     struct search search = {.graph = graph, .heap = heap, .vm = heap->vm, .whole = true};
     add_classes(&search);
-    VEC_EACH (thread, threads)
+    VEC_EACH (thread, &jvm->threads)
         add_thread(&search, thread);
     add_globals(&search);
     VEC_SORT(&graph->metadata_edges, compare_u64_items);

@@ -6,4 +6,4 @@
 
 /* Adds the roots and the metadata edges to a new graph. Each leads to an object. False if a kind of
  * root that this JVM has could not be read, so that live objects may seem dead. */
-bool roots_find(struct heap_graph *graph, struct java_heap *heap, const java_thread_list *threads);
+bool roots_find(struct heap_graph *graph, struct jvm *jvm);

@@ -1,4 +1,4 @@
-libinternal_a_SOURCES += lib/hotspot/activation.h lib/hotspot/items_code.def
+libinternal_a_SOURCES += lib/hotspot/monitors.h lib/hotspot/items_code.def
 libinternal_a_SOURCES += lib/hotspot/exports.c lib/hotspot/exports.h
 libinternal_a_SOURCES += lib/hotspot/symbol.c lib/hotspot/symbol.h
 libinternal_a_SOURCES += lib/hotspot/tables.c lib/hotspot/tables.h
@@ -6,7 +6,7 @@ libinternal_a_SOURCES += lib/hotspot/vm.c lib/hotspot/vm.h
 
 # Threads and locks
 libinternal_a_SOURCES += lib/hotspot/items_heap.def
-libinternal_a_SOURCES += lib/hotspot/thread_reader.c lib/hotspot/thread_reader.h
+libinternal_a_SOURCES += lib/hotspot/thread_reader.h
 libinternal_a_SOURCES += lib/hotspot/debug_info.c lib/hotspot/debug_info.h
 libinternal_a_SOURCES += lib/hotspot/monitors.c lib/hotspot/lock_owners.c lib/hotspot/class_init.c
 libinternal_a_SOURCES += lib/hotspot/thread_object.c lib/hotspot/thread_waits.c lib/hotspot/safepoint.c

@@ -1,5 +1,6 @@
 #include "hotspot/chunk_walk.h"
 
+#include "hotspot/objects/stack_chunk.h"
 #include "target/vouch.h"
 
 /* A chunk can move, so an interpreted frame in it holds word counts in place of stack addresses

@@ -1,7 +1,7 @@
 /* Threads that wait for another to finish a class's static initializer. */
 #include "hotspot/thread_reader.h"
 
-enum { MAX_CLASSES = 1 << 18, MAX_INITIALIZERS = 4096 };
+enum { MAX_CLASSES = 1 << 18 };
 
 static bool is_initialized_by_another(struct vm *vm, uint64_t klass, uint64_t vm_thread)
 {
@@ -16,7 +16,7 @@ static bool may_await_class(struct thread_reader *reader, uint64_t monitor)
 {
     if (!monitor)
         return vm_has(reader->vm, KLASS_BEING_LINKED);
-    const struct klass *lock = oop_klass(reader->heap, monitors_object_of(reader, monitor));
+    const struct klass *lock = oop_klass(reader->heap, monitors_object_of(reader->jvm, monitor));
     return lock && strcmp(lock->name, "[I") == 0;
 }
 
@@ -32,16 +32,6 @@ static uint64_t find_in_thread(struct thread_reader *reader, uint64_t vm_thread)
             return klass->address;
     }
     return 0;
-}
-
-void class_init_note_frame(struct thread_reader *reader, uint64_t method, const char *function)
-{
-    struct vm *vm = reader->vm;
-    const char *name = function ? strrchr(function, '.') : NULL;
-    if (!name || strcmp(name, ".<clinit>") != 0 || reader->initializers.count == MAX_INITIALIZERS)
-        return;
-    const uint64_t pool = vm_get(vm, CONST_METHOD_POOL, vm_get(vm, METHOD_CONST, method));
-    VEC_PUSH(&reader->initializers, vm_get(vm, POOL_HOLDER, pool));
 }
 
 /* java_lang_Class::init_lock (javaClasses.cpp). JDK 11 keeps it in componentType, which only arrays
@@ -93,13 +83,13 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
 static uint64_t find_by_lock(struct thread_reader *reader, uint64_t vm_thread, uint64_t lock)
 {
     struct lock_search search = {reader, vm_thread, oop_identity(reader->heap, lock), MAX_CLASSES};
-    VEC_EACH (klass, &reader->initializers) {
+    VEC_EACH (klass, &reader->jvm->initializers) {
         const uint64_t found = find_in_tree(&search, *klass);
         if (found)
             return found;
     }
     const struct klass *array = oop_klass(reader->heap, lock);
-    return array && reader->initializers.count
+    return array && reader->jvm->initializers.count
                ? find_in_tree(&search, vm_get(reader->vm, KLASS_SUPER, array->address))
                : 0;
 }
@@ -111,7 +101,7 @@ uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, ui
     if (!may_await_class(reader, monitor))
         return 0;
     const uint64_t klass = find_in_thread(reader, vm_thread);
-    const uint64_t lock = monitors_object_of(reader, monitor);
+    const uint64_t lock = monitors_object_of(reader->jvm, monitor);
     *recorded = klass != 0;
     if (klass || !lock || heap_is_sliding(reader->heap))
         return klass;

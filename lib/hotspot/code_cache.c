@@ -83,7 +83,7 @@ static const char *read_name(struct vm *vm, uint64_t address, const char *prefix
     char name[MAX_BLOB_NAME];
     if (!address || !memory_string(vm->memory, address, name, sizeof name))
         return NULL;
-    return arena_printf(&vm->report->arena, "%s%s", prefix, name);
+    return arena_printf(vm->names, "%s%s", prefix, name);
 }
 
 /* Tells a RuntimeBlob by CodeBlob::_kind. Older JDKs do not export that, and small cores from 0.1

@@ -3,6 +3,7 @@
 
 #include "base/addrmap.h"
 #include "base/ranges.h"
+#include "base/source_frame.h"
 #include "hotspot/vm.h"
 
 enum blob_kind {

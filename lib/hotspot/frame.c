@@ -1,6 +1,8 @@
 /* The counterpart of frame::sender (cpu/<cpu>/frame_<cpu>.inline.hpp), with every step checked. */
 #include "hotspot/frame.h"
 
+#include "hotspot/monitors.h"
+
 enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256, MAX_VFRAMES = 256, STEP_EFFORT = 8 };
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST };
@@ -275,7 +277,7 @@ bool java_walk_deoptimizing(struct java_walk *walk)
 
 static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
                          const struct frame *callee, const struct site_call *call,
-                         struct report_frame *out)
+                         struct source_frame *out)
 {
     const struct site *site = frame->site;
     const bool is_extended = callee && callee->site && callee->site->kind == SITE_BYTECODE;
@@ -299,7 +301,7 @@ static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame
     } else {
         return;
     }
-    monitors_of_frame(jvm->threads, &activation, out);
+    monitors_of_frame(jvm, &activation, out);
 }
 
 void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
@@ -309,7 +311,7 @@ void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *fra
     for (size_t i = 0; i < frame->site->count; i++) {
         const struct site_call *call = &frame->site->calls[i];
         VEC_PUSH(out, call->frame);
-        struct report_frame *added = VEC_LAST(out);
+        struct source_frame *added = VEC_LAST(out);
         added->pc = frame->pc;
         if (call->method && !frame->between_calls)
             add_monitors(jvm, vm_thread, frame, callee, call, added);

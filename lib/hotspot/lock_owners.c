@@ -37,7 +37,7 @@ static void index_threads(struct owners *owners)
     if (owners->knows_threads)
         return;
     owners->knows_threads = true;
-    VEC_EACH (thread, &owners->reader->vm->report->threads) {
+    VEC_EACH (thread, &owners->reader->report->threads) {
         remember(&owners->by_id, (*thread)->java.id, thread_running_on(*thread));
         remember(&owners->by_vm_thread, (*thread)->java.vm_thread, thread_running_on(*thread));
     }
@@ -53,7 +53,7 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
     struct vm *vm = owners->reader->vm;
     if (!owners->knows_stacks) {
         owners->knows_stacks = true;
-        VEC_EACH (thread, &vm->report->threads) {
+        VEC_EACH (thread, &owners->reader->report->threads) {
             const struct range stack = vm_thread_stack(vm, (*thread)->java.vm_thread);
             if (stack.start < stack.end && !(*thread)->java.left_attached)
                 VEC_PUSH(&owners->stacks,
@@ -89,7 +89,7 @@ static void index_frozen_frames(struct owners *owners, const struct report_threa
     uint64_t released = 0;
     for (size_t i = 0; i < thread->frame_count; i++) {
         for (uint32_t j = 0; j < thread->frames[i].lock_count; j++) {
-            const struct report_lock *lock = &thread->frames[i].locks[j];
+            const struct frame_lock *lock = &thread->frames[i].locks[j];
             if (lock->action != LOCK_LOCKED && lock->action != LOCK_ELIMINATED &&
                 lock->action != LOCK_PARKING)
                 released = lock->address;
@@ -115,10 +115,10 @@ static const struct report_thread *lightweight_owner(struct owners *owners, uint
         return NULL;
     if (!owners->knows_objects) {
         owners->knows_objects = true;
-        VEC_EACH (thread, &vm->report->threads)
+        VEC_EACH (thread, &owners->reader->report->threads)
             if (rests_unmounted(*thread))
                 index_frozen_frames(owners, *thread);
-        VEC_EACH (thread, &vm->report->threads)
+        VEC_EACH (thread, &owners->reader->report->threads)
             if ((*thread)->java.vm_thread)
                 index_lock_stack(owners, *thread);
     }
@@ -197,7 +197,7 @@ static void find_synchronizer_owner(struct owners *owners, struct report_thread 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
 static void end_wait(struct report_thread *thread)
 {
-    const struct report_frame *top = monitors_top_frame(thread);
+    const struct source_frame *top = thread_top_java_frame(thread);
     for (uint32_t i = 0; top && i < top->lock_count; i++)
         if (top->locks[i].action == LOCK_WAITING_TO_LOCK)
             top->locks[i].action = LOCK_LOCKED;
@@ -216,7 +216,7 @@ static void index_monitors(struct owners *owners)
 {
     struct vm *vm = owners->reader->vm;
     owners->knows_monitors = true;
-    VEC_EACH (thread, &vm->report->threads) {
+    VEC_EACH (thread, &owners->reader->report->threads) {
         const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, (*thread)->java.vm_thread);
         uint64_t pair = lock_stack + vm_value(vm, LOCK_STACK_SIZE), object;
         for (unsigned i = 0;
@@ -235,7 +235,7 @@ static uint64_t find_monitor(struct owners *owners, uint64_t object, uint64_t ma
     if (!owners->knows_monitors)
         index_monitors(owners);
     const uint64_t *monitor = addrmap_find(&owners->monitors, object);
-    return monitor && monitors_object_of(owners->reader, *monitor) == object ? *monitor : 0;
+    return monitor && monitors_object_of(owners->reader->jvm, *monitor) == object ? *monitor : 0;
 }
 
 static bool shows_as_held(struct owners *owners, const struct report_thread *thread,
@@ -262,9 +262,9 @@ static bool shows_as_held(struct owners *owners, const struct report_thread *thr
 }
 
 /* Whether the frames above `top` are the JVM's slow path for taking a monitor. */
-static bool is_entering(const struct report_thread *thread, const struct report_frame *top)
+static bool is_entering(const struct report_thread *thread, const struct source_frame *top)
 {
-    for (const struct report_frame *frame = thread->frames; frame < top; frame++)
+    for (const struct source_frame *frame = thread->frames; frame < top; frame++)
         if (frame->function && (strstr(frame->function, "monitorenter") ||
                                 strstr(frame->function, "complete_monitor_locking")))
             return true;
@@ -275,7 +275,7 @@ static bool is_entering(const struct report_thread *thread, const struct report_
  * collection hides the header that tells, but has stopped the thread at a known place. */
 static void drop_unheld_lock(struct owners *owners, const struct report_thread *thread)
 {
-    struct report_frame *top = monitors_top_frame(thread);
+    struct source_frame *top = thread_top_java_frame(thread);
     if (!top || !top->lock_count || top->locks[0].action != LOCK_LOCKED || !top->locks[0].address)
         return;
     if (heap_is_moving_in_pause(owners->reader->heap)
@@ -318,7 +318,7 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
 
 void lock_owners_find(struct thread_reader *reader)
 {
-    struct report *report = reader->vm->report;
+    struct report *report = reader->report;
     struct owners owners = {.reader = reader};
     thread_waits_find_classes(reader);
     VEC_EACH (thread, &report->threads)

@@ -34,9 +34,9 @@ static void read_method(struct jvm *jvm, struct method *method)
     const char *signature = pool_text(vm, pool, vm_get(vm, CONST_METHOD_SIGNATURE, constant));
     if (!name || !signature || signature[0] != '(')
         return;
-    method->frame = (struct report_frame){
+    method->frame = (struct source_frame){
         .kind = FRAME_JAVA,
-        .function = arena_printf(&vm->report->arena, "%s.%s", class_name, name),
+        .function = arena_printf(vm->names, "%s.%s", class_name, name),
         .signature = signature,
         .module = klass_module(jvm->heap, klass),
         .file = pool_text(vm, pool, source_file_index(vm, pool, klass)),

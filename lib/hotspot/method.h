@@ -5,7 +5,7 @@
 
 struct method {
     uint64_t address;
-    struct report_frame frame; /* Its kind, function, signature, module and file. */
+    struct source_frame frame; /* Its kind, function, signature, module and file. */
     struct range bytecodes;
     bool is_native, has_lines;
 };

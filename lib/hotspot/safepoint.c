@@ -30,11 +30,11 @@ static bool is_running(const struct report_thread *thread)
 
 /* The JVM counts a resting thread at its first look, so a few of them tell whether it is looking.
  */
-static bool safepoint_has_begun(struct vm *vm)
+static bool safepoint_has_begun(struct vm *vm, const struct report *report)
 {
     enum { WITNESSES = 8 };
     unsigned asked = 0;
-    VEC_EACH (thread, &vm->report->threads) {
+    VEC_EACH (thread, &report->threads) {
         if (!(*thread)->java.vm_thread || is_running(*thread))
             continue;
         if (read_count(vm, (*thread)->java.vm_thread) == COUNTED_STOPPED)
@@ -48,10 +48,10 @@ static bool safepoint_has_begun(struct vm *vm)
 void safepoint_describe(struct thread_reader *reader)
 {
     struct vm *vm = reader->vm;
-    struct report_jvm *jvm = &vm->report->jvm;
-    if (!safepoint_has_begun(vm))
+    struct report_jvm *jvm = &reader->report->jvm;
+    if (!safepoint_has_begun(vm, reader->report))
         return;
-    VEC_EACH (thread, &vm->report->threads) {
+    VEC_EACH (thread, &reader->report->threads) {
         if (!(*thread)->java.vm_thread || !is_running(*thread))
             continue;
         const enum safepoint_count count = read_count(vm, (*thread)->java.vm_thread);

@@ -17,7 +17,7 @@ enum site_kind {
 };
 
 struct site_call {
-    struct report_frame frame;
+    struct source_frame frame;
     uint64_t method;   /* The Method; 0 for a stub. */
     uint64_t monitors; /* The address of the ScopeDesc's list of MonitorValues, or 0. */
 };

@@ -132,3 +132,28 @@ void thread_object_describe(struct thread_reader *reader, struct report_thread *
     else
         describe_virtual(reader, thread);
 }
+
+void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct report *report)
+{
+    struct vm *vm = &jvm->vm;
+    *reader = (struct thread_reader){.report = report,
+                                     .jvm = jvm,
+                                     .vm = vm,
+                                     .heap = jvm->heap,
+                                     .monitor_table = vm_flag(vm, MONITOR_TABLE, 1)};
+    report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(vm->tables));
+    report->jvm.version = arena_strdup(&report->arena, vm_tables_version(vm->tables));
+    report->jvm.gc = jvm->heap->gc.collector->name;
+    report->jvm.collecting = jvm->heap->gc.in_pause;
+    report->jvm.starting = jvm->knows_threads && !jvm->threads.count;
+    if (heap_is_sliding(jvm->heap))
+        diagnostics_warn(&report->diagnostics,
+                         "a collection may have been moving objects: thread names, lock "
+                         "classes and virtual threads that cannot be proven are left out");
+}
+
+void thread_reader_deinit(struct thread_reader *reader)
+{
+    addrmap_free(&reader->vthreads);
+    addrmap_free(&reader->class_of_lock);
+}

@@ -2,18 +2,16 @@
  * it: in the middle of a collection, what cannot be proven is left unknown. */
 #pragma once
 
-#include "hotspot/objects/klass.h"
-#include "hotspot/objects/stack_chunk.h"
+#include "hotspot/monitors.h"
+#include "report/report.h"
 
 struct thread_reader {
-    struct vm *vm;
+    struct report *report;
+    struct jvm *jvm;
+    struct vm *vm; /* These two are the JVM's. */
     struct java_heap *heap;
-    bool monitor_table;      /* Mark words do not point at monitors. */
-    struct addrmap vthreads; /* Java id to the one address by which that thread is known. */
-    VEC(struct report_lock) frame_locks; /* Scratch space. */
-    uint64_t monitors_read;
-    bool monitors_cut;
-    address_list initializers;    /* The classes whose <clinit> is on some stack. */
+    bool monitor_table;           /* Mark words do not point at monitors. */
+    struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
     struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
     bool knows_vthread_states;
     /* JDK 21.0.2 and earlier have one state for both kinds of park. */
@@ -21,14 +19,10 @@ struct thread_reader {
     enum java_state vthread_states[UINT8_MAX + 1];
 };
 
-/* Cannot fail. Also sets the collector's name and state in `report->jvm`. */
-struct thread_reader *thread_reader_open(struct java_heap *heap);
-/* Frees it, but not the heap. */
-void thread_reader_close(struct thread_reader *reader);
-
-/* Sets the frame's locks to the monitors that it holds. */
-void monitors_of_frame(struct thread_reader *reader, const struct activation *activation,
-                       struct report_frame *frame);
+/* Also describes the JVM in `report->jvm`. */
+void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct report *report);
+/* A zeroed one is allowed. */
+void thread_reader_deinit(struct thread_reader *reader);
 
 /* For a thread whose frames are in place, and whose `java.vm_thread` is set (`java.thread_object`
  * for a virtual one): fills the name, the rest of `java`, `wait` but for its owner, and the lock
@@ -46,16 +40,6 @@ void vthreads_list(struct thread_reader *reader, address_list *out);
 uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 
 /* The rest is for the files that do this work. */
-
-/* monitors.c */
-
-/* A lock line about an object. */
-struct report_lock monitors_describe_lock(struct thread_reader *reader, enum lock_action action,
-                                          uint64_t object);
-/* The object that an ObjectMonitor guards. */
-uint64_t monitors_object_of(struct thread_reader *reader, uint64_t monitor);
-/* The thread's innermost Java frame, or NULL. */
-struct report_frame *monitors_top_frame(const struct report_thread *thread);
 
 /* thread_object.c */
 
@@ -78,8 +62,6 @@ uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_
 
 /* class_init.c */
 
-/* Tells the search below of a method that is on a stack, and whose name is `function`. */
-void class_init_note_frame(struct thread_reader *reader, uint64_t method, const char *function);
 /* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. `recorded`
  * is set to whether the thread itself names the class, as it must for the JVM's dump to show it. */
 uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor,

@@ -14,9 +14,9 @@ uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_
 static void set_monitor_wait(struct thread_reader *reader, struct report_thread *thread,
                              enum lock_action action, uint64_t monitor)
 {
-    const uint64_t object = monitors_object_of(reader, monitor);
+    const uint64_t object = monitors_object_of(reader->jvm, monitor);
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR,
-                                        .lock = monitors_describe_lock(reader, action, object),
+                                        .lock = monitors_describe_lock(reader->jvm, action, object),
                                         .monitor = monitor};
 }
 
@@ -25,7 +25,7 @@ static void describe_entering(struct thread_reader *reader, struct report_thread
                               uint64_t monitor)
 {
     set_monitor_wait(reader, thread, LOCK_WAITING_TO_LOCK, monitor);
-    const struct report_frame *top = monitors_top_frame(thread);
+    const struct source_frame *top = thread_top_java_frame(thread);
     for (uint32_t i = 0; top && i < top->lock_count; i++) {
         if (top->locks[i].action != LOCK_LOCKED)
             continue;
@@ -40,7 +40,7 @@ static void describe_entering(struct thread_reader *reader, struct report_thread
 
 static bool is_in_object_wait(const struct report_thread *thread)
 {
-    const struct report_frame *top = monitors_top_frame(thread);
+    const struct source_frame *top = thread_top_java_frame(thread);
     return top && top->function && starts_with(top->function, "java.lang.Object.wait");
 }
 
@@ -48,7 +48,7 @@ static void word_as_relock(const struct report_thread *thread, uint64_t address)
 {
     for (size_t i = 0; i < thread->frame_count; i++) {
         for (uint32_t j = 0; j < thread->frames[i].lock_count; j++) {
-            struct report_lock *lock = &thread->frames[i].locks[j];
+            struct frame_lock *lock = &thread->frames[i].locks[j];
             lock->worded_as_relock = lock->action == LOCK_LOCKED && lock->address == address;
         }
     }
@@ -66,11 +66,11 @@ static void describe_waiting(struct thread_reader *reader, struct report_thread 
     const enum lock_action action = notified && !vm_has(reader->vm, DUMP_LACKS_RELOCK)
                                         ? LOCK_WAITING_TO_RELOCK
                                         : LOCK_WAITING_ON;
-    const struct report_lock lock =
-        monitors_describe_lock(reader, action, monitors_object_of(reader, monitor));
+    const struct frame_lock lock =
+        monitors_describe_lock(reader->jvm, action, monitors_object_of(reader->jvm, monitor));
     if (!lock.address)
         return;
-    report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
+    report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
     if (vm_has(reader->vm, DUMP_RELOCKS_IN_CALLER))
         word_as_relock(thread, lock.address);
 }
@@ -81,13 +81,13 @@ static void describe_class_wait(struct thread_reader *reader, struct report_thre
     bool recorded;
     const uint64_t mirror =
         klass_mirror(reader->heap, class_init_awaited(reader, vm_thread, monitor, &recorded));
-    struct report_lock lock = monitors_describe_lock(reader, LOCK_WAITING_ON, mirror);
+    struct frame_lock lock = monitors_describe_lock(reader->jvm, LOCK_WAITING_ON, mirror);
     if (!lock.mirror_of)
         return;
     lock.class_initialization = true;
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
     if (recorded)
-        report_prepend_lock(reader->vm->report, monitors_top_frame(thread), lock);
+        report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
@@ -101,12 +101,12 @@ static bool is_lock(struct thread_reader *reader, uint64_t blocker, const char *
 static void describe_parking(struct thread_reader *reader, struct report_thread *thread)
 {
     const uint64_t blocker = thread_waits_blocker(reader, thread);
-    const struct report_lock lock = monitors_describe_lock(reader, LOCK_PARKING, blocker);
+    const struct frame_lock lock = monitors_describe_lock(reader->jvm, LOCK_PARKING, blocker);
     if (!lock.class_name)
         return;
-    struct report_frame *top = monitors_top_frame(thread);
+    struct source_frame *top = thread_top_java_frame(thread);
     if (top)
-        report_prepend_lock(reader->vm->report, top, lock);
+        report_prepend_lock(reader->report, top, lock);
 
     const bool timed = thread->java.state == JAVA_TIMED_PARKED;
     /* Where only frames tell of a timeout, a thread that has lost them may have one. */
@@ -136,12 +136,12 @@ void thread_waits_describe(struct thread_reader *reader, struct report_thread *t
 void thread_waits_find_classes(struct thread_reader *reader)
 {
     struct vm *vm = reader->vm;
-    VEC_EACH (each, &vm->report->threads) {
+    VEC_EACH (each, &reader->report->threads) {
         struct report_thread *thread = *each;
         const struct report_java *platform =
             &(thread->java.carrier ? thread->java.carrier : thread)->java;
         if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
-            platform->activity == ACTIVITY_BLOCKED && monitors_top_frame(thread) &&
+            platform->activity == ACTIVITY_BLOCKED && thread_top_java_frame(thread) &&
             !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
             describe_class_wait(reader, thread, platform->vm_thread,
                                 vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));

@@ -55,15 +55,14 @@ static size_t read_metered(void *source, uint64_t address, void *out, size_t siz
 }
 
 void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
-             struct report *report)
+             struct arena *names)
 {
     *vm = (struct vm){.target = target,
                       .memory = &vm->metered,
                       .metered = {read_metered, vm, target->memory.word_size},
                       .effort_left = MAX_EFFORT,
                       .tables = tables,
-                      .report = report,
-                      .names = report ? &report->arena : NULL,
+                      .names = names,
                       .word = target->arch->word_size};
     for (enum vm_item item = 0; item < VM_ITEM_COUNT; item++)
         vm->items[item].present = resolve_item(tables, item, &vm->items[item].field);
@@ -72,20 +71,21 @@ void vm_init(struct vm *vm, const struct target *target, const struct vm_tables 
     vm->unsigned5_excess = !vm_has(vm, CODE_HEAP) && vm_get(vm, MAJOR_VERSION, 0) >= 20;
 }
 
-void vm_report_gaps(const struct vm *vm)
+void vm_warn_of_gaps(const struct vm *vm, struct diagnostics *diagnostics)
 {
     if (!vm->effort_left) {
-        report_warn(vm->report, "the limit on reading the JVM was reached, so Java frames and "
-                                "locks are missing; its memory may be damaged");
-        vm->report->incomplete = true;
+        diagnostics_warn(diagnostics,
+                         "the limit on reading the JVM was reached, so Java frames and "
+                         "locks are missing; its memory may be damaged");
+        diagnostics->incomplete = true;
     }
     for (enum vm_item item = 0; item < VM_ITEM_COUNT; item++) {
         if (!vm->items[item].missed)
             continue;
         const char *names = ITEMS[item].names;
-        report_warn(vm->report, "this JVM's tables lack %.*s; what depends on it is left out",
-                    (int)strcspn(names, " "), names);
-        vm->report->incomplete = true;
+        diagnostics_warn(diagnostics, "this JVM's tables lack %.*s; what depends on it is left out",
+                         (int)strcspn(names, " "), names);
+        diagnostics->incomplete = true;
     }
 }
 

@@ -25,7 +25,6 @@ struct vm {
     struct memory metered;
     uint64_t effort_left;
     const struct vm_tables *tables;
-    struct report *report;
     struct arena *names; /* Holds every string that the decoder returns. */
     uint64_t word;       /* The target's word size. */
     uint8_t unsigned5_excess;
@@ -36,11 +35,12 @@ struct vm {
     } items[VM_ITEM_COUNT];
 };
 
+/* `names` may be NULL if no text will be read. */
 void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
-             struct report *report);
+             struct arena *names);
 /* Warns of each absent item that was needed, and of an allowance that ran out. Test with `vm_has`
  * the items that a JDK may lack. */
-void vm_report_gaps(const struct vm *vm);
+void vm_warn_of_gaps(const struct vm *vm, struct diagnostics *diagnostics);
 
 /* For a byte that is kept, or for about as much work as half a read. */
 static inline void vm_spend(struct vm *vm, uint64_t effort)

@@ -157,11 +157,11 @@ static void visit_containers(struct search *search, uint64_t loader)
     const uint64_t others =
         load_static(search, loader, CONTAINERS "$RootContainer$TrackingRootContainer", "VTHREADS");
     visit_set(search, others, visit_thread);
-    search->reader->vm->report->jvm.threads_unlisted = !others;
+    search->reader->report->jvm.threads_unlisted = !others;
     if (!others && !search->faults)
-        report_warn(search->reader->vm->report,
-                    "unmounted virtual threads outside an executor are not listed: "
-                    "start the JVM with -Djdk.trackAllThreads=true to see them");
+        diagnostics_warn(&search->reader->report->diagnostics,
+                         "unmounted virtual threads outside an executor are not listed: "
+                         "start the JVM with -Djdk.trackAllThreads=true to see them");
 }
 
 static int compare_found(const void *left, const void *right)
@@ -179,14 +179,15 @@ void vthreads_list(struct thread_reader *reader, address_list *out)
     struct search search = {.reader = reader, .faults = heap_is_sliding(reader->heap)};
     if (!search.faults) {
         visit_containers(&search, vm_get(vm, KLASS_LOADER, thread_klass));
-        VEC_EACH (thread, &vm->report->threads)
+        VEC_EACH (thread, &reader->report->threads)
             visit_scopes(&search, (*thread)->java.thread_object);
         for (size_t i = 0; i < search.found.count; i++)
             visit_scopes(&search, search.found.items[i].object);
     }
     if (search.faults) {
-        report_warn(vm->report, "the JDK's lists of virtual threads could not be read in full");
-        vm->report->incomplete = true;
+        diagnostics_warn(&reader->report->diagnostics,
+                         "the JDK's lists of virtual threads could not be read in full");
+        reader->report->diagnostics.incomplete = true;
     }
 
     VEC_SORT(&search.found, compare_found);

@@ -114,5 +114,5 @@ uint64_t vthread_monitor(struct thread_reader *reader, uint64_t vthread)
         return 0;
     const uint64_t monitor =
         memory_word_or_zero(vm->memory, waiter + WAITER_MONITOR_WORD * vm->word);
-    return oop_seems_locked(reader->heap, monitors_object_of(reader, monitor)) ? monitor : 0;
+    return oop_seems_locked(reader->heap, monitors_object_of(reader->jvm, monitor)) ? monitor : 0;
 }

@@ -15,13 +15,13 @@ static const struct allowance FOR_ALL_DWARF = {.bytes = 512 * MIB, .microseconds
 
 struct description {
     size_t count;
-    struct report_frame frames[];
+    struct source_frame frames[];
 };
 
 static void describe_afresh(struct native *native, uint64_t pc, bool interrupted, bool with_lines,
                             struct arena *arena, frame_list *frames)
 {
-    struct report_frame frame = {.kind = FRAME_NATIVE, .pc = pc};
+    struct source_frame frame = {.kind = FRAME_NATIVE, .pc = pc};
     uint64_t address = pc - !interrupted;
     struct native_module *module = native_module_at(native, address);
     if (!module) {
@@ -45,7 +45,7 @@ static void describe_afresh(struct native *native, uint64_t pc, bool interrupted
 }
 
 static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
-                     struct report *report, frame_list *frames)
+                     struct arena *arena, frame_list *frames)
 {
     struct native *native = self;
     with_lines |= native->options.lines;
@@ -57,25 +57,25 @@ static void describe(void *self, uint64_t pc, bool interrupted, bool with_lines,
         return;
     }
     const size_t first = frames->count;
-    describe_afresh(native, pc, interrupted, with_lines, &report->arena, frames);
+    describe_afresh(native, pc, interrupted, with_lines, arena, frames);
     const size_t size = (frames->count - first) * sizeof *frames->items;
     struct description *added = addrmap_add(cache, pc, sizeof *added + size);
     added->count = frames->count - first;
     memcpy(added->frames, frames->items + first, size);
 }
 
-static void list_modules(void *self, struct report *report)
+static void list_modules(void *self, struct arena *arena, module_summary_list *out)
 {
     const struct native *native = self;
     for (size_t i = 0; i < native->target->modules.count; i++) {
         const struct module *mapped = native->modules[i].mapped;
         AUTO_FREE char *id = hex_text(mapped->build_id);
-        struct report_module listed = {.path = arena_strdup(&report->arena, mapped->path),
-                                       .build_id = id[0] ? arena_strdup(&report->arena, id) : NULL,
-                                       .start = mapped->start,
-                                       .end = mapped->end};
-        symbols_explain(&native->modules[i], &report->arena, &listed);
-        VEC_PUSH(&report->modules, listed);
+        struct module_summary listed = {.path = arena_strdup(arena, mapped->path),
+                                        .build_id = id[0] ? arena_strdup(arena, id) : NULL,
+                                        .start = mapped->start,
+                                        .end = mapped->end};
+        symbols_explain(&native->modules[i], arena, &listed);
+        VEC_PUSH(out, listed);
     }
 }
 

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "report/report.h"
+#include "base/arena.h"
+#include "base/identity.h"
+#include "base/source_frame.h"
 
 enum unwind_result {
     UNWIND_CALLER,
@@ -30,10 +32,10 @@ struct unwinder {
                  struct unwind_step *out);
     /* Appends the calls inlined at `pc`, innermost first, then its function: at least one frame.
      * `with_lines` asks for source lines even where that means loading a debug file. The caller
-     * sets `trust` and `signal_frame`. One unwinder serves one report. */
+     * sets `trust` and `signal_frame`. Names are cached, so every call must give the same arena. */
     void (*describe)(void *self, uint64_t pc, bool interrupted, bool with_lines,
-                     struct report *report, frame_list *frames);
-    /* Fills `report->modules`, after the stacks. */
-    void (*list_modules)(void *self, struct report *report);
+                     struct arena *arena, frame_list *frames);
+    /* Says of each module where its names came from, so call it after the stacks. */
+    void (*list_modules)(void *self, struct arena *arena, module_summary_list *out);
     void *self;
 };

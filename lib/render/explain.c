@@ -21,12 +21,12 @@ static void print_detail(struct writer *out, enum style style, const char *label
 static void print_notes(struct writer *out, const struct report *report)
 {
     print_title(out, "What was read");
-    VEC_EACH (note, &report->notes) {
+    VEC_EACH (note, &report->diagnostics.notes) {
         writer_printf(out, "  %s: %s", note->topic, note->text);
         writer_end_line(out);
         print_detail(out, STYLE_NOTICE, "to mend it: ", note->remedy);
     }
-    VEC_EACH (warning, &report->warnings) {
+    VEC_EACH (warning, &report->diagnostics.warnings) {
         writer_style(out, STYLE_NOTICE);
         writer_printf(out, "  warning: %s", *warning);
         writer_end_line(out);
@@ -54,7 +54,7 @@ static void print_modules(struct writer *out, const struct report *report)
 }
 
 /* What would mend the module that the walk could not get out of; NULL if nothing is known to. */
-static const char *remedy_for(const struct report *report, const struct report_frame *last)
+static const char *remedy_for(const struct report *report, const struct source_frame *last)
 {
     VEC_EACH (module, &report->modules)
         if (last->pc >= module->start && last->pc < module->end)
@@ -74,7 +74,7 @@ static void print_short_stack(const struct scene *scene, const struct group *gro
     writer_end_line(out);
     if (first->end != END_LOST || !thread->frame_count)
         return;
-    const struct report_frame *last = &thread->frames[thread->frame_count - 1];
+    const struct source_frame *last = &thread->frames[thread->frame_count - 1];
     writer_put(out, "      its last frame is ");
     put_frame(scene, last);
     writer_end_line(out);

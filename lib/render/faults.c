@@ -43,7 +43,7 @@ static const struct view_frame *whereabouts(const struct scene *scene,
     const struct view_thread *shown = view_find(&scene->view, thread);
     const struct view_frame *best = NULL;
     for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
-        const struct report_frame *frame = shown->frames[i].frame;
+        const struct source_frame *frame = shown->frames[i].frame;
         if (!best || frame_in_program(frame) ||
             (frame->kind == FRAME_JAVA && best->frame->kind != FRAME_JAVA) ||
             (frame_in_libc(best->frame) && !frame_in_libc(frame)))
@@ -314,7 +314,7 @@ static void print_contention(const struct scene *scene, size_t lines)
 
 static void print_more_warnings(const struct scene *scene)
 {
-    const string_list *warnings = &scene->report->warnings;
+    const string_list *warnings = &scene->report->diagnostics.warnings;
     if (warnings->count <= WARNINGS_IN_HEADER)
         return;
     begin_section(scene->out, STYLE_NOTICE, "WARNINGS");

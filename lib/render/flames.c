@@ -22,7 +22,7 @@ static void add_gap(struct flames *flames, const char *text)
     VEC_PUSH(&flames->path, add_label(flames, FLAME_GAP));
 }
 
-static enum flame_kind kind_of(const struct report_frame *frame)
+static enum flame_kind kind_of(const struct source_frame *frame)
 {
     if (frame->kind == FRAME_JAVA)
         return frame_in_program(frame) ? FLAME_PROGRAM : FLAME_LIBRARY;

@@ -10,7 +10,7 @@ struct stack {
 static void print_stack(const struct scene *scene, struct flames *flames, const struct stack *stack)
 {
     struct writer *out = scene->out;
-    const struct report_process *process = &scene->report->process;
+    const struct process_identity *process = &scene->report->process;
     if (scene->options->several) {
         writer_text_replacing(out, process->name, ';', ",");
         writer_printf(out, "-%" PRId32 ";", process->host_pid ? process->host_pid : process->pid);

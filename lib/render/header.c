@@ -16,7 +16,7 @@ static void put_separator(struct writer *out, size_t *items)
     writer_put(out, (*items)++ ? ", " : "");
 }
 
-static void print_process(struct writer *out, const struct report_process *process)
+static void print_process(struct writer *out, const struct process_identity *process)
 {
     put_label(out, "Process");
     writer_style(out, STYLE_NAME);
@@ -75,7 +75,7 @@ static void print_thread_counts(const struct scene *scene, const struct groups *
 static void print_wholeness(const struct scene *scene)
 {
     struct writer *out = scene->out;
-    const string_list *warnings = &scene->report->warnings;
+    const string_list *warnings = &scene->report->diagnostics.warnings;
     put_label(out, "Stacks");
     if (scene->view.short_stacks) {
         writer_style(out, STYLE_NOTICE);

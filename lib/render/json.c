@@ -23,7 +23,7 @@ static json_object *reference_json(const struct report_thread *thread)
     return object;
 }
 
-static void set_lock(json_object *object, const struct report_lock *lock)
+static void set_lock(json_object *object, const struct frame_lock *lock)
 {
     value_set(object, "class", value_text(lock->class_name));
     value_set(object, "address", lock->address ? value_address(lock->address) : NULL);
@@ -52,7 +52,7 @@ static json_object *wait_json(const struct waiter *waiter)
     return object;
 }
 
-static void set_frame_locks(json_object *object, const struct report_frame *frame)
+static void set_frame_locks(json_object *object, const struct source_frame *frame)
 {
     static const char *const actions[] = {
         [LOCK_LOCKED] = "locked",
@@ -74,7 +74,7 @@ static void set_frame_locks(json_object *object, const struct report_frame *fram
 
 static json_object *frame_json(const struct view_frame *shown)
 {
-    const struct report_frame *frame = shown->frame;
+    const struct source_frame *frame = shown->frame;
     json_object *object = json_object_new_object();
     value_set(object, "kind", value_text(frame_kind_name(frame->kind)));
     value_set(object, "function", value_text(frame->function));
@@ -146,7 +146,7 @@ static json_object *thread_json(const struct scene *scene, const struct view_thr
     return object;
 }
 
-static json_object *process_json(const struct report_process *process)
+static json_object *process_json(const struct process_identity *process)
 {
     json_object *object = json_object_new_object();
     value_set(object, "pid", value_known(process->pid));
@@ -254,12 +254,12 @@ static void set_modules(json_object *root, const struct scene *scene)
 static void set_remarks(json_object *root, const struct scene *scene)
 {
     json_object *warnings = value_set_array(root, "warnings");
-    VEC_EACH (warning, &scene->report->warnings)
+    VEC_EACH (warning, &scene->report->diagnostics.warnings)
         json_object_array_add(warnings, value_text(*warning));
     if (!scene->options->explain)
         return;
     json_object *notes = value_set_array(root, "notes");
-    VEC_EACH (note, &scene->report->notes) {
+    VEC_EACH (note, &scene->report->diagnostics.notes) {
         json_object *object = json_object_new_object();
         value_set(object, "topic", value_text(note->topic));
         value_set(object, "text", value_text(note->text));

@@ -45,7 +45,7 @@ static void print_heading(struct writer *out, const struct report_thread *thread
     writer_end_line(out);
 }
 
-static void put_native_frame(struct writer *out, const struct report_frame *frame)
+static void put_native_frame(struct writer *out, const struct source_frame *frame)
 {
     if (!frame->function) {
         put_function(out, frame, false);
@@ -66,7 +66,7 @@ static void put_native_frame(struct writer *out, const struct report_frame *fram
     writer_put(out, ")");
 }
 
-static void put_java_frame(const struct scene *scene, const struct report_frame *frame)
+static void put_java_frame(const struct scene *scene, const struct source_frame *frame)
 {
     put_function(scene->out, frame, scene->options->signatures);
     writer_put(scene->out, "(");
@@ -82,7 +82,7 @@ static void print_stack(const struct scene *scene, const struct view_thread *sho
 {
     struct writer *out = scene->out;
     for (size_t i = 0; i < shown->frame_count; i++) {
-        const struct report_frame *frame = shown->frames[i].frame;
+        const struct source_frame *frame = shown->frames[i].frame;
         writer_put(out, shown->frames[i].after_gap ? "\t- frames are lost here\n" : "");
         writer_put(out, "\tat ");
         if (frame->kind == FRAME_JAVA)
@@ -91,7 +91,7 @@ static void print_stack(const struct scene *scene, const struct view_thread *sho
             put_native_frame(out, frame);
         writer_end_line(out);
         for (uint32_t index = 0; index < frame->lock_count; index++) {
-            struct report_lock lock = frame->locks[index];
+            struct frame_lock lock = frame->locks[index];
             if (lock.worded_as_relock)
                 lock.action = LOCK_WAITING_TO_RELOCK;
             writer_put(out, "\t");

@@ -68,7 +68,7 @@ void put_java_state(struct writer *out, enum java_state state)
     }
 }
 
-static void put_lock_class(struct writer *out, const struct report_lock *lock)
+static void put_lock_class(struct writer *out, const struct frame_lock *lock)
 {
     writer_text(out, lock->class_name ? lock->class_name : "of unknown class");
     if (lock->mirror_of) {
@@ -131,7 +131,7 @@ void put_wait(struct writer *out, const struct waiter *waiter)
     }
 }
 
-void put_lock(struct writer *out, const struct report_lock *lock, bool one_object)
+void put_lock(struct writer *out, const struct frame_lock *lock, bool one_object)
 {
     static const char *const verbs[] = {
         [LOCK_LOCKED] = "- locked ",
@@ -162,7 +162,7 @@ void put_lock(struct writer *out, const struct report_lock *lock, bool one_objec
     }
 }
 
-void put_source(struct writer *out, const struct report_frame *frame)
+void put_source(struct writer *out, const struct source_frame *frame)
 {
     if (frame->mode == MODE_NATIVE || !frame->file) {
         writer_put(out, frame->mode == MODE_NATIVE ? "Native Method" : "Unknown Source");
@@ -175,7 +175,7 @@ void put_source(struct writer *out, const struct report_frame *frame)
     }
 }
 
-void put_function(struct writer *out, const struct report_frame *frame, bool signature)
+void put_function(struct writer *out, const struct source_frame *frame, bool signature)
 {
     if (frame->kind == FRAME_STUB) {
         writer_put(out, "[stub] ");
@@ -192,7 +192,7 @@ void put_function(struct writer *out, const struct report_frame *frame, bool sig
         writer_text(out, frame->signature);
 }
 
-void put_frame(const struct scene *scene, const struct report_frame *frame)
+void put_frame(const struct scene *scene, const struct source_frame *frame)
 {
     struct writer *out = scene->out;
     const bool java = frame->kind == FRAME_JAVA;

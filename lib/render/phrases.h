@@ -24,13 +24,13 @@ const char *holder_phrase(enum lock_holder holder);
 void put_wait(struct writer *out, const struct waiter *waiter);
 /* A lock line as the JVM writes it, from the dash on. `one_object` is false for a line that stands
  * for several. */
-void put_lock(struct writer *out, const struct report_lock *lock, bool one_object);
+void put_lock(struct writer *out, const struct frame_lock *lock, bool one_object);
 
 /* "Cart.java:88", "Native Method" or "Unknown Source". */
-void put_source(struct writer *out, const struct report_frame *frame);
+void put_source(struct writer *out, const struct source_frame *frame);
 /* The function alone, as flame graphs want it. */
-void put_function(struct writer *out, const struct report_frame *frame, bool signature);
+void put_function(struct writer *out, const struct source_frame *frame, bool signature);
 /* The function with its place. */
-void put_frame(const struct scene *scene, const struct report_frame *frame);
+void put_frame(const struct scene *scene, const struct source_frame *frame);
 /* "stack lost: why". The stack must not be whole. */
 void put_short_end(struct writer *out, const struct view_thread *shown);

@@ -63,7 +63,8 @@ enum render_result render_report(struct renderer *renderer, const struct report 
         writer_flush(scene.out);
         renderer->started = true;
         findings_free(&scene.findings);
-        result = scene.view.short_stacks || report->incomplete ? RENDERED_PART : RENDERED_WHOLE;
+        result = scene.view.short_stacks || report->diagnostics.incomplete ? RENDERED_PART
+                                                                           : RENDERED_WHOLE;
     }
     view_free(&scene.view);
     return result;

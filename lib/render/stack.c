@@ -10,17 +10,17 @@ struct line {
     struct fold fold;
 };
 
-static const struct report_frame *line_frame(const struct line *line, size_t thread, size_t repeat)
+static const struct source_frame *line_frame(const struct line *line, size_t thread, size_t repeat)
 {
     return line->threads[thread]->frames[line->index + repeat * line->fold.length].frame;
 }
 
 static bool has_one_mode(const struct line *line)
 {
-    const struct report_frame *first = line_frame(line, 0, 0);
+    const struct source_frame *first = line_frame(line, 0, 0);
     for (size_t thread = 0; thread < line->thread_count; thread++)
         for (size_t repeat = 0; repeat < line->fold.repeats; repeat++) {
-            const struct report_frame *frame = line_frame(line, thread, repeat);
+            const struct source_frame *frame = line_frame(line, thread, repeat);
             if (frame->mode != first->mode || frame->inlined != first->inlined)
                 return false;
         }
@@ -41,7 +41,7 @@ static bool has_one_object(const struct line *line, uint32_t lock)
 static void put_mode(const struct scene *scene, const struct line *line)
 {
     struct writer *out = scene->out;
-    const struct report_frame *frame = line_frame(line, 0, 0);
+    const struct source_frame *frame = line_frame(line, 0, 0);
     const bool named = frame->mode != MODE_NONE && frame->mode != MODE_NATIVE &&
                        (frame->mode != MODE_INTERPRETED || scene->options->full);
     if ((!named && !frame->inlined) || !has_one_mode(line))
@@ -55,7 +55,7 @@ static void put_mode(const struct scene *scene, const struct line *line)
     writer_put(out, "]");
 }
 
-static bool is_faulting(const struct report_crash *crash, const struct report_frame *frame)
+static bool is_faulting(const struct report_crash *crash, const struct source_frame *frame)
 {
     return crash->thread && crash->frame < crash->thread->frame_count &&
            frame == &crash->thread->frames[crash->frame];
@@ -64,7 +64,7 @@ static bool is_faulting(const struct report_crash *crash, const struct report_fr
 static void print_line(const struct scene *scene, const struct line *line)
 {
     struct writer *out = scene->out;
-    const struct report_frame *frame = line_frame(line, 0, 0);
+    const struct source_frame *frame = line_frame(line, 0, 0);
     const char *indent = line->fold.repeats > 1 ? "  | " : "    ";
     if (line->threads[0]->frames[line->index].after_gap) {
         writer_style(out, STYLE_NOTICE);

@@ -169,7 +169,7 @@ static void count_unchecked(struct findings *findings, const struct report *repo
     VEC_SORT(&findings->unchecked, most_frequent_first);
     const struct report_jvm *jvm = &report->jvm;
     findings->all_checked =
-        !findings->unchecked.count && !report->incomplete && report->mutexes_checked &&
+        !findings->unchecked.count && !report->diagnostics.incomplete && report->mutexes_checked &&
         (!jvm->present ||
          (jvm->monitors_checked && jvm->synchronizers_checked && !jvm->threads_unlisted));
 }

@@ -79,7 +79,7 @@ static size_t count_waiting_frames(const struct view_thread *shown, enum role ro
     if (role != ROLE_BLOCKED || (kind != WAIT_MONITOR && kind != WAIT_SYNCHRONIZER))
         return 0;
     for (size_t i = 0; i < shown->frame_count; i++) {
-        const struct report_frame *frame = shown->frames[i].frame;
+        const struct source_frame *frame = shown->frames[i].frame;
         if (frame->kind == FRAME_JAVA)
             return i;
         if (frame_in_program(frame) || frame->signal_frame || shown->frames[i].after_gap)

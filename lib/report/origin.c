@@ -1,6 +1,6 @@
 #include "report/origin.h"
 
-static bool in_any_module(const struct report_frame *frame, const char *const *prefixes)
+static bool in_any_module(const struct source_frame *frame, const char *const *prefixes)
 {
     return frame->kind == FRAME_NATIVE && frame->module &&
            starts_with_any(lbasename(frame->module), prefixes);
@@ -13,12 +13,12 @@ bool module_is_libc(const char *path)
     return path && starts_with_any(lbasename(path), modules);
 }
 
-bool frame_in_libc(const struct report_frame *frame)
+bool frame_in_libc(const struct source_frame *frame)
 {
     return frame->kind == FRAME_NATIVE && module_is_libc(frame->module);
 }
 
-bool frame_in_jvm(const struct report_frame *frame)
+bool frame_in_jvm(const struct source_frame *frame)
 {
     static const char *const modules[] = {"libjvm.so", "libjli.so", NULL};
     return frame->kind == FRAME_STUB || in_any_module(frame, modules) ||
@@ -26,7 +26,7 @@ bool frame_in_jvm(const struct report_frame *frame)
             strcmp(lbasename(frame->module), "java") == 0);
 }
 
-bool frame_is_glue(const struct report_frame *frame)
+bool frame_is_glue(const struct source_frame *frame)
 {
     static const char *const packages[] = {"java.lang.invoke.", "jdk.internal.reflect.",
                                            "sun.reflect.",      "jdk.proxy",
@@ -36,7 +36,7 @@ bool frame_is_glue(const struct report_frame *frame)
             strchr(frame->function, '/'));
 }
 
-bool frame_in_program(const struct report_frame *frame)
+bool frame_in_program(const struct source_frame *frame)
 {
     static const char *const packages[] = {"java.", "jdk.", "sun.", NULL};
     static const char *const modules[] = {"libjava.so", "libnio.so", "libnet.so",

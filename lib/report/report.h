@@ -1,56 +1,14 @@
-/* Everything that is known about one process, as plain data. The walk fills it; renderers read it.
+/* What the stacks analysis finds out about one process, as plain data for the renderers.
  *
  * Strings live in the report's arena, or are static. Those from the target are untrusted bytes,
  * meant as UTF-8. NULL, and 0 for ids, addresses and lines, mean unknown. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/vec.h"
+#include "base/diagnostics.h"
+#include "base/identity.h"
+#include "base/source_frame.h"
 
-enum frame_kind { FRAME_NATIVE, FRAME_JAVA, FRAME_STUB };
-enum frame_mode { MODE_NONE, MODE_INTERPRETED, MODE_C1, MODE_C2, MODE_JVMCI, MODE_NATIVE };
-/* How a frame was found. */
-enum frame_trust { TRUST_CONTEXT, TRUST_CFI, TRUST_VM, TRUST_FRAME_POINTER, TRUST_SCAN };
 enum stack_end { END_COMPLETE, END_TRUNCATED, END_LOST };
-
-enum lock_action {
-    LOCK_LOCKED,
-    LOCK_WAITING_TO_LOCK,
-    LOCK_WAITING_ON,
-    LOCK_PARKING,
-    LOCK_WAITING_TO_RELOCK, /* Notified in wait(), and now blocked. */
-    LOCK_ELIMINATED,        /* The compiler removed the locking. */
-};
-
-struct report_lock {
-    enum lock_action action;
-    uint64_t address;
-    const char *class_name;    /* Dotted, or "pthread_mutex_t". */
-    const char *mirror_of;     /* For a java.lang.Class, the class that it stands for. */
-    bool worded_as_relock;     /* This JVM's own dump says "waiting to re-lock" for it. */
-    bool class_initialization; /* The wait is for `mirror_of` to be initialized. */
-};
-
-struct report_frame {
-    uint64_t pc;
-    const char *function;  /* A demangled symbol, "a.b.Class.method", or a stub's name. */
-    const char *signature; /* Java only: "(I)J". */
-    const char *module;    /* Native: the module's path. Java: "java.base@17.0.9". */
-    const char *file;
-    uint64_t offset; /* Native: from the symbol; without one, from the module's load address. */
-    struct report_lock *locks; /* In the order of the JVM's own dump. */
-    uint32_t lock_count;
-    uint32_t line;
-    enum frame_kind kind : 8;
-    enum frame_mode mode : 8;
-    enum frame_trust trust : 8;
-    bool inlined : 1;      /* Into the next frame. */
-    bool approximate : 1;  /* The line and the inlining are not sure. */
-    bool signal_frame : 1; /* The kernel's trampoline: the next frame was interrupted. */
-    bool after_gap : 1;    /* The frames before this one are lost. */
-};
-
-typedef VEC(struct report_frame) frame_list;
 
 /* java.lang.Thread.State, with the detail that the JVM's dump gives in parentheses. */
 enum java_state {
@@ -104,7 +62,7 @@ enum lock_holder {
 /* A lock that a thread cannot go on without. Waiting for a notification or a condition is none. */
 struct report_wait {
     enum wait_kind kind;
-    struct report_lock lock;
+    struct frame_lock lock;
     uint64_t monitor; /* The ObjectMonitor. */
     bool timed;       /* It gives up by itself. */
     const struct report_thread *owner;
@@ -122,17 +80,10 @@ struct report_thread {
     struct report_wait wait;
     const char **kernel_frames;
     size_t kernel_frame_count;
-    struct report_frame *frames; /* Innermost first. */
+    struct source_frame *frames; /* Innermost first. */
     size_t frame_count;
     enum stack_end end;
     const char *end_reason; /* Unless complete. */
-};
-
-struct report_process {
-    int32_t pid, host_pid, ppid;
-    int32_t child_count; /* -1 if unknown. */
-    const char *name, *arch;
-    int64_t captured_at; /* Seconds since the epoch. */
 };
 
 struct report_jvm {
@@ -154,32 +105,15 @@ struct report_crash {
     bool stack_overflow;
 };
 
-struct report_module {
-    const char *path, *build_id;
-    uint64_t start, end;
-    const char *symbols; /* Where they came from, in one word; NULL if no frame needed them. */
-    const char *detail;  /* For --explain: what was used, or where it was sought. */
-    const char *remedy;
-};
-
-/* A line of --explain about something other than a module or a thread. */
-struct report_note {
-    const char *topic; /* "core", "sidecar", "jvm" */
-    const char *text;
-    const char *remedy;
-};
-
 struct report {
     struct arena arena;
-    struct report_process process;
+    struct process_identity process;
     struct report_jvm jvm;
     struct report_crash crash;
     bool mutexes_checked;
-    bool incomplete;                     /* Something other than the end of a stack is missing. */
     VEC(struct report_thread *) threads; /* Platform threads, then virtual ones. */
-    VEC(struct report_module) modules;
-    VEC(struct report_note) notes;
-    string_list warnings;
+    module_summary_list modules;
+    struct diagnostics diagnostics;
 };
 
 /* A zeroed report is an empty one. */
@@ -205,10 +139,7 @@ static inline bool report_in_safepoint(const struct report_jvm *jvm)
 
 /* A zeroed thread that never moves. */
 struct report_thread *report_add_thread(struct report *report);
-/* A warning that is there already is not added again. */
-void report_warn(struct report *report, const char *format, ...) PRINTF_LIKE(2);
-/* `remedy` may be NULL. */
-void report_explain(struct report *report, const char *topic, const char *text, const char *remedy);
 /* Puts a lock line first under a frame. */
-void report_prepend_lock(struct report *report, struct report_frame *frame,
-                         struct report_lock lock);
+void report_prepend_lock(struct report *report, struct source_frame *frame, struct frame_lock lock);
+/* The thread's innermost Java frame, or NULL. */
+struct source_frame *thread_top_java_frame(const struct report_thread *thread);

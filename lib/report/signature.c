@@ -15,7 +15,7 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 }
 
 /* A JNI library is often unpacked under a random name, so its name is the last resort. */
-static uint64_t hash_frame(const struct report *report, const struct report_frame *frame,
+static uint64_t hash_frame(const struct report *report, const struct source_frame *frame,
                            uint64_t seed)
 {
     if (frame->function)
@@ -29,13 +29,13 @@ static uint64_t hash_frame(const struct report *report, const struct report_fram
 }
 
 /* Frames that come and go with the compile mode, the CPU model or the debug files at hand. */
-static bool is_incidental(const struct report_frame *frame)
+static bool is_incidental(const struct source_frame *frame)
 {
     return frame->kind == FRAME_STUB || frame_in_libc(frame) || frame_is_glue(frame) ||
            (frame->kind == FRAME_NATIVE && frame->inlined);
 }
 
-static bool is_unsafe_method(const struct report_frame *frame)
+static bool is_unsafe_method(const struct source_frame *frame)
 {
     return frame->kind == FRAME_JAVA && frame->function &&
            (starts_with(frame->function, "sun.misc.Unsafe.") ||
@@ -45,9 +45,9 @@ static bool is_unsafe_method(const struct report_frame *frame)
 /* For a fault in Java code, the innermost method of the program itself; else NULL. Compiled code
  * makes an Unsafe access in place and keeps no record of what it inlined there, while the
  * interpreter calls through the JDK into libjvm. This is the one frame that both have. */
-static const struct report_frame *faulting_java_method(const struct report_crash *crash)
+static const struct source_frame *faulting_java_method(const struct report_crash *crash)
 {
-    const struct report_frame *frames = crash->thread->frames;
+    const struct source_frame *frames = crash->thread->frames;
     const size_t count = crash->thread->frame_count;
     size_t at = crash->frame;
     bool in_place = true;
@@ -61,7 +61,7 @@ static const struct report_frame *faulting_java_method(const struct report_crash
     return NULL;
 }
 
-static bool is_abort_path(const struct report_frame *frame)
+static bool is_abort_path(const struct source_frame *frame)
 {
     return frame->function && frame_in_jvm(frame) &&
            (starts_with(frame->function, "VMError::") || starts_with(frame->function, "os::abort"));
@@ -70,12 +70,12 @@ static bool is_abort_path(const struct report_frame *frame)
 static uint64_t hash_innermost(const struct report *report, uint64_t hash)
 {
     const struct report_thread *thread = report->crash.thread;
-    const struct report_frame *method = faulting_java_method(&report->crash);
+    const struct source_frame *method = faulting_java_method(&report->crash);
     if (method)
         return hash_frame(report, method, hash);
     size_t native = 0, java = 0;
     for (size_t i = report->crash.frame; i < thread->frame_count && java < JAVA_FRAMES; i++) {
-        const struct report_frame *frame = &thread->frames[i];
+        const struct source_frame *frame = &thread->frames[i];
         if (is_incidental(frame) || is_abort_path(frame))
             continue;
         if (frame->kind == FRAME_JAVA)

@@ -19,7 +19,7 @@ void view_key_add(byte_buffer *key, const char *text)
     byte_buffer_append(key, text, strlen(text) + 1);
 }
 
-static uint32_t number_place(struct numbering *numbering, const struct report_frame *frame)
+static uint32_t number_place(struct numbering *numbering, const struct source_frame *frame)
 {
     const uint64_t numbers[] = {frame->kind == FRAME_NATIVE || !frame->function ? frame->pc : 0,
                                 frame->line, frame->kind, frame->approximate,
@@ -33,7 +33,7 @@ static uint32_t number_place(struct numbering *numbering, const struct report_fr
     return intern_add(&numbering->places, key->items, key->count);
 }
 
-static uint32_t number_marked_place(struct numbering *numbering, const struct report_frame *frame,
+static uint32_t number_marked_place(struct numbering *numbering, const struct source_frame *frame,
                                     uint32_t place, bool after_gap)
 {
     byte_buffer *key = &numbering->key;
@@ -49,7 +49,7 @@ static uint32_t number_marked_place(struct numbering *numbering, const struct re
 }
 
 /* The walk shares the strings of a method or symbol, so most frames need no string compared. */
-static struct view_frame number_frame(struct numbering *numbering, const struct report_frame *frame,
+static struct view_frame number_frame(struct numbering *numbering, const struct source_frame *frame,
                                       bool after_gap)
 {
     const uint64_t identity[] = {
@@ -90,7 +90,7 @@ static bool is_selected(const struct report_thread *thread, const struct view_fi
     return filter->threads.count == 0;
 }
 
-static bool is_shown(const struct report_frame *frame, enum frame_filter filter)
+static bool is_shown(const struct source_frame *frame, enum frame_filter filter)
 {
     return filter == FRAMES_ALL ||
            frame->kind == (filter == FRAMES_JAVA ? FRAME_JAVA : FRAME_NATIVE);

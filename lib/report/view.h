@@ -14,7 +14,7 @@ struct view_filter {
 };
 
 struct view_frame {
-    const struct report_frame *frame;
+    const struct source_frame *frame;
     /* Frames with one site are equal in all but their locks and gaps. */
     uint32_t site;
     /* Frames with one place read alike: the same code and the same kinds of lock, whatever the

@@ -3,7 +3,7 @@
 #include "report/origin.h"
 
 /* The innermost frame outside libc, or NULL. */
-static const struct report_frame *caller_of_libc(const struct report_thread *thread)
+static const struct source_frame *caller_of_libc(const struct report_thread *thread)
 {
     for (size_t i = 0; i < thread->frame_count; i++)
         if (!frame_in_libc(&thread->frames[i]))
@@ -12,7 +12,7 @@ static const struct report_frame *caller_of_libc(const struct report_thread *thr
 }
 
 /* A stub does not count: native code that ends in a tail call leaves one as libc's caller. */
-static bool is_jvm_function(const struct report_frame *frame)
+static bool is_jvm_function(const struct source_frame *frame)
 {
     return frame && frame->kind == FRAME_NATIVE && frame_in_jvm(frame);
 }
@@ -56,7 +56,7 @@ bool thread_sleeps_outside_runtime(const struct report_thread *thread)
     if (!platform_thread_of(thread)->in_system_call)
         return false;
     for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct report_frame *frame = &thread->frames[i];
+        const struct source_frame *frame = &thread->frames[i];
         /* The loader makes system calls of its own under its lock, whoever has called it. */
         if (frame->kind != FRAME_NATIVE || frame_in_jvm(frame) ||
             (frame_in_libc(frame) && starts_with(lbasename(frame->module), "ld-linux")))
@@ -69,7 +69,7 @@ bool thread_sleeps_outside_runtime(const struct report_thread *thread)
 }
 
 /* The library's own daemons run Java code even when idle; this is all that they then run. */
-static bool is_idle_daemon_frame(const struct report_frame *frame)
+static bool is_idle_daemon_frame(const struct source_frame *frame)
 {
     static const char *const prefixes[] = {"java.lang.ref.",
                                            "jdk.internal.ref.CleanerImpl.run",
@@ -87,7 +87,7 @@ static bool runs_no_java_work(const struct report_thread *thread)
 {
     bool in_java = false, handles_references = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct report_frame *frame = &thread->frames[i];
+        const struct source_frame *frame = &thread->frames[i];
         if (frame->kind != FRAME_JAVA)
             continue;
         if (!is_idle_daemon_frame(frame))
@@ -145,7 +145,7 @@ static const char *name_java_wait(const struct report_thread *thread)
 {
     const char *name = thread->java.state == JAVA_IN_WAIT ? "Object.wait" : "LockSupport.park";
     for (size_t i = 0; i < thread->frame_count && !frame_in_program(&thread->frames[i]); i++) {
-        const struct report_frame *frame = &thread->frames[i];
+        const struct source_frame *frame = &thread->frames[i];
         if (frame->function && strcmp(frame->function, "java.lang.Thread.join") == 0)
             return "Thread.join";
         if (frame->lock_count && frame->locks[0].action == LOCK_PARKING &&

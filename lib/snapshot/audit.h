@@ -1,6 +1,7 @@
 /* Watches a walk, and sorts the bytes that it reads into the harmless and the doubtful. */
 #pragma once
 
+#include "report/report.h"
 #include "snapshot/sieve.h"
 
 struct audit;

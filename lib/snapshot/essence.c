@@ -24,7 +24,7 @@ struct fingerprint {
 struct search {
     struct unwinder shared; /* Serves every walk, so that symbols and lines are loaded once. */
     struct unwinder *native;
-    struct report names; /* Its arena outlives the walks, as the unwinder's cache needs. */
+    struct arena names; /* It outlives the walks, as the unwinder's cache needs. */
 
     const struct target *target;
     const struct vm_tables *tables;
@@ -42,17 +42,17 @@ static void step_shared(void *self, const struct registers *frame, bool interrup
 }
 
 static void describe_shared(void *self, uint64_t pc, bool interrupted, bool with_lines,
-                            struct report *report, frame_list *frames)
+                            struct arena *arena, frame_list *frames)
 {
     struct search *search = self;
-    (void)report;
+    (void)arena;
     search->native->describe(search->native->self, pc, interrupted, with_lines, &search->names,
                              frames);
 }
 
-static void list_no_modules(void *self, struct report *report)
+static void list_no_modules(void *self, struct arena *arena, module_summary_list *out)
 {
-    (void)self, (void)report;
+    (void)self, (void)arena, (void)out;
 }
 
 static ssize_t add_to_fingerprint(void *cookie, const char *bytes, size_t size)
@@ -96,7 +96,6 @@ static void apply(struct search *search)
             registers[suspect->thread] |= UINT64_C(1) << suspect->place.start;
     }
     arena_free(&essence->arena);
-    essence->arena = (struct arena){0};
     for (size_t i = 0; i < target->threads.count; i++)
         essence->view.threads.items[i] = thread_withholding(target->arch, target->threads.items[i],
                                                             registers[i], &essence->arena);
@@ -204,7 +203,7 @@ void essence_find(const struct target *target, const struct vm_tables *tables,
     /* The core also takes the headers that identify the modules, which no walk reads. */
     out->withholding.kept = NULL;
     native_close(search.native);
-    report_free(&search.names);
+    arena_free(&search.names);
     VEC_FREE(&search.suspects);
 }
 

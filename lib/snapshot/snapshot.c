@@ -53,7 +53,7 @@ static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *e
     load_tables(snapshot);
     const size_t frames = survey(snapshot, target->memory);
     modules_read_link_map(target);
-    if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct report_frame) : 0,
+    if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct source_frame) : 0,
                       error))
         return false;
     pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE,
@@ -122,7 +122,7 @@ static void note_losses(struct snapshot *snapshot)
     note->missing_bytes = ranges_total(&note->missing);
 
     process_warn_of_gaps(target, losses->out_of_room || snapshot->budget.spent);
-    target->findings.incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
+    target->diagnostics.incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
 }
 
 static bool take(struct snapshot *snapshot, const struct snapshot_options *options,

@@ -16,7 +16,7 @@ struct snapshot_options {
 };
 
 struct snapshot {
-    struct target *target;    /* Frozen: walk it like a core. Its findings say what is missing. */
+    struct target *target; /* Frozen: walk it like a core. Its diagnostics say what is missing. */
     struct vm_tables *tables; /* NULL without a JVM. */
     range_set stacks;         /* The live parts. */
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */

@@ -67,10 +67,10 @@ static PRINTF_LIKE(3) void warn(struct core *core, const char *remedy, const cha
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    struct report *findings = &core->target->findings;
-    findings->incomplete = true;
-    report_warn(findings, "%s", text);
-    report_explain(findings, "core", text, remedy);
+    struct diagnostics *diagnostics = &core->target->diagnostics;
+    diagnostics->incomplete = true;
+    diagnostics_warn(diagnostics, "%s", text);
+    diagnostics_note(diagnostics, "core", text, remedy);
 }
 
 static const char *writer(const struct core *core)
@@ -89,8 +89,8 @@ static void describe_core(struct core *core)
     struct target *target = core->target;
     struct arena *arena = &target->arena;
     const struct capture_note *capture = &target->capture;
-    report_explain(
-        &target->findings, "core",
+    diagnostics_note(
+        &target->diagnostics, "core",
         arena_printf(arena, "written by %s%s; %zu threads; modules found through %s", writer(core),
                      core->wrapping, target->threads.count,
                      core->files.count ? "its list of files" : "the dynamic linker's list"),

@@ -198,13 +198,14 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
         return error_set(error, "is an archive with no core in it; `tar tf` lists what it holds");
     if (!core->input)
         return error_set(error, "%s", collector.mistake.why.text);
-    struct report *findings = &core->target->findings;
+    struct diagnostics *diagnostics = &core->target->diagnostics;
     if (result.damage[0])
-        report_warn(findings, "the input is cut short or damaged: %s", result.damage);
+        diagnostics_warn(diagnostics, "the input is cut short or damaged: %s", result.damage);
     if (collector.other_cores)
-        report_warn(findings,
-                    "the archive holds %zu cores and this is the first; unpack it for the others",
-                    collector.other_cores + 1);
+        diagnostics_warn(
+            diagnostics,
+            "the archive holds %zu cores and this is the first; unpack it for the others",
+            collector.other_cores + 1);
     core->wrapping =
         arena_printf(&core->target->arena, "%s%s%s", result.archived ? ", in an archive" : "",
                      result.compression ? ", compressed with " : "",
@@ -274,7 +275,7 @@ void core_open_sidecar(struct core *core, const char *path)
     struct stat status;
     AUTO_CLOSE const int fd = file_open_regular(path, &status);
     if (fd < 0 && errno == EACCES)
-        report_warn(&core->target->findings, "%s cannot be read: %m", path);
+        diagnostics_warn(&core->target->diagnostics, "%s cannot be read: %m", path);
     if (fd < 0)
         return;
     const char *label = arena_strdup(&core->target->arena, path);

@@ -263,8 +263,8 @@ size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size)
                                       (uint8_t *)out + done, wanted);
         done += got;
         if (got < wanted) {
-            report_warn(
-                &core->target->findings,
+            diagnostics_warn(
+                &core->target->diagnostics,
                 "part of the core could not be read: the file is damaged, or TMPDIR is full");
             break;
         }

@@ -84,15 +84,15 @@ static void adopt(struct core *core, const struct sidecar *sidecar, const char *
     for (size_t i = 0; i < MIN(sidecar->modules.count, MAX_MODULES); i++)
         adopt_module(target, &sidecar->modules.items[i]);
     modules_settle(target);
-    target->findings.incomplete |= sidecar->losses.count > 0;
+    target->diagnostics.incomplete |= sidecar->losses.count > 0;
     VEC_EACH (loss, &sidecar->losses)
-        report_warn(&target->findings, "%s", *loss);
+        diagnostics_warn(&target->diagnostics, "%s", *loss);
     if (sidecar->damaged)
-        report_warn(&target->findings,
-                    "the sidecar (%s) is cut short or damaged; only its whole parts were used",
-                    label);
-    report_explain(&target->findings, "sidecar", arena_printf(&target->arena, "used %s", label),
-                   NULL);
+        diagnostics_warn(&target->diagnostics,
+                         "the sidecar (%s) is cut short or damaged; only its whole parts were used",
+                         label);
+    diagnostics_note(&target->diagnostics, "sidecar",
+                     arena_printf(&target->arena, "used %s", label), NULL);
 }
 
 struct choice {
@@ -226,6 +226,6 @@ void core_use_sidecar(struct core *core, const char *path)
                        : ours         ? "the core's sidecar was not found"
                                       : "none, since snapcore did not write this core";
     if (choice.refusal || (ours && target->capture.kind != CAPTURE_FULL))
-        report_warn(&target->findings, "%s", text);
-    report_explain(&target->findings, "sidecar", text, remedy);
+        diagnostics_warn(&target->diagnostics, "%s", text);
+    diagnostics_note(&target->diagnostics, "sidecar", text, remedy);
 }

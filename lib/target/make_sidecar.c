@@ -133,7 +133,7 @@ void target_make_sidecar(const struct target *target, const struct sidecar_reque
     struct maker maker = {.target = target,
                           .request = request,
                           .dwarf_room = request->kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
-    const struct report_process *process = &target->process;
+    const struct process_identity *process = &target->process;
     struct sidecar sidecar = {.id = request->id,
                               .process = {process->pid, process->host_pid, process->ppid,
                                           process->child_count, process->name, target->arch->name,
@@ -143,8 +143,8 @@ void target_make_sidecar(const struct target *target, const struct sidecar_reque
                               .jvm_tables = request->jvm_tables};
     if (request->kept)
         find_pcs(&maker);
-    if (target->findings.incomplete && !target->module_store->sources.open_mapped)
-        VEC_EACH (warning, &target->findings.warnings)
+    if (target->diagnostics.incomplete && !target->module_store->sources.open_mapped)
+        VEC_EACH (warning, &target->diagnostics.warnings)
             VEC_PUSH(&sidecar.losses, *warning);
     VEC_EACH (thread, &target->threads)
         VEC_PUSH(&sidecar.threads,

@@ -225,10 +225,10 @@ static void add_module(struct target *target, const char *path, uint64_t start)
     if (!first)
         return;
     if (target->modules.count >= MAX_MODULES || store->states.count >= MAX_CANDIDATES) {
-        report_warn(&target->findings,
-                    "the limit of %d modules was reached; frames in the others have no names",
-                    MAX_MODULES);
-        target->findings.incomplete = true;
+        diagnostics_warn(&target->diagnostics,
+                         "the limit of %d modules was reached; frames in the others have no names",
+                         MAX_MODULES);
+        target->diagnostics.incomplete = true;
         return;
     }
     struct module module = {.start = start, .state = module_store_add(store)};

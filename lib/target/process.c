@@ -59,33 +59,37 @@ static void warn_of_runners(struct target *target)
         if (thread->ran_in_pause && !count++)
             first = thread->tid;
     if (count)
-        report_warn(&target->findings,
-                    "%zu of the threads, such as %d, may have run during the pause, since a stop "
-                    "would have cut a write or a receive short; for one instant, capture from "
-                    "where perf_event_open is allowed, such as the host",
-                    count, first);
+        diagnostics_warn(
+            &target->diagnostics,
+            "%zu of the threads, such as %d, may have run during the pause, since a stop "
+            "would have cut a write or a receive short; for one instant, capture from "
+            "where perf_event_open is allowed, such as the host",
+            count, first);
 }
 
 void process_warn_of_gaps(struct target *target, bool out_of_room)
 {
     const struct capture_note *note = &target->capture;
     if (note->stale_bytes)
-        report_warn(&target->findings,
-                    "the pause ended early, so %s of memory is as copied before the pause; raise "
-                    "--max-pause for a core of one instant",
-                    size_text(note->stale_bytes).text);
+        diagnostics_warn(
+            &target->diagnostics,
+            "the pause ended early, so %s of memory is as copied before the pause; raise "
+            "--max-pause for a core of one instant",
+            size_text(note->stale_bytes).text);
     if (out_of_room)
-        report_warn(&target->findings, "some memory was not copied, for lack of room; capture from "
-                                       "outside the target's cgroup, or take a full core");
+        diagnostics_warn(&target->diagnostics,
+                         "some memory was not copied, for lack of room; capture from "
+                         "outside the target's cgroup, or take a full core");
     else if (note->missing_bytes && note->kind == CAPTURE_STACKS)
-        report_warn(&target->findings,
-                    "the pause ended before all memory was copied; raise --max-pause");
+        diagnostics_warn(&target->diagnostics,
+                         "the pause ended before all memory was copied; raise --max-pause");
     else if (note->missing_bytes)
-        report_warn(&target->findings, "%s of memory is missing from the core; %s",
-                    size_text(note->missing_bytes).text,
-                    note->stale_bytes ? "raise --max-pause"
-                                      : "it is unreadable, or it is shared memory or a deleted "
-                                        "file that only root can open");
+        diagnostics_warn(&target->diagnostics, "%s of memory is missing from the core; %s",
+                         size_text(note->missing_bytes).text,
+                         note->stale_bytes
+                             ? "raise --max-pause"
+                             : "it is unreadable, or it is shared memory or a deleted "
+                               "file that only root can open");
     warn_of_runners(target);
     size_t count = 0;
     const struct thread *first = NULL;
@@ -93,8 +97,9 @@ void process_warn_of_gaps(struct target *target, bool out_of_room)
         if (thread->no_registers && !count++)
             first = thread;
     if (first)
-        report_warn(&target->findings, "%zu of %zu threads have no registers; thread %d: %s", count,
-                    target->threads.count, first->tid, first->no_registers);
+        diagnostics_warn(&target->diagnostics,
+                         "%zu of %zu threads have no registers; thread %d: %s", count,
+                         target->threads.count, first->tid, first->no_registers);
 }
 
 static void adopt_facts(struct target *target, const struct process *process)
@@ -103,7 +108,7 @@ static void adopt_facts(struct target *target, const struct process *process)
     target->arch = process->proc.arch;
     target->page_size = process->proc.page_size;
     target->auxv = facts->auxv;
-    target->process = (struct report_process){
+    target->process = (struct process_identity){
         .pid = facts->inner_pid,
         .host_pid = process->proc.pid,
         .ppid = facts->inner_ppid,

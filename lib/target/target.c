@@ -11,7 +11,7 @@ void target_close(struct target *target)
     VEC_FREE(&target->mappings);
     VEC_FREE(&target->modules);
     capture_note_free(&target->capture);
-    report_free(&target->findings);
+    diagnostics_free(&target->diagnostics);
     arena_free(&target->arena);
     free(target);
 }
@@ -27,37 +27,35 @@ uint64_t target_auxv(const struct target *target, uint64_t type)
     return 0;
 }
 
-static void warn_of_modules(const struct target *target, struct report *report)
+static void warn_of_modules(const struct target *target, struct diagnostics *diagnostics)
 {
     const struct module *doubted = NULL;
     size_t count = 0;
     VEC_EACH (module, &target->modules) {
         if (module->state->warning)
-            report_warn(report, "%s", module->state->warning);
+            diagnostics_warn(diagnostics, "%s", module->state->warning);
         doubted = !doubted && module->state->in_doubt ? module : doubted;
         count += module->state->in_doubt;
     }
     if (doubted)
-        report_warn(report,
-                    "%s%s not fully verified: the core has too little of the code to compare, and "
-                    "no build id (see --explain)",
-                    lbasename(doubted->path),
-                    count > 1 ? arena_printf(&report->arena,
-                                             " and %zu more of this machine's files are", count - 1)
-                              : " on this machine is");
+        diagnostics_warn(
+            diagnostics,
+            "%s%s not fully verified: the core has too little of the code to compare, and "
+            "no build id (see --explain)",
+            lbasename(doubted->path),
+            count > 1 ? arena_printf(&diagnostics->arena,
+                                     " and %zu more of this machine's files are", count - 1)
+                      : " on this machine is");
 }
 
-void target_describe(const struct target *target, struct report *report)
+void target_describe(const struct target *target, struct arena *arena,
+                     struct process_identity *process, struct diagnostics *diagnostics)
 {
-    report->process = target->process;
-    report->process.name = arena_strdup(&report->arena, target->process.name);
-    report->process.arch = target->arch->name;
-    report->incomplete |= target->findings.incomplete;
-    VEC_EACH (warning, &target->findings.warnings)
-        report_warn(report, "%s", *warning);
-    warn_of_modules(target, report);
-    VEC_EACH (note, &target->findings.notes)
-        report_explain(report, note->topic, note->text, note->remedy);
+    *process = target->process;
+    process->name = arena_strdup(arena, target->process.name);
+    process->arch = target->arch->name;
+    diagnostics_merge(diagnostics, &target->diagnostics);
+    warn_of_modules(target, diagnostics);
 }
 
 struct module *target_module_at(const struct target *target, uint64_t address)

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/diagnostics.h"
 #include "base/error.h"
+#include "base/identity.h"
 #include "base/mapping.h"
-#include "report/report.h"
 #include "sidecar/core_note.h"
 #include "target/module.h"
 
@@ -19,7 +20,7 @@ struct target {
     /* What was dumped; where that has nothing, the read-only parts of verified module files. */
     struct memory memory;
     struct voucher *voucher; /* NULL unless a small core is being made: see target/vouch.h. */
-    struct report_process process;
+    struct process_identity process;
     uint64_t page_size;
     struct span auxv;
     struct span siginfo; /* NT_SIGINFO of the first thread, if a signal ended the process. */
@@ -28,7 +29,7 @@ struct target {
     VEC(struct module) modules;  /* Sorted by address; the vDSO is one. */
     struct span jvm_tables;      /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
     struct capture_note capture; /* Zeroed unless the core is one of ours. */
-    struct report findings; /* Only its warnings, notes and `incomplete`: for `target_describe`. */
+    struct diagnostics diagnostics; /* About the input. */
 
     struct module_store *module_store; /* Set by `modules_discover`. */
     void *source;                      /* Private to the opener, and released by `close_source`. */
@@ -45,9 +46,10 @@ void target_close(struct target *target);
 /* The value of an AT_* entry of the auxiliary vector; 0 if there is none. */
 uint64_t target_auxv(const struct target *target, uint64_t type);
 
-/* Copies the process's facts, and the warnings and notes about the input, into a report.
- * Call it after the walk, which is when modules' files are found. */
-void target_describe(const struct target *target, struct report *report);
+/* Copies the process's identity, with its strings in `arena`, and appends what is to be said about
+ * the input. Call it after an analysis, since modules' files are found as they are needed. */
+void target_describe(const struct target *target, struct arena *arena,
+                     struct process_identity *process, struct diagnostics *diagnostics);
 
 /* NULL if no module's segments span the address. */
 struct module *target_module_at(const struct target *target, uint64_t address);

@@ -44,7 +44,7 @@ static bool runs_error_handler(const struct stack_source *source, const struct s
         const struct frame *frame = &stack->frames.items[i];
         if (!frame->site)
             source->unwinder->describe(source->unwinder->self, frame->pc, frame->interrupted, false,
-                                       report, &named);
+                                       &report->arena, &named);
     }
     bool found = false;
     VEC_EACH (frame, &named)

@@ -1,6 +1,7 @@
 /* Whether a thread crashed, and of what. */
 #pragma once
 
+#include "report/report.h"
 #include "walk/stack.h"
 
 /* Whether a handler that runs for this signal may be reporting a crash. */

@@ -18,7 +18,7 @@ static void keep_frames_with_locks(struct arena *arena, struct report_thread *th
     size_t kept = 0;
     bool below_top = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct report_frame frame = thread->frames[i];
+        const struct source_frame frame = thread->frames[i];
         if (frame.lock_count || (frame.kind == FRAME_JAVA && !below_top))
             thread->frames[kept++] = frame;
         below_top |= frame.kind == FRAME_JAVA;

@@ -60,7 +60,7 @@ static uint32_t read_owner(const struct memory *memory, uint64_t address)
 }
 
 /* The caller of libc, where that is native code too. */
-static struct report_frame *locking_frame(const struct report_thread *thread)
+static struct source_frame *locking_frame(const struct report_thread *thread)
 {
     const char *libc = thread->frames[0].module;
     for (size_t i = 1; libc && i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE;
@@ -110,9 +110,9 @@ void mutex_waits_find(const struct target *target, struct report *report)
             continue;
         const size_t *owner = find_thread(target, report, &by_tid, tid);
         const bool owner_known = owner && !holds_only_in_passing(report->threads.items[*owner]);
-        const struct report_lock lock = {.action = LOCK_WAITING_TO_LOCK,
-                                         .address = thread->futex_address,
-                                         .class_name = "pthread_mutex_t"};
+        const struct frame_lock lock = {.action = LOCK_WAITING_TO_LOCK,
+                                        .address = thread->futex_address,
+                                        .class_name = "pthread_mutex_t"};
         struct report_thread *waiter = thread_running_on(report->threads.items[i]);
         waiter->wait = (struct report_wait){
             .kind = WAIT_PTHREAD_MUTEX,

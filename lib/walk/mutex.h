@@ -1,6 +1,7 @@
 /* Threads that are blocked on a glibc pthread mutex, and the threads that own those mutexes. */
 #pragma once
 
+#include "report/report.h"
 #include "target/target.h"
 
 /* Fills `wait` and adds a lock line. Call it last: the first threads of the report are the

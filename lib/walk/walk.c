@@ -1,6 +1,7 @@
 #include "walk/walk.h"
 
 #include "hotspot/chunk_walk.h"
+#include "hotspot/thread_reader.h"
 #include "walk/crash.h"
 #include "walk/frame_loan.h"
 #include "walk/mutex.h"
@@ -11,6 +12,7 @@ enum { MAX_FRAMES_IN_REPORT = 1 << 23 };
 struct walk {
     struct stack_source source;
     struct report *report;
+    struct thread_reader reader;
     struct stack stack;
     frame_stack frozen;
     frame_list described;
@@ -35,7 +37,7 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
         frame_describe(walk->source.jvm, java ? java->address : 0, frame, callee, out);
     else
         unwinder->describe(unwinder->self, frame->pc, frame->interrupted, walk->faulting != NULL,
-                           walk->report, out);
+                           &walk->report->arena, out);
     for (size_t i = first; i < out->count; i++)
         out->items[i].trust = frame->trust;
     out->items[first].after_gap = frame->after_gap;
@@ -104,7 +106,7 @@ static void finish_virtual_thread(struct walk *walk, struct report_thread *threa
     finish_stack(walk, thread, lost);
     thread->is_java = thread->java.is_virtual = true;
     thread->java.thread_object = object;
-    thread_object_describe(walk->source.jvm->threads, thread);
+    thread_object_describe(&walk->reader, thread);
     addrmap_add(&walk->listed, object, 0);
 }
 
@@ -123,7 +125,7 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
 {
     struct stack *stack = &walk->stack;
     struct frame *frames = stack->frames.items;
-    const uint64_t object = vthread_mounted_on(walk->source.jvm->threads, carrier->java.vm_thread);
+    const uint64_t object = vthread_mounted_on(&walk->reader, carrier->java.vm_thread);
     size_t above = count_above_entry(&stack->frames);
     const bool has_entry = above < stack->frames.count;
     if (!object && has_entry && frames[above].after_frozen && !stack->lost) {
@@ -199,7 +201,7 @@ static void walk_platform_thread(struct walk *walk)
     finish_stack(walk, thread, walk->stack.lost);
     walk->faulting = NULL;
     if (source->jvm && thread->is_java)
-        thread_object_describe(source->jvm->threads, thread);
+        thread_object_describe(&walk->reader, thread);
 }
 
 /* The JVM lists a thread until it detaches, even if its native thread is long gone. Its stack may
@@ -210,11 +212,11 @@ static void add_unpaired_thread(struct walk *walk, const struct java_thread *jav
     thread->tid = java->tid;
     thread->is_java = true;
     thread->java.vm_thread = java->address;
-    thread_object_describe(walk->source.jvm->threads, thread);
+    thread_object_describe(&walk->reader, thread);
     /* A damaged core may just have lost the thread's registers, and a forked child has other ids.
      */
     thread->java.left_attached = thread->java.activity == ACTIVITY_NATIVE && !walk->ids_differ &&
-                                 !walk->source.target->findings.incomplete;
+                                 !walk->source.target->diagnostics.incomplete;
     if (!thread->java.left_attached || java->anchor.sp) {
         thread->end = END_LOST;
         thread->end_reason =
@@ -224,7 +226,7 @@ static void add_unpaired_thread(struct walk *walk, const struct java_thread *jav
 
 static void finish_java(struct walk *walk)
 {
-    struct thread_reader *reader = walk->source.jvm->threads;
+    struct thread_reader *reader = &walk->reader;
     VEC_EACH (thread, &walk->mounted)
         VEC_PUSH(&walk->report->threads, *thread);
     address_list objects = {0};
@@ -238,74 +240,43 @@ static void finish_java(struct walk *walk)
     safepoint_describe(reader);
 }
 
-static struct jvm *open_jvm(const struct target *target, const struct vm_tables *tables,
-                            struct report *report)
-{
-    if (!tables) {
-        report_explain(report, "jvm", "no module is a HotSpot libjvm", NULL);
-        return NULL;
-    }
-    if (vm_tables_problem(tables)) {
-        static const char REMEDY[] =
-            "unless the core is cut short, put its .meta file beside it, or "
-            "pass --sysroot with the same JDK";
-        report->jvm.present = report->incomplete = true;
-        report_warn(report, "no Java frames: %s; %s", vm_tables_problem(tables), REMEDY);
-        report_explain(report, "jvm", vm_tables_problem(tables), REMEDY);
-        return NULL;
-    }
-    const char *name = vm_tables_vm_name(tables);
-    if (name && strstr(name, "Zero")) {
-        report->incomplete = true;
-        report_warn(report, "no Java frames: the Zero VM is not supported; use jcmd Thread.print");
-    }
-    report_explain(report, "jvm",
-                   arena_printf(&report->arena, "HotSpot, with usable tables from %s",
-                                vm_tables_origin(tables)),
-                   NULL);
-    return jvm_open(target, tables, report);
-}
-
 size_t walk_target(const struct target *target, const struct vm_tables *tables,
                    const struct unwinder *unwinder, struct report *report)
 {
-    struct jvm *jvm = open_jvm(target, tables, report);
+    struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
     struct walk walk = {
         .source = {target, unwinder, jvm, NULL, NULL},
         .report = report,
         .frames_left = MAX_FRAMES_IN_REPORT,
     };
-    java_thread_list java_threads = {0};
-    if (jvm && jvm_list_threads(jvm, &java_threads)) {
-        report->jvm.starting = java_threads.count == 0;
-    } else if (jvm) {
-        report_warn(report, "the JVM's list of threads cannot be read, so Java frames are missing");
-        report->incomplete = true;
-    }
-    AUTO_FREE const struct java_thread **pairs = pairing_find(target, &java_threads);
+    report->jvm.present = tables != NULL;
+    if (jvm)
+        thread_reader_init(&walk.reader, jvm, report);
     for (size_t i = 0; i < target->threads.count; i++) {
+        const struct java_thread *java = jvm ? jvm->on_kernel_thread[i] : NULL;
         walk.source.thread = &target->threads.items[i];
-        walk.source.java = pairs[i];
-        if (pairs[i]) {
-            addrmap_add(&walk.paired, pairs[i]->address, 0);
-            walk.ids_differ |= pairs[i]->tid != target->threads.items[i].tid;
+        walk.source.java = java;
+        if (java) {
+            addrmap_add(&walk.paired, java->address, 0);
+            walk.ids_differ |= java->tid != target->threads.items[i].tid;
         }
         walk_platform_thread(&walk);
     }
-    if (jvm && java_threads.count && target->threads.count) {
-        VEC_EACH (java, &java_threads)
+    if (jvm && jvm->threads.count && target->threads.count) {
+        VEC_EACH (java, &jvm->threads)
             if (!addrmap_find(&walk.paired, java->address))
                 add_unpaired_thread(&walk, java);
         finish_java(&walk);
     }
     if (unwinder)
-        unwinder->list_modules(unwinder->self, report);
-    target_describe(target, report);
-    pairing_restore_ids(target, pairs, report);
+        unwinder->list_modules(unwinder->self, &report->arena, &report->modules);
+    target_describe(target, &report->arena, &report->process, &report->diagnostics);
+    if (jvm)
+        pairing_restore_ids(target, jvm->on_kernel_thread, report);
     mutex_waits_find(target, report);
 
-    jvm_close(jvm);
-    VEC_FREE(&java_threads);
+    thread_reader_deinit(&walk.reader);
+    jvm_close(jvm, &report->arena);
     VEC_FREE(&walk.stack.frames);
     VEC_FREE(&walk.frozen);
     VEC_FREE(&walk.described);

@@ -3,7 +3,7 @@
 
 #include "hotspot/tables.h"
 #include "native/unwinder.h"
-#include "target/target.h"
+#include "report/report.h"
 
 /* Fills an empty report. It keeps nothing between calls, and reads only through `target->memory`.
  *

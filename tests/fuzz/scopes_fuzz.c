@@ -5,6 +5,7 @@
 
 #include "hotspot/debug_info.h"
 #include "hotspot/frame.h"
+#include "hotspot/monitors.h"
 
 enum { MAX_SITES = 64 };
 
@@ -41,7 +42,7 @@ static void find_sites(const struct patched *sample, struct sites *sites)
     walk_target(sample->target, sample->tables, unwinder, &report);
     VEC_EACH (thread, &report.threads)
         for (size_t i = 0; i < (*thread)->frame_count && sites->count < MAX_SITES; i++) {
-            const struct report_frame *frame = &(*thread)->frames[i];
+            const struct source_frame *frame = &(*thread)->frames[i];
             if (frame->mode <= MODE_INTERPRETED || addrmap_find(&seen, frame->pc))
                 continue;
             addrmap_add(&seen, frame->pc, 0);
@@ -62,7 +63,7 @@ static void decode(const struct patched *sample, struct frame frame, struct over
     struct target target = *sample->target;
     target.memory = (struct memory){read_overlaid, overlay, target.memory.word_size};
     struct report report = {0};
-    struct jvm *jvm = jvm_open(&target, sample->tables, &report);
+    struct jvm *jvm = jvm_open(&target, sample->tables, &report.diagnostics);
     frame_list described = {0};
     const struct blob *blob = code_cache_blob(&jvm->code, frame.pc);
     if ((frame.site = site_of_return(jvm, frame.pc)))
@@ -75,10 +76,10 @@ static void decode(const struct patched *sample, struct frame frame, struct over
                                               .objects = overlay->address + objects_offset,
                                               .callee_blob = blob->address,
                                               .callee_sp = frame.sp};
-        monitors_of_frame(jvm->threads, &activation, &(struct report_frame){0});
+        monitors_of_frame(jvm, &activation, &(struct source_frame){0});
     }
     VEC_FREE(&described);
-    jvm_close(jvm);
+    jvm_close(jvm, NULL);
     report_free(&report);
 }
 

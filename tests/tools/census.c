@@ -79,9 +79,8 @@ static bool take_census(struct jvm *jvm, const char *class_name, struct error *e
         return false;
     lap("shapes");
     struct heap_graph graph;
-    java_thread_list threads = {0};
     graph_init(&graph, model);
-    const bool whole = jvm_list_threads(jvm, &threads) && roots_find(&graph, heap, &threads);
+    const bool whole = jvm->knows_threads && roots_find(&graph, jvm);
     printf("roots %s\n", whole && model->classes_are_whole ? "whole" : "partial");
     lap("roots");
     struct marking marking;
@@ -98,7 +97,6 @@ static bool take_census(struct jvm *jvm, const char *class_name, struct error *e
         dominator_tree_free(&tree);
     }
     marking_free(&marking);
-    VEC_FREE(&threads);
     graph_deinit(&graph);
     object_model_close(model);
     return built;
@@ -111,15 +109,15 @@ int main(int argc, char **argv)
     struct target *target =
         argc > 1 ? target_open_core(argv[1], &(struct target_options){0}, &error) : NULL;
     struct vm_tables *tables = target ? vm_tables_load(target) : NULL;
-    struct report report = {0};
-    struct jvm *jvm = tables ? jvm_open(target, tables, &report) : NULL;
+    struct diagnostics diagnostics = {0};
+    struct jvm *jvm = tables ? jvm_open(target, tables, &diagnostics) : NULL;
     const bool done = jvm && take_census(jvm, argv[2], &error);
     if (!done)
         fprintf(stderr, "census: %s\n", error.text);
-    jvm_close(jvm);
-    VEC_EACH (warning, &report.warnings)
+    jvm_close(jvm, NULL);
+    VEC_EACH (warning, &diagnostics.warnings)
         printf("warning %s\n", *warning);
-    report_free(&report);
+    diagnostics_free(&diagnostics);
     vm_tables_free(tables);
     target_close(target);
     return !done;

@@ -36,7 +36,7 @@ struct shadow {
     pid_t pid, reader;
     struct target *target;
     struct unwinder *unwinder;
-    struct report report;
+    struct arena names;
     struct addrmap seen;
     VEC(struct stepped) threads;
 };
@@ -89,9 +89,9 @@ static const struct arch *arch_of(const char *program)
 static void print_place(struct shadow *shadow, uint64_t pc, bool interrupted)
 {
     frame_list frames = {0};
-    shadow->unwinder->describe(shadow->unwinder->self, pc, interrupted, false, &shadow->report,
+    shadow->unwinder->describe(shadow->unwinder->self, pc, interrupted, false, &shadow->names,
                                &frames);
-    const struct report_frame *frame = VEC_LAST(&frames);
+    const struct source_frame *frame = VEC_LAST(&frames);
     printf(" %s`%s+%#" PRIx64, frame->module ? lbasename(frame->module) : "",
            frame->function ? frame->function : "", frame->offset);
     VEC_FREE(&frames);
@@ -200,7 +200,7 @@ int main(int argc, char **argv)
         VEC_FREE(&thread->calls);
     VEC_FREE(&shadow.threads);
     addrmap_free(&shadow.seen);
-    report_free(&shadow.report);
+    arena_free(&shadow.names);
     native_close(shadow.unwinder);
     target_close(shadow.target);
     return status != 0;

@@ -119,7 +119,7 @@ static void burst(struct stepper *stepper, long steps)
         if (!is_wanted(stepper, target, thread->registers.pc))
             continue;
         addrmap_free(&stepper->pages);
-        report.threads.count = report.modules.count = report.notes.count = 0;
+        report.threads.count = report.modules.count = report.diagnostics.notes.count = 0;
         walk_target(target, tables, unwinder, &report);
         /* The JVM lists its other platform threads too, which this target lacks. */
         size_t kept = 0;

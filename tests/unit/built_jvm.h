@@ -67,7 +67,7 @@ static struct {
     struct mapping stack;
     struct target target;
     struct vm_tables *vm_tables;
-    struct report report;
+    struct diagnostics diagnostics;
     struct jvm *jvm;
 } built;
 
@@ -313,21 +313,21 @@ static inline struct jvm *open_built_jvm(void)
 {
     built.target.jvm_tables = (struct span){(const uint8_t *)built.tables, built.tables_size};
     built.vm_tables = vm_tables_load(&built.target);
-    return built.jvm = jvm_open(&built.target, built.vm_tables, &built.report);
+    return built.jvm = jvm_open(&built.target, built.vm_tables, &built.diagnostics);
 }
 
 static inline void close_built_jvm(void)
 {
-    jvm_close(built.jvm);
+    jvm_close(built.jvm, NULL);
     vm_tables_free(built.vm_tables);
-    report_free(&built.report);
+    diagnostics_free(&built.diagnostics);
 }
 
 /* The calls of a site as "inner:101 outer:102". A line of 0 is unknown, and "~" is approximate. */
 static inline char *append_site(char *end, const struct site *site)
 {
     for (size_t i = 0; i < site->count; i++) {
-        const struct report_frame *frame = &site->calls[i].frame;
+        const struct source_frame *frame = &site->calls[i].frame;
         end += frame->kind == FRAME_JAVA
                    ? sprintf(end, "%s%s%s:%u", i ? " " : "", frame->approximate ? "~" : "",
                              frame->function + strlen("App."), frame->line)

@@ -21,7 +21,7 @@ static byte_buffer records, symbols, strings;
 static struct span file;
 static struct target *target;
 static struct unwinder *unwinder;
-static struct report report;
+static struct arena names;
 
 /* Function `index` is at CODE + index * FUNCTION_SIZE. The CIE at offset 0 describes its entry. */
 static void add_fde(uint64_t index, struct span instructions)
@@ -126,7 +126,7 @@ static struct unwind_step step_from(uint64_t index)
 static const char *name_in(uint64_t index)
 {
     frame_list frames = {0};
-    unwinder->describe(unwinder->self, pc_in(index), false, false, &report, &frames);
+    unwinder->describe(unwinder->self, pc_in(index), false, false, &names, &frames);
     ck_assert_uint_eq(frames.count, 1);
     const char *name = frames.items[0].function;
     VEC_FREE(&frames);
@@ -231,7 +231,7 @@ static void close_module(void)
 {
     native_close(unwinder);
     target_close(target);
-    report_free(&report);
+    arena_free(&names);
 }
 
 int main(void)

@@ -24,7 +24,7 @@ static struct report_thread *add_thread(const char *letters)
     thread->frame_count = strlen(letters);
     thread->frames = arena_alloc(&report.arena, thread->frame_count * sizeof *thread->frames);
     for (size_t i = 0; letters[i]; i++)
-        thread->frames[i] = (struct report_frame){
+        thread->frames[i] = (struct source_frame){
             .kind = letters[i] >= 'a' ? FRAME_JAVA : FRAME_NATIVE,
             .function = arena_printf(&report.arena, "App.%c", letters[i]),
         };
@@ -108,7 +108,7 @@ START_TEST(the_first_screen_names_every_kind_of_fault_at_once)
         add_thread(letters)->java.holds_up_safepoint = true;
         wait_for(add_thread(letters), report.threads.items[i]);
     }
-    report_warn(&report, "the core is cut short");
+    diagnostics_warn(&report.diagnostics, "the core is cut short");
     char *text = rendered((struct render_options){0}), *end = text;
     for (int line = 0; line < 40; line++)
         end = strchr(end, '\n') + 1;
@@ -142,10 +142,10 @@ END_TEST
 
 START_TEST(a_group_claims_only_what_all_its_members_share)
 {
-    struct report_lock locks[] = {{.address = 8, .class_name = "A"},
-                                  {.address = 16, .class_name = "A"}};
+    struct frame_lock locks[] = {{.address = 8, .class_name = "A"},
+                                 {.address = 16, .class_name = "A"}};
     for (size_t i = 0; i < 2; i++) {
-        struct report_frame *frames = add_thread("ab")->frames;
+        struct source_frame *frames = add_thread("ab")->frames;
         frames[0].mode = i ? MODE_C1 : MODE_C2;
         frames[1].mode = MODE_C2;
         report_prepend_lock(&report, &frames[0], locks[i]);
@@ -228,7 +228,7 @@ END_TEST
 static void fill_with(const char *name)
 {
     add_cycle(2, "aB");
-    const struct report_lock lock = {.address = 8, .class_name = name, .mirror_of = name};
+    const struct frame_lock lock = {.address = 8, .class_name = name, .mirror_of = name};
     VEC_EACH (each, &report.threads) {
         struct report_thread *thread = *each;
         thread->name = thread->end_reason = name;
@@ -236,7 +236,7 @@ static void fill_with(const char *name)
         thread->wait.lock = lock;
         thread->kernel_frames = arena_copy(&report.arena, &name, sizeof name);
         thread->kernel_frame_count = 1;
-        for (struct report_frame *frame = thread->frames; frame < thread->frames + 2; frame++) {
+        for (struct source_frame *frame = thread->frames; frame < thread->frames + 2; frame++) {
             frame->function = frame->signature = frame->module = frame->file = name;
             report_prepend_lock(&report, frame, lock);
         }
@@ -244,9 +244,9 @@ static void fill_with(const char *name)
     report.process.name = name;
     report.jvm = (struct report_jvm){.present = true, .name = name, .version = name, .gc = name};
     report.crash.thread = report.threads.items[0];
-    VEC_PUSH(&report.modules, (struct report_module){name, name, 0, 0, name, name, name});
-    report_warn(&report, "%s", name);
-    report_explain(&report, "core", name, name);
+    VEC_PUSH(&report.modules, (struct module_summary){name, name, 0, 0, name, name, name});
+    diagnostics_warn(&report.diagnostics, "%s", name);
+    diagnostics_note(&report.diagnostics, "core", name, name);
 }
 
 START_TEST(no_name_escapes_from_any_format)

@@ -8,8 +8,17 @@
 #pragma once
 
 #include "base/addrmap.h"
-#include "hotspot/activation.h"
 #include "hotspot/objects/collector.h"
+
+/* Of a method's access flags. */
+enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
+
+/* Where a reference outside an object lies. */
+struct oop_home {
+    uint64_t chunk;     /* The StackChunk that holds the frame, or 0 on a thread's stack. */
+    uint64_t vm_thread; /* Whose stack that is; 0 if unknown. */
+    uint64_t sp;        /* Of the frame, as its callee has extended it; 0 in the thread itself. */
+};
 
 /* The low bits of a markWord (markWord.hpp; markOop.hpp until JDK 13). */
 enum { MARK_STACK_LOCKED, MARK_UNLOCKED, MARK_INFLATED, MARK_FORWARDED, MARK_BITS = 3 };

@@ -345,7 +345,7 @@ static struct sandbox *find_lines(struct native_module *module, bool search)
 }
 
 void lines_expand(struct native_module *module, uint64_t address, bool search,
-                  struct report_frame function, struct arena *arena, frame_list *out)
+                  struct source_frame function, struct arena *arena, frame_list *out)
 {
     struct demangler *demangler = &module->native->demangler;
     struct sandbox *sandbox = find_lines(module, search);
@@ -362,7 +362,7 @@ void lines_expand(struct native_module *module, uint64_t address, bool search,
         const char *name = cursor_string(&answer), *file = cursor_string(&answer);
         if (answer.failed)
             break;
-        struct report_frame frame = function;
+        struct source_frame frame = function;
         frame.file = file[0] ? copy_name(arena, file) : NULL;
         frame.line = file[0] ? (uint32_t)line : 0;
         frame.inlined = cursor_remaining(&answer) > 0;

@@ -6,4 +6,4 @@
 /* Appends the calls that are inlined at the target's `address`, innermost first, and then
  * `function` with its file and line. Only `search` looks beyond the module's own DWARF. */
 void lines_expand(struct native_module *module, uint64_t address, bool search,
-                  struct report_frame function, struct arena *arena, frame_list *out);
+                  struct source_frame function, struct arena *arena, frame_list *out);

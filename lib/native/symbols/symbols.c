@@ -266,7 +266,7 @@ static const char *place_of(const struct native_module *module, const struct elf
 }
 
 void symbols_explain(const struct native_module *module, struct arena *arena,
-                     struct report_module *out)
+                     struct module_summary *out)
 {
     static const char *const WORDS[] = {"sidecar",       "symtab", "debug-file",
                                         "minidebuginfo", "dynsym", "none"};

@@ -12,6 +12,6 @@ struct symbol {
 bool symbols_find(struct native_module *module, uint64_t address, struct symbol *out);
 /* Says where the module's names came from, and how to get more, if any were sought. */
 void symbols_explain(const struct native_module *module, struct arena *arena,
-                     struct report_module *out);
+                     struct module_summary *out);
 /* Frees the module's tables. */
 void symbols_close(struct native_module *module);

@@ -1,18 +1,9 @@
-/* One call of a Java method: what the frame walk hands to the code that reads its monitors. */
+/* The monitors that a frame holds. Frames list them alike in every locking mode. */
 #pragma once
 
-#include "base/common.h"
+#include "hotspot/jvm.h"
 
-/* Of a method's access flags. */
-enum { ACCESS_STATIC = 0x8, ACCESS_SYNCHRONIZED = 0x20, ACCESS_NATIVE = 0x100 };
-
-/* Where a reference outside an object lies. */
-struct oop_home {
-    uint64_t chunk;     /* The StackChunk that holds the frame, or 0 on a thread's stack. */
-    uint64_t vm_thread; /* Whose stack that is; 0 if unknown. */
-    uint64_t sp;        /* Of the frame, as its callee has extended it; 0 in the thread itself. */
-};
-
+/* One call of a Java method. A compiled frame has one for each inlined method. */
 struct activation {
     uint64_t method;
     uint64_t sp, fp; /* Of the physical frame; sp is unextended. */
@@ -29,3 +20,12 @@ struct activation {
     uint64_t callee_blob; /* The runtime stub directly above, which may hold its registers; or 0. */
     uint64_t callee_sp;
 };
+
+/* Sets the frame's locks, in `vm.names`. If the method is a class initializer, its class is added
+ * to `jvm->initializers`. */
+void monitors_of_frame(struct jvm *jvm, const struct activation *activation,
+                       struct source_frame *frame);
+/* A lock line about an object. */
+struct frame_lock monitors_describe_lock(struct jvm *jvm, enum lock_action action, uint64_t object);
+/* The object that an ObjectMonitor guards. */
+uint64_t monitors_object_of(struct jvm *jvm, uint64_t monitor);
