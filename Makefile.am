@@ -20,26 +20,26 @@ CLEANFILES =
 check_PROGRAMS =
 EXTRA_DIST = .ci .clang-format .clang-tidy CHANGELOG.md LICENSE README.md corpus debian doc \
 	src/completion.bash tests/all tests/bench tests/cli tests/debian-root tests/emulated \
-	tests/expected-skips tests/fuzz tests/lib tests/lint tests/run tests/setup tests/ship
+	tests/expected-skips tests/fuzz tests/layers tests/lib tests/lint tests/run tests/setup tests/ship
 
-# In dependency order: a folder includes only those before it.
+# tests/layers says what each folder may include.
 include lib/base/Makefile.inc
 include lib/arch/Makefile.inc
-include lib/machine/Makefile.inc
-include lib/report/Makefile.inc
-include lib/input/Makefile.inc
-include lib/output/Makefile.inc
+include lib/instructions/Makefile.inc
+include lib/io/Makefile.inc
 include lib/elf/Makefile.inc
-include lib/sidecar/Makefile.inc
+include lib/format/Makefile.inc
 include lib/proc/Makefile.inc
-include lib/target/Makefile.inc
+include lib/ptrace/Makefile.inc
+include lib/process/Makefile.inc
+include lib/core/Makefile.inc
+include lib/live/Makefile.inc
 include lib/native/Makefile.inc
 include lib/hotspot/Makefile.inc
-include lib/walk/Makefile.inc
+include lib/report/Makefile.inc
+include lib/stacks/Makefile.inc
 include lib/heap/Makefile.inc
 include lib/render/Makefile.inc
-include lib/corefile/Makefile.inc
-include lib/snapshot/Makefile.inc
 include lib/capture/Makefile.inc
 
 INTERNAL_LIBS = libinternal.a $(COMMON_LIBS) -liberty

@@ -2,12 +2,13 @@
 #include <errno.h>
 #include <libgen.h>
 
+#include "capture/small/pack.h"
+#include "capture/small/snapshot.h"
 #include "cli.h"
+#include "core/core_file.h"
 #include "corestack_options.h"
 #include "proc/proc.h"
-#include "snapshot/pack.h"
-#include "snapshot/snapshot.h"
-#include "walk/walk.h"
+#include "stacks/stacks.h"
 
 enum { EXIT_WHOLE, EXIT_PART, EXIT_NO_REPORT };
 
@@ -73,7 +74,7 @@ static void report_target(struct run *run, const struct target *target,
     const struct native_options *native = &run->options.native;
     struct unwinder *unwinder = native_open(target, native);
     struct report report = {0};
-    walk_target(target, tables, unwinder, &report);
+    stacks_analyse(target, tables, unwinder, &report);
     if (run->options.pack)
         write_pack(run, (struct pack_input){.target = target, .tables = tables, .native = native},
                    &report);

@@ -1,8 +1,8 @@
 /* snapcore: options, messages and exit status. */
-#include "base/size.h"
+#include "base/text.h"
 #include "capture/capture.h"
 #include "cli.h"
-#include "proc/freeze.h"
+#include "ptrace/freeze.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

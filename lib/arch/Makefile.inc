@@ -6,4 +6,5 @@ libinternal_a_SOURCES += lib/arch/i386.c
 libinternal_a_SOURCES += lib/arch/registers.h
 libinternal_a_SOURCES += lib/arch/thread.h
 libinternal_a_SOURCES += lib/arch/x86_64.c
+
 check_PROGRAMS += tests/unit/arch_test

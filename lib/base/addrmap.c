@@ -1,8 +1,7 @@
 #include "base/addrmap.h"
 
-#include "base/hash_seed.h"
-
 #include <libiberty/hashtab.h>
+#include <sys/random.h>
 
 /* An entry is the key, followed by the caller's record. */
 
@@ -38,4 +37,12 @@ void addrmap_free(struct addrmap *map)
         htab_delete(map->table);
     map->table = NULL;
     arena_free(&map->records);
+}
+
+uint64_t hash_seed = UINT64_C(0x9e3779b97f4a7c15);
+
+__attribute__((constructor)) static void choose_seed(void)
+{
+    if (getrandom(&hash_seed, sizeof hash_seed, GRND_NONBLOCK) > 0)
+        hash_seed |= 1;
 }

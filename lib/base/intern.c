@@ -1,6 +1,6 @@
 #include "base/intern.h"
 
-#include "base/hash_seed.h"
+#include "base/addrmap.h"
 
 #include <libiberty/hashtab.h>
 #include <xxhash.h>

@@ -1,13 +1,13 @@
 #include "capture/capture.h"
 
 #include "capture/delivery.h"
-#include "capture/full.h"
-#include "input/file.h"
+#include "capture/full/full.h"
+#include "capture/small/snapshot.h"
+#include "capture/write/describe.h"
+#include "format/sidecar.h"
+#include "io/file.h"
+#include "live/live_process.h"
 #include "proc/quota.h"
-#include "sidecar/sidecar.h"
-#include "snapshot/describe.h"
-#include "snapshot/snapshot.h"
-#include "target/process.h"
 
 #include <elf.h>
 #include <zstd.h>

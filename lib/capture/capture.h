@@ -4,18 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "output/progress.h"
-
-struct capture_options {
-    const char *prefix;
-    bool everything; /* Ignore coredump_filter and MADV_DONTDUMP. */
-    bool stacks_only;
-    bool track_writes;
-    bool compress;
-    bool to_stdout;
-    uint32_t max_pause_ms;           /* 0 for the default. */
-    const struct progress *progress; /* May be NULL. Never called in the pause. */
-};
+#include "capture/write/options.h"
 
 struct capture_result {
     struct arena arena;

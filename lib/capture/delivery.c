@@ -1,10 +1,10 @@
 #include "capture/delivery.h"
 
-#include "input/file.h"
-#include "output/compress.h"
-#include "output/tar.h"
+#include "format/sidecar.h"
+#include "io/compress.h"
+#include "io/file.h"
+#include "io/tar.h"
 #include "proc/quota.h"
-#include "sidecar/sidecar.h"
 
 #define STDOUT_LABEL "standard output"
 

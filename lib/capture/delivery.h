@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "output/content.h"
-#include "output/file.h"
+#include "io/content.h"
+#include "io/output_file.h"
 
 struct delivery {
     const struct capture_options *options;

@@ -1,7 +1,7 @@
 #include "elf/elf_file.h"
 
-#include "base/hex.h"
-#include "input/file.h"
+#include "base/text.h"
+#include "io/file.h"
 
 #define SEGMENT_OF(entry)                                                                          \
     (struct elf_segment)                                                                           \

@@ -2,7 +2,7 @@
  * where gelf_getnote would stop. */
 #pragma once
 
-#include "input/input.h"
+#include "io/input.h"
 
 enum { MAX_NOTE_OWNER = 16 };
 

@@ -1,24 +1,29 @@
-libinternal_a_SOURCES += lib/hotspot/monitors.h lib/hotspot/items_code.def
-libinternal_a_SOURCES += lib/hotspot/exports.c lib/hotspot/exports.h
-libinternal_a_SOURCES += lib/hotspot/symbol.c lib/hotspot/symbol.h
-libinternal_a_SOURCES += lib/hotspot/tables.c lib/hotspot/tables.h
-libinternal_a_SOURCES += lib/hotspot/vm.c lib/hotspot/vm.h
-
-# Threads and locks
-libinternal_a_SOURCES += lib/hotspot/items_heap.def
-libinternal_a_SOURCES += lib/hotspot/thread_reader.h
-libinternal_a_SOURCES += lib/hotspot/debug_info.c lib/hotspot/debug_info.h
-libinternal_a_SOURCES += lib/hotspot/monitors.c lib/hotspot/lock_owners.c lib/hotspot/class_init.c
-libinternal_a_SOURCES += lib/hotspot/thread_object.c lib/hotspot/thread_waits.c lib/hotspot/safepoint.c
-libinternal_a_SOURCES += lib/hotspot/vthreads.c lib/hotspot/vthread_list.c
-libinternal_a_SOURCES += lib/hotspot/chunk_walk.c lib/hotspot/chunk_walk.h
-libinternal_a_SOURCES += lib/hotspot/code_cache.c lib/hotspot/code_cache.h
-libinternal_a_SOURCES += lib/hotspot/frame.c lib/hotspot/frame.h
 libinternal_a_SOURCES += lib/hotspot/jvm.c lib/hotspot/jvm.h
-libinternal_a_SOURCES += lib/hotspot/method.c lib/hotspot/method.h
-libinternal_a_SOURCES += lib/hotspot/site.c lib/hotspot/site.h
-libinternal_a_SOURCES += lib/hotspot/top_frame.c
-libinternal_a_SOURCES += lib/hotspot/java_abi.c lib/hotspot/java_abi.h
+libinternal_a_SOURCES += lib/hotspot/frames/chunk_walk.c lib/hotspot/frames/chunk_walk.h
+libinternal_a_SOURCES += lib/hotspot/frames/debug_info.c lib/hotspot/frames/debug_info.h
+libinternal_a_SOURCES += lib/hotspot/frames/frame.c lib/hotspot/frames/frame.h
+libinternal_a_SOURCES += lib/hotspot/frames/method.c lib/hotspot/frames/method.h
+libinternal_a_SOURCES += lib/hotspot/frames/mixed_stack.c lib/hotspot/frames/mixed_stack.h
+libinternal_a_SOURCES += lib/hotspot/frames/monitors.c lib/hotspot/frames/monitors.h
+libinternal_a_SOURCES += lib/hotspot/frames/site.c lib/hotspot/frames/site.h
+libinternal_a_SOURCES += lib/hotspot/frames/top_frame.c
+libinternal_a_SOURCES += lib/hotspot/objects/classes.c lib/hotspot/objects/classes.h
+libinternal_a_SOURCES += lib/hotspot/objects/collector.c lib/hotspot/objects/collector.h
+libinternal_a_SOURCES += lib/hotspot/objects/fields.c lib/hotspot/objects/fields.h
+libinternal_a_SOURCES += lib/hotspot/objects/java_fields.def
+libinternal_a_SOURCES += lib/hotspot/objects/java_heap.c lib/hotspot/objects/java_heap.h
+libinternal_a_SOURCES += lib/hotspot/objects/klass.c lib/hotspot/objects/klass.h
+libinternal_a_SOURCES += lib/hotspot/objects/object_model.c lib/hotspot/objects/object_model.h
+libinternal_a_SOURCES += lib/hotspot/objects/stack_chunk.c lib/hotspot/objects/stack_chunk.h
+libinternal_a_SOURCES += lib/hotspot/objects/zgc.c lib/hotspot/objects/zgc.h
+libinternal_a_SOURCES += lib/hotspot/vm/code_cache.c lib/hotspot/vm/code_cache.h
+libinternal_a_SOURCES += lib/hotspot/vm/exports.c lib/hotspot/vm/exports.h
+libinternal_a_SOURCES += lib/hotspot/vm/items_code.def
+libinternal_a_SOURCES += lib/hotspot/vm/items_heap.def
+libinternal_a_SOURCES += lib/hotspot/vm/items_model.def
+libinternal_a_SOURCES += lib/hotspot/vm/java_abi.c lib/hotspot/vm/java_abi.h
+libinternal_a_SOURCES += lib/hotspot/vm/symbol.c lib/hotspot/vm/symbol.h
+libinternal_a_SOURCES += lib/hotspot/vm/tables.c lib/hotspot/vm/tables.h
+libinternal_a_SOURCES += lib/hotspot/vm/vm.c lib/hotspot/vm/vm.h
 
-include lib/hotspot/objects/Makefile.inc
 check_PROGRAMS += tests/unit/debug_info_test

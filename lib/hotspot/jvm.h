@@ -4,9 +4,9 @@
  * caches, which hold only while the target stands still. */
 #pragma once
 
-#include "hotspot/code_cache.h"
-#include "hotspot/java_abi.h"
 #include "hotspot/objects/klass.h"
+#include "hotspot/vm/code_cache.h"
+#include "hotspot/vm/java_abi.h"
 
 /* Where a thread last left Java code. There is none if sp is 0. */
 struct anchor {

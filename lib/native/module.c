@@ -1,6 +1,6 @@
 #include "native/module.h"
 
-#include "input/file.h"
+#include "io/file.h"
 #include "native/compressed.h"
 
 #include <dlfcn.h>

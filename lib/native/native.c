@@ -1,6 +1,6 @@
 #include "native/native.h"
 
-#include "base/hex.h"
+#include "base/text.h"
 #include "native/dw/cfi.h"
 #include "native/dw/lines.h"
 #include "native/symbols/symbols.h"

@@ -1,8 +1,8 @@
 /* Native unwinding and symbols. This folder is the only user of libdw. */
 #pragma once
 
-#include "native/unwinder.h"
-#include "target/target.h"
+#include "process/target.h"
+#include "process/unwinder.h"
 
 struct native_options {
     string_list debug_dirs; /* Searched before /usr/lib/debug. */

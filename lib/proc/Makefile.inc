@@ -1,18 +1,11 @@
-libinternal_a_SOURCES += lib/proc/alarm.c lib/proc/alarm.h
-libinternal_a_SOURCES += lib/proc/errand.c lib/proc/errand.h
 libinternal_a_SOURCES += lib/proc/facts.c
 libinternal_a_SOURCES += lib/proc/files.c
-libinternal_a_SOURCES += lib/proc/freeze.c lib/proc/freeze.h
-libinternal_a_SOURCES += lib/proc/lost_registers.c lib/proc/lost_registers.h
 libinternal_a_SOURCES += lib/proc/maps.c lib/proc/maps.h
 libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h
 libinternal_a_SOURCES += lib/proc/refusal.c lib/proc/refusal.h
 libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
-libinternal_a_SOURCES += lib/proc/sigframe.c lib/proc/sigframe.h
-libinternal_a_SOURCES += lib/proc/sleepers.c lib/proc/sleepers.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
-libinternal_a_SOURCES += lib/proc/tracees.c lib/proc/tracees.h
-libinternal_a_SOURCES += lib/proc/tripwire.c lib/proc/tripwire.h
 libinternal_a_SOURCES += lib/proc/xsave.c lib/proc/xsave.h
+
 check_PROGRAMS += tests/unit/proc_test

@@ -1,6 +1,6 @@
 #include "proc/proc.h"
 
-#include "input/file.h"
+#include "io/file.h"
 #include "proc/refusal.h"
 #include "proc/text.h"
 

@@ -1,6 +1,6 @@
 #include "proc/quota.h"
 
-#include "base/size.h"
+#include "base/text.h"
 #include "proc/text.h"
 
 #include <fcntl.h>

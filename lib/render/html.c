@@ -1,6 +1,6 @@
 /* One page that needs no other file. The findings and stacks are the text report's, marked up; the
  * page's script draws the graphs from the JSON that follows each process. */
-#include "base/json_value.h"
+#include "io/json_value.h"
 #include "render/flames.h"
 #include "render/phrases.h"
 

@@ -1,5 +1,5 @@
 /* One JSON object on one line, as doc/report.schema.json describes it. */
-#include "base/json_value.h"
+#include "io/json_value.h"
 #include "render/scene.h"
 #include "report/names.h"
 #include "report/waits.h"

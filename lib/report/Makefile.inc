@@ -6,5 +6,6 @@ libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/view.c lib/report/view.h
 libinternal_a_SOURCES += lib/report/waits.c lib/report/waits.h
+
 check_PROGRAMS += tests/unit/report_test
 tests_unit_report_test_SOURCES = tests/unit/report_test.c tests/unit/run.h

@@ -1,10 +1,11 @@
 /* Shared by the libFuzzer targets. */
 #pragma once
 
+#include "capture/write/make_sidecar.h"
+#include "core/core_file.h"
 #include "native/native.h"
 #include "render/render.h"
-#include "target/make_sidecar.h"
-#include "walk/walk.h"
+#include "stacks/stacks.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -37,10 +38,10 @@ static inline void fuzz_report(const struct target *target, const struct vm_tabl
 {
     struct report report = {0};
     if (style % STYLE_COUNT == STYLE_SURVEY) {
-        walk_target(target, tables, NULL, &report);
+        stacks_analyse(target, tables, NULL, &report);
     } else {
         struct unwinder *unwinder = native_open(target, &(struct native_options){.lines = lines});
-        walk_target(target, tables, unwinder, &report);
+        stacks_analyse(target, tables, unwinder, &report);
         const struct render_options options = {.format = (enum format)(style % STYLE_COUNT)};
         FILE *nowhere = fopen("/dev/null", "w");
         struct renderer *renderer = render_open(nowhere, &options);

@@ -1,7 +1,7 @@
 /* A library, as the file and as the memory of a running process: its headers, symbols, unwind
  * tables, DWARF and code. */
 #include "fuzz.h"
-#include "target/module_list.h"
+#include "process/module_list.h"
 
 #include <elf.h>
 

@@ -4,6 +4,7 @@
  * FUZZ_JVMS names the captures, with colons between them. */
 #pragma once
 
+#include "core/core_file.h"
 #include "fuzz.h"
 
 #include "base/addrmap.h"

@@ -3,9 +3,9 @@
  * replaces the stream from there on. */
 #include "patched.h"
 
-#include "hotspot/debug_info.h"
-#include "hotspot/frame.h"
-#include "hotspot/monitors.h"
+#include "hotspot/frames/debug_info.h"
+#include "hotspot/frames/frame.h"
+#include "hotspot/frames/monitors.h"
 
 enum { MAX_SITES = 64 };
 
@@ -39,7 +39,7 @@ static void find_sites(const struct patched *sample, struct sites *sites)
     struct report report = {0};
     struct addrmap seen = {0};
     struct unwinder *unwinder = native_open(sample->target, &(struct native_options){0});
-    walk_target(sample->target, sample->tables, unwinder, &report);
+    stacks_analyse(sample->target, sample->tables, unwinder, &report);
     VEC_EACH (thread, &report.threads)
         for (size_t i = 0; i < (*thread)->frame_count && sites->count < MAX_SITES; i++) {
             const struct source_frame *frame = &(*thread)->frames[i];

@@ -1,6 +1,6 @@
 /* A sidecar's members and manifest. What can be read must survive being written again. */
+#include "format/sidecar.h"
 #include "fuzz.h"
-#include "sidecar/sidecar.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Has any process make a userfaultfd, as --track-writes has a JVM do, and then closes it. A small
  * program can check its own registers afterwards, which a JVM cannot. Usage: borrower PID */
-#include "proc/errand.h"
-#include "target/process.h"
+#include "live/live_process.h"
+#include "ptrace/remote_userfaultfd.h"
 
 #include <stdio.h>
 

@@ -4,6 +4,7 @@
  *   census CORE CLASS     also that class's loader, fields, static values, and what those retain
  *
  * The time that each step took goes to standard error. */
+#include "core/core_file.h"
 #include "heap/retained.h"
 #include "heap/roots.h"
 

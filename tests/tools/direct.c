@@ -1,8 +1,9 @@
 /* Usage: direct CORE. Checks a core's direct memory against its copying reader, on several threads,
  * and prints how many bytes it holds. */
 #include "base/workers.h"
-#include "target/direct_memory.h"
-#include "target/target.h"
+#include "core/core_file.h"
+#include "core/direct_memory.h"
+#include "process/target.h"
 
 #include <stdio.h>
 

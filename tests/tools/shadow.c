@@ -7,7 +7,7 @@
 #include "base/addrmap.h"
 #include "native/native.h"
 #include "proc/proc.h"
-#include "target/module_list.h"
+#include "process/module_list.h"
 
 #include <elf.h>
 #include <err.h>

@@ -4,10 +4,10 @@
  *
  * usage: stepper PID TID SEED BURSTS STEPS [NATIVE] */
 #include "base/addrmap.h"
+#include "live/live_process.h"
 #include "native/native.h"
 #include "render/render.h"
-#include "target/process.h"
-#include "walk/walk.h"
+#include "stacks/stacks.h"
 
 #include <elf.h>
 #include <err.h>
@@ -120,7 +120,7 @@ static void burst(struct stepper *stepper, long steps)
             continue;
         addrmap_free(&stepper->pages);
         report.threads.count = report.modules.count = report.diagnostics.notes.count = 0;
-        walk_target(target, tables, unwinder, &report);
+        stacks_analyse(target, tables, unwinder, &report);
         /* The JVM lists its other platform threads too, which this target lacks. */
         size_t kept = 0;
         VEC_EACH (each, &report.threads)

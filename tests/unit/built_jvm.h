@@ -2,7 +2,7 @@
  * Its layouts are those of no real JDK, so only a decoder that follows the tables can read it. */
 #pragma once
 
-#include "hotspot/frame.h"
+#include "hotspot/frames/frame.h"
 #include "run.h"
 
 #include <elf.h>

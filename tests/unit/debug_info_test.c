@@ -1,6 +1,6 @@
 /* ScopeValues and OopMaps, from streams that are written number by number. */
 #include "built_jvm.h"
-#include "hotspot/debug_info.h"
+#include "hotspot/frames/debug_info.h"
 
 enum { LOCATION, INT, OOP, LONG, DOUBLE, OBJECT, OBJECT_ID, BOX, MARKER, MERGE };
 enum { TYPE_INT = 1, TYPE_OOP = 2, TYPE_NARROW = 9, IN_REGISTER = 0x10, END = 12345, STACK0 = 600 };

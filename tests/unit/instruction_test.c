@@ -1,5 +1,5 @@
 /* Instructions that change a register in a way that cannot be followed. Its old value must go. */
-#include "machine/instruction.h"
+#include "instructions/instruction.h"
 #include "run.h"
 
 enum { RAX = 0, RDX = 1, RBP = 6, X7 = 7, X29 = 29, AARCH64_SP = 31, STOPS = NO_REGISTER };

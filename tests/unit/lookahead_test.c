@@ -1,5 +1,5 @@
 /* The look-ahead on aarch64 code, which the default tests cannot run. */
-#include "machine/lookahead.h"
+#include "instructions/lookahead.h"
 #include "run.h"
 
 #include <elf.h>

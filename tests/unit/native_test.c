@@ -2,8 +2,8 @@
 #include "base/sandbox.h"
 #include "native/dw/elf_view.h"
 #include "native/native.h"
+#include "process/module_list.h"
 #include "run.h"
-#include "target/module_list.h"
 
 #include <dwarf.h>
 #include <fcntl.h>

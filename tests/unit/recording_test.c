@@ -1,6 +1,6 @@
 /* Seeded property tests of the way from a read to a small core: the recorder, and scraps. */
-#include "base/scraps.h"
-#include "snapshot/recorder.h"
+#include "capture/small/recorder.h"
+#include "format/scraps.h"
 
 #include <check.h>
 

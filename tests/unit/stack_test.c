@@ -1,6 +1,6 @@
 /* The walk of one thread, on stacks that are built word by word. */
 #include "built_jvm.h"
-#include "walk/stack.h"
+#include "hotspot/frames/mixed_stack.h"
 
 /* push rbp; sub rsp, 32; call; call; add rsp, 32; pop rbp; ret. The second is a leaf call. */
 #define BODY "\x55\x48\x83\xec\x20\xe8\x00\x10\x00\x00\xe8\x00\x10\x00\x00\x48\x83\xc4\x20\x5d\xc3"

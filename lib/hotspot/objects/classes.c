@@ -1,6 +1,6 @@
 #include "hotspot/objects/classes.h"
 
-#include "hotspot/symbol.h"
+#include "hotspot/vm/symbol.h"
 
 enum { MAX_CLASSES = 1 << 22, MAX_DIMENSIONS = 255 };
 

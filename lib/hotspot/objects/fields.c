@@ -1,8 +1,8 @@
 #include "hotspot/objects/fields.h"
 
 #include "hotspot/objects/klass.h"
-#include "hotspot/symbol.h"
-#include "target/vouch.h"
+#include "hotspot/vm/symbol.h"
+#include "process/vouch.h"
 
 enum { MAX_FIELDS = UINT16_MAX, MAX_FIELDS_SOUGHT = 1024, NO_FIELD = -1, ELLIPSIS = 0x2026 };
 

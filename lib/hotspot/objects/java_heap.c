@@ -2,7 +2,7 @@
 
 #include "hotspot/objects/klass.h"
 #include "hotspot/objects/stack_chunk.h"
-#include "target/vouch.h"
+#include "process/vouch.h"
 
 static struct compression read_compression(struct vm *vm, bool enabled, enum vm_item base,
                                            enum vm_item shift)

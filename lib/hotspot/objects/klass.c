@@ -1,6 +1,6 @@
 #include "hotspot/objects/klass.h"
 
-#include "hotspot/symbol.h"
+#include "hotspot/vm/symbol.h"
 
 /* JDK 8 does not export InstanceKlass::_misc_flags, the u2 before _minor_version
  * (instanceKlass.hpp). */

@@ -5,8 +5,8 @@
  * them at once. They trust no byte: an address that holds no object is refused, never followed. */
 #pragma once
 
+#include "core/direct_memory.h"
 #include "hotspot/objects/classes.h"
-#include "target/direct_memory.h"
 
 enum shape_kind {
     SHAPE_INSTANCE,

@@ -1,6 +1,6 @@
 #include "hotspot/objects/zgc.h"
 
-#include "target/vouch.h"
+#include "process/vouch.h"
 
 enum {
     GRANULE_SHIFT = 21,

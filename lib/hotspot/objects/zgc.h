@@ -2,7 +2,7 @@
  * it, so even in an idle JVM many lead to where an object used to be. */
 #pragma once
 
-#include "hotspot/vm.h"
+#include "hotspot/vm/vm.h"
 
 enum { ZGC_YOUNG, ZGC_OLD, ZGC_GENERATIONS };
 

@@ -1,6 +1,6 @@
 #include "native/dw/cfi_records.h"
 
-#include "base/leb128.h"
+#include "base/cursor.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

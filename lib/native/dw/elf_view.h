@@ -1,7 +1,7 @@
 /* An ELF file that is made in memory for elfutils, of the sections that it is to see. */
 #pragma once
 
-#include "target/target.h"
+#include "process/target.h"
 
 #include <libelf.h>
 

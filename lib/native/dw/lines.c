@@ -5,7 +5,7 @@
  * linker discarded for code at address 0, and walks a whole unit for each address. */
 #include "native/dw/lines.h"
 
-#include "input/file.h"
+#include "io/file.h"
 #include "native/compressed.h"
 #include "native/dw/elf_view.h"
 

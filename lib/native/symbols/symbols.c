@@ -3,7 +3,7 @@
 #include "native/symbols/symbols.h"
 
 #include "elf/elf_file.h"
-#include "machine/prologue.h"
+#include "instructions/prologue.h"
 #include "native/compressed.h"
 #include "native/dw/cfi.h"
 

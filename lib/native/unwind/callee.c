@@ -1,6 +1,6 @@
 #include "native/unwind/callee.h"
 
-#include "machine/instruction.h"
+#include "instructions/instruction.h"
 #include "native/dw/cfi.h"
 
 uint64_t callee_signature_mask(const struct callee *callee)

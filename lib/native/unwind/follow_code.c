@@ -1,7 +1,7 @@
 #include "native/unwind/follow_code.h"
 
-#include "machine/lookahead.h"
-#include "machine/prologue.h"
+#include "instructions/lookahead.h"
+#include "instructions/prologue.h"
 
 enum {
     CALL_ALIGNMENT = 16,      /* Of sp at a call, on all three CPUs. */

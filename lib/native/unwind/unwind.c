@@ -1,7 +1,7 @@
 /* `find_caller`, at the end, has the ways to leave a frame in the order in which they are tried. */
 #include "native/unwind/unwind.h"
 
-#include "machine/instruction.h"
+#include "instructions/instruction.h"
 #include "native/dw/cfi.h"
 #include "native/symbols/symbols.h"
 #include "native/unwind/callee.h"

@@ -1,0 +1,57 @@
+/* Where a process has data at one moment, and how to read it.
+ *
+ * A page is known by its key. That is its address, or for shared memory its place in the backing
+ * file, so that memory which is mapped several times is stored once. */
+#pragma once
+
+#include "capture/full/policy.h"
+#include "proc/residency.h"
+
+enum run_source {
+    FROM_MEMORY,
+    FROM_FORKED_MEMORY, /* The fast way to read it would make the process a copy of each page. */
+    FROM_FILE,
+    FROM_NOWHERE, /* Zeros. */
+};
+
+/* Pages with consecutive keys, and one source. */
+struct run {
+    uint64_t key, size;
+    enum run_source source;
+    int fd;
+    uint64_t file_offset;
+};
+
+typedef VEC(struct run) run_list;
+
+/* A part of one mapping that gets a place in the core. Where no run fills it, it is zero. */
+struct stored {
+    uint64_t address, key, size;
+    enum rank rank;
+};
+
+/* Zeroed means empty. */
+struct survey {
+    run_list changing;         /* The process can write to these. The most useful first. */
+    run_list fixed;            /* The contents of files, which can be read at any time. */
+    VEC(struct stored) stored; /* Sorted by address. */
+    range_set unreachable;     /* Addresses that may have data in a file that we cannot open. */
+};
+
+struct surveyor {
+    const struct proc *proc;
+    struct policy policy;
+    const struct pagemap *pagemap;
+    struct backings backings;
+};
+
+void survey_take(struct surveyor *surveyor, const mapping_list *mappings, struct survey *out);
+void survey_free(struct survey *survey);
+
+uint64_t runs_size(const run_list *runs);
+/* Adds the runs' keys, and normalizes `out`. */
+void runs_keys(const run_list *runs, range_set *out);
+/* Adds the keys of all that is stored outside the normalized addresses, and normalizes `out`. */
+void survey_keys(const struct survey *survey, const range_set *left_out, range_set *out);
+/* Appends every address at which the normalized keys are mapped. */
+void survey_addresses(const struct survey *survey, const range_set *keys, range_set *out);

@@ -1,0 +1,177 @@
+#include "capture/full/tracker.h"
+
+#include "base/ranges.h"
+#include "proc/text.h"
+#include "ptrace/remote_userfaultfd.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+/* Newer than some headers. */
+enum { MODE_WRITE_PROTECT = 2, FEATURE_ASYNC_PROTECTION = 1 << 15 };
+
+static bool enable(int fd)
+{
+    struct uffdio_api api = {.api = UFFD_API, .features = FEATURE_ASYNC_PROTECTION};
+    return ioctl(fd, UFFDIO_API, &api) == 0;
+}
+
+static bool descriptors_allow(const struct proc *proc, struct error *why_not)
+{
+    DIR *listing = proc_open_listing(proc, "fdinfo");
+    if (!listing)
+        return error_set(why_not, "we cannot list its open files");
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        AUTO_FREE char *info = proc_text_read(dirfd(listing), "%s", entry->d_name);
+        if (proc_text_number(info, "flags:", 8) & O_DIRECT)
+            ok = error_set(why_not, "a device may write to its memory (direct I/O)");
+        /* Memory belongs to one userfaultfd at a time, so we would make its own calls fail. One
+         * that a killed capture left there has no features. */
+        else if (proc_text_number(info, "API:\taa:", 16))
+            ok = error_set(why_not, "it uses userfaultfd itself");
+    }
+    closedir(listing);
+    return ok;
+}
+
+/* A device writes to a pinned page without going through the page tables. */
+static bool devices_may_write(const struct surveyor *surveyor, const mapping_list *mappings)
+{
+    AUTO_FREE char *status = proc_read_entry(surveyor->proc, "status");
+    VEC_EACH (mapping, mappings)
+        if (mapping->device && ranges_find(&surveyor->policy.traits.device, mapping->start))
+            return true;
+    return proc_text_number(status, "VmPin:", 10);
+}
+
+/* The part of the mapping that can be tracked, which is mostly empty. */
+static struct range heap_part(const struct policy *policy, const struct mapping *mapping)
+{
+    const struct range part = {MAX(mapping->start, policy->java_heap.start),
+                               MIN(mapping->end, policy->java_heap.end)};
+    const bool fit = part.start < part.end && mapping->writable &&
+                     !ranges_find(&policy->traits.huge, mapping->start) &&
+                     policy_treatment(policy, mapping) == TREAT_ANONYMOUS;
+    return fit ? part : (struct range){0};
+}
+
+static bool has_heap_to_track(const struct policy *policy, const mapping_list *mappings)
+{
+    VEC_EACH (mapping, mappings)
+        if (heap_part(policy, mapping).end)
+            return true;
+    return false;
+}
+
+/* True if all of the range is ours now. It fails if another userfaultfd has any of it. */
+static bool claim(int fd, struct range range)
+{
+    struct uffdio_register request = {.range = {range.start, range.end - range.start},
+                                      .mode = MODE_WRITE_PROTECT};
+    return ioctl(fd, UFFDIO_REGISTER, &request) == 0;
+}
+
+/* A page does not tell who protected it, so two captures must not track at once: the second could
+ * protect a part of the heap that was committed anew, and the first would take it for unchanged.
+ * The program's headers serve as the lock. They stay mapped, every capture finds the same ones
+ * whatever its namespaces, and the kernel unlocks them when we close or die. */
+static bool lock_out_others(int fd, const struct target *target)
+{
+    const struct mapping *headers = mappings_find(&target->mappings, target_auxv(target, AT_PHDR));
+    return headers && claim(fd, (struct range){headers->start, headers->end});
+}
+
+bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_pause_ms,
+                   struct error *why_not)
+{
+    const struct surveyor *surveyor = tracker->surveyor;
+    AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, USERFAULTFD_FLAGS);
+    if (!surveyor->pagemap->can_scan || !enable(own))
+        return error_set(why_not, "that needs Linux 6.7, and the right to call userfaultfd");
+    if (devices_may_write(surveyor, &target->mappings))
+        return error_set(why_not, "a device may write to its memory (pinned or mapped pages)");
+    if (!descriptors_allow(surveyor->proc, why_not))
+        return false;
+    if (!has_heap_to_track(&surveyor->policy, &target->mappings))
+        return error_set(why_not,
+                         "it has no Java heap, or one in shared memory (ZGC) or hugetlbfs");
+    tracker->fd = errand_make_userfaultfd(surveyor->proc, &target->mappings, max_pause_ms,
+                                          &target->capture.pause_ns, why_not);
+    if (tracker->fd < 0)
+        return false;
+    if (!enable(tracker->fd))
+        error_set(why_not, "its userfaultfd cannot protect pages");
+    else if (!lock_out_others(tracker->fd, target))
+        error_set(why_not, "another capture is tracking them");
+    else
+        return true;
+    tracker_stop(tracker);
+    return false;
+}
+
+void tracker_stop(struct tracker *tracker)
+{
+    close_pointee(&tracker->fd);
+    tracker->fd = -1;
+    VEC_FREE(&tracker->unchanged);
+    VEC_FREE(&tracker->registered);
+    VEC_FREE(&tracker->unreliable);
+}
+
+/* Committing makes a new mapping, which is nobody's. Each is claimed after its pages were looked
+ * at, so that protection by a tool that ignores our lock is not taken for ours. */
+static void find_unchanged(struct tracker *tracker, const mapping_list *mappings)
+{
+    const struct surveyor *surveyor = tracker->surveyor;
+    range_set protected = {0};
+    tracker->registered.count = tracker->unchanged.count = 0;
+    VEC_EACH (mapping, mappings) {
+        const struct range part = heap_part(&surveyor->policy, mapping);
+        if (!part.end)
+            continue;
+        protected.count = 0;
+        pagemap_find_protected(surveyor->pagemap, part, &protected);
+        if (!claim(tracker->fd, part))
+            continue;
+        ranges_add(&tracker->registered, part.start, part.end);
+        ranges_subtract(&protected, &tracker->unreliable, &tracker->unchanged);
+    }
+    VEC_FREE(&protected);
+}
+
+void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
+                    run_list *out)
+{
+    range_set rest = {0};
+    if (tracker->fd >= 0)
+        find_unchanged(tracker, mappings);
+    VEC_EACH (run, runs) {
+        rest.count = 0;
+        ranges_without(&tracker->unchanged, (struct range){run->key, run->key + run->size}, &rest);
+        VEC_EACH (keys, &rest)
+            VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, run->source, run->fd,
+                                       run->file_offset + (keys->start - run->key)});
+    }
+    VEC_FREE(&rest);
+}
+
+void tracker_protect(struct tracker *tracker, const run_list *runs)
+{
+    if (tracker->fd < 0)
+        return;
+    range_set copied = {0}, ours = {0};
+    runs_keys(runs, &copied);
+    VEC_EACH (range, &tracker->registered)
+        ranges_within(&copied, *range, &ours);
+    VEC_EACH (range, &ours)
+        pagemap_protect(tracker->surveyor->pagemap, *range);
+    ranges_unite(&tracker->unchanged, &copied);
+    tracker->unreliable.count = 0;
+    ranges_subtract(&tracker->registered, &copied, &tracker->unreliable);
+    VEC_FREE(&copied);
+    VEC_FREE(&ours);
+}

@@ -1,0 +1,112 @@
+#include "capture/small/budget.h"
+
+#include "capture/write/describe.h"
+#include "live/live_process.h"
+#include "proc/maps.h"
+#include "proc/quota.h"
+#include "proc/text.h"
+
+#include <fcntl.h>
+
+/* Its registers and the top of its stack, in the cache and in the core. */
+#define MEMORY_PER_THREAD (48 * KIB)
+
+enum {
+    /* Writing a core makes this many copies of a byte that was read: in the note of scraps, among
+     * the notes, and in the file's image. */
+    COPIES = 3,
+    /* And it lists each run of such bytes twice. */
+    COST_OF_A_READ = 2 * sizeof(struct range),
+    /* The recorder has a bit for each byte of a page. */
+    BYTES_PER_RECORDED_BYTE = 8,
+    /* A look costs about as much as a thousand reads from the cache. */
+    READS_PER_LOOK = 8192,
+};
+
+#define CACHE_GROWTH_PER_LOOK MIB
+
+static uint64_t own_resident_size(void)
+{
+    AUTO_FREE char *status = proc_text_read(AT_FDCWD, "/proc/self/status");
+    return (proc_text_number(status, "RssAnon:", 10) + proc_text_number(status, "VmSwap:", 10)) *
+           KIB;
+}
+
+static bool look(struct budget *budget, struct error *error)
+{
+    const uint64_t grown = MAX(own_resident_size(), budget->resident) - budget->resident;
+    budget->cached = pages_size(process_pages(budget->target));
+    /* The first is too much if bytes are read again and again, the second if few of a page are. */
+    const uint64_t core = MIN(budget->cost_of_reads, COPIES * budget->cached);
+    budget->for_core =
+        budget->committed ? budget->for_core : core + budget->cached / BYTES_PER_RECORDED_BYTE;
+    budget->needed = MAX(budget->needed, grown + budget->for_core + budget->promised);
+    return proc_memory_suffices(budget->headroom, budget->needed, error);
+}
+
+bool budget_open(struct budget *budget, const struct target *target, struct error *error)
+{
+    *budget = (struct budget){
+        .target = target,
+        .headroom = proc_own_limits().memory,
+        .resident = own_resident_size(),
+        .promised = 2 * sidecar_guess_size(target) + target->threads.count * MEMORY_PER_THREAD,
+    };
+    /* The other half is for the stacks, in the pause. */
+    pages_reserve(process_pages(target), 0, MIN(budget->headroom, MAX_CACHE_SIZE / 2));
+    return look(budget, error);
+}
+
+static bool is_in_stack(const mapping_list *mappings, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(mappings, address);
+    return mapping &&
+           mapping_looks_like_stack(mapping, mapping > mappings->items ? mapping - 1 : NULL);
+}
+
+static size_t read_within_budget(void *source, uint64_t address, void *out, size_t size)
+{
+    struct budget *budget = source;
+    if (budget->spent)
+        return 0;
+    const struct pages *pages = process_pages(budget->target);
+    const uint64_t before = pages_size(pages);
+    const size_t got = budget->source.read(budget->source.source, address, out, size);
+    const uint64_t cached = pages_size(pages);
+    budget->cost_of_reads += COST_OF_A_READ + COPIES * got;
+    /* A stack goes into the core whole, however little of it is read. */
+    if (cached > before && is_in_stack(&budget->target->mappings, address))
+        budget->cost_of_reads += COPIES * (cached - before);
+    struct error unused;
+    if (++budget->reads % READS_PER_LOOK == 0 || cached > budget->cached + CACHE_GROWTH_PER_LOOK)
+        budget->spent = !look(budget, &unused);
+    return got;
+}
+
+struct memory budget_meter(struct budget *budget, struct memory source)
+{
+    budget->source = source;
+    return (struct memory){read_within_budget, budget, source.word_size};
+}
+
+bool budget_check(struct budget *budget, uint64_t more, struct error *error)
+{
+    budget->promised += more;
+    budget->needed += more;
+    return look(budget, error);
+}
+
+/* The pause and the recording repeat the rehearsal only roughly, and losing their reads is worse
+ * than a refusal. So they get some slack: half the reserve, and the recorder's share,
+ * which is about to be counted as growth. */
+uint64_t budget_commit(struct budget *budget)
+{
+    const uint64_t for_threads = budget->target->threads.count * MEMORY_PER_THREAD;
+    const uint64_t left = budget->headroom - MEMORY_RESERVE - (budget->needed - for_threads);
+    budget->promised -= for_threads;
+    budget->needed = 0;
+    budget->headroom += MEMORY_RESERVE / 2;
+    budget->for_core -= budget->cached / BYTES_PER_RECORDED_BYTE;
+    budget->committed = true;
+    return left / (1 + COPIES);
+}

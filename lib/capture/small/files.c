@@ -1,0 +1,119 @@
+/* A snapshot as the two files of a stacks-only capture. */
+#include "capture/small/snapshot.h"
+
+#include "base/ranges.h"
+#include "capture/small/recorder.h"
+#include "capture/small/small_core.h"
+#include "capture/write/describe.h"
+#include "live/live_stack.h"
+#include "process/module_list.h"
+
+/* Enough to tell a signal trampoline, and the call before a return address. */
+enum { CODE_MARGIN = 16 };
+
+static void keep_code_around(const struct target *target, struct recorder *recorder, uint64_t pc)
+{
+    if (!target_module_at(target, pc))
+        return;
+    const struct mapping *mapping = mappings_find(&target->mappings, pc);
+    if (mapping && mapping->executable && !mapping->writable)
+        recorder_keep(recorder, (struct range){MAX(pc - CODE_MARGIN, mapping->start),
+                                               MIN(pc + CODE_MARGIN, mapping->end)});
+}
+
+/* The survey does not unwind native code, so this stands in for the unwinder's reads of it. */
+static void keep_code_in_use(const struct snapshot *snapshot, struct recorder *recorder)
+{
+    const struct target *target = snapshot->target;
+    const uint8_t word = target->arch->word_size;
+    VEC_EACH (thread, &target->threads) {
+        keep_code_around(target, recorder, thread->registers.pc);
+        for (size_t i = 0; i < MAX_REGISTERS; i++)
+            keep_code_around(target, recorder,
+                             thread->registers.values[i] & ~thread->signature_mask);
+    }
+    const uint64_t signature = target->threads.items[0].signature_mask;
+    VEC_EACH (stack, &snapshot->stacks)
+        for (uint64_t at = align_up(stack->start, word); at < stack->end; at += word)
+            keep_code_around(target, recorder,
+                             memory_word_or_zero(&target->memory, at) & ~signature);
+}
+
+static range_set debugger_ranges(const struct snapshot *snapshot)
+{
+    struct recorder recorder = {.source = snapshot->target->memory};
+    recorder_keep_all(&recorder, &snapshot->stacks);
+    keep_code_in_use(snapshot, &recorder);
+    struct target view = *snapshot->target;
+    view.memory = recorder_memory(&recorder);
+    modules_read_link_map(&view);
+    return recorder_finish(&recorder);
+}
+
+/* After a crash these may point nowhere, and only the native unwinder would come upon them. */
+static void allow_signal_frames(struct snapshot *snapshot)
+{
+    const struct target *target = snapshot->target;
+    const uint8_t word = target->arch->word_size;
+    VEC_EACH (stack, &snapshot->stacks)
+        for (uint64_t slot = align_up(stack->start, word); slot < stack->end; slot += word) {
+            uint64_t base;
+            struct signal_frame frame;
+            if (!signal_frame_at_slot(target, target->threads.items, slot, &base, &frame))
+                continue;
+            sieve_allow(&snapshot->sieve, frame.interrupted.pc);
+            sieve_allow(&snapshot->sieve, frame.interrupted.values[target->arch->sp]);
+            sieve_allow(&snapshot->sieve, (uint32_t)frame.code);
+            sieve_allow(&snapshot->sieve, frame.fault_address);
+        }
+}
+
+/* Fills `withheld` and `threads`, whose registers then live in the arena. */
+static void withhold_data(struct snapshot *snapshot, range_set *withheld, thread_list *threads,
+                          struct arena *arena)
+{
+    const struct target *target = snapshot->target;
+    sieve_allow_threads(&snapshot->sieve);
+    allow_signal_frames(snapshot);
+    VEC_EACH (stack, &snapshot->stacks)
+        sieve_memory(&snapshot->sieve, &snapshot->kept, *stack, withheld);
+    range_set read = {0};
+    VEC_EACH (frames, &snapshot->sieve.frozen_frames) {
+        read.count = 0;
+        ranges_within(&snapshot->kept, *frames, &read);
+        VEC_EACH (range, &read)
+            sieve_memory(&snapshot->sieve, &snapshot->kept, *range, withheld);
+    }
+    VEC_FREE(&read);
+    ranges_normalize(withheld);
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t words = sieve_registers(&snapshot->sieve, &snapshot->kept, thread);
+        VEC_PUSH(threads, thread_withholding(target->arch, *thread, words, arena));
+    }
+}
+
+void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
+{
+    struct target view = *snapshot->target;
+    struct arena arena = {0};
+    range_set withheld = {0};
+    thread_list threads = {0};
+    struct withholding withholding = {.source = view.memory, .withheld = &withheld};
+    if (!with_data) {
+        withhold_data(snapshot, &withheld, &threads, &arena);
+        view.threads = threads;
+        view.memory = withholding_memory(&withholding);
+    }
+    struct small_core core = {.kept = &snapshot->kept, .for_debuggers = debugger_ranges(snapshot)};
+    small_core_build(&view, &core, out);
+    VEC_FREE(&core.for_debuggers);
+    VEC_FREE(&threads);
+    VEC_FREE(&withheld);
+    arena_free(&arena);
+}
+
+void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)
+{
+    sidecar_of_target(snapshot->target, snapshot->tables, snapshot->target->capture.id,
+                      &snapshot->kept, out);
+}

@@ -1,0 +1,190 @@
+/* The pause is short because it is rehearsed. A survey of the running process shows which pages
+ * the decoder wants, and gives each a buffer. In the pause they are copied again in bulk, and a
+ * second survey fetches the few that it then still lacks. A last one, after the pause, records the
+ * exact bytes, and whatever is missing. */
+#include "capture/small/snapshot.h"
+
+#include "base/ranges.h"
+#include "capture/small/recorder.h"
+#include "capture/write/describe.h"
+#include "live/live_process.h"
+#include "live/live_stack.h"
+#include "proc/maps.h"
+#include "process/module_list.h"
+#include "ptrace/alarm.h"
+#include "stacks/stacks.h"
+
+/* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
+#define STACK_ALLOWANCE (4 * KIB)
+#define SPARE_ALLOWANCE (512 * KIB)
+
+/* Returns how many frames a report would have. */
+static size_t survey(struct snapshot *snapshot, struct memory memory)
+{
+    struct target view = *snapshot->target;
+    view.memory = budget_meter(&snapshot->budget, memory);
+    struct report report = {0};
+    const size_t frames = stacks_analyse(&view, snapshot->tables, NULL, &report);
+    report_free(&report);
+    return frames;
+}
+
+static void forbid_undumpable(const struct target *target)
+{
+    struct mapping_traits traits = {0};
+    proc_read_traits(process_proc(target), &traits);
+    pages_forbid(process_pages(target), &traits.dont_dump);
+    mapping_traits_free(&traits);
+}
+
+/* Their bytes are kept, so that the core is of use without its sidecar too. */
+static void load_tables(struct snapshot *snapshot)
+{
+    struct recorder recorder = {.source = snapshot->target->memory};
+    struct target view = *snapshot->target;
+    view.memory = recorder_memory(&recorder);
+    snapshot->tables = vm_tables_load(&view);
+    snapshot->kept = recorder_finish(&recorder);
+}
+
+static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *error)
+{
+    struct target *target = snapshot->target;
+    load_tables(snapshot);
+    const size_t frames = survey(snapshot, target->memory);
+    modules_read_link_map(target);
+    if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct source_frame) : 0,
+                      error))
+        return false;
+    pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE,
+                  budget_commit(&snapshot->budget));
+    return true;
+}
+
+static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
+                         struct error *error)
+{
+    struct target *target = snapshot->target;
+    struct pages *pages = process_pages(target);
+    const struct proc *proc = process_proc(target);
+    if (!proc_read_mappings(proc, &target->arena, &target->mappings))
+        return proc_explain_loss(proc, error);
+    if (!proc_check_unchanged(proc, error))
+        return false;
+    pages_expire(pages, freeze);
+    process_discover_modules(target);
+    VEC_EACH (thread, &target->threads)
+        if (!thread->no_registers)
+            live_stack_find(target, thread, &snapshot->stacks);
+    pages_copy(pages, &snapshot->stacks);
+    survey(snapshot, target->memory);
+    modules_read_link_map(target);
+    pages_seal(pages);
+    return true;
+}
+
+static bool pause_and_copy(struct snapshot *snapshot, uint32_t max_pause_ms, struct error *error)
+{
+    struct target *target = snapshot->target;
+    const struct proc *proc = process_proc(target);
+    const struct freeze_options options = {.max_pause_ms = max_pause_ms};
+    struct freeze *freeze = freeze_begin(proc, &options, &target->arena, &target->threads, error);
+    if (!freeze)
+        return false;
+    const bool copied = copy_instant(snapshot, freeze, error);
+    snapshot->pause_ns = freeze_end(freeze);
+    return copied;
+}
+
+static void record(struct snapshot *snapshot)
+{
+    struct recorder recorder = {.source = snapshot->target->memory};
+    recorder_keep_all(&recorder, &snapshot->kept);
+    recorder_keep_all(&recorder, &snapshot->stacks);
+    sieve_init(&snapshot->sieve, snapshot->target);
+    snapshot->target->voucher = &snapshot->sieve.voucher;
+    survey(snapshot, recorder_memory(&recorder));
+    snapshot->target->voucher = NULL;
+    VEC_FREE(&snapshot->kept);
+    snapshot->kept = recorder_finish(&recorder);
+}
+
+static void note_losses(struct snapshot *snapshot)
+{
+    struct target *target = snapshot->target;
+    const struct page_losses *losses = pages_losses(process_pages(target));
+    struct capture_note *note = &target->capture;
+    *note = (struct capture_note){.id = capture_id_new(),
+                                  .kind = CAPTURE_STACKS,
+                                  .captured_at = target->process.captured_at,
+                                  .pause_ns = snapshot->pause_ns};
+    ranges_unite(&losses->uncopied, &note->missing);
+    note->missing_bytes = ranges_total(&note->missing);
+
+    process_warn_of_gaps(target, losses->out_of_room || snapshot->budget.spent);
+    target->diagnostics.incomplete |= note->missing_bytes > 0 || snapshot->budget.spent;
+}
+
+static bool take(struct snapshot *snapshot, const struct snapshot_options *options,
+                 struct error *error)
+{
+    if (!options->ignore_dontdump)
+        forbid_undumpable(snapshot->target);
+    if (!rehearse(snapshot, options->for_report, error) ||
+        !pause_and_copy(snapshot, options->max_pause_ms, error))
+        return false;
+    record(snapshot);
+    note_losses(snapshot);
+    return true;
+}
+
+static bool take_once(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                      struct error *error)
+{
+    *out = (struct snapshot){.target = target_open_process(pid, error)};
+    if (!out->target)
+        return false;
+    out->target->process.child_count =
+        proc_count_children(out->target->process.host_pid, options->parents);
+    const bool taken = budget_open(&out->budget, out->target, error) && take(out, options, error);
+    if (!taken)
+        snapshot_free(out);
+    return taken;
+}
+
+static bool is_one_instant(const struct snapshot *snapshot)
+{
+    VEC_EACH (thread, &snapshot->target->threads)
+        if (thread->ran_in_pause)
+            return false;
+    return true;
+}
+
+bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                   struct error *error)
+{
+    /* A writer that could be neither stopped nor held may stay put in another short pause. */
+    enum { MAX_ATTEMPTS = 3 };
+    uint64_t paused_ns = 0;
+    for (int attempt = 1; take_once(pid, options, out, error); attempt++) {
+        paused_ns += out->pause_ns;
+        if (is_one_instant(out) || attempt == MAX_ATTEMPTS ||
+            paused_ns >
+                (options->max_pause_ms ?: DEFAULT_MAX_PAUSE_MS) * NS_PER_MS / MAX_ATTEMPTS) {
+            out->target->capture.pause_ns = out->pause_ns = paused_ns;
+            return true;
+        }
+        snapshot_free(out);
+    }
+    return false;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    vm_tables_free(snapshot->tables);
+    target_close(snapshot->target);
+    sieve_free(&snapshot->sieve);
+    VEC_FREE(&snapshot->stacks);
+    VEC_FREE(&snapshot->kept);
+    *snapshot = (struct snapshot){0};
+}

@@ -1,0 +1,36 @@
+/* One instant of a running process: its registers, its live stacks and the bytes that a report
+ * needs, taken in one brief pause and held in our memory. */
+#pragma once
+
+#include "base/ranges.h"
+#include "capture/small/budget.h"
+#include "capture/small/sieve.h"
+#include "hotspot/vm/tables.h"
+#include "proc/proc.h"
+
+struct snapshot_options {
+    uint32_t max_pause_ms; /* 0 for the default. */
+    bool ignore_dontdump;
+    bool for_report; /* The caller will walk it, so there must be memory for the frames too. */
+    const pid_list *parents; /* For `proc_count_children`. */
+};
+
+struct snapshot {
+    struct target *target; /* Frozen: walk it like a core. Its diagnostics say what is missing. */
+    struct vm_tables *tables; /* NULL without a JVM. */
+    range_set stacks;         /* The live parts. */
+    range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
+    struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
+    struct budget budget;
+    uint64_t pause_ns;
+};
+
+/* The process is running again when this returns. On failure there is nothing to free. */
+bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                   struct error *error);
+void snapshot_free(struct snapshot *snapshot);
+
+/* Append the two files of a stacks-only capture. Only `with_data` does the core have those words of
+ * the stacks and the general registers that do not pass the sieve. */
+void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out);
+void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out);

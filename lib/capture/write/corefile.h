@@ -1,0 +1,44 @@
+/* The ELF core writer: ELF32 or ELF64, with the notes that the kernel writes and our own. */
+#pragma once
+
+#include "proc/proc.h"
+#include "process/target.h"
+
+/* A PT_LOAD. It need not be aligned, and several may share their bytes in the file. */
+struct core_segment {
+    uint64_t address, size;
+    uint64_t file_offset, file_size;
+};
+
+/* Sorted by address. */
+typedef VEC(struct core_segment) segment_list;
+
+struct core_description {
+    /* Gives the arch, process, threads, auxv, siginfo and mappings. */
+    const struct target *target;
+    /* Its `unstopped` is ignored: the threads without registers are added. */
+    const struct capture_note *capture;
+    /* Of a process on this machine: the command line and the user, group and session ids. NULL for
+     * a small core, which also leaves out the vector registers and the paths of files that are no
+     * modules. */
+    const struct proc_facts *facts;
+    struct span scraps; /* As format/scraps.h encodes them; or empty. */
+};
+
+/* Appends the contents of PT_NOTE. */
+void corefile_notes(const struct core_description *description, byte_buffer *out);
+
+/* The ELF header, which belongs at offset 0, takes at most this. */
+enum { CORE_HEADER_ROOM = 64 };
+
+/* Of the program headers and the notes together. */
+uint64_t corefile_tables_size(const struct arch *arch, size_t segment_count, size_t notes_size);
+
+/* Appends the ELF header, and the program headers. Those belong at `tables_offset`, with the notes
+ * right behind them. */
+void corefile_head(const struct target *target, const segment_list *segments, size_t notes_size,
+                   uint64_t tables_offset, byte_buffer *header, byte_buffer *tables);
+
+/* Appends a whole core that holds what `memory` has of the normalized ranges. */
+void corefile_build(const struct core_description *description, const range_set *ranges,
+                    const struct memory *memory, byte_buffer *out);

@@ -1,0 +1,86 @@
+#include "core/direct_memory.h"
+
+#include "core/core_state.h"
+
+enum { MAX_GRANULES = 1 << 14 };
+
+static void add_extent(struct direct_memory *memory, uint64_t start, uint64_t size, uint64_t offset)
+{
+    const uint8_t *bytes = span_slice(memory->file, offset, size).data;
+    struct direct_extent *last = memory->extents.count ? VEC_LAST(&memory->extents) : NULL;
+    if (last && last->end == start && last->bytes + (last->end - last->start) == bytes)
+        last->end += size;
+    else if (bytes)
+        VEC_PUSH(&memory->extents, (struct direct_extent){start, start + size, bytes});
+}
+
+/* Leaves out the frames of a compressed core that are damaged. */
+static void add_segment(struct direct_memory *memory, struct input *input,
+                        const struct dumped_range *segment, struct range wanted)
+{
+    const uint64_t start = MAX(segment->start, wanted.start), end = MIN(segment->end, wanted.end);
+    const uint64_t to_offset = segment->offset - segment->start;
+    range_set sound = {0};
+    if (start < end)
+        input_prepare(input, (struct range){start + to_offset, end + to_offset}, &sound);
+    VEC_EACH (part, &sound)
+        add_extent(memory, part->start - to_offset, part->end - part->start, part->start);
+    VEC_FREE(&sound);
+}
+
+static void index_extents(struct direct_memory *memory)
+{
+    const struct direct_extent *extents = memory->extents.items;
+    memory->span = (struct range){extents->start, VEC_LAST(&memory->extents)->end};
+    const uint64_t last = memory->span.end - 1 - memory->span.start;
+    while (last >> memory->granule_shift >= MAX_GRANULES)
+        memory->granule_shift++;
+    const size_t count = (size_t)(last >> memory->granule_shift) + 1;
+    memory->granules = xcalloc(count + 1, sizeof *memory->granules);
+    for (uint32_t i = 0, ended = 0; i < count; i++) {
+        while (extents[ended].end <= memory->span.start + ((uint64_t)i << memory->granule_shift))
+            ended++;
+        memory->granules[i] = ended;
+    }
+    memory->granules[count] = (uint32_t)memory->extents.count - 1;
+}
+
+bool direct_memory_open(const struct target *target, struct range wanted, struct direct_memory *out,
+                        struct error *error)
+{
+    *out = (struct direct_memory){0};
+    const struct core *core = core_of(target);
+    if (!core || target->capture.kind == CAPTURE_STACKS || target->capture.kind == CAPTURE_PACK)
+        return error_set(error, "this needs a full core, and %s; take one with `snapcore PID`",
+                         core ? "a --stacks core or a pack holds only what stacks need"
+                              : "a running process is none");
+    out->file = input_map(core->input);
+    if (!out->file.data)
+        return error_set(error, "the core cannot be mapped: %m; raise `ulimit -v`");
+    VEC_EACH (segment, &core->segments)
+        add_segment(out, core->input, segment, wanted);
+    if (out->extents.count)
+        index_extents(out);
+    return true;
+}
+
+void direct_memory_close(struct direct_memory *memory)
+{
+    file_unmap(memory->file);
+    VEC_FREE(&memory->extents);
+    free(memory->granules);
+    *memory = (struct direct_memory){0};
+}
+
+bool direct_memory_read(const struct direct_memory *memory, uint64_t address, void *out,
+                        size_t size)
+{
+    for (size_t done = 0, count; done < size; done += count) {
+        const struct direct_extent *extent = direct_memory_find(memory, address + done);
+        if (!extent)
+            return false;
+        count = MIN(size - done, extent->end - (address + done));
+        memcpy((uint8_t *)out + done, extent->bytes + (address + done - extent->start), count);
+    }
+    return true;
+}

@@ -1,0 +1,272 @@
+#include "hotspot/vm/tables.h"
+
+#include "base/addrmap.h"
+#include "hotspot/vm/exports.h"
+
+#include <libiberty/hashtab.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+enum { MAX_NAME = 512, MAX_FLAGS = 10000, MAX_SUPERCLASSES = 16, MAX_TEXT = 16 * MIB };
+
+struct entry {
+    const char *key; /* The kind letter, then the name. */
+    uint64_t number;
+    const char *string;
+};
+
+struct vm_tables {
+    struct arena arena;
+    byte_buffer text;
+    size_t indexed; /* How much of the text is in `entries`. */
+    htab_t entries;
+    uint8_t word_size;
+    const char *origin, *problem;
+};
+
+/* Not libiberty's hash, for which a sidecar can list any number of names that collide. */
+static hashval_t hash_entry(const void *entry)
+{
+    const char *key = ((const struct entry *)entry)->key;
+    return (hashval_t)XXH3_64bits_withSeed(key, strlen(key), hash_seed);
+}
+
+static int entries_equal(const void *left, const void *right)
+{
+    return strcmp(((const struct entry *)left)->key, ((const struct entry *)right)->key) == 0;
+}
+
+static void index_new_text(struct vm_tables *tables)
+{
+    char *rest = arena_string(&tables->arena, tables->text.items + tables->indexed,
+                              tables->text.count - tables->indexed);
+    tables->indexed = tables->text.count;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *key = strsep(&line, "\t");
+        const char *number = strsep(&line, "\t");
+        if (!line)
+            continue;
+        const struct entry parsed = {key, strtoull(number, NULL, 10), line};
+        struct entry *entry = arena_copy(&tables->arena, &parsed, sizeof parsed);
+        *htab_find_slot(tables->entries, entry, INSERT) = entry;
+    }
+}
+
+/* The entry whose name is `head` followed by `tail`. */
+static const struct entry *find_joined(const struct vm_tables *tables, char kind, const char *head,
+                                       const char *tail)
+{
+    char key[MAX_NAME] = {kind};
+    if (strlen(head) + strlen(tail) + 2 > sizeof key)
+        return NULL;
+    stpcpy(stpcpy(key + 1, head), tail);
+    return htab_find(tables->entries, &(struct entry){.key = key});
+}
+
+static const struct entry *find(const struct vm_tables *tables, char kind, const char *name)
+{
+    return find_joined(tables, kind, name, "");
+}
+
+static bool find_number(const struct vm_tables *tables, char kind, const char *name, uint64_t *out)
+{
+    const struct entry *entry = find(tables, kind, name);
+    *out = entry ? entry->number : 0;
+    return entry != NULL;
+}
+
+bool vm_tables_size(const struct vm_tables *tables, const char *type, uint64_t *out)
+{
+    return find_number(tables, 'T', type, out);
+}
+
+bool vm_tables_constant(const struct vm_tables *tables, const char *name, uint64_t *out)
+{
+    return find_number(tables, 'C', name, out);
+}
+
+bool vm_tables_flag(const struct vm_tables *tables, const char *name, uint64_t *out)
+{
+    return find_number(tables, 'X', name, out);
+}
+
+static void describe_field(const struct vm_tables *tables, const struct entry *entry,
+                           struct vm_field *out)
+{
+    *out = (struct vm_field){.is_static = entry->key[0] == 'S',
+                             .width = tables->word_size,
+                             .place = entry->number,
+                             .type = entry->string};
+    const char *type = entry->string;
+    static const char *const QUALIFIERS[] = {"const ", "volatile "};
+    for (size_t i = 0; i < ARRAY_SIZE(QUALIFIERS); i++)
+        if (starts_with(type, QUALIFIERS[i]) && !find(tables, 'T', type))
+            type += strlen(QUALIFIERS[i]);
+    uint64_t size, is_signed;
+    if (vm_tables_size(tables, type, &size) && size > 0 && size <= sizeof(uint64_t))
+        out->width = (uint8_t)size;
+    /* A signed word holds addresses and bit patterns, which must not be extended. */
+    out->is_signed =
+        find_number(tables, 'N', type, &is_signed) && is_signed && !strstr(type, "intptr");
+}
+
+bool vm_tables_field(const struct vm_tables *tables, const char *name, struct vm_field *out)
+{
+    const char *last_colon = strrchr(name, ':');
+    if (!last_colon || last_colon == name)
+        return false;
+    const char *member = last_colon - 1;
+    char first_owner[MAX_NAME];
+    snprintf(first_owner, sizeof first_owner, "%.*s", (int)(member - name), name);
+    const char *owner = first_owner;
+    for (size_t depth = 0; depth < MAX_SUPERCLASSES; depth++) {
+        const struct entry *entry = find_joined(tables, 'F', owner, member);
+        if (entry || (entry = find_joined(tables, 'S', owner, member))) {
+            describe_field(tables, entry, out);
+            return true;
+        }
+        if (!(entry = find(tables, 'T', owner)))
+            break;
+        owner = entry->string;
+    }
+    return false;
+}
+
+static bool flag_field(const struct vm_tables *tables, const char *type, const char *member,
+                       struct vm_field *out)
+{
+    char name[MAX_NAME];
+    snprintf(name, sizeof name, "%s::%s", type, member);
+    return vm_tables_field(tables, name, out);
+}
+
+static void append_flags(struct vm_tables *tables, const struct memory *memory, const char *type)
+{
+    struct vm_field array, count, name, value;
+    uint64_t size;
+    if (!vm_tables_size(tables, type, &size) || !flag_field(tables, type, "flags", &array) ||
+        !flag_field(tables, type, "numFlags", &count) ||
+        !flag_field(tables, type, "_name", &name) || !flag_field(tables, type, "_addr", &value))
+        return;
+    const uint64_t first = memory_word_or_zero(memory, array.place);
+    const uint64_t total = memory_uint_or_zero(memory, count.place, count.width);
+    for (uint64_t i = 0; i < MIN(total, MAX_FLAGS); i++) {
+        const uint64_t flag = first + i * size;
+        char text[MAX_NAME];
+        if (memory_string(memory, memory_word_or_zero(memory, flag + name.place), text,
+                          sizeof text))
+            exports_append(&tables->text, 'X', text,
+                           memory_word_or_zero(memory, flag + value.place), "");
+    }
+}
+
+/* From "NAME (release) for PLATFORM JRE (VERSION), built on ...". */
+static void append_identity(struct vm_tables *tables, const struct memory *memory)
+{
+    struct vm_field field;
+    char info[2 * MAX_NAME];
+    if (!vm_tables_field(tables, "Abstract_VM_Version::_s_internal_vm_info_string", &field) ||
+        !memory_string(memory, memory_word_or_zero(memory, field.place), info, sizeof info))
+        return;
+    char *name_end = strstr(info, " (");
+    char *version_end = strstr(info, "), built");
+    if (!name_end || !version_end || version_end < name_end)
+        return;
+    *version_end = '\0';
+    exports_append(&tables->text, 'I', "version", 0, strrchr(info, '(') + 1);
+    *name_end = '\0';
+    exports_append(&tables->text, 'I', "name", 0, info);
+}
+
+static struct module *find_libjvm(const struct target *target)
+{
+    VEC_EACH (module, &target->modules)
+        if (is_libjvm(module->path))
+            return module;
+    /* A JVM that is linked into the program exports its tables from there. */
+    uint64_t address;
+    VEC_EACH (module, &target->modules)
+        if (module->is_executable &&
+            target_find_symbol(target, module, "gHotSpotVMStructs", &address))
+            return module;
+    return NULL;
+}
+
+static void read_from_memory(struct vm_tables *tables, const struct target *target,
+                             struct module *libjvm)
+{
+    tables->origin = "the target's memory";
+    if (!exports_read(target, libjvm, &tables->text)) {
+        tables->text.count = 0;
+        tables->problem =
+            arena_printf(&tables->arena,
+                         "the tables of %s are not in the core, or it is no HotSpot", libjvm->path);
+        return;
+    }
+    index_new_text(tables);
+    append_flags(tables, &target->memory, "JVMFlag");
+    append_flags(tables, &target->memory, "Flag");
+    append_identity(tables, &target->memory);
+    index_new_text(tables);
+}
+
+struct vm_tables *vm_tables_load(const struct target *target)
+{
+    const struct span saved = target->jvm_tables;
+    const bool use_saved = saved.size > 0 && saved.size <= MAX_TEXT;
+    struct module *libjvm = use_saved ? NULL : find_libjvm(target);
+    if (!use_saved && !libjvm)
+        return NULL;
+    struct vm_tables *tables = xcalloc(1, sizeof *tables);
+    tables->entries = htab_create(8192, hash_entry, entries_equal, NULL);
+    tables->word_size = target->arch->word_size;
+    if (use_saved) {
+        tables->origin = "the sidecar";
+        byte_buffer_append(&tables->text, saved.data, saved.size);
+        index_new_text(tables);
+    } else {
+        read_from_memory(tables, target, libjvm);
+    }
+    return tables;
+}
+
+void vm_tables_free(struct vm_tables *tables)
+{
+    if (!tables)
+        return;
+    htab_delete(tables->entries);
+    VEC_FREE(&tables->text);
+    arena_free(&tables->arena);
+    free(tables);
+}
+
+const char *vm_tables_problem(const struct vm_tables *tables)
+{
+    return tables->problem;
+}
+
+const char *vm_tables_origin(const struct vm_tables *tables)
+{
+    return tables->origin;
+}
+
+static const char *identity(const struct vm_tables *tables, const char *name)
+{
+    const struct entry *entry = find(tables, 'I', name);
+    return entry ? entry->string : NULL;
+}
+
+const char *vm_tables_vm_name(const struct vm_tables *tables)
+{
+    return identity(tables, "name");
+}
+
+const char *vm_tables_version(const struct vm_tables *tables)
+{
+    return identity(tables, "version");
+}
+
+void vm_tables_save(const struct vm_tables *tables, byte_buffer *out)
+{
+    byte_buffer_append(out, tables->text.items, tables->text.count);
+}

@@ -1,0 +1,38 @@
+/* HotSpot's description of itself: the types, fields, constants and flags that libjvm exports.
+ * They never change while a process runs, so one copy serves every walk of it. */
+#pragma once
+
+#include "process/target.h"
+
+struct vm_tables;
+
+/* From the sidecar, or else from the target's memory. NULL if the target has no libjvm; if it has
+ * one whose tables cannot be read, they are empty and `vm_tables_problem` says why. */
+struct vm_tables *vm_tables_load(const struct target *target);
+void vm_tables_free(struct vm_tables *tables);
+
+/* NULL if the tables are usable. */
+const char *vm_tables_problem(const struct vm_tables *tables);
+/* Where they came from, for --explain. */
+const char *vm_tables_origin(const struct vm_tables *tables);
+
+/* "OpenJDK 64-Bit Server VM" and "17.0.18+8"; NULL if unknown. */
+const char *vm_tables_vm_name(const struct vm_tables *tables);
+const char *vm_tables_version(const struct vm_tables *tables);
+
+/* Appends the text form that a sidecar stores. It holds no flag's value. */
+void vm_tables_save(const struct vm_tables *tables, byte_buffer *out);
+
+struct vm_field {
+    bool is_static, is_signed;
+    uint8_t width;    /* In bytes, if its type is an integer or a pointer; else the word size. */
+    uint64_t place;   /* An offset, or the address of a static. */
+    const char *type; /* May be empty. */
+};
+
+/* `name` is "Type::_field"; superclasses are searched too. */
+bool vm_tables_field(const struct vm_tables *tables, const char *name, struct vm_field *out);
+bool vm_tables_size(const struct vm_tables *tables, const char *type, uint64_t *out);
+bool vm_tables_constant(const struct vm_tables *tables, const char *name, uint64_t *out);
+/* The address of a -XX flag's value. */
+bool vm_tables_flag(const struct vm_tables *tables, const char *name, uint64_t *out);

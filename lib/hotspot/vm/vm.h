@@ -1,0 +1,82 @@
+/* One reading of a JVM: its tables resolved to the items that the decoder uses, and its memory.
+ *
+ * JDKs are told apart by which items exist, and under what names. The items are listed in
+ * items_code.def and items_heap.def, each with its names in order of preference.
+ *
+ * Caps on single chains still multiply, so a whole reading also has an allowance of effort, which
+ * every read of `memory` and every kept byte draws on. When it is used up, all reads fail. */
+#pragma once
+
+#include "base/ranges.h"
+#include "hotspot/vm/tables.h"
+
+enum vm_item {
+#define VM_ITEM(kind, id, names) id,
+#include "hotspot/vm/items_code.def"
+#include "hotspot/vm/items_heap.def"
+#include "hotspot/vm/items_model.def"
+#undef VM_ITEM
+    VM_ITEM_COUNT
+};
+
+struct vm {
+    const struct target *target;
+    const struct memory *memory; /* Always `metered`, so a vm must not be moved. */
+    struct memory metered;
+    uint64_t effort_left;
+    const struct vm_tables *tables;
+    struct arena *names; /* Holds every string that the decoder returns. */
+    uint64_t word;       /* The target's word size. */
+    uint8_t unsigned5_excess;
+    struct {
+        bool present;
+        bool missed; /* It was read although it is absent. */
+        struct vm_field field;
+    } items[VM_ITEM_COUNT];
+};
+
+/* `names` may be NULL if no text will be read. */
+void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
+             struct arena *names);
+/* Warns of each absent item that was needed, and of an allowance that ran out. Test with `vm_has`
+ * the items that a JDK may lack. */
+void vm_warn_of_gaps(const struct vm *vm, struct diagnostics *diagnostics);
+
+/* For a byte that is kept, or for about as much work as half a read. */
+static inline void vm_spend(struct vm *vm, uint64_t effort)
+{
+    vm->effort_left -= MIN(vm->effort_left, effort);
+}
+
+static inline bool vm_has(const struct vm *vm, enum vm_item item)
+{
+    return vm->items[item].present;
+}
+
+/* A FIELD of the structure at `base`, which a static ignores. Signed types are sign-extended.
+ * False, with `*out` 0, if the item is absent, `base` is 0 or the memory is unreadable. */
+bool vm_read(struct vm *vm, enum vm_item item, uint64_t base, uint64_t *out);
+/* The same, where failure and zero mean the same. */
+uint64_t vm_get(struct vm *vm, enum vm_item item, uint64_t base);
+/* The address of a FIELD; 0 if the item is absent or `base` is 0. */
+uint64_t vm_at(struct vm *vm, enum vm_item item, uint64_t base);
+/* A SIZE, a CONSTANT, or a FIELD's offset; 0 if absent. */
+uint64_t vm_value(struct vm *vm, enum vm_item item);
+/* The value of a FLAG of `width` bytes; 0 if this JVM has no such flag. */
+uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width);
+
+/* The stack of a JavaThread. Empty if unknown. */
+struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread);
+/* The later part of a JavaThread, in which the fields that are not exported must be sought. */
+struct range vm_thread_tail(struct vm *vm, uint64_t vm_thread);
+
+/* Reads HotSpot's compressed integers. After a failure every read gives 0. */
+struct vm_stream {
+    const struct vm *vm;
+    uint64_t position;
+    bool failed;
+};
+
+uint8_t vm_stream_byte(struct vm_stream *stream);
+uint32_t vm_stream_unsigned(struct vm_stream *stream);
+int32_t vm_stream_signed(struct vm_stream *stream);

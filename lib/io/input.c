@@ -1,0 +1,189 @@
+#include "io/input.h"
+
+#include "base/arena.h"
+#include "io/spool.h"
+
+#include <zstd.h>
+
+#define FOOTER_MAGIC UINT32_C(0x8f92eab1)
+#define MAX_FRAME_SIZE (4 * MIB)
+
+enum { BLOCK_SIZE = 4096, SLOT_BITS = 10, UNCACHED_READ = 4 * BLOCK_SIZE };
+/* From zstd's contrib/seekable_format, whose code distributions do not package. */
+enum { TABLE_HEADER_SIZE = 8, FOOTER_SIZE = 9, HAS_CHECKSUMS = 0x80, MAX_FRAMES = 1 << 22 };
+
+struct frame {
+    uint64_t start, stored_at;
+    uint32_t size, stored_size;
+    enum { PACKED, UNPACKED, DAMAGED } state;
+};
+
+struct block {
+    uint64_t offset;
+    size_t size; /* 0 if it is unused. */
+    uint8_t *bytes;
+};
+
+struct input {
+    int fd;
+    uint64_t size;
+    struct block blocks[1 << SLOT_BITS];
+    struct arena block_bytes;
+
+    ZSTD_DCtx *context; /* NULL unless the seek table is used, like all that follows. */
+    VEC(struct frame) frames;
+    struct spool spool; /* Has the frames that were unpacked, at their offsets. */
+    byte_buffer stored, plain;
+    clock_t spent; /* On unpacking. */
+};
+
+struct input *input_open(int fd)
+{
+    struct input *input = xcalloc(1, sizeof *input);
+    input->fd = fd;
+    input->size = file_size(fd);
+    input->spool.fd = -1;
+    return input;
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    arena_free(&input->block_bytes);
+    ZSTD_freeDCtx(input->context);
+    VEC_FREE(&input->frames);
+    VEC_FREE(&input->stored);
+    VEC_FREE(&input->plain);
+    close_pointee(&input->spool.fd);
+    close_pointee(&input->fd);
+    free(input);
+}
+
+static bool read_table(struct input *input, uint64_t *unpacked_size)
+{
+    const uint64_t length = input->size;
+    uint8_t bytes[FOOTER_SIZE];
+    const struct span footer = {bytes,
+                                file_read_at(input->fd, length - FOOTER_SIZE, bytes, FOOTER_SIZE)};
+    const uint64_t count = span_uint(footer, 0, 4);
+    const size_t entry_size = span_uint(footer, 4, 1) & HAS_CHECKSUMS ? 12 : 8;
+    const uint64_t trailer = TABLE_HEADER_SIZE + count * entry_size + FOOTER_SIZE;
+    if (span_uint(footer, 5, 4) != FOOTER_MAGIC || count > MAX_FRAMES || trailer > length)
+        return false;
+    AUTO_FREE uint8_t *entries = xmalloc(trailer);
+    const struct span table = {entries,
+                               file_read_at(input->fd, length - trailer, entries, trailer)};
+    uint64_t stored_at = 0;
+    for (size_t i = 0, at = TABLE_HEADER_SIZE; i < count; i++, at += entry_size) {
+        const struct frame frame = {.start = *unpacked_size,
+                                    .stored_at = stored_at,
+                                    .stored_size = (uint32_t)span_uint(table, at, 4),
+                                    .size = (uint32_t)span_uint(table, at + 4, 4)};
+        if (frame.size > MAX_FRAME_SIZE || frame.stored_size > 2 * MAX_FRAME_SIZE)
+            return false;
+        VEC_PUSH(&input->frames, frame);
+        *unpacked_size += frame.size;
+        stored_at += frame.stored_size;
+    }
+    return stored_at == length - trailer;
+}
+
+bool input_use_seek_table(struct input *input)
+{
+    uint64_t size = 0;
+    struct error unused; /* Unpacking it whole fails for the same reason, and says so. */
+    if (!read_table(input, &size) || !spool_open(&input->spool, &unused) ||
+        !spool_resize(&input->spool, size, &unused) || !(input->context = ZSTD_createDCtx()))
+        return false;
+    input->spool.packed_size = input->size;
+    input->size = size;
+    memset(input->blocks, 0, sizeof input->blocks);
+    return true;
+}
+
+uint64_t input_size(const struct input *input)
+{
+    return input->size;
+}
+
+static bool unpack_frame(struct input *input, const struct frame *frame)
+{
+    VEC_RESERVE(&input->stored, frame->stored_size + 1);
+    VEC_RESERVE(&input->plain, frame->size + 1);
+    const size_t got =
+        file_read_at(input->fd, frame->stored_at, input->stored.items, frame->stored_size);
+    struct error unused;
+    return ZSTD_decompressDCtx(input->context, input->plain.items, frame->size, input->stored.items,
+                               got) == frame->size &&
+           spool_write(&input->spool, frame->start, (struct span){input->plain.items, frame->size},
+                       &unused);
+}
+
+void input_prepare(struct input *input, struct range range, range_set *out)
+{
+    if (!input->context)
+        ranges_add(out, range.start, range.end);
+    for (size_t i = VEC_COUNT_UP_TO(&input->frames, start, range.start) - 1;
+         input->context && i < input->frames.count && input->frames.items[i].start < range.end;
+         i++) {
+        struct frame *frame = &input->frames.items[i];
+        if (frame->state == PACKED) {
+            const clock_t started = clock();
+            const bool has_time = (uint64_t)input->spent / CLOCKS_PER_SEC <
+                                  spool_seconds_allowed(input->spool.packed_size);
+            frame->state = has_time && unpack_frame(input, frame) ? UNPACKED : DAMAGED;
+            input->spent += clock() - started;
+        }
+        if (frame->state == UNPACKED)
+            ranges_add(out, MAX(range.start, frame->start),
+                       MIN(range.end, frame->start + frame->size));
+    }
+}
+
+struct span input_map(const struct input *input)
+{
+    return file_map(input->context ? input->spool.fd : input->fd);
+}
+
+/* Stops at a frame that is damaged. */
+static size_t read_uncached(struct input *input, uint64_t offset, void *out, size_t size)
+{
+    if (!input->context)
+        return file_read_at(input->fd, offset, out, size);
+    range_set sound = {0};
+    input_prepare(input, (struct range){offset, offset + size}, &sound);
+    size = sound.count && sound.items->start == offset ? sound.items->end - offset : 0;
+    VEC_FREE(&sound);
+    return file_read_at(input->spool.fd, offset, out, size);
+}
+
+static const struct block *block_at(struct input *input, uint64_t offset)
+{
+    /* Stacks lie a power of two apart, so the low bits alone would crowd a few slots. */
+    struct block *block = &input->blocks[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    if (block->offset != offset || !block->size) {
+        uint8_t *bytes = block->bytes ? block->bytes : arena_alloc(&input->block_bytes, BLOCK_SIZE);
+        *block = (struct block){offset, read_uncached(input, offset, bytes, BLOCK_SIZE), bytes};
+    }
+    return block;
+}
+
+size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)
+{
+    if (offset >= input->size)
+        return 0;
+    if (size >= UNCACHED_READ)
+        return read_uncached(input, offset, out, size);
+    size_t done = 0;
+    while (done < size) {
+        const size_t within = (offset + done) % BLOCK_SIZE;
+        const struct block *block = block_at(input, offset + done - within);
+        if (within >= block->size)
+            break;
+        const size_t count = MIN(size - done, block->size - within);
+        memcpy((uint8_t *)out + done, block->bytes + within, count);
+        done += count;
+    }
+    return done;
+}

@@ -1,0 +1,129 @@
+#include "io/tar.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+
+enum { PIECE_SIZE = 1024 * 1024 };
+
+struct writer {
+    struct archive *archive;
+    time_t modified;
+    const struct progress *progress;
+    uint8_t *buffer; /* PIECE_SIZE bytes. */
+};
+
+static bool write_header(const struct writer *writer, const struct content *member,
+                         const range_set *extents)
+{
+    const uint64_t size = content_size(member);
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, member->name);
+    archive_entry_set_mode(entry, AE_IFREG | 0600);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    archive_entry_set_mtime(entry, writer->modified, 0);
+    if (ranges_total(extents) < size)
+        VEC_EACH (extent, extents)
+            archive_entry_sparse_add_entry(entry, (la_int64_t)extent->start,
+                                           (la_int64_t)(extent->end - extent->start));
+    const bool ok = archive_write_header(writer->archive, entry) >= ARCHIVE_WARN;
+    archive_entry_free(entry);
+    return ok;
+}
+
+/* libarchive wants to be handed the holes too, but does not look at their bytes. */
+static bool write_range(const struct writer *writer, const struct content *member,
+                        struct range range, bool is_hole)
+{
+    for (uint64_t at = range.start; at < range.end; at += PIECE_SIZE) {
+        const size_t size = MIN(PIECE_SIZE, range.end - at);
+        const uint8_t *bytes =
+            is_hole ? writer->buffer : content_read(member, at, size, writer->buffer);
+        if (!bytes || archive_write_data(writer->archive, bytes, size) < 0)
+            return false;
+        if (!is_hole)
+            progress_show(writer->progress, "sending", at, content_size(member));
+    }
+    return true;
+}
+
+static bool write_member(const struct writer *writer, const struct content *member)
+{
+    range_set extents = {0};
+    content_extents(member, &extents);
+    bool ok = write_header(writer, member, &extents);
+    uint64_t done = 0;
+    VEC_EACH (extent, &extents) {
+        ok = ok && write_range(writer, member, (struct range){done, extent->start}, true) &&
+             write_range(writer, member, *extent, false);
+        done = extent->end;
+    }
+    VEC_FREE(&extents);
+    return ok && write_range(writer, member, (struct range){done, content_size(member)}, true);
+}
+
+/* Frees the archive, which has its format and filter. */
+static bool write_archive(struct writer writer, archive_write_callback *write, void *destination,
+                          const struct content *members, size_t count)
+{
+    AUTO_FREE uint8_t *buffer = xmalloc(PIECE_SIZE);
+    writer.buffer = buffer;
+    archive_write_set_bytes_per_block(writer.archive, 0); /* Neither copied nor padded. */
+    bool ok = archive_write_open(writer.archive, destination, NULL, write, NULL) == ARCHIVE_OK;
+    for (size_t i = 0; i < count; i++)
+        ok = ok && write_member(&writer, &members[i]);
+    ok &= archive_write_close(writer.archive) == ARCHIVE_OK;
+    archive_write_free(writer.archive);
+    return ok;
+}
+
+static la_ssize_t to_sink(struct archive *archive, void *sink, const void *bytes, size_t size)
+{
+    (void)archive;
+    return sink_append(sink, (struct span){bytes, size}) ? (la_ssize_t)size : -1;
+}
+
+static bool write_to_sink(struct sink *sink, int filter, const struct content *members,
+                          size_t count, const struct progress *progress, struct error *error)
+{
+    struct archive *archive = archive_write_new();
+    archive_write_set_format_pax_restricted(archive);
+    if (filter == ARCHIVE_FILTER_GZIP)
+        archive_write_add_filter_gzip(archive);
+    if (!write_archive((struct writer){archive, time(NULL), progress, NULL}, to_sink, sink, members,
+                       count)) {
+        errno = EIO;
+        sink_fail(sink);
+    }
+    return sink_check(sink, error);
+}
+
+bool output_tar(struct sink *sink, const struct content *members, size_t count,
+                const struct progress *progress, struct error *error)
+{
+    return write_to_sink(sink, ARCHIVE_FILTER_NONE, members, count, progress, error);
+}
+
+bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
+                     struct error *error)
+{
+    struct sink sink;
+    sink_init(&sink, fd, label, UINT64_MAX);
+    return write_to_sink(&sink, ARCHIVE_FILTER_GZIP, members, count, NULL, error);
+}
+
+static la_ssize_t to_buffer(struct archive *archive, void *out, const void *bytes, size_t size)
+{
+    (void)archive;
+    byte_buffer_append(out, bytes, size);
+    return (la_ssize_t)size;
+}
+
+void output_ustar(byte_buffer *out, const struct content *members, size_t count, int64_t modified)
+{
+    struct writer writer = {archive_write_new(),
+                            .modified = MAX(0, MIN(modified, (int64_t)UINT32_MAX))};
+    archive_write_set_format_ustar(writer.archive);
+    if (!write_archive(writer, to_buffer, out, members, count))
+        xmalloc_failed(0);
+}

@@ -1,0 +1,17 @@
+/* Tar archives, with holes kept as holes. */
+#pragma once
+
+#include "io/content.h"
+#include "io/progress.h"
+#include "io/sink.h"
+
+/* Writes the members, in order and with mode 0600. `progress` may be NULL. */
+bool output_tar(struct sink *sink, const struct content *members, size_t count,
+                const struct progress *progress, struct error *error);
+/* For a small archive. `label` names it in an error. */
+bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
+                     struct error *error);
+/* Appends a plain ustar file, whose first bytes are the name of its first member. The members are
+ * in memory, with short ASCII names, so only a lack of memory can fail it: that ends the program.
+ */
+void output_ustar(byte_buffer *out, const struct content *members, size_t count, int64_t modified);

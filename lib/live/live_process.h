@@ -1,0 +1,22 @@
+/* A running process as a target. Opening it stops nothing, and reading it faults nothing in. */
+#pragma once
+
+#include "live/pages.h"
+#include "process/target.h"
+
+/* Its children are not counted. Its threads have ids, names and kernel stacks, but no registers.
+ * Its memory is a cache, which shows each page as it was when first read. Release it with
+ * `target_close`. NULL on failure. */
+struct target *target_open_process(int32_t pid, struct error *error);
+
+/* These take only a target from `target_open_process`, and their results live as long. */
+const struct proc *process_proc(const struct target *target);
+const struct proc_facts *process_facts(const struct target *target);
+const struct pagemap *process_pagemap(const struct target *target);
+struct pages *process_pages(const struct target *target);
+
+/* Finds the modules again, after `target->mappings` was replaced. */
+void process_discover_modules(struct target *target);
+/* After a pause, once `target->capture` is set: warns of memory that is stale or missing, and of
+ * threads that ran or have no registers. `out_of_room` is set if our own memory ran short. */
+void process_warn_of_gaps(struct target *target, bool out_of_room);

@@ -1,0 +1,48 @@
+/* The memory of a running process, through a cache of pages.
+ *
+ * A page that is not resident is never faulted in: it reads as zeros, or comes from its file.
+ *
+ * The cache can also hold one instant. Between `pages_expire` and `pages_seal` the process must be
+ * stopped; from then on, only what was copied in that time can be read, and the pages of read-only
+ * files, which do not change. */
+#pragma once
+
+#include "base/ranges.h"
+#include "proc/residency.h"
+#include "ptrace/freeze.h"
+
+#define MAX_CACHE_SIZE (2 * GIB)
+
+struct pages;
+
+/* The arguments must outlive it. The mappings may be replaced at any time. */
+struct pages *pages_create(const struct proc *proc, const struct pagemap *pagemap,
+                           const mapping_list *mappings);
+void pages_free(struct pages *pages);
+
+struct memory pages_memory(struct pages *pages);
+
+/* Makes these ranges unreadable, but for pages that were read already. */
+void pages_forbid(struct pages *pages, const range_set *ranges);
+
+/* How many bytes of our memory hold pages. */
+uint64_t pages_size(const struct pages *pages);
+/* Lets the cache grow by `room` bytes at most, and allocates and touches `size` of
+ * them now. */
+void pages_reserve(struct pages *pages, uint64_t size, uint64_t room);
+
+/* What was copied so far is out of date, but for read-only files that are still mapped. New copies
+ * count only while the freeze holds. */
+void pages_expire(struct pages *pages, const struct freeze *freeze);
+/* Copies many pages in few system calls: those of live stacks, then those read before expiry.
+ * If the stacks alone would overfill the cache, the long ones are shortened. */
+void pages_copy(struct pages *pages, range_set *stacks);
+void pages_seal(struct pages *pages);
+
+/* Why reads have failed since the expiry, although the process has that memory. */
+struct page_losses {
+    range_set uncopied; /* Pages that came too late, or found no room. Not normalized. */
+    bool out_of_room;   /* The cache reached its limit. */
+};
+
+const struct page_losses *pages_losses(const struct pages *pages);

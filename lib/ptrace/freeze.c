@@ -1,0 +1,128 @@
+#include "ptrace/freeze.h"
+
+#include "ptrace/tracees.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#define HEARTBEAT (WAKE_UP_DELAY / 4)
+#define EXEC_PATIENCE (100 * NS_PER_MS)
+#define LAST_RESORT (10 * NS_PER_SECOND)
+
+struct freeze {
+    struct stop_request request;
+    struct stop_times times;
+    bool stopped;
+    atomic_bool holds;
+    sem_t ready, finished;
+    pthread_t tracer;
+    pid_t tracer_tid;
+    uint64_t overran_at; /* When the limit ended the pause, or 0. */
+    sigset_t caller_mask;
+};
+
+/* False if the time came first. */
+static bool wait_until(sem_t *semaphore, uint64_t time)
+{
+    const struct timespec until = timespec_from_ns(time);
+    return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
+}
+
+static void hold(struct freeze *freeze)
+{
+    for (uint64_t now; (now = monotonic_ns()) < freeze->times.release_by;) {
+        alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
+        if (wait_until(&freeze->finished, MIN(now + HEARTBEAT, freeze->times.release_by)))
+            return;
+    }
+    freeze->overran_at = monotonic_ns();
+}
+
+static void *run_tracer(void *argument)
+{
+    struct freeze *freeze = argument;
+    freeze->tracer_tid = (pid_t)syscall(SYS_gettid);
+    freeze->request.wake_up = alarm_create(SIGCONT);
+    /* Whatever else blocks this thread in the kernel must not hold the process for good. */
+    const struct alarm give_up = alarm_create(SIGKILL);
+    alarm_set(&give_up, freeze->request.options.max_pause_ms * NS_PER_MS + LAST_RESORT);
+    alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
+
+    freeze->stopped = tracees_stop(&freeze->request, &freeze->times);
+    const struct freeze_options *options = &freeze->request.options;
+    if (freeze->stopped && options->on_tracer)
+        options->on_tracer(options->context, freeze->request.threads, freeze->times.release_by);
+    freeze->holds = monotonic_ns() < freeze->times.release_by;
+    sem_post(&freeze->ready);
+    if (freeze->stopped)
+        hold(freeze);
+    freeze->holds = false;
+    sleepers_confirm(&freeze->request.sleepers);
+    alarm_delete(&give_up);
+    alarm_delete(&freeze->request.wake_up);
+    return NULL;
+}
+
+static void free_freeze(struct freeze *freeze)
+{
+    sleepers_free(&freeze->request.sleepers);
+    sem_destroy(&freeze->ready);
+    sem_destroy(&freeze->finished);
+    pthread_sigmask(SIG_SETMASK, &freeze->caller_mask, NULL);
+    free(freeze);
+}
+
+struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options *options,
+                            struct arena *arena, thread_list *threads, struct error *error)
+{
+    struct freeze *freeze = xcalloc(1, sizeof *freeze);
+    freeze->request = (struct stop_request){proc, *options, arena, threads, .error = error};
+    if (!options->max_pause_ms)
+        freeze->request.options.max_pause_ms = DEFAULT_MAX_PAUSE_MS;
+    /* It opens many files, which is much slower once we have a second thread. */
+    sleepers_prepare(&freeze->request.sleepers, proc, arena);
+    sem_init(&freeze->ready, 0, 0);
+    sem_init(&freeze->finished, 0, 0);
+
+    sigset_t suspending;
+    sigemptyset(&suspending);
+    sigaddset(&suspending, SIGTSTP);
+    sigaddset(&suspending, SIGTTIN);
+    sigaddset(&suspending, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &suspending, &freeze->caller_mask);
+
+    errno = pthread_create(&freeze->tracer, NULL, run_tracer, freeze);
+    if (errno) {
+        error_set(error, "cannot start a thread: %m; raise the limit on processes or memory");
+        free_freeze(freeze);
+        return NULL;
+    }
+    while (!wait_until(&freeze->ready, monotonic_ns() + EXEC_PATIENCE))
+        tracees_reap(&freeze->request);
+    if (freeze->stopped)
+        return freeze;
+    freeze_end(freeze);
+    return NULL;
+}
+
+bool freeze_holds(const struct freeze *freeze)
+{
+    atomic_thread_fence(memory_order_acquire); /* The caller's reads come first. */
+    return freeze->holds;
+}
+
+uint64_t freeze_end(struct freeze *freeze)
+{
+    sem_post(&freeze->finished);
+    pthread_join(freeze->tracer, NULL);
+    /* A thread can be joined a little before the kernel has released its tracees. */
+    while (syscall(SYS_tgkill, getpid(), freeze->tracer_tid, 0) == 0)
+        sched_yield();
+    const uint64_t pause = (freeze->overran_at ?: monotonic_ns()) - freeze->times.began;
+    sleepers_report(&freeze->request.sleepers, freeze->request.threads);
+    free_freeze(freeze);
+    return pause;
+}

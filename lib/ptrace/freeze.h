@@ -1,0 +1,40 @@
+/* Holding every thread of a process still, for a limited time.
+ *
+ * The process is released when the tracer, a thread of ours, exits. So the kernel does the same
+ * whether we finish, overrun the limit or are killed: no signal is lost, and a process that was
+ * stopped stays stopped. The tracer keeps the limit whatever its caller is blocked on. */
+#pragma once
+
+#include "proc/proc.h"
+
+enum { DEFAULT_MAX_PAUSE_MS = 10000 };
+
+struct freeze_options {
+    uint32_t max_pause_ms; /* 0 for the default. */
+    bool vector_registers;
+    /* May be NULL. Runs on the tracer, which alone may call ptrace, once the threads have stopped.
+     * It must return by the deadline, a time of `monotonic_ns`. */
+    void (*on_tracer)(void *context, const thread_list *threads, uint64_t deadline);
+    void *context;
+};
+
+struct freeze;
+
+/* Stops the process; NULL, with the process running, on failure.
+ *
+ * `threads` comes from `proc_read_threads`, or is empty. It becomes the list of the threads that
+ * exist in the pause, with registers in `arena`. One that would not stop has `no_registers`; it
+ * cannot run its own code either. One whose system call a stop would disturb is `left_asleep`: see
+ * ptrace/sleepers.h. `threads` must live until `freeze_end`, which marks those that `ran_in_pause`.
+ *
+ * Until `freeze_end`, which the same thread must call, Ctrl-Z waits. Other threads of the caller
+ * must have SIGTSTP blocked. Print nothing meanwhile: that can block. */
+struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options *options,
+                            struct arena *arena, thread_list *threads, struct error *error);
+
+/* False once the limit has released the process. Memory is from the pause if this is true AFTER it
+ * was read. Cheap, and safe on any thread. */
+bool freeze_holds(const struct freeze *freeze);
+
+/* Releases the process and frees `freeze`. Returns the length of the pause in nanoseconds. */
+uint64_t freeze_end(struct freeze *freeze);

@@ -1,0 +1,127 @@
+#include "stacks/mutex.h"
+
+#include "base/addrmap.h"
+
+/* A pthread_mutex_t begins with five 32-bit words. The last two trade places on 32-bit CPUs. */
+enum { WORD_LOCK, WORD_COUNT, WORD_OWNER, WORD_USERS, WORD_KIND };
+
+enum {
+    LOCK_CONTENDED = 2,
+    LOCK_TID_MASK = 0x3fffffff, /* Robust and priority-inheriting kinds keep the owner here too. */
+    LOCK_HAS_WAITERS_BIT = 31,
+    MAX_TID = 1 << 22,
+    MAX_USERS = 1 << 20,
+};
+
+enum {
+    KIND_TYPE_MASK = 3,
+    KIND_RECURSIVE = 1,
+    KIND_HOLDS_TID = 16 | 32,
+    KIND_KNOWN_BITS = KIND_TYPE_MASK | KIND_HOLDS_TID | 128 | 256 | 512, /* Shared; elision. */
+};
+
+/* UINT32_MAX, which no field holds, if it is unreadable. */
+static uint32_t read_field(const struct memory *memory, uint64_t mutex, uint64_t index)
+{
+    uint64_t value;
+    return memory_uint(memory, mutex + index * sizeof(uint32_t), sizeof(uint32_t), &value)
+               ? (uint32_t)value
+               : UINT32_MAX;
+}
+
+/* The owner's tid, or 0 if there is no held mutex at the address.
+ *
+ * Condition variables, semaphores and libc's inner locks sleep on a futex too, and the stack may
+ * have no symbols. So a mutex is told by all of its fields agreeing that it is held. Rust keeps the
+ * guarded data right behind such a futex, so reading stops at the first field that disagrees. */
+static uint32_t read_owner(const struct memory *memory, uint64_t address)
+{
+    if (!address || address % memory->word_size)
+        return 0;
+    const uint32_t lock = read_field(memory, address, WORD_LOCK);
+    if (lock != LOCK_CONTENDED && !(lock >> LOCK_HAS_WAITERS_BIT))
+        return 0;
+    const bool wide = memory->word_size == 8;
+    const uint32_t kind = read_field(memory, address, wide ? WORD_KIND : WORD_USERS);
+    if (kind & ~(uint32_t)KIND_KNOWN_BITS)
+        return 0;
+    const uint32_t users = read_field(memory, address, wide ? WORD_USERS : WORD_KIND);
+    if (!users || users > MAX_USERS)
+        return 0;
+    const uint32_t owner = read_field(memory, address, WORD_OWNER);
+    if (!owner || owner > MAX_TID)
+        return 0;
+    const uint32_t count = read_field(memory, address, WORD_COUNT);
+    const bool is_held =
+        kind & KIND_HOLDS_TID
+            ? (lock & LOCK_TID_MASK) == owner && count
+            : lock == LOCK_CONTENDED && (count != 0) == ((kind & KIND_TYPE_MASK) == KIND_RECURSIVE);
+    return is_held ? owner : 0;
+}
+
+/* The caller of libc, where that is native code too. */
+static struct source_frame *locking_frame(const struct report_thread *thread)
+{
+    const char *libc = thread->frames[0].module;
+    for (size_t i = 1; libc && i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE;
+         i++)
+        if (thread->frames[i].module && strcmp(thread->frames[i].module, libc) != 0)
+            return &thread->frames[i];
+    return &thread->frames[0];
+}
+
+/* NULL for a thread that has ended, or is in another process. */
+static const size_t *find_thread(const struct target *target, const struct report *report,
+                                 struct addrmap *by_tid, uint32_t tid)
+{
+    for (size_t i = by_tid->table ? target->threads.count : 0; i < target->threads.count; i++)
+        *(size_t *)addrmap_add(by_tid, (uint32_t)report->threads.items[i]->tid, sizeof i) = i;
+    return addrmap_find(by_tid, tid);
+}
+
+/* On its way to sleep for a Java lock, a thread briefly holds a mutex of the JVM's, which the
+ * lock's owner may want in order to wake it. That would look like a cycle. */
+static bool holds_only_in_passing(const struct report_thread *owner)
+{
+    const enum wait_kind kind = thread_running_on(owner)->wait.kind;
+    return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) && !owner->in_futex;
+}
+
+/* Its mutexes have another layout. */
+static bool uses_musl(const struct target *target)
+{
+    VEC_EACH (module, &target->modules)
+        if (module->path && starts_with(lbasename(module->path), "ld-musl-"))
+            return true;
+    return false;
+}
+
+void mutex_waits_find(const struct target *target, struct report *report)
+{
+    if (uses_musl(target))
+        return;
+    struct addrmap by_tid = {0};
+    for (size_t i = 0; i < target->threads.count; i++) {
+        const struct thread *thread = &target->threads.items[i];
+        const uint32_t tid = report->threads.items[i]->in_futex
+                                 ? read_owner(&target->memory, thread->futex_address)
+                                 : 0;
+        if (!tid)
+            continue;
+        const size_t *owner = find_thread(target, report, &by_tid, tid);
+        const bool owner_known = owner && !holds_only_in_passing(report->threads.items[*owner]);
+        const struct frame_lock lock = {.action = LOCK_WAITING_TO_LOCK,
+                                        .address = thread->futex_address,
+                                        .class_name = "pthread_mutex_t"};
+        struct report_thread *waiter = thread_running_on(report->threads.items[i]);
+        waiter->wait = (struct report_wait){
+            .kind = WAIT_PTHREAD_MUTEX,
+            .lock = lock,
+            .timed = thread->futex_timed,
+            .owner = owner_known ? thread_running_on(report->threads.items[*owner]) : NULL};
+        if (waiter->frame_count)
+            report_prepend_lock(report, locking_frame(waiter), lock);
+    }
+    report->mutexes_checked = true;
+    addrmap_free(&by_tid);
+}

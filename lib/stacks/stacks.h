@@ -1,0 +1,16 @@
+/* From a target to a report: every thread's mixed stack, its locks, and the crash if any. */
+#pragma once
+
+#include "hotspot/vm/tables.h"
+#include "process/unwinder.h"
+#include "report/report.h"
+
+/* Fills an empty report. It keeps nothing between calls, and reads only through `target->memory`.
+ *
+ * Returns how many frames it found. `tables` is NULL for a process with no JVM.
+ *
+ * Without an `unwinder` this is a survey: the report can only be freed, but the walk reads at least
+ * every byte outside the stacks and the modules' unwind data that a full walk would read. Threads
+ * without registers are surveyed as far as the JVM's own records go. */
+size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
+                      const struct unwinder *unwinder, struct report *report);

@@ -1,0 +1,159 @@
+/* What a java.lang.Thread and its JavaThread say: name, id and state. */
+#include "stacks/thread_reader.h"
+
+enum { KERNEL_NAME_LENGTH = 15, VIRTUAL_PRIORITY = 5 };
+
+/* Thread.threadStatus is made of the state bits of JVMTI. */
+static enum java_state state_of_status(uint64_t status)
+{
+    static const struct {
+        uint16_t status;
+        enum java_state state;
+    } STATES[] = {
+        {0x000, JAVA_NEW},      {0x005, JAVA_RUNNABLE},     {0x401, JAVA_BLOCKED},
+        {0x0e1, JAVA_SLEEPING}, {0x191, JAVA_IN_WAIT},      {0x1a1, JAVA_IN_TIMED_WAIT},
+        {0x291, JAVA_PARKED},   {0x2a1, JAVA_TIMED_PARKED}, {0x002, JAVA_TERMINATED},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(STATES); i++)
+        if (STATES[i].status == status)
+            return STATES[i].state;
+    return JAVA_UNKNOWN;
+}
+
+/* An odd JavaThreadState is a transition, which the JVM's own code makes. */
+enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread)
+{
+    static const enum java_activity ACTIVITIES[] = {
+        [4] = ACTIVITY_NATIVE, [5] = ACTIVITY_VM, [6] = ACTIVITY_VM,       [7] = ACTIVITY_VM,
+        [8] = ACTIVITY_JAVA,   [9] = ACTIVITY_VM, [10] = ACTIVITY_BLOCKED, [11] = ACTIVITY_VM,
+    };
+    const uint64_t state = vm_get(reader->vm, THREAD_STATE, vm_thread);
+    return state < ARRAY_SIZE(ACTIVITIES) ? ACTIVITIES[state] : ACTIVITY_UNKNOWN;
+}
+
+/* JDK 19 moved some fields of a platform thread into a holder. */
+static bool read_moved_field(struct thread_reader *reader, uint64_t object, enum java_field own,
+                             enum java_field held, size_t width, uint64_t *out)
+{
+    return field_uint(reader->heap, object, own, width, out) ||
+           field_uint(reader->heap, field_object(reader->heap, object, JF_THREAD_HOLDER), held,
+                      width, out);
+}
+
+static enum java_state platform_state(struct thread_reader *reader, uint64_t object)
+{
+    uint64_t status;
+    return read_moved_field(reader, object, JF_THREAD_STATUS, JF_HOLDER_STATUS, 4, &status)
+               ? state_of_status(status)
+               : JAVA_UNKNOWN;
+}
+
+bool thread_object_has_ended(struct thread_reader *reader, uint64_t object)
+{
+    return !heap_is_sliding(reader->heap) && platform_state(reader, object) == JAVA_TERMINATED;
+}
+
+uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object)
+{
+    uint64_t vm_thread;
+    field_uint(reader->heap, object, JF_THREAD_VM_THREAD, reader->vm->word, &vm_thread);
+    return vm_thread;
+}
+
+/* The object points back at its JavaThread, except while the thread starts and ends. */
+static uint64_t proven_object(struct thread_reader *reader, uint64_t vm_thread)
+{
+    const uint64_t object = oop_in_vm_field(reader->heap, THREAD_OBJECT, vm_thread,
+                                            oop_is_handle(reader->heap, THREAD_OBJECT));
+    const uint64_t back = thread_object_vm_thread(reader, object);
+    return back == vm_thread || (!back && !heap_is_moving_in_pause(reader->heap)) ? object : 0;
+}
+
+/* In a full collection the reference may lead to any other string, so the kernel's name must vouch
+ * for it. The JVM gives the kernel the first bytes of the name. */
+static void read_name(struct thread_reader *reader, struct report_thread *thread)
+{
+    const char *name = java_string_text(
+        reader->heap, field_object(reader->heap, thread->java.thread_object, JF_THREAD_NAME));
+    if (name && (!heap_is_sliding(reader->heap) ||
+                 (thread->name && strncmp(name, thread->name, KERNEL_NAME_LENGTH) == 0)))
+        thread->name = name;
+}
+
+static void describe_virtual(struct thread_reader *reader, struct report_thread *thread)
+{
+    struct report_java *java = &thread->java;
+    java->is_virtual = java->daemon = true;
+    java->priority = VIRTUAL_PRIORITY;
+    java->described = field_uint(reader->heap, java->thread_object, JF_THREAD_ID, 8, &java->id);
+    java->state = vthread_state(reader, thread);
+    read_name(reader, thread);
+
+    const uint64_t carrier = field_object(reader->heap, java->thread_object, JF_VTHREAD_CARRIER);
+    const uint64_t vm_thread = thread_object_vm_thread(reader, carrier);
+    if (!vm_thread || vthread_mounted_on(reader, vm_thread) != java->thread_object) {
+        java->state = java->state ? java->state : JAVA_RUNNABLE;
+        thread_waits_describe_unmounted(reader, thread);
+        return;
+    }
+    if (java->state == JAVA_UNKNOWN)
+        java->state = platform_state(reader, carrier);
+    thread_waits_describe(reader, thread, vm_thread);
+}
+
+static void describe_platform(struct thread_reader *reader, struct report_thread *thread)
+{
+    struct report_java *java = &thread->java;
+    const uint64_t object = proven_object(reader, java->vm_thread);
+    uint64_t priority, daemon;
+    java->activity = thread_object_activity(reader, java->vm_thread);
+    java->thread_object = object;
+    java->state = platform_state(reader, object);
+    java->described =
+        java->state != JAVA_UNKNOWN &&
+        field_uint(reader->heap, object, JF_THREAD_ID, 8, &java->id) &&
+        read_moved_field(reader, object, JF_THREAD_PRIORITY, JF_HOLDER_PRIORITY, 4, &priority) &&
+        read_moved_field(reader, object, JF_THREAD_DAEMON, JF_HOLDER_DAEMON, 1, &daemon);
+    if (java->described) {
+        java->priority = (int32_t)priority;
+        java->daemon = daemon;
+    }
+    read_name(reader, thread);
+
+    /* A carrier waits only on behalf of its virtual thread. */
+    if (!java->mounted)
+        thread_waits_describe(reader, thread, java->vm_thread);
+}
+
+void thread_object_describe(struct thread_reader *reader, struct report_thread *thread)
+{
+    if (thread->java.vm_thread)
+        describe_platform(reader, thread);
+    else
+        describe_virtual(reader, thread);
+}
+
+void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct report *report)
+{
+    struct vm *vm = &jvm->vm;
+    *reader = (struct thread_reader){.report = report,
+                                     .jvm = jvm,
+                                     .vm = vm,
+                                     .heap = jvm->heap,
+                                     .monitor_table = vm_flag(vm, MONITOR_TABLE, 1)};
+    report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(vm->tables));
+    report->jvm.version = arena_strdup(&report->arena, vm_tables_version(vm->tables));
+    report->jvm.gc = jvm->heap->gc.collector->name;
+    report->jvm.collecting = jvm->heap->gc.in_pause;
+    report->jvm.starting = jvm->knows_threads && !jvm->threads.count;
+    if (heap_is_sliding(jvm->heap))
+        diagnostics_warn(&report->diagnostics,
+                         "a collection may have been moving objects: thread names, lock "
+                         "classes and virtual threads that cannot be proven are left out");
+}
+
+void thread_reader_deinit(struct thread_reader *reader)
+{
+    addrmap_free(&reader->vthreads);
+    addrmap_free(&reader->class_of_lock);
+}

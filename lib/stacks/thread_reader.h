@@ -1,0 +1,81 @@
+/* What the walk learns about threads and locks from Java objects. Frames do not depend on any of
+ * it: in the middle of a collection, what cannot be proven is left unknown. */
+#pragma once
+
+#include "hotspot/frames/monitors.h"
+#include "report/report.h"
+
+struct thread_reader {
+    struct report *report;
+    struct jvm *jvm;
+    struct vm *vm; /* These two are the JVM's. */
+    struct java_heap *heap;
+    bool monitor_table;           /* Mark words do not point at monitors. */
+    struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
+    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    bool knows_vthread_states;
+    /* JDK 21.0.2 and earlier have one state for both kinds of park. */
+    bool vthreads_record_timeouts;
+    enum java_state vthread_states[UINT8_MAX + 1];
+};
+
+/* Also describes the JVM in `report->jvm`. */
+void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct report *report);
+/* A zeroed one is allowed. */
+void thread_reader_deinit(struct thread_reader *reader);
+
+/* For a thread whose frames are in place, and whose `java.vm_thread` is set (`java.thread_object`
+ * for a virtual one): fills the name, the rest of `java`, `wait` but for its owner, and the lock
+ * lines of what it waits for. */
+void thread_object_describe(struct thread_reader *reader, struct report_thread *thread);
+
+/* Once all threads are described: fills each `wait.owner` of a Java lock. */
+void lock_owners_find(struct thread_reader *reader);
+/* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
+void safepoint_describe(struct thread_reader *reader);
+
+/* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
+void vthreads_list(struct thread_reader *reader, address_list *out);
+/* The virtual thread that a JavaThread carries, or 0. */
+uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
+
+/* The rest is for the files that do this work. */
+
+/* thread_object.c */
+
+/* The JavaThread that a java.lang.Thread names, or 0. */
+uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object);
+enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread);
+/* Whether it is a platform thread that has run to its end. */
+bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
+
+/* thread_waits.c. The thread's state and frames must be in place. */
+
+/* `vm_thread` is its own JavaThread, or its carrier's. */
+void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
+                           uint64_t vm_thread);
+void thread_waits_describe_unmounted(struct thread_reader *reader, struct report_thread *thread);
+/* Once all threads are described: finds those that wait for a class to be initialized. */
+void thread_waits_find_classes(struct thread_reader *reader);
+/* What it is parked for, or 0. */
+uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread);
+
+/* class_init.c */
+
+/* The class whose initialization a blocked thread waits for, or 0. `monitor` may be 0. `recorded`
+ * is set to whether the thread itself names the class, as it must for the JVM's dump to show it. */
+uint64_t class_init_awaited(struct thread_reader *reader, uint64_t vm_thread, uint64_t monitor,
+                            bool *recorded);
+/* The JavaThread that is initializing a class, or 0. */
+uint64_t class_init_thread(struct thread_reader *reader, uint64_t mirror);
+
+/* vthreads.c */
+
+/* One address for all copies of a virtual thread; 0 for any other object. */
+uint64_t vthread_canonical(struct thread_reader *reader, uint64_t object);
+/* JAVA_UNKNOWN unless it rests, is new or has ended. */
+enum java_state vthread_own_state(struct thread_reader *reader, uint64_t vthread);
+/* The same, also right about a timeout where only the frames tell. They must be in place. */
+enum java_state vthread_state(struct thread_reader *reader, const struct report_thread *thread);
+/* The ObjectMonitor that an unmounted virtual thread is queued on, or 0. */
+uint64_t vthread_monitor(struct thread_reader *reader, uint64_t vthread);

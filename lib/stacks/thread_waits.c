@@ -1,0 +1,161 @@
+/* What a thread waits for, and the lock lines that say so. */
+#include "stacks/thread_reader.h"
+
+/* A virtual thread that acts as its carrier parks in the carrier's name. */
+uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread)
+{
+    const struct report_thread *carrier = thread->java.carrier;
+    const uint64_t current =
+        carrier ? oop_in_vm_field(reader->heap, THREAD_VTHREAD, carrier->java.vm_thread, true)
+                : thread->java.thread_object;
+    return field_object(reader->heap, current, JF_THREAD_BLOCKER);
+}
+
+static void set_monitor_wait(struct thread_reader *reader, struct report_thread *thread,
+                             enum lock_action action, uint64_t monitor)
+{
+    const uint64_t object = monitors_object_of(reader->jvm, monitor);
+    thread->wait = (struct report_wait){.kind = WAIT_MONITOR,
+                                        .lock = monitors_describe_lock(reader->jvm, action, object),
+                                        .monitor = monitor};
+}
+
+/* A frame lists the monitor that it is entering as if it held it already. */
+static void describe_entering(struct thread_reader *reader, struct report_thread *thread,
+                              uint64_t monitor)
+{
+    set_monitor_wait(reader, thread, LOCK_WAITING_TO_LOCK, monitor);
+    const struct source_frame *top = thread_top_java_frame(thread);
+    for (uint32_t i = 0; top && i < top->lock_count; i++) {
+        if (top->locks[i].action != LOCK_LOCKED)
+            continue;
+        if (!top->locks[i].address)
+            top->locks[i] = thread->wait.lock;
+        else if (top->locks[i].address == thread->wait.lock.address ||
+                 heap_is_sliding(reader->heap))
+            top->locks[i].action = LOCK_WAITING_TO_LOCK;
+        return;
+    }
+}
+
+static bool is_in_object_wait(const struct report_thread *thread)
+{
+    const struct source_frame *top = thread_top_java_frame(thread);
+    return top && top->function && starts_with(top->function, "java.lang.Object.wait");
+}
+
+static void word_as_relock(const struct report_thread *thread, uint64_t address)
+{
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        for (uint32_t j = 0; j < thread->frames[i].lock_count; j++) {
+            struct frame_lock *lock = &thread->frames[i].locks[j];
+            lock->worded_as_relock = lock->action == LOCK_LOCKED && lock->address == address;
+        }
+    }
+}
+
+static void describe_waiting(struct thread_reader *reader, struct report_thread *thread,
+                             uint64_t monitor)
+{
+    const bool notified = thread->java.state == JAVA_BLOCKED;
+    if (notified)
+        set_monitor_wait(reader, thread, LOCK_WAITING_TO_RELOCK, monitor);
+    if (!is_in_object_wait(thread))
+        return;
+
+    const enum lock_action action = notified && !vm_has(reader->vm, DUMP_LACKS_RELOCK)
+                                        ? LOCK_WAITING_TO_RELOCK
+                                        : LOCK_WAITING_ON;
+    const struct frame_lock lock =
+        monitors_describe_lock(reader->jvm, action, monitors_object_of(reader->jvm, monitor));
+    if (!lock.address)
+        return;
+    report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
+    if (vm_has(reader->vm, DUMP_RELOCKS_IN_CALLER))
+        word_as_relock(thread, lock.address);
+}
+
+static void describe_class_wait(struct thread_reader *reader, struct report_thread *thread,
+                                uint64_t vm_thread, uint64_t monitor)
+{
+    bool recorded;
+    const uint64_t mirror =
+        klass_mirror(reader->heap, class_init_awaited(reader, vm_thread, monitor, &recorded));
+    struct frame_lock lock = monitors_describe_lock(reader->jvm, LOCK_WAITING_ON, mirror);
+    if (!lock.mirror_of)
+        return;
+    lock.class_initialization = true;
+    thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
+    if (recorded)
+        report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
+}
+
+/* Latches and semaphores are built like locks, but nobody ever owns them. */
+static bool is_lock(struct thread_reader *reader, uint64_t blocker, const char *class_name)
+{
+    return field_address(reader->heap, blocker, JF_SYNCHRONIZER_OWNER) &&
+           (starts_with(class_name, "java.util.concurrent.locks.") ||
+            field_object(reader->heap, blocker, JF_SYNCHRONIZER_OWNER));
+}
+
+static void describe_parking(struct thread_reader *reader, struct report_thread *thread)
+{
+    const uint64_t blocker = thread_waits_blocker(reader, thread);
+    const struct frame_lock lock = monitors_describe_lock(reader->jvm, LOCK_PARKING, blocker);
+    if (!lock.class_name)
+        return;
+    struct source_frame *top = thread_top_java_frame(thread);
+    if (top)
+        report_prepend_lock(reader->report, top, lock);
+
+    const bool timed = thread->java.state == JAVA_TIMED_PARKED;
+    /* Where only frames tell of a timeout, a thread that has lost them may have one. */
+    const bool untimed = thread->java.state == JAVA_PARKED &&
+                         (top || !thread->java.is_virtual || reader->vthreads_record_timeouts);
+    if ((timed || untimed) && is_lock(reader, blocker, lock.class_name))
+        thread->wait =
+            (struct report_wait){.kind = WAIT_SYNCHRONIZER, .lock = lock, .timed = timed};
+}
+
+void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
+                           uint64_t vm_thread)
+{
+    const uint64_t waiting = vm_get(reader->vm, THREAD_WAITING_MONITOR, vm_thread);
+    const uint64_t pending = vm_get(reader->vm, THREAD_PENDING_MONITOR, vm_thread);
+    if (waiting)
+        describe_waiting(reader, thread, waiting);
+    else if (pending)
+        describe_entering(reader, thread, pending);
+    else if (thread->java.is_virtual) /* It has a carrier for a moment after it has been queued. */
+        thread_waits_describe_unmounted(reader, thread);
+    else
+        describe_parking(reader, thread);
+}
+
+/* The JVM leaves a thread runnable when it makes it wait for its own ends. */
+void thread_waits_find_classes(struct thread_reader *reader)
+{
+    struct vm *vm = reader->vm;
+    VEC_EACH (each, &reader->report->threads) {
+        struct report_thread *thread = *each;
+        const struct report_java *platform =
+            &(thread->java.carrier ? thread->java.carrier : thread)->java;
+        if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
+            platform->activity == ACTIVITY_BLOCKED && thread_top_java_frame(thread) &&
+            !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
+            describe_class_wait(reader, thread, platform->vm_thread,
+                                vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
+    }
+}
+
+/* One that has been woken to try for a monitor again is runnable, and still does not hold it. */
+void thread_waits_describe_unmounted(struct thread_reader *reader, struct report_thread *thread)
+{
+    const uint64_t monitor = vthread_monitor(reader, thread->java.thread_object);
+    if (!monitor)
+        describe_parking(reader, thread);
+    else if (is_in_object_wait(thread))
+        describe_waiting(reader, thread, monitor);
+    else if (thread->java.state == JAVA_BLOCKED || thread->java.state == JAVA_RUNNABLE)
+        describe_entering(reader, thread, monitor);
+}
