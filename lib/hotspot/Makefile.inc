@@ -21,6 +21,7 @@ libinternal_a_SOURCES += lib/hotspot/vm/exports.c lib/hotspot/vm/exports.h
 libinternal_a_SOURCES += lib/hotspot/vm/items_code.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_heap.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_model.def
+libinternal_a_SOURCES += lib/hotspot/vm/items_symbols.def
 libinternal_a_SOURCES += lib/hotspot/vm/java_abi.c lib/hotspot/vm/java_abi.h
 libinternal_a_SOURCES += lib/hotspot/vm/symbol.c lib/hotspot/vm/symbol.h
 libinternal_a_SOURCES += lib/hotspot/vm/tables.c lib/hotspot/vm/tables.h

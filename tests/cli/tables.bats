@@ -27,3 +27,14 @@ without_name() {
     holds 'all(.threads[].frames[]; .kind != "java")'
     holds '.threads[] | select(.name == "orders") | .end == "lost"'
 }
+
+@test "the sidecar has the address of libjvm's unexported variables, as nm gives it" {
+    use_jdk debian
+    start_java Shop
+    snapcore --stacks "$PID"
+    read -r start libjvm < <(awk -F '[- ]+' '/libjvm.so$/ { print $1, $NF; exit }' "/proc/$PID/maps")
+    offset=$(nm "$libjvm" | awk '$3 == "_ZN6Events5_logsE" { print $1 }')
+    tar xOf "core.$PID.meta" jvm-tables.txt >tables
+    grep -Fx "Y_ZN6Events5_logsE	$((16#$start + 16#$offset))	8" tables
+    grep '^V.*	VM_G1CollectFull$' tables
+}

@@ -1,8 +1,9 @@
 #include "hotspot/vm/exports.h"
 
+#include <libiberty/hashtab.h>
 #include <stdio.h>
 
-enum { MAX_ROWS = 20000, MAX_NAME = 256, MAX_COLUMNS = 6 };
+enum { MAX_ROWS = 20000, MAX_NAME = 256, MAX_COLUMNS = 6, MAX_SYMBOL_TEXT = MIB };
 
 struct row {
     const struct memory *memory;
@@ -124,4 +125,53 @@ bool exports_read(const struct target *target, struct module *libjvm, byte_buffe
         if (!read_array(target, libjvm, &ARRAYS[i], text))
             return false;
     return true;
+}
+
+static void append_vtable(const char *symbol, uint64_t pointer, byte_buffer *text)
+{
+    const char *length = symbol + strlen("_ZTV");
+    const char *name = length + strspn(length, "0123456789");
+    if (name == length || !(starts_with(name, "VM_") || strstr(name, "Thread")))
+        return;
+    char key[MAX_NAME];
+    snprintf(key, sizeof key, "%" PRIu64, pointer);
+    exports_append(text, 'V', key, 0, name);
+}
+
+void exports_read_symbols(const struct target *target, struct module *libjvm, byte_buffer *text)
+{
+    const struct elf_image *image = module_image(target, libjvm, IMAGE_FILE);
+    const struct elf_section *table =
+        image ? elf_file_section_of_type(&image->elf, SHT_SYMTAB) : NULL;
+    if (!table)
+        return;
+    char listed[] =
+#define VM_ITEM(kind, id, names) names " "
+#include "hotspot/vm/items_symbols.def"
+#undef VM_ITEM
+        ;
+    htab_t wanted = htab_create(sizeof listed, htab_hash_string, htab_eq_string, NULL);
+    for (char *rest = listed, *name; *(name = strsep(&rest, " "));)
+        *htab_find_slot(wanted, name, INSERT) = name;
+
+    const struct span strings = elf_file_strings(&image->elf, table);
+    for (size_t i = 0, count = elf_symbol_count(&image->elf, table), kept = text->count;
+         i < count && text->count - kept < MAX_SYMBOL_TEXT; i++) {
+        const Elf64_Sym symbol = elf_symbol_at(&image->elf, table, i);
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_name >= strings.size)
+            continue;
+        const char *name = (const char *)strings.data + symbol.st_name;
+        const uint64_t address = libjvm->bias + symbol.st_value;
+        if (strnlen(name, MAX_NAME) == MAX_NAME)
+            continue;
+        if (starts_with(name, "_ZTV")) {
+            /* An object points past the vtable's offset-to-top and its type_info. */
+            append_vtable(name, address + 2 * (uint64_t)target->arch->word_size, text);
+        } else if (htab_find(wanted, name)) {
+            char size[MAX_NAME];
+            snprintf(size, sizeof size, "%" PRIu64, symbol.st_size);
+            exports_append(text, 'Y', name, address, size);
+        }
+    }
+    htab_delete(wanted);
 }

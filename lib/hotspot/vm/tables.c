@@ -90,6 +90,28 @@ bool vm_tables_flag(const struct vm_tables *tables, const char *name, uint64_t *
     return find_number(tables, 'X', name, out);
 }
 
+bool vm_tables_symbol(const struct vm_tables *tables, const char *name, struct vm_field *out)
+{
+    const struct entry *entry = find(tables, 'Y', name);
+    if (!entry)
+        return false;
+    const uint64_t size = strtoull(entry->string, NULL, 10);
+    *out =
+        (struct vm_field){.is_static = true,
+                          .width = size && size <= sizeof size ? (uint8_t)size : tables->word_size,
+                          .place = entry->number,
+                          .type = ""};
+    return true;
+}
+
+const char *vm_tables_class_of(const struct vm_tables *tables, uint64_t vtable)
+{
+    char address[MAX_NAME];
+    snprintf(address, sizeof address, "%" PRIu64, vtable);
+    const struct entry *entry = find(tables, 'V', address);
+    return entry ? entry->string : NULL;
+}
+
 static void describe_field(const struct vm_tables *tables, const struct entry *entry,
                            struct vm_field *out)
 {
@@ -207,6 +229,7 @@ static void read_from_memory(struct vm_tables *tables, const struct target *targ
     append_flags(tables, &target->memory, "JVMFlag");
     append_flags(tables, &target->memory, "Flag");
     append_identity(tables, &target->memory);
+    exports_read_symbols(target, libjvm, &tables->text);
     index_new_text(tables);
 }
 

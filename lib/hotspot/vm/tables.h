@@ -34,5 +34,10 @@ struct vm_field {
 bool vm_tables_field(const struct vm_tables *tables, const char *name, struct vm_field *out);
 bool vm_tables_size(const struct vm_tables *tables, const char *type, uint64_t *out);
 bool vm_tables_constant(const struct vm_tables *tables, const char *name, uint64_t *out);
+/* A variable of items_symbols.def, as a static field. */
+bool vm_tables_symbol(const struct vm_tables *tables, const char *name, struct vm_field *out);
+/* The C++ class of a VM operation or a thread ("VM_G1CollectFull"), from the first word of the
+ * object. NULL for other classes, and if libjvm is stripped. */
+const char *vm_tables_class_of(const struct vm_tables *tables, uint64_t vtable);
 /* The address of a -XX flag's value. */
 bool vm_tables_flag(const struct vm_tables *tables, const char *name, uint64_t *out);

@@ -4,7 +4,7 @@
 
 enum { MAX_EFFORT = 1 << 29, READ_EFFORT = 2, MAX_THREAD_SIZE = 16 * 1024 };
 
-enum item_kind { ITEM_FIELD, ITEM_SIZE, ITEM_CONSTANT, ITEM_FLAG };
+enum item_kind { ITEM_FIELD, ITEM_SIZE, ITEM_CONSTANT, ITEM_FLAG, ITEM_SYMBOL };
 
 static const struct {
     enum item_kind kind;
@@ -14,6 +14,7 @@ static const struct {
 #include "hotspot/vm/items_code.def"
 #include "hotspot/vm/items_heap.def"
 #include "hotspot/vm/items_model.def"
+#include "hotspot/vm/items_symbols.def"
 #undef VM_ITEM
 };
 
@@ -29,6 +30,8 @@ static bool resolve_name(const struct vm_tables *tables, enum item_kind kind, co
         return vm_tables_constant(tables, name, &out->place);
     case ITEM_FLAG:
         return vm_tables_flag(tables, name, &out->place);
+    case ITEM_SYMBOL:
+        return vm_tables_symbol(tables, name, out);
     }
     return false;
 }
@@ -93,7 +96,7 @@ static const struct vm_field *needed(struct vm *vm, enum vm_item item)
 {
     if (vm_has(vm, item))
         return &vm->items[item].field;
-    vm->items[item].missed = true;
+    vm->items[item].missed = ITEMS[item].kind != ITEM_SYMBOL;
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* One reading of a JVM: its tables resolved to the items that the decoder uses, and its memory.
  *
  * JDKs are told apart by which items exist, and under what names. The items are listed in
- * items_code.def and items_heap.def, each with its names in order of preference.
+ * items_*.def, each with its names in order of preference.
  *
  * Caps on single chains still multiply, so a whole reading also has an allowance of effort, which
  * every read of `memory` and every kept byte draws on. When it is used up, all reads fail. */
@@ -15,6 +15,7 @@ enum vm_item {
 #include "hotspot/vm/items_code.def"
 #include "hotspot/vm/items_heap.def"
 #include "hotspot/vm/items_model.def"
+#include "hotspot/vm/items_symbols.def"
 #undef VM_ITEM
     VM_ITEM_COUNT
 };
@@ -53,8 +54,9 @@ static inline bool vm_has(const struct vm *vm, enum vm_item item)
     return vm->items[item].present;
 }
 
-/* A FIELD of the structure at `base`, which a static ignores. Signed types are sign-extended.
- * False, with `*out` 0, if the item is absent, `base` is 0 or the memory is unreadable. */
+/* A FIELD of the structure at `base`, which a static or a SYMBOL ignores. Signed types are
+ * sign-extended. False, with `*out` 0, if the item is absent, `base` is 0 or the memory is
+ * unreadable. */
 bool vm_read(struct vm *vm, enum vm_item item, uint64_t base, uint64_t *out);
 /* The same, where failure and zero mean the same. */
 uint64_t vm_get(struct vm *vm, enum vm_item item, uint64_t base);
