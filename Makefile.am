@@ -52,7 +52,8 @@ CLI_FILES = src/cli.c src/cli.h src/out_of_memory.c
 snapcore_SOURCES = src/snapcore.c $(CLI_FILES)
 snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
-corestack_SOURCES = src/corestack.c src/corestack_options.c src/corestack_options.h $(CLI_FILES)
+corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $(CLI_FILES)
+corestack_SOURCES += src/command_stacks.c
 corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 

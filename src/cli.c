@@ -32,6 +32,27 @@ int32_t cli_positive(const struct argp_state *state, const char *subject, const 
     return (int32_t)value;
 }
 
+char *cli_list(const char *const *choices)
+{
+    char *list = xstrdup(choices[0]);
+    for (size_t i = 1; choices[i]; i++) {
+        AUTO_FREE char *start = list;
+        list = xasprintf("%s%s%s", start, choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    return list;
+}
+
+size_t cli_choice(const struct argp_state *state, const char *option, const char *given,
+                  const char *const *choices)
+{
+    for (size_t i = 0; choices[i]; i++)
+        if (strcmp(given, choices[i]) == 0)
+            return i;
+    AUTO_FREE char *wanted = cli_list(choices);
+    cli_refuse(state, option, wanted, given);
+    return 0;
+}
+
 static volatile sig_atomic_t status_after_bus_error;
 
 static void leave_after_bus_error(int signal)

@@ -8,10 +8,16 @@
 /* One line on standard error, after the program's name. The text may come from a target. */
 void cli_say(const char *format, ...) PRINTF_LIKE(1);
 
-/* These two end the program with a usage error. `subject` is an option, or "a pid". */
+/* These three end the program with a usage error. `subject` is an option, or "a pid". */
 void cli_refuse(const struct argp_state *state, const char *subject, const char *wanted,
                 const char *given);
 int32_t cli_positive(const struct argp_state *state, const char *subject, const char *given);
+/* The index of `given` in `choices`, which ends with NULL. */
+size_t cli_choice(const struct argp_state *state, const char *option, const char *given,
+                  const char *const *choices);
+
+/* "a, b or c", malloced. `choices` has at least one, and ends with NULL. */
+char *cli_list(const char *const *choices);
 
 /* From now on, an allocation that fails anywhere in the program ends it with `failure_status`, and
  * a message that ends with `remedy`. */
