@@ -11,7 +11,11 @@ _corestack_offer_pids() {
 }
 
 _corestack_complete() {
-    local tool=$1 word=$2 previous=$3
+    local tool=${1/#\~/$HOME} word=$2 previous=$3 command=() commands=
+    if [[ $tool != *snapcore ]]; then
+        commands=$("$tool" --help | sed -n '/^Other commands/,/^$/s/^  corestack \([a-z]*\) .*/\1/p')
+        ! grep -qxF -- "${COMP_WORDS[1]:-/}" <<<"$commands" || command=("${COMP_WORDS[1]}")
+    fi
     # Bash splits --format=json into three words.
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     [[ $word != = ]] || word=
@@ -22,14 +26,17 @@ _corestack_complete() {
     --color) _corestack_offer -W 'auto always never' -- "$word" ;;
     -p | --pid) _corestack_offer_pids "$word" ;;
     --sysroot | --debug-dir) compopt +o default -o dirnames ;;
-    -t | --thread | -n | --depth | --max-pause) compopt +o default ;;
+    -t | --thread | -n | --depth | --max-pause | --count | --interval) compopt +o default ;;
     -o | --output | --exe | --pack) ;;
     *)
         if [[ $word == -* ]]; then
-            _corestack_offer -W "$("${tool/#\~/$HOME}" --usage | grep -o '\[--[a-z-]*' | tr -d '[')" \
-                -- "$word"
+            _corestack_offer -W "$("$tool" "${command[@]}" --usage | grep -o '\[--[a-z-]*' |
+                tr -d '[')" -- "$word"
         elif [[ $tool == *snapcore ]]; then
             _corestack_offer_pids "$word"
+        elif ((COMP_CWORD == 1)); then
+            compopt -o filenames 2>/dev/null || true
+            _corestack_offer -f -W "$commands" -- "$word"
         fi
         ;;
     esac
