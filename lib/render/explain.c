@@ -62,9 +62,9 @@ static const char *remedy_for(const struct report *report, const struct source_f
     return NULL;
 }
 
-static void print_short_stack(const struct scene *scene, const struct group *group)
+static void print_short_stack(const struct printer *printer, const struct group *group)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const struct view_thread *first = group->members.items[0];
     const struct report_thread *thread = first->thread;
     writer_put(out, "  ");
@@ -76,18 +76,18 @@ static void print_short_stack(const struct scene *scene, const struct group *gro
         return;
     const struct source_frame *last = &thread->frames[thread->frame_count - 1];
     writer_put(out, "      its last frame is ");
-    put_frame(scene, last);
+    put_frame(printer, last);
     writer_end_line(out);
-    print_detail(out, STYLE_NOTICE, "to mend it: ", remedy_for(scene->report, last));
+    print_detail(out, STYLE_NOTICE, "to mend it: ", remedy_for(printer->report, last));
 }
 
-void print_explanation(const struct scene *scene, const struct groups *groups)
+void print_explanation(const struct printer *printer, const struct groups *groups)
 {
-    print_notes(scene->out, scene->report);
-    print_modules(scene->out, scene->report);
-    if (scene->view.short_stacks)
-        print_title(scene->out, "Why each short stack ended");
+    print_notes(printer->out, printer->report);
+    print_modules(printer->out, printer->report);
+    if (printer->view.short_stacks)
+        print_title(printer->out, "Why each short stack ended");
     VEC_EACH (group, &groups->list)
         if (group->members.items[0]->thread->end != END_COMPLETE)
-            print_short_stack(scene, group);
+            print_short_stack(printer, group);
 }

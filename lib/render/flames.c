@@ -29,10 +29,11 @@ static enum flame_kind kind_of(const struct source_frame *frame)
     return frame_in_program(frame) ? FLAME_NATIVE : FLAME_JVM;
 }
 
-void flames_trace(struct flames *flames, const struct scene *scene, const struct view_thread *shown)
+void flames_trace(struct flames *flames, const struct printer *printer,
+                  const struct view_thread *shown)
 {
     if (!flames->label_of_site)
-        flames->label_of_site = xcalloc(scene->view.site_count, sizeof(uint32_t));
+        flames->label_of_site = xcalloc(printer->view.site_count, sizeof(uint32_t));
     flames->path.count = 0;
     if (shown->end != END_COMPLETE)
         add_gap(flames, shown->end == END_LOST ? "[lost]" : "[truncated]");
@@ -40,7 +41,7 @@ void flames_trace(struct flames *flames, const struct scene *scene, const struct
         const struct view_frame *frame = &shown->frames[i];
         uint32_t *label_plus_one = &flames->label_of_site[frame->site];
         if (!*label_plus_one) {
-            put_function(&flames->scratch, frame->frame, scene->options->signatures);
+            put_function(&flames->scratch, frame->frame, printer->options->signatures);
             *label_plus_one = add_label(flames, kind_of(frame->frame)) + 1;
         }
         VEC_PUSH(&flames->path, *label_plus_one - 1);

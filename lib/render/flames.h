@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "render/scene.h"
+#include "render/printer.h"
 
 enum flame_kind { FLAME_PROGRAM, FLAME_LIBRARY, FLAME_NATIVE, FLAME_JVM, FLAME_KERNEL, FLAME_GAP };
 
@@ -11,7 +11,7 @@ struct flame_label {
     enum flame_kind kind;
 };
 
-/* Zeroed to begin with. It serves one scene. */
+/* Zeroed to begin with. It serves one report. */
 struct flames {
     VEC(struct flame_label) labels;
     VEC(uint32_t) path; /* The result of `flames_trace`, as indexes of `labels`. */
@@ -23,6 +23,6 @@ struct flames {
 };
 
 /* A stack that is not whole starts with a label that says so. */
-void flames_trace(struct flames *flames, const struct scene *scene,
+void flames_trace(struct flames *flames, const struct printer *printer,
                   const struct view_thread *shown);
 void flames_free(struct flames *flames);

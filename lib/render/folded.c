@@ -7,15 +7,16 @@ struct stack {
     size_t count;
 };
 
-static void print_stack(const struct scene *scene, struct flames *flames, const struct stack *stack)
+static void print_stack(const struct printer *printer, struct flames *flames,
+                        const struct stack *stack)
 {
-    struct writer *out = scene->out;
-    const struct process_identity *process = &scene->report->process;
-    if (scene->options->several) {
+    struct writer *out = printer->out;
+    const struct process_identity *process = &printer->report->process;
+    if (printer->options->several) {
         writer_text_replacing(out, process->name, ';', ",");
         writer_printf(out, "-%" PRId32 ";", process->host_pid ? process->host_pid : process->pid);
     }
-    flames_trace(flames, scene, stack->example);
+    flames_trace(flames, printer, stack->example);
     VEC_EACH (label, &flames->path) {
         writer_put(out, label == flames->path.items ? "" : ";");
         writer_text_replacing(out, flames->labels.items[*label].text, ';', ",");
@@ -26,13 +27,13 @@ static void print_stack(const struct scene *scene, struct flames *flames, const 
     writer_end_line(out);
 }
 
-void print_folded(const struct scene *scene)
+void print_folded(const struct printer *printer)
 {
     struct flames flames = {0};
     struct intern paths = {0};
     VEC(struct stack) stacks = {0};
-    VEC_EACH (shown, &scene->view.threads) {
-        flames_trace(&flames, scene, *shown);
+    VEC_EACH (shown, &printer->view.threads) {
+        flames_trace(&flames, printer, *shown);
         if (!flames.path.count)
             continue;
         const uint32_t number =
@@ -42,7 +43,7 @@ void print_folded(const struct scene *scene)
         stacks.items[number].count++;
     }
     VEC_EACH (stack, &stacks)
-        print_stack(scene, &flames, stack);
+        print_stack(printer, &flames, stack);
     VEC_FREE(&stacks);
     intern_free(&paths);
     flames_free(&flames);

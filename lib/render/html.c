@@ -6,39 +6,18 @@
 
 enum { FINDING_LINES = 80 };
 
-/* The build makes these of the files page.css, page.js and page.html. */
-extern const char page_css[], page_js[], page_html[];
+/* The build makes these of the files page.js and page.html. */
+extern const char page_js[], page_html[];
 
-void print_html_head(const struct scene *scene)
+void print_html_head(const struct printer *printer)
 {
-    struct writer *out = scene->out;
-    writer_put(out, "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-                    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
-                    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
-                    "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>corestack");
-    if (!scene->options->several) {
-        writer_printf(out, ": %" PRId32 " ", scene->report->process.pid);
-        writer_text(out, scene->report->process.name);
-    }
-    writer_put(out, "</title>\n<style>\n");
-    writer_put(out, page_css);
-    writer_put(out, "</style>\n");
-    writer_put(out, page_html);
+    begin_page(printer->out, printer->options->several ? NULL : &printer->report->process);
+    writer_put(printer->out, page_html);
 }
 
 void print_html_foot(struct writer *out)
 {
-    writer_put(out, "<script>\n");
-    writer_put(out, page_js);
-    writer_put(out, "</script>\n</html>\n");
-}
-
-/* Takes over the text that `scratch` holds. */
-static json_object *take_text(struct writer *scratch)
-{
-    VEC_PUSH(&scratch->bytes, '\0');
-    scratch->bytes.count = 0;
-    return value_text((const char *)scratch->bytes.items);
+    end_page(out, page_js);
 }
 
 /* Null for a thread that is unknown, or that the filter left out. */
@@ -55,7 +34,7 @@ static void set_wait(json_object *object, const struct waiter *waiter,
 {
     json_object *wait = value_set_object(object, "wait");
     put_wanted_lock(scratch, waiter);
-    value_set(wait, "lock", take_text(scratch));
+    value_set(wait, "lock", value_text(writer_take(scratch)));
     value_set(wait, "owner", group_index_json(group_of, waiter->owner));
     value_set(wait, "holder",
               value_text(waiter->owner ? "held by a thread that is not shown"
@@ -63,31 +42,31 @@ static void set_wait(json_object *object, const struct waiter *waiter,
     value_set(wait, "deadlocked", json_object_new_boolean(waiter->deadlocked));
 }
 
-static json_object *group_json(const struct scene *scene, const struct group *group,
+static json_object *group_json(const struct printer *printer, const struct group *group,
                                const struct addrmap *group_of, struct flames *flames)
 {
     const struct view_thread *first = group->members.items[0];
     json_object *object = json_object_new_object();
     struct writer scratch = {0};
     put_thread_name(&scratch, first->thread);
-    value_set(object, "name", take_text(&scratch));
+    value_set(object, "name", value_text(writer_take(&scratch)));
     value_set(object, "count", json_object_new_uint64(group->members.count));
     value_set(object, "idle", json_object_new_boolean(group->role == ROLE_IDLE_SERVICE));
-    const struct waiter *waiter = findings_waiter(&scene->findings, first->thread);
+    const struct waiter *waiter = wait_graph_waiter(&printer->waits, first->thread);
     if (waiter && waiter->thread == first->thread)
         set_wait(object, waiter, group_of, &scratch);
     const struct view_thread common = group_common_stack(group, 0);
-    flames_trace(flames, scene, &common);
+    flames_trace(flames, printer, &common);
     VEC_EACH (label, &flames->path) {
         writer_put(&scratch, label == flames->path.items ? "" : " ");
         writer_decimal(&scratch, *label);
     }
-    value_set(object, "path", take_text(&scratch));
+    value_set(object, "path", value_text(writer_take(&scratch)));
     VEC_FREE(&scratch.bytes);
     return value_freeze(object);
 }
 
-static void print_graph_data(const struct scene *scene, const struct groups *groups)
+static void print_graph_data(const struct printer *printer, const struct groups *groups)
 {
     struct flames flames = {0};
     struct addrmap group_of = {0};
@@ -98,41 +77,42 @@ static void print_graph_data(const struct scene *scene, const struct groups *gro
     }
     json_object *root = json_object_new_object(), *list = value_set_array(root, "groups");
     VEC_EACH (group, &groups->list)
-        json_object_array_add(list, group_json(scene, group, &group_of, &flames));
+        json_object_array_add(list, group_json(printer, group, &group_of, &flames));
     json_object *labels = value_set_array(root, "labels"), *kinds = value_set_array(root, "kinds");
     VEC_EACH (label, &flames.labels) {
         json_object_array_add(labels, value_text(label->text));
         json_object_array_add(kinds, json_object_new_int((int32_t)label->kind));
     }
     /* As text in a hidden element, it is escaped like all the rest. */
-    writer_tag(scene->out, "<div class=data hidden>");
-    writer_text(scene->out, value_serialize(root));
-    writer_tag(scene->out, "</div>\n");
+    writer_tag(printer->out, "<div class=data hidden>");
+    writer_text(printer->out, value_serialize(root));
+    writer_tag(printer->out, "</div>\n");
     json_object_put(root);
     addrmap_free(&group_of);
     flames_free(&flames);
 }
 
-void print_html(const struct scene *scene)
+void print_html(const struct printer *printer)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     struct groups groups;
-    groups_build(&groups, scene->report, &scene->view, &scene->findings, !scene->options->full);
+    groups_build(&groups, printer->report, &printer->view, &printer->waits,
+                 !printer->options->full);
     writer_tag(out, "<article>\n<pre class=header>");
-    print_header(scene, &groups);
+    print_header(printer, &groups);
     writer_tag(out, "</pre>\n");
-    print_findings(scene, scene->options->full ? SIZE_MAX : FINDING_LINES);
+    print_findings(printer, printer->options->full ? SIZE_MAX : FINDING_LINES);
     writer_tag(out, "<section class=threads><h2>Threads</h2>\n");
     VEC_EACH (group, &groups.list) {
         writer_tag(out, "<details>");
-        print_group(scene, group);
+        print_group(printer, group);
         writer_tag(out, "</details>\n");
     }
     writer_tag(out, "</section>\n<details class=sources><summary>What was read, and where the "
                     "symbols came from</summary><pre>");
-    print_explanation(scene, &groups);
+    print_explanation(printer, &groups);
     writer_tag(out, "</pre></details>\n");
-    print_graph_data(scene, &groups);
+    print_graph_data(printer, &groups);
     writer_tag(out, "</article>\n");
     groups_free(&groups);
 }

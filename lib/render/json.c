@@ -1,10 +1,10 @@
 /* One JSON object on one line, as doc/report.schema.json describes it. */
 #include "io/json_value.h"
-#include "render/scene.h"
+#include "render/printer.h"
+#include "report/collector.h"
 #include "report/names.h"
+#include "report/signature.h"
 #include "report/waits.h"
-
-enum { SCHEMA_VERSION = 1 };
 
 static void set_flag(json_object *object, const char *key, bool flag)
 {
@@ -118,7 +118,7 @@ static json_object *java_json(const struct report_java *java)
     return object;
 }
 
-static json_object *thread_json(const struct scene *scene, const struct view_thread *shown)
+static json_object *thread_json(const struct printer *printer, const struct view_thread *shown)
 {
     const struct report_thread *thread = shown->thread;
     json_object *object = json_object_new_object();
@@ -127,13 +127,13 @@ static json_object *thread_json(const struct scene *scene, const struct view_thr
         value_set(object, "host_tid", value_known(thread->host_tid));
     value_set(object, "name", value_text(thread->name));
     value_set(object, "java", thread->is_java ? java_json(&thread->java) : NULL);
-    const struct waiter *waiter = findings_waiter(&scene->findings, thread);
+    const struct waiter *waiter = wait_graph_waiter(&printer->waits, thread);
     if (waiter) {
         json_object *wait = wait_json(waiter);
         set_flag(wait, "timed", waiter->wait->timed);
         value_set(object, "wait", wait);
     }
-    const char *unchecked = wait_unchecked(scene->report, thread);
+    const char *unchecked = wait_unchecked(printer->report, thread);
     if (unchecked)
         value_set(object, "unchecked_wait", value_text(unchecked));
     json_object *kernel = shown->kernel_frame_count ? json_object_new_array() : NULL;
@@ -146,71 +146,53 @@ static json_object *thread_json(const struct scene *scene, const struct view_thr
     return object;
 }
 
-static json_object *process_json(const struct process_identity *process)
+static void set_safepoint(json_object *object, const struct printer *printer)
 {
-    json_object *object = json_object_new_object();
-    value_set(object, "pid", value_known(process->pid));
-    value_set(object, "host_pid", value_known(process->host_pid));
-    value_set(object, "ppid", value_known(process->ppid));
-    value_set(object, "name", value_text(process->name));
-    value_set(object, "arch", value_text(process->arch));
-    value_set(object, "children",
-              process->child_count < 0 ? NULL : json_object_new_int(process->child_count));
-    value_set(object, "captured_at", value_known(process->captured_at));
-    return object;
-}
-
-static json_object *jvm_json(const struct scene *scene)
-{
-    const struct report_jvm *jvm = &scene->report->jvm;
-    json_object *object = json_object_new_object();
-    value_set(object, "name", value_text(jvm->name));
-    value_set(object, "version", value_text(jvm->version));
-    value_set(object, "gc", value_text(jvm->gc));
-    set_flag(object, "starting", jvm->starting);
+    const struct report_jvm *jvm = &printer->report->jvm;
     set_flag(object, "collecting", jvm->collecting);
     value_set(object, "safepoint",
               value_text(jvm->at_safepoint        ? "reached"
                          : jvm->safepoint_pending ? "pending"
                                                   : "none"));
     json_object *holders = value_set_array(object, "safepoint_holders");
-    VEC_EACH (thread, &scene->findings.safepoint_holders)
-        json_object_array_add(holders, value_known((*thread)->tid));
-    return object;
+    VEC_EACH (thread, &printer->report->threads)
+        if (thread_holds_up_safepoint(*thread))
+            json_object_array_add(holders, value_known((*thread)->tid));
 }
 
 /* The faulting frame's index among those shown, or null if a filter left it out. */
-static json_object *faulting_index_json(const struct scene *scene)
+static json_object *faulting_index_json(const struct printer *printer)
 {
-    const struct report_crash *crash = &scene->report->crash;
-    const struct view_thread *shown = view_find(&scene->view, crash->thread);
+    const struct report_crash *crash = &printer->report->crash;
+    const struct view_thread *shown = view_find(&printer->view, crash->thread);
     for (size_t i = 0; i < shown->frame_count; i++)
         if ((size_t)(shown->frames[i].frame - crash->thread->frames) == crash->frame)
             return json_object_new_uint64(i);
     return NULL;
 }
 
-static json_object *crash_json(const struct scene *scene)
+static json_object *crash_json(const struct printer *printer)
 {
-    const struct report_crash *crash = &scene->report->crash;
-    char signal[SIGNAL_NAME_SIZE];
+    const struct report_crash *crash = &printer->report->crash;
+    char signal[SIGNAL_NAME_SIZE], signature[CRASH_SIGNATURE_SIZE];
     json_object *object = json_object_new_object();
     value_set(object, "tid", value_known(report_running_tid(crash->thread)));
     value_set(object, "signal",
               value_text(crash->signal ? signal_name(crash->signal, signal) : NULL));
     value_set(object, "code", json_object_new_int(crash->code));
     value_set(object, "address", crash->has_address ? value_address(crash->address) : NULL);
-    value_set(object, "frame", faulting_index_json(scene));
+    value_set(object, "frame", faulting_index_json(printer));
     set_flag(object, "stack_overflow", crash->stack_overflow);
-    value_set(object, "signature", value_text(scene->findings.crash_signature));
+    crash_signature(printer->report, signature);
+    value_set(object, "signature", value_text(signature));
     return object;
 }
 
-static void set_lock_findings(json_object *root, const struct scene *scene)
+static void set_lock_findings(json_object *root, const struct printer *printer)
 {
     json_object *deadlocks = value_set_array(root, "deadlocks");
     json_object *members = value_set_array(root, "deadlock_threads");
-    VEC_EACH (cycle, &scene->findings.deadlocks) {
+    VEC_EACH (cycle, &printer->waits.deadlocks) {
         json_object *tids = json_object_new_array(), *references = json_object_new_array();
         VEC_EACH (waiter, cycle) {
             const struct report_thread *thread = (*waiter)->thread;
@@ -221,29 +203,29 @@ static void set_lock_findings(json_object *root, const struct scene *scene)
         json_object_array_add(members, references);
     }
     json_object *checked = value_set_object(root, "locks_checked");
-    set_flag(checked, "monitor", scene->report->jvm.monitors_checked);
-    set_flag(checked, "synchronizer", scene->report->jvm.synchronizers_checked);
-    set_flag(checked, "pthread-mutex", scene->report->mutexes_checked);
-    set_flag(root, "all_waits_checked", scene->findings.all_checked);
+    set_flag(checked, "monitor", printer->report->jvm.monitors_checked);
+    set_flag(checked, "synchronizer", printer->report->jvm.synchronizers_checked);
+    set_flag(checked, "pthread-mutex", printer->report->mutexes_checked);
+    set_flag(root, "all_waits_checked", printer->waits.all_checked);
     json_object *contention = value_set_array(root, "contention");
-    VEC_EACH (queue, &scene->findings.contention) {
+    VEC_EACH (queue, &printer->waits.contention) {
         json_object *lock = wait_json(queue->items[0]);
         value_set(lock, "waiters", json_object_new_uint64(queue->count));
         json_object_array_add(contention, value_freeze(lock));
     }
 }
 
-static void set_modules(json_object *root, const struct scene *scene)
+static void set_modules(json_object *root, const struct printer *printer)
 {
     json_object *modules = value_set_array(root, "modules");
-    VEC_EACH (module, &scene->report->modules) {
+    VEC_EACH (module, &printer->report->modules) {
         json_object *object = json_object_new_object();
         value_set(object, "path", value_text(module->path));
         value_set(object, "build_id", value_text(module->build_id));
         value_set(object, "start", value_address(module->start));
         value_set(object, "end", value_address(module->end));
         value_set(object, "symbols", value_text(module->symbols));
-        if (scene->options->explain) {
+        if (printer->options->explain) {
             value_set(object, "detail", value_text(module->detail));
             value_set(object, "remedy", value_text(module->remedy));
         }
@@ -251,21 +233,23 @@ static void set_modules(json_object *root, const struct scene *scene)
     }
 }
 
-static void set_remarks(json_object *root, const struct scene *scene)
+static void set_findings(json_object *root, const struct printer *printer)
 {
-    json_object *warnings = value_set_array(root, "warnings");
-    VEC_EACH (warning, &scene->report->diagnostics.warnings)
-        json_object_array_add(warnings, value_text(*warning));
-    if (!scene->options->explain)
-        return;
-    json_object *notes = value_set_array(root, "notes");
-    VEC_EACH (note, &scene->report->diagnostics.notes) {
+    struct writer text = {0};
+    struct printer to_text = *printer;
+    to_text.out = &text;
+    json_object *list = value_set_array(root, "findings");
+    VEC_EACH (finding, &printer->findings) {
         json_object *object = json_object_new_object();
-        value_set(object, "topic", value_text(note->topic));
-        value_set(object, "text", value_text(note->text));
-        value_set(object, "remedy", value_text(note->remedy));
-        json_object_array_add(notes, object);
+        value_set(object, "kind", value_text(finding_kind_name(finding->kind)));
+        json_object *threads = value_set_array(object, "threads");
+        VEC_EACH (thread, &finding->threads)
+            json_object_array_add(threads, value_freeze(reference_json(*thread)));
+        finding->put_text(&to_text, finding);
+        value_set(object, "text", value_text(writer_take(&text)));
+        json_object_array_add(list, value_freeze(object));
     }
+    VEC_FREE(&text.bytes);
 }
 
 /* A tree of all threads and frames could take gigabytes. So this prints and releases an object, and
@@ -294,13 +278,13 @@ static void put_frame_json(struct writer *out, const struct view_frame *shown, c
     json_object_put(frame);
 }
 
-static void print_threads(const struct scene *scene)
+static void print_threads(const struct printer *printer)
 {
-    struct writer *out = scene->out;
-    AUTO_FREE char **by_site = xcalloc(scene->view.site_count, sizeof *by_site);
-    VEC_EACH (shown, &scene->view.threads) {
-        writer_put(out, shown == scene->view.threads.items ? "" : ",");
-        open_array_in(out, thread_json(scene, *shown), "frames");
+    struct writer *out = printer->out;
+    AUTO_FREE char **by_site = xcalloc(printer->view.site_count, sizeof *by_site);
+    VEC_EACH (shown, &printer->view.threads) {
+        writer_put(out, shown == printer->view.threads.items ? "" : ",");
+        open_array_in(out, thread_json(printer, *shown), "frames");
         for (size_t i = 0; i < (*shown)->frame_count; i++) {
             writer_put(out, i ? "," : "");
             put_frame_json(out, &(*shown)->frames[i], by_site);
@@ -308,23 +292,23 @@ static void print_threads(const struct scene *scene)
         }
         writer_put(out, "]}");
     }
-    for (uint32_t site = 0; site < scene->view.site_count; site++)
+    for (uint32_t site = 0; site < printer->view.site_count; site++)
         free(by_site[site]);
 }
 
-void print_json(const struct scene *scene)
+void print_json(const struct printer *printer)
 {
-    const struct report *report = scene->report;
-    json_object *root = json_object_new_object();
-    value_set(root, "schema", json_object_new_int(SCHEMA_VERSION));
-    value_set(root, "process", process_json(&report->process));
-    value_set(root, "jvm", report->jvm.present ? jvm_json(scene) : NULL);
-    value_set(root, "crash", report->crash.thread ? crash_json(scene) : NULL);
-    set_lock_findings(root, scene);
-    set_modules(root, scene);
-    set_remarks(root, scene);
-    open_array_in(scene->out, root, "threads");
-    print_threads(scene);
-    writer_put(scene->out, "]}");
-    writer_end_line(scene->out);
+    const struct report *report = printer->report;
+    json_object *root = document_json(&report->process, &report->jvm, &report->diagnostics,
+                                      printer->options->explain);
+    if (report->jvm.present)
+        set_safepoint(json_object_object_get(root, "jvm"), printer);
+    set_findings(root, printer);
+    value_set(root, "crash", report->crash.thread ? crash_json(printer) : NULL);
+    set_lock_findings(root, printer);
+    set_modules(root, printer);
+    open_array_in(printer->out, root, "threads");
+    print_threads(printer);
+    writer_put(printer->out, "]}");
+    writer_end_line(printer->out);
 }

@@ -66,27 +66,27 @@ static void put_native_frame(struct writer *out, const struct source_frame *fram
     writer_put(out, ")");
 }
 
-static void put_java_frame(const struct scene *scene, const struct source_frame *frame)
+static void put_java_frame(const struct printer *printer, const struct source_frame *frame)
 {
-    put_function(scene->out, frame, scene->options->signatures);
-    writer_put(scene->out, "(");
+    put_function(printer->out, frame, printer->options->signatures);
+    writer_put(printer->out, "(");
     if (frame->module) {
-        writer_text(scene->out, frame->module);
-        writer_put(scene->out, "/");
+        writer_text(printer->out, frame->module);
+        writer_put(printer->out, "/");
     }
-    put_source(scene->out, frame);
-    writer_put(scene->out, ")");
+    put_source(printer->out, frame);
+    writer_put(printer->out, ")");
 }
 
-static void print_stack(const struct scene *scene, const struct view_thread *shown)
+static void print_stack(const struct printer *printer, const struct view_thread *shown)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     for (size_t i = 0; i < shown->frame_count; i++) {
         const struct source_frame *frame = shown->frames[i].frame;
         writer_put(out, shown->frames[i].after_gap ? "\t- frames are lost here\n" : "");
         writer_put(out, "\tat ");
         if (frame->kind == FRAME_JAVA)
-            put_java_frame(scene, frame);
+            put_java_frame(printer, frame);
         else
             put_native_frame(out, frame);
         writer_end_line(out);
@@ -123,9 +123,9 @@ static void print_synchronizers(struct writer *out, const waiter_list *held)
     writer_put(out, any ? "\n" : "");
 }
 
-static void print_thread(const struct scene *scene, const struct view_thread *shown)
+static void print_thread(const struct printer *printer, const struct view_thread *shown)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const struct report_thread *thread = shown->thread;
     print_heading(out, thread);
     if (thread->java.mounted) {
@@ -138,9 +138,9 @@ static void print_thread(const struct scene *scene, const struct view_thread *sh
     }
     if (thread->java.left_attached)
         writer_put(out, "\t- its native thread ended without detaching\n");
-    print_stack(scene, shown);
+    print_stack(printer, shown);
     writer_end_line(out);
-    print_synchronizers(out, findings_held_by(&scene->findings, thread));
+    print_synchronizers(out, wait_graph_held_by(&printer->waits, thread));
 }
 
 static void print_deadlocked_wait(struct writer *out, const struct waiter *waiter)
@@ -161,12 +161,13 @@ static void print_deadlocked_wait(struct writer *out, const struct waiter *waite
     writer_put(out, "\n\n");
 }
 
-static void print_deadlocks(const struct scene *scene)
+static void print_deadlocks(const struct printer *printer)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     size_t count = 0;
-    VEC_EACH (cycle, &scene->findings.deadlocks) {
-        if (!scene_selects_any(scene, cycle))
+    VEC_EACH (finding, &printer->findings) {
+        const waiter_list *cycle = finding->data;
+        if (finding->kind != FINDING_DEADLOCK || !finding_is_selected(printer, finding))
             continue;
         writer_put(out, "\nFound one Java-level deadlock:\n=============================\n");
         VEC_EACH (waiter, cycle)
@@ -176,7 +177,7 @@ static void print_deadlocks(const struct scene *scene)
         VEC_EACH (waiter, cycle) {
             put_thread_name(out, (*waiter)->thread);
             writer_put(out, ":\n");
-            print_stack(scene, view_find(&scene->view, (*waiter)->thread));
+            print_stack(printer, view_find(&printer->view, (*waiter)->thread));
         }
         count++;
     }
@@ -199,10 +200,10 @@ static enum part part_of(const struct report_thread *thread)
                                                                         : PART_OTHER;
 }
 
-void print_jstack(const struct scene *scene)
+void print_jstack(const struct printer *printer)
 {
-    struct writer *out = scene->out;
-    const struct report *report = scene->report;
+    struct writer *out = printer->out;
+    const struct report *report = printer->report;
     if (report->process.captured_at) {
         writer_time(out, report->process.captured_at, "%F %T");
         writer_end_line(out);
@@ -212,8 +213,8 @@ void print_jstack(const struct scene *scene)
     writer_printf(out, " (%s):", report->jvm.version ? report->jvm.version : "unknown version");
     writer_put(out, "\n\n");
     for (enum part part = 0; part < PART_COUNT; part++)
-        VEC_EACH (shown, &scene->view.threads)
+        VEC_EACH (shown, &printer->view.threads)
             if (part_of((*shown)->thread) == part)
-                print_thread(scene, *shown);
-    print_deadlocks(scene);
+                print_thread(printer, *shown);
+    print_deadlocks(printer);
 }

@@ -192,19 +192,19 @@ void put_function(struct writer *out, const struct source_frame *frame, bool sig
         writer_text(out, frame->signature);
 }
 
-void put_frame(const struct scene *scene, const struct source_frame *frame)
+void put_frame(const struct printer *printer, const struct source_frame *frame)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const bool java = frame->kind == FRAME_JAVA;
     if (out->markup != MARKUP_NONE)
         writer_style(out, frame_in_program(frame) ? STYLE_PROGRAM : java ? STYLE_PLAIN : STYLE_DIM);
-    put_function(out, frame, scene->options->signatures);
+    put_function(out, frame, printer->options->signatures);
     if (frame->kind == FRAME_NATIVE && frame->function && frame->offset && !frame->inlined) {
         writer_put(out, "+");
         writer_hex(out, frame->offset, 1);
     }
     if (java || frame->file) {
-        writer_put(out, java && !scene->options->signatures ? "(" : " (");
+        writer_put(out, java && !printer->options->signatures ? "(" : " (");
         put_source(out, frame);
         writer_put(out, ")");
     }

@@ -1,7 +1,7 @@
 /* How threads, locks and frames are written, wherever they appear. */
 #pragma once
 
-#include "render/scene.h"
+#include "render/printer.h"
 
 /* In quotes. A thread with no name gets one from its id. */
 void put_thread_name(struct writer *out, const struct report_thread *thread);
@@ -31,6 +31,6 @@ void put_source(struct writer *out, const struct source_frame *frame);
 /* The function alone, as flame graphs want it. */
 void put_function(struct writer *out, const struct source_frame *frame, bool signature);
 /* The function with its place. */
-void put_frame(const struct scene *scene, const struct source_frame *frame);
+void put_frame(const struct printer *printer, const struct source_frame *frame);
 /* "stack lost: why". The stack must not be whole. */
 void put_short_end(struct writer *out, const struct view_thread *shown);

@@ -1,4 +1,4 @@
-#include "render/scene.h"
+#include "render/printer.h"
 
 struct renderer {
     struct writer out;
@@ -10,63 +10,53 @@ struct renderer *render_open(FILE *file, const struct render_options *options)
 {
     struct renderer *renderer = xcalloc(1, sizeof *renderer);
     renderer->options = options;
-    renderer->out.file = file;
-    if (options->format == FORMAT_HTML)
-        renderer->out.markup = MARKUP_HTML;
-    else if (options->format == FORMAT_TEXT && options->colour)
-        renderer->out.markup = MARKUP_ANSI;
+    renderer->out = document_open(file, options->format, options->colour);
     return renderer;
 }
 
-bool scene_selects_any(const struct scene *scene, const waiter_list *waiters)
+static void print_report(const struct printer *printer, bool first)
 {
-    VEC_EACH (waiter, waiters)
-        if (view_find(&scene->view, (*waiter)->thread)->selected ||
-            ((*waiter)->owner && view_find(&scene->view, (*waiter)->owner)->selected))
-            return true;
-    return false;
-}
-
-static void print_scene(const struct scene *scene, bool first)
-{
-    switch (scene->options->format) {
+    switch (printer->options->format) {
     case FORMAT_TEXT:
         if (!first)
-            writer_put(scene->out, "\n========================================\n\n");
-        print_text(scene);
+            writer_put(printer->out, "\n========================================\n\n");
+        print_text(printer);
         break;
     case FORMAT_JSON:
-        print_json(scene);
+        print_json(printer);
         break;
     case FORMAT_JSTACK:
-        print_jstack(scene);
+        print_jstack(printer);
         break;
     case FORMAT_FOLDED:
-        print_folded(scene);
+        print_folded(printer);
         break;
     case FORMAT_HTML:
         if (first)
-            print_html_head(scene);
-        print_html(scene);
+            print_html_head(printer);
+        print_html(printer);
         break;
     }
 }
 
 enum render_result render_report(struct renderer *renderer, const struct report *report)
 {
-    struct scene scene = {.out = &renderer->out, .options = renderer->options, .report = report};
-    view_build(&scene.view, report, &scene.options->filter);
+    struct printer printer = {
+        .out = &renderer->out, .options = renderer->options, .report = report};
+    view_build(&printer.view, report, &printer.options->filter);
     enum render_result result = RENDERED_NOTHING;
-    if (scene.view.threads.count || !scene.options->filter.threads.count) {
-        findings_compute(&scene.findings, report);
-        print_scene(&scene, !renderer->started);
-        writer_flush(scene.out);
+    if (printer.view.threads.count || !printer.options->filter.threads.count) {
+        wait_graph_build(&printer.waits, report);
+        findings_collect(&printer);
+        print_report(&printer, !renderer->started);
+        writer_flush(printer.out);
         renderer->started = true;
-        findings_free(&scene.findings);
-        result = scene.view.short_stacks || report->diagnostics.incomplete ? RENDERED_PART
-                                                                           : RENDERED_WHOLE;
+        findings_free(&printer);
+        wait_graph_free(&printer.waits);
+        result = printer.view.short_stacks || report->diagnostics.incomplete ? RENDERED_PART
+                                                                             : RENDERED_WHOLE;
     }
-    view_free(&scene.view);
+    view_free(&printer.view);
     return result;
 }
 
@@ -79,9 +69,7 @@ int render_close(struct renderer *renderer)
 {
     if (renderer->started && renderer->options->format == FORMAT_HTML)
         print_html_foot(&renderer->out);
-    writer_flush(&renderer->out);
-    const int error = renderer->out.error;
-    VEC_FREE(&renderer->out.bytes);
+    const int error = document_close(&renderer->out);
     free(renderer);
     return error;
 }

@@ -1,11 +1,8 @@
 /* Prints reports in one of the formats. */
 #pragma once
 
-#include <stdio.h>
-
+#include "render/document.h"
 #include "report/view.h"
-
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSTACK, FORMAT_FOLDED, FORMAT_HTML };
 
 /* The jstack and folded formats are read by other people's programs, and have no place for
  * warnings or explanations. */

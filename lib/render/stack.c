@@ -38,12 +38,12 @@ static bool has_one_object(const struct line *line, uint32_t lock)
 }
 
 /* Most frames are interpreted, so only --full says so. */
-static void put_mode(const struct scene *scene, const struct line *line)
+static void put_mode(const struct printer *printer, const struct line *line)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const struct source_frame *frame = line_frame(line, 0, 0);
     const bool named = frame->mode != MODE_NONE && frame->mode != MODE_NATIVE &&
-                       (frame->mode != MODE_INTERPRETED || scene->options->full);
+                       (frame->mode != MODE_INTERPRETED || printer->options->full);
     if ((!named && !frame->inlined) || !has_one_mode(line))
         return;
     writer_style(out, STYLE_DIM);
@@ -61,9 +61,9 @@ static bool is_faulting(const struct report_crash *crash, const struct source_fr
            frame == &crash->thread->frames[crash->frame];
 }
 
-static void print_line(const struct scene *scene, const struct line *line)
+static void print_line(const struct printer *printer, const struct line *line)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const struct source_frame *frame = line_frame(line, 0, 0);
     const char *indent = line->fold.repeats > 1 ? "  | " : "    ";
     if (line->threads[0]->frames[line->index].after_gap) {
@@ -71,14 +71,14 @@ static void print_line(const struct scene *scene, const struct line *line)
         writer_put(out, "    !! frames are lost here");
         writer_end_line(out);
     }
-    if (is_faulting(&scene->report->crash, frame)) {
+    if (is_faulting(&printer->report->crash, frame)) {
         writer_style(out, STYLE_FAULT);
         writer_text(out, " => ");
     } else {
         writer_put(out, indent);
     }
-    put_frame(scene, frame);
-    put_mode(scene, line);
+    put_frame(printer, frame);
+    put_mode(printer, line);
     if (frame->signal_frame) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, " [signal handler called]");
@@ -104,21 +104,21 @@ static void print_repeats(struct writer *out, struct fold fold)
     writer_end_line(out);
 }
 
-size_t print_frames(const struct scene *scene, const struct view_thread *const *threads,
+size_t print_frames(const struct printer *printer, const struct view_thread *const *threads,
                     size_t thread_count, size_t first, size_t end, size_t lines)
 {
-    const size_t start = scene->out->lines;
+    const size_t start = printer->out->lines;
     struct line line = {threads, thread_count, first, {1, 1}};
     while (line.index < end) {
-        if (!scene->options->full)
+        if (!printer->options->full)
             line.fold = view_fold(threads[0]->frames + line.index, end - line.index);
         for (size_t i = 0; i < line.fold.length; i++, line.index++) {
-            if (scene->out->lines - start + line_frame(&line, 0, 0)->lock_count >= lines)
+            if (printer->out->lines - start + line_frame(&line, 0, 0)->lock_count >= lines)
                 return line.index;
-            print_line(scene, &line);
+            print_line(printer, &line);
         }
         if (line.fold.repeats > 1)
-            print_repeats(scene->out, line.fold);
+            print_repeats(printer->out, line.fold);
         line.index += line.fold.length * (line.fold.repeats - 1);
     }
     return end;

@@ -59,38 +59,38 @@ static void print_idle_services(struct writer *out, const struct groups *groups)
 }
 
 /* With --frames java the JVM's own threads have nothing to show. */
-static bool is_blank(const struct scene *scene, const struct group *group)
+static bool is_blank(const struct printer *printer, const struct group *group)
 {
     const struct view_thread *first = group->members.items[0];
-    return scene->options->filter.frames == FRAMES_JAVA && !first->thread->is_java &&
+    return printer->options->filter.frames == FRAMES_JAVA && !first->thread->is_java &&
            first->thread->end == END_COMPLETE && group->role >= ROLE_RUNNING;
 }
 
-static void print_threads(const struct scene *scene, const struct groups *groups)
+static void print_threads(const struct printer *printer, const struct groups *groups)
 {
-    const bool every_one = scene->options->full || scene->options->filter.threads.count;
+    const bool every_one = printer->options->full || printer->options->filter.threads.count;
     VEC_EACH (group, &groups->list)
-        if (every_one || (group->role != ROLE_IDLE_SERVICE && !is_blank(scene, group))) {
-            writer_end_line(scene->out);
-            print_group(scene, group);
+        if (every_one || (group->role != ROLE_IDLE_SERVICE && !is_blank(printer, group))) {
+            writer_end_line(printer->out);
+            print_group(printer, group);
         }
     if (!every_one && groups->role_counts[ROLE_IDLE_SERVICE])
-        print_idle_services(scene->out, groups);
+        print_idle_services(printer->out, groups);
 }
 
-void print_text(const struct scene *scene)
+void print_text(const struct printer *printer)
 {
-    const struct render_options *options = scene->options;
-    const size_t start = scene->out->lines;
+    const struct render_options *options = printer->options;
+    const size_t start = printer->out->lines;
     struct groups groups;
-    groups_build(&groups, scene->report, &scene->view, &scene->findings, !options->full);
-    print_header(scene, &groups);
+    groups_build(&groups, printer->report, &printer->view, &printer->waits, !options->full);
+    print_header(printer, &groups);
     if (options->explain) {
-        print_explanation(scene, &groups);
+        print_explanation(printer, &groups);
     } else {
-        print_findings(scene,
-                       options->full ? SIZE_MAX : FIRST_SCREEN - (scene->out->lines - start));
-        print_threads(scene, &groups);
+        print_findings(printer,
+                       options->full ? SIZE_MAX : FIRST_SCREEN - (printer->out->lines - start));
+        print_threads(printer, &groups);
     }
     groups_free(&groups);
 }

@@ -29,9 +29,9 @@ static void print_heading(struct writer *out, const struct group *group)
     writer_tag(out, "</summary>");
 }
 
-static void print_relations(const struct scene *scene, const struct report_thread *thread)
+static void print_relations(const struct printer *printer, const struct report_thread *thread)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     if (thread->java.carrier || thread->java.mounted) {
         writer_put(out, thread->java.carrier ? "  mounted on " : "  carries ");
         put_thread(out, thread->java.carrier ? thread->java.carrier : thread->java.mounted);
@@ -43,14 +43,14 @@ static void print_relations(const struct scene *scene, const struct report_threa
             writer_put(out, "; it is no daemon, so it keeps the JVM alive");
         writer_end_line(out);
     }
-    const waiter_list *held = findings_held_by(&scene->findings, thread);
+    const waiter_list *held = wait_graph_held_by(&printer->waits, thread);
     for (size_t i = 0; held && i < held->count; i++) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, "  holds contended ");
         put_wanted_lock(out, held->items[i]);
         writer_end_line(out);
     }
-    const struct waiter *waiter = findings_waiter(&scene->findings, thread);
+    const struct waiter *waiter = wait_graph_waiter(&printer->waits, thread);
     if (waiter) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, "  ");
@@ -71,7 +71,7 @@ static void print_kernel_stack(struct writer *out, const struct view_thread *sho
     writer_end_line(out);
 }
 
-static void print_common_stack(const struct scene *scene, const struct group *group)
+static void print_common_stack(const struct printer *printer, const struct group *group)
 {
     const size_t count = group->members.count;
     AUTO_FREE struct view_thread *stacks = xcalloc(count, sizeof *stacks);
@@ -81,12 +81,12 @@ static void print_common_stack(const struct scene *scene, const struct group *gr
         VEC_PUSH(&members, &stacks[i]);
     }
     if (group->waits_differ) {
-        writer_style(scene->out, STYLE_DIM);
-        writer_put(scene->out, "    [waiting at different places in the JVM; --full shows them]");
-        writer_end_line(scene->out);
+        writer_style(printer->out, STYLE_DIM);
+        writer_put(printer->out, "    [waiting at different places in the JVM; --full shows them]");
+        writer_end_line(printer->out);
     }
-    print_kernel_stack(scene->out, stacks);
-    print_frames(scene, members.items, count, 0, stacks->frame_count, SIZE_MAX);
+    print_kernel_stack(printer->out, stacks);
+    print_frames(printer, members.items, count, 0, stacks->frame_count, SIZE_MAX);
     VEC_FREE(&members);
 }
 
@@ -102,16 +102,16 @@ static void print_roster(struct writer *out, const view_thread_list *members)
     writer_tag(out, "</p>");
 }
 
-void print_group(const struct scene *scene, const struct group *group)
+void print_group(const struct printer *printer, const struct group *group)
 {
-    struct writer *out = scene->out;
+    struct writer *out = printer->out;
     const struct view_thread *first = group->members.items[0];
     print_heading(out, group);
     if (out->markup == MARKUP_HTML && group->members.count > 1)
         print_roster(out, &group->members);
     writer_tag(out, "<pre>");
-    print_relations(scene, first->thread);
-    print_common_stack(scene, group);
+    print_relations(printer, first->thread);
+    print_common_stack(printer, group);
     if (first->frame_count < first->uncut_count) {
         writer_style(out, STYLE_DIM);
         writer_put(out, "    ... more frames, past --depth");

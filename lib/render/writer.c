@@ -127,6 +127,13 @@ void writer_end_line(struct writer *out)
     writer_drain(out);
 }
 
+const char *writer_take(struct writer *out)
+{
+    VEC_PUSH(&out->bytes, '\0');
+    out->bytes.count = 0;
+    return (const char *)out->bytes.items;
+}
+
 void writer_drain(struct writer *out)
 {
     if (out->file && out->bytes.count >= DRAIN_SIZE)

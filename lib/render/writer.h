@@ -46,6 +46,9 @@ void writer_style(struct writer *out, enum style style);
 void writer_tag(struct writer *out, const char *html);
 void writer_end_line(struct writer *out);
 
+/* The text of a writer with no file, which is then empty. It lasts until the next write. */
+const char *writer_take(struct writer *out);
+
 /* Hands the bytes to the file if enough have gathered. */
 void writer_drain(struct writer *out);
 void writer_flush(struct writer *out);

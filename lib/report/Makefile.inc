@@ -1,10 +1,11 @@
-libinternal_a_SOURCES += lib/report/findings.c lib/report/findings.h
+libinternal_a_SOURCES += lib/report/collector.c lib/report/collector.h
 libinternal_a_SOURCES += lib/report/groups.c lib/report/groups.h
 libinternal_a_SOURCES += lib/report/names.c lib/report/names.h
 libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/view.c lib/report/view.h
+libinternal_a_SOURCES += lib/report/wait_graph.c lib/report/wait_graph.h
 libinternal_a_SOURCES += lib/report/waits.c lib/report/waits.h
 
 check_PROGRAMS += tests/unit/report_test

@@ -1,6 +1,7 @@
 #include "report/groups.h"
 
 #include "base/intern.h"
+#include "report/collector.h"
 #include "report/origin.h"
 #include "report/waits.h"
 
@@ -52,10 +53,10 @@ enum role thread_activity(const struct report_thread *thread)
     return platform->in_system_call ? ROLE_IN_SYSTEM_CALL : ROLE_RUNNING;
 }
 
-static enum role role_of(const struct report *report, const struct findings *findings,
+static enum role role_of(const struct report *report, const struct wait_graph *graph,
                          const struct report_thread *thread)
 {
-    const struct waiter *waiter = findings_waiter(findings, thread);
+    const struct waiter *waiter = wait_graph_waiter(graph, thread);
     if (thread == report->crash.thread)
         return ROLE_CRASHED;
     if (waiter && waiter->deadlocked)
@@ -65,7 +66,7 @@ static enum role role_of(const struct report *report, const struct findings *fin
     if (waiter || thread->java.state == JAVA_BLOCKED)
         return ROLE_BLOCKED;
     if (waits_for_work(thread) && thread->end == END_COMPLETE &&
-        !findings_held_by(findings, thread) && !runs_safepoint(report, thread) &&
+        !wait_graph_held_by(graph, thread) && !runs_safepoint(report, thread) &&
         thread_is_service(report, thread))
         return ROLE_IDLE_SERVICE;
     return thread_activity(thread);
@@ -119,13 +120,13 @@ static bool have_equal_kernel_stacks(const struct view_thread *a, const struct v
 }
 
 /* Everything that a group's heading and stack say of all its members. */
-static void make_key(byte_buffer *key, const struct findings *findings,
+static void make_key(byte_buffer *key, const struct wait_graph *graph,
                      const struct view_thread *shown, enum role role)
 {
     const struct report_thread *thread = shown->thread;
-    const struct waiter *waiter = findings_waiter(findings, thread);
+    const struct waiter *waiter = wait_graph_waiter(graph, thread);
     const bool stands_alone =
-        findings_held_by(findings, thread) || thread->java.carrier || thread->java.mounted;
+        wait_graph_held_by(graph, thread) || thread->java.carrier || thread->java.mounted;
     const size_t skipped = count_waiting_frames(shown, role);
     const uint64_t numbers[] = {role,
                                 thread->java.state,
@@ -167,23 +168,23 @@ static int most_telling_first(const void *left, const void *right)
 }
 
 void groups_build(struct groups *groups, const struct report *report, const struct view *view,
-                  const struct findings *findings, bool merge)
+                  const struct wait_graph *graph, bool merge)
 {
     *groups = (struct groups){0};
     struct intern keys = {0};
     byte_buffer key = {0};
     VEC_EACH (shown, &view->threads) {
         const struct report_thread *thread = (*shown)->thread;
-        const enum role role = role_of(report, findings, thread);
+        const enum role role = role_of(report, graph, thread);
         uint32_t number = (uint32_t)groups->list.count;
         if (merge) {
-            make_key(&key, findings, *shown, role);
+            make_key(&key, graph, *shown, role);
             number = intern_add(&keys, key.items, key.count);
         }
         if (number == groups->list.count)
             VEC_PUSH(&groups->list,
                      (struct group){.role = role,
-                                    .holds_wanted_lock = findings_held_by(findings, thread),
+                                    .holds_wanted_lock = wait_graph_held_by(graph, thread),
                                     .number = number});
         struct group *group = &groups->list.items[number];
         VEC_PUSH(&group->members, *shown);

@@ -1,8 +1,8 @@
 /* Threads sorted by how much they matter, and those with equal stacks put together. */
 #pragma once
 
-#include "report/findings.h"
 #include "report/view.h"
+#include "report/wait_graph.h"
 
 /* What a thread is doing, the most telling first. */
 enum role {
@@ -38,7 +38,7 @@ struct groups {
 
 /* Of the view's selected threads. Without `merge` each is a group of its own. */
 void groups_build(struct groups *groups, const struct report *report, const struct view *view,
-                  const struct findings *findings, bool merge);
+                  const struct wait_graph *graph, bool merge);
 void groups_free(struct groups *groups);
 
 /* A member's stack, less the innermost frames in which the members differ. */

@@ -1,6 +1,7 @@
 /* Findings and formats on reports that no real process would be so kind as to produce. */
 #include "render/render.h"
-#include "report/findings.h"
+#include "report/signature.h"
+#include "report/wait_graph.h"
 
 #include <check.h>
 #include <json.h>
@@ -84,17 +85,17 @@ START_TEST(deadlocks_are_exactly_the_cycles_of_untimed_waits)
             wait_for(*thread, report.threads.items[rand_r(&seed) % THREADS]);
         (*thread)->wait.timed = rand_r(&seed) % 10 == 0;
     }
-    struct findings findings;
-    findings_compute(&findings, &report);
+    struct wait_graph graph;
+    wait_graph_build(&graph, &report);
     size_t expected = 0, found = 0;
     VEC_EACH (thread, &report.threads)
         expected += waits_for_itself(*thread);
-    VEC_EACH (cycle, &findings.deadlocks)
+    VEC_EACH (cycle, &graph.deadlocks)
         for (size_t i = 0; i < cycle->count; i++, found++)
             ck_assert(waits_for_itself(cycle->items[i]->thread) &&
                       cycle->items[i]->owner == cycle->items[(i + 1) % cycle->count]->thread);
     ck_assert_uint_eq(found, expected);
-    findings_free(&findings);
+    wait_graph_free(&graph);
 }
 END_TEST
 

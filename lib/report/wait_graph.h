@@ -1,8 +1,8 @@
-/* What is wrong with a process, worked out from its report in linear time. */
+/* Which thread waits for which, worked out from a report in linear time. */
 #pragma once
 
 #include "base/addrmap.h"
-#include "report/signature.h"
+#include "report/report.h"
 
 /* A thread and the lock that it waits for. A mounted virtual thread stands for its carrier too. */
 struct waiter {
@@ -21,17 +21,14 @@ struct unchecked_waits {
     size_t count;
 };
 
-struct findings {
+struct wait_graph {
     /* In each cycle a waiter's owner is the next waiter. */
     VEC(waiter_list) deadlocks;
     /* The waiters of each lock that has any, the longest queue first. */
     VEC(waiter_list) contention;
-    VEC(const struct report_thread *) safepoint_holders;
     VEC(struct unchecked_waits) unchecked; /* The most frequent first. */
-    size_t left_attached;                  /* Threads that ended without detaching. */
     /* Every kind of lock and every wait was followed, so that no cycle means no deadlock. */
     bool all_checked;
-    char crash_signature[CRASH_SIGNATURE_SIZE]; /* Empty without a crash. */
 
     struct addrmap waiters, owners; /* Private. */
 };
@@ -42,15 +39,13 @@ static inline bool queue_is_contention(const waiter_list *queue)
     return queue->count > 1 || !queue->items[0]->deadlocked;
 }
 
-/* The report must outlive the findings. */
-void findings_compute(struct findings *findings, const struct report *report);
-void findings_free(struct findings *findings);
-
-bool thread_holds_up_safepoint(const struct report_thread *thread);
+/* The report must outlive the graph. */
+void wait_graph_build(struct wait_graph *graph, const struct report *report);
+void wait_graph_free(struct wait_graph *graph);
 
 /* NULL if the thread waits for no lock, or only in passing for a mutex of the runtime. */
-const struct waiter *findings_waiter(const struct findings *findings,
-                                     const struct report_thread *thread);
+const struct waiter *wait_graph_waiter(const struct wait_graph *graph,
+                                       const struct report_thread *thread);
 /* One waiter of each contended lock that the thread owns; NULL if it owns none. */
-const waiter_list *findings_held_by(const struct findings *findings,
-                                    const struct report_thread *thread);
+const waiter_list *wait_graph_held_by(const struct wait_graph *graph,
+                                      const struct report_thread *thread);

@@ -1,0 +1,186 @@
+#include "render/document.h"
+
+#include "io/json_value.h"
+
+enum { SCHEMA_VERSION = 1 };
+
+/* The build makes this of the file page.css. */
+extern const char page_css[];
+
+struct writer document_open(FILE *file, enum format format, bool colour)
+{
+    const enum markup of_text = format == FORMAT_TEXT && colour ? MARKUP_ANSI : MARKUP_NONE;
+    return (struct writer){.file = file, .markup = format == FORMAT_HTML ? MARKUP_HTML : of_text};
+}
+
+int document_close(struct writer *out)
+{
+    writer_flush(out);
+    VEC_FREE(&out->bytes);
+    return out->error;
+}
+
+void put_label(struct writer *out, const char *label)
+{
+    writer_style(out, STYLE_DIM);
+    writer_printf(out, "%-10s", label);
+    writer_style(out, STYLE_PLAIN);
+}
+
+void put_separator(struct writer *out, size_t *items)
+{
+    writer_style(out, STYLE_PLAIN);
+    writer_put(out, (*items)++ ? ", " : "");
+}
+
+static void print_process(struct writer *out, const struct process_identity *process)
+{
+    put_label(out, "Process");
+    writer_style(out, STYLE_NAME);
+    writer_printf(out, "%" PRId32 " %s", process->pid, process->name ? process->name : "?");
+    writer_style(out, STYLE_PLAIN);
+    if (process->host_pid && process->host_pid != process->pid)
+        writer_printf(out, " (%" PRId32 " on the host)", process->host_pid);
+    if (process->ppid)
+        writer_printf(out, ", parent %" PRId32, process->ppid);
+    if (process->child_count >= 0)
+        writer_printf(out, ", %" PRId32 " %s", process->child_count,
+                      process->child_count == 1 ? "child" : "children");
+    if (process->arch)
+        writer_printf(out, ", %s", process->arch);
+    if (process->captured_at)
+        writer_time(out, process->captured_at, ", captured %F %T UTC");
+    writer_end_line(out);
+}
+
+static void print_jvm(struct writer *out, const struct report_jvm *jvm)
+{
+    put_label(out, "JVM");
+    writer_printf(out, "%s %s", jvm->name ? jvm->name : "HotSpot",
+                  jvm->version ? jvm->version : "of unknown version");
+    if (jvm->gc)
+        writer_printf(out, ", %s collector", jvm->gc);
+    if (jvm->starting) {
+        writer_style(out, STYLE_NOTICE);
+        writer_put(out, ", has not finished starting");
+    }
+    writer_end_line(out);
+}
+
+void print_identity(struct writer *out, const struct process_identity *process,
+                    const struct report_jvm *jvm)
+{
+    print_process(out, process);
+    if (jvm->present)
+        print_jvm(out, jvm);
+}
+
+void print_warnings(struct writer *out, const struct diagnostics *diagnostics, size_t limit)
+{
+    for (size_t i = 0; i < MIN(diagnostics->warnings.count, limit); i++) {
+        put_label(out, "Warning");
+        writer_style(out, STYLE_NOTICE);
+        writer_text(out, diagnostics->warnings.items[i]);
+        writer_end_line(out);
+    }
+}
+
+void begin_section(struct writer *out, enum style style, const char *title)
+{
+    if (out->markup != MARKUP_HTML)
+        writer_end_line(out);
+    writer_tag(out, style == STYLE_FAULT ? "<pre class='card severe'>" : "<pre class=card>");
+    writer_style(out, style);
+    writer_put(out, title);
+    writer_style(out, STYLE_PLAIN);
+    writer_put(out, ": ");
+}
+
+void end_section(struct writer *out)
+{
+    writer_tag(out, "</pre>");
+}
+
+static json_object *process_json(const struct process_identity *process)
+{
+    json_object *object = json_object_new_object();
+    value_set(object, "pid", value_known(process->pid));
+    value_set(object, "host_pid", value_known(process->host_pid));
+    value_set(object, "ppid", value_known(process->ppid));
+    value_set(object, "name", value_text(process->name));
+    value_set(object, "arch", value_text(process->arch));
+    value_set(object, "children",
+              process->child_count < 0 ? NULL : json_object_new_int(process->child_count));
+    value_set(object, "captured_at", value_known(process->captured_at));
+    return object;
+}
+
+static json_object *jvm_json(const struct report_jvm *jvm)
+{
+    json_object *object = json_object_new_object();
+    value_set(object, "name", value_text(jvm->name));
+    value_set(object, "version", value_text(jvm->version));
+    value_set(object, "gc", value_text(jvm->gc));
+    value_set(object, "starting", json_object_new_boolean(jvm->starting));
+    return object;
+}
+
+static void set_remarks(json_object *root, const struct diagnostics *diagnostics, bool explain)
+{
+    json_object *warnings = value_set_array(root, "warnings");
+    VEC_EACH (warning, &diagnostics->warnings)
+        json_object_array_add(warnings, value_text(*warning));
+    if (!explain)
+        return;
+    json_object *notes = value_set_array(root, "notes");
+    VEC_EACH (note, &diagnostics->notes) {
+        json_object *object = json_object_new_object();
+        value_set(object, "topic", value_text(note->topic));
+        value_set(object, "text", value_text(note->text));
+        value_set(object, "remedy", value_text(note->remedy));
+        json_object_array_add(notes, object);
+    }
+}
+
+json_object *document_json(const struct process_identity *process, const struct report_jvm *jvm,
+                           const struct diagnostics *diagnostics, bool explain)
+{
+    json_object *root = json_object_new_object();
+    value_set(root, "schema", json_object_new_int(SCHEMA_VERSION));
+    value_set(root, "process", process_json(process));
+    value_set(root, "jvm", jvm->present ? jvm_json(jvm) : NULL);
+    set_remarks(root, diagnostics, explain);
+    return root;
+}
+
+void print_json_line(struct writer *out, json_object *object)
+{
+    writer_put(out, value_serialize(object));
+    writer_end_line(out);
+    json_object_put(object);
+}
+
+void begin_page(struct writer *out, const struct process_identity *process)
+{
+    writer_put(out, "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+                    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+                    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
+                    "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>corestack");
+    if (process) {
+        writer_printf(out, ": %" PRId32 " ", process->pid);
+        writer_text(out, process->name);
+    }
+    writer_put(out, "</title>\n<style>\n");
+    writer_put(out, page_css);
+    writer_put(out, "</style>\n");
+}
+
+void end_page(struct writer *out, const char *script)
+{
+    if (script) {
+        writer_put(out, "<script>\n");
+        writer_put(out, script);
+        writer_put(out, "</script>\n");
+    }
+    writer_put(out, "</html>\n");
+}
