@@ -33,6 +33,10 @@
 
 #define VEC_FREE(vec) (free((vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
+/* Declares arrays that are freed at the end of their scope. They must be initialized. It relies on
+ * `items` being the first member. */
+#define AUTO_VEC AUTO_FREE
+
 typedef VEC(uint64_t) address_list;
 typedef VEC(const char *) string_list;
 typedef VEC(uint8_t) byte_buffer;

@@ -1,17 +1,16 @@
 /* One process, from its pid to finished files. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/diagnostics.h"
 #include "base/error.h"
-#include "base/vec.h"
 #include "capture/write/options.h"
 
 struct capture_result {
-    struct arena arena;
-    const char *name;
+    char *name; /* Of the core. */
     uint64_t length;
     uint64_t data_size; /* Less than the length if the file has holes. */
     uint64_t pause_ns;
+    struct arena arena;
     string_list warnings; /* What is missing, or older than the pause. */
 };
 

@@ -1,5 +1,3 @@
-libinternal_a_SOURCES += lib/proc/facts.c
-libinternal_a_SOURCES += lib/proc/files.c
 libinternal_a_SOURCES += lib/proc/maps.c lib/proc/maps.h
 libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h

@@ -13,6 +13,7 @@ static inline bool mapping_is_accessible(const struct mapping *mapping)
 bool mapping_is_anonymous(const struct mapping *mapping);
 /* Its file has no name, so a core is the only place to find its contents. */
 bool mapping_is_deleted(const struct mapping *mapping);
+/* By the names that the kernel gives them: [vdso] and [stack]. */
 bool mapping_is_vdso(const struct mapping *mapping);
 bool mapping_is_main_stack(const struct mapping *mapping);
 /* The main stack, or memory above a guard. `below` is the mapping before it, or NULL. */

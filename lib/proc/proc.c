@@ -7,6 +7,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 enum { PIECES_PER_CALL = 128 };
@@ -58,13 +59,12 @@ int32_t proc_live_tid(const struct proc *proc)
 {
     if (has_address_space(proc, proc->pid))
         return proc->pid;
-    pid_list tids = {0};
+    AUTO_VEC pid_list tids = {0};
     proc_list_tids(proc, &tids);
     int32_t found = 0;
     for (size_t i = 0; i < tids.count && !found; i++)
         if (has_address_space(proc, tids.items[i]))
             found = tids.items[i];
-    VEC_FREE(&tids);
     return found;
 }
 
@@ -200,4 +200,185 @@ void proc_read_pieces(const struct proc *proc, struct proc_piece *pieces, size_t
 {
     for (size_t done = 0; done < count;)
         done += read_leading_pieces(proc, pieces + done, MIN(count - done, PIECES_PER_CALL));
+}
+
+/* What /proc says about a process and its threads. */
+
+enum { MAX_COMMAND_LINE = 256, MAX_AUXV = 4096, STAT_PPID = 4, STAT_START_STACK = 28 };
+
+/* A line such as NSpid has one id for each level of pid namespace, the innermost last. */
+struct inner_id {
+    int32_t id;
+    unsigned depth;
+};
+
+static struct inner_id read_inner_id(const char *status, const char *key)
+{
+    struct inner_id inner = {0};
+    char *end;
+    for (const char *next = proc_text_field(status, key);; next = end + 1) {
+        inner.id = (int32_t)strtol(next, &end, 10);
+        inner.depth++;
+        if (*end != '\t')
+            return inner;
+    }
+}
+
+static const char *read_name(const struct proc *proc, struct arena *arena, int32_t tid)
+{
+    AUTO_FREE char *name = proc_text_read(proc->directory, "task/%d/comm", tid);
+    return name && *name ? arena_string(arena, name, strlen(name) - 1) : NULL;
+}
+
+/* task/TID/children would be quicker, but not every kernel has it. */
+void proc_list_parents(pid_list *out)
+{
+    proc_list_pids(out);
+    VEC_EACH (pid, out) {
+        AUTO_FREE char *stat = proc_text_read(AT_FDCWD, "/proc/%d/stat", *pid);
+        *pid = (int32_t)proc_text_stat_field(stat, STAT_PPID);
+    }
+}
+
+int32_t proc_count_children(int32_t pid, const pid_list *parents)
+{
+    AUTO_VEC pid_list listed = {0};
+    if (!parents) {
+        proc_list_parents(&listed);
+        parents = &listed;
+    }
+    int32_t count = 0;
+    VEC_EACH (parent, parents)
+        count += *parent == pid;
+    return count;
+}
+
+void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_facts *out)
+{
+    AUTO_FREE char *status = proc_text_read(proc->directory, "status");
+    const int32_t ppid = (int32_t)proc_text_number(status, "PPid:", 10);
+    AUTO_FREE char *parent_status = proc_text_read(AT_FDCWD, "/proc/%d/status", ppid);
+    AUTO_FREE char *stat = proc_read_entry(proc, "stat");
+    const struct inner_id self = read_inner_id(status, "NSpid:");
+    const struct inner_id parent = read_inner_id(parent_status, "NSpid:");
+    *out = (struct proc_facts){
+        .inner_pid = proc->nested ? self.id : proc->pid,
+        .inner_ppid = parent.depth == self.depth ? parent.id : 0,
+        .inner_group = read_inner_id(status, "NSpgid:").id,
+        .inner_session = read_inner_id(status, "NSsid:").id,
+        .ppid = ppid,
+        .uid = (uint32_t)proc_text_number(status, "Uid:", 10),
+        .gid = (uint32_t)proc_text_number(status, "Gid:", 10),
+        .start_stack = proc_text_stat_field(stat, STAT_START_STACK),
+        .name = read_name(proc, arena, proc->pid),
+        .auxv = proc_read_beginning(proc, "auxv", arena_alloc(arena, MAX_AUXV), MAX_AUXV),
+        .command_line = proc_read_beginning(proc, "cmdline", arena_alloc(arena, MAX_COMMAND_LINE),
+                                            MAX_COMMAND_LINE),
+    };
+}
+
+struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid)
+{
+    struct thread thread = {.tid = tid,
+                            .host_tid = tid,
+                            .name = read_name(proc, arena, tid),
+                            .no_registers = "the pause ended before it stopped"};
+    if (proc->nested) {
+        AUTO_FREE char *status = proc_text_read(proc->directory, "task/%d/status", tid);
+        thread.tid = read_inner_id(status, "NSpid:").id;
+    }
+    return thread;
+}
+
+void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out)
+{
+    AUTO_VEC pid_list tids = {0};
+    proc_list_tids(proc, &tids);
+    VEC_EACH (tid, &tids)
+        VEC_PUSH(out, proc_describe_thread(proc, arena, *tid));
+}
+
+/* Opening the files of a process that may live in another root, and may be hostile. */
+
+/* 0 matches anything. */
+struct file_identity {
+    uint64_t device, inode;
+};
+
+/* Takes over `handle`, an O_PATH descriptor: opening a device or a FIFO may block or act. */
+static int open_if_regular(int handle, struct file_identity wanted)
+{
+    AUTO_CLOSE const int held = handle;
+    struct stat status;
+    if (held < 0 || fstat(held, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (wanted.device && wanted.device != status.st_dev) ||
+        (wanted.inode && wanted.inode != status.st_ino))
+        return -1;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", held);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int open_in_root(const struct proc *proc, const char *path, struct file_identity wanted)
+{
+    AUTO_FREE char *entry = xasprintf("root%s", path);
+    return open_if_regular(proc_open_entry(proc, entry, O_PATH), wanted);
+}
+
+/* Without privileges, this is the only way to a deleted file or a memfd. */
+static int open_among_descriptors(const struct proc *proc, const struct mapping *mapping)
+{
+    DIR *listing = proc_open_listing(proc, "fd");
+    if (!listing)
+        return -1;
+    const int directory = dirfd(listing);
+    int fd = -1;
+    for (const struct dirent *entry; fd < 0 && (entry = readdir(listing));) {
+        char path[PATH_MAX] = "";
+        if (readlinkat(directory, entry->d_name, path, sizeof path - 1) > 0 &&
+            strcmp(path, mapping->path) == 0)
+            fd = open_if_regular(openat(directory, entry->d_name, O_PATH | O_CLOEXEC),
+                                 (struct file_identity){.inode = mapping->inode});
+    }
+    closedir(listing);
+    return fd;
+}
+
+static int open_link(const struct proc *proc, const struct mapping *mapping, int flags)
+{
+    char entry[64];
+    snprintf(entry, sizeof entry, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    return proc_open_entry(proc, entry, O_PATH | flags);
+}
+
+const char *proc_mapped_path(const struct proc *proc, const struct mapping *mapping,
+                             struct arena *arena)
+{
+    /* maps writes a line break like this, and leaves a backslash as it is. */
+    if (mapping->path && strstr(mapping->path, "\\012")) {
+        AUTO_CLOSE const int link = open_link(proc, mapping, O_NOFOLLOW);
+        char path[PATH_MAX];
+        const ssize_t length = readlinkat(link, "", path, sizeof path);
+        if (length > 0)
+            return arena_string(arena, path, (size_t)length);
+    }
+    return arena_strdup(arena, mapping->path);
+}
+
+int proc_open_mapped(const struct proc *proc, const struct mapping *mapping)
+{
+    if (!mapping->device || !mapping->path)
+        return -1;
+    /* On overlayfs and btrfs, maps and stat name different devices for one file. */
+    const struct file_identity by_inode = {.inode = mapping->inode};
+    const struct file_identity exactly = {mapping->device, mapping->inode};
+    int fd = open_if_regular(open_link(proc, mapping, 0), by_inode);
+    if (fd >= 0 || *mapping->path != '/' || !mapping->inode)
+        return fd;
+    fd = open_in_root(proc, mapping->path, by_inode);
+    if (fd < 0) /* After a chroot, maps gives the path from our root. */
+        fd = open_if_regular(open(mapping->path, O_PATH | O_CLOEXEC), exactly);
+    if (fd < 0)
+        fd = open_if_regular(proc_open_entry(proc, "exe", O_PATH), exactly);
+    return fd < 0 ? open_among_descriptors(proc, mapping) : fd;
 }

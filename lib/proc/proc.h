@@ -60,6 +60,7 @@ struct proc_facts {
     struct span command_line; /* Its beginning; each argument is terminated. */
 };
 
+/* A fact that cannot be read is 0, NULL or empty. */
 void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_facts *out);
 
 /* Appends every thread with its ids and name, but no registers. Call it before the pause: it takes

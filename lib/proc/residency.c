@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-/* PAGEMAP_SCAN, which older headers lack. */
+/* PAGEMAP_SCAN's pm_scan_arg and page_region (uapi/linux/fs.h), which older headers lack. */
 struct scan_request {
     uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
     uint64_t inverted, all_of, any_of, reported;
@@ -143,10 +143,9 @@ bool pagemap_has_guard(const struct pagemap *pagemap, struct range range)
 void pagemap_protect(const struct pagemap *pagemap, struct range range)
 {
     /* Asked for no list, the kernel would mark the absent pages too. */
-    range_set listed = {0};
+    AUTO_VEC range_set listed = {0};
     scan(pagemap, range, (struct selection){.wanted = IS_WATCHED, .flags = PROTECT_MATCHING},
          &listed);
-    VEC_FREE(&listed);
 }
 
 void pagemap_find_protected(const struct pagemap *pagemap, struct range range, range_set *out)

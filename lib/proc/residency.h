@@ -31,6 +31,7 @@ enum page_state {
     PAGE_MAYBE_FORKED, /* Held, and perhaps by a forked relative too. */
 };
 
+/* Of the page that holds `address`; one system call. */
 enum page_state pagemap_state(const struct pagemap *pagemap, uint64_t address);
 /* Whether MADV_GUARD_INSTALL has made a page of the range a guard, which maps does not show. */
 bool pagemap_has_guard(const struct pagemap *pagemap, struct range range);

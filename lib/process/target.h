@@ -39,6 +39,16 @@ struct target {
 /* Frees the target, which came from xcalloc, and all that its members hold. NULL is allowed. */
 void target_close(struct target *target);
 
+/* The same process, read through another memory. The view borrows all else from `target`, so it
+ * must not be closed or outlive it, and nothing may be added to its lists or arena: keep it const.
+ */
+static inline struct target target_view(const struct target *target, struct memory memory)
+{
+    struct target view = *target;
+    view.memory = memory;
+    return view;
+}
+
 /* The value of an AT_* entry of the auxiliary vector; 0 if there is none. */
 uint64_t target_auxv(const struct target *target, uint64_t type);
 

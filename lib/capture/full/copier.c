@@ -2,6 +2,75 @@
 
 #include "base/workers.h"
 
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+/* Picks the widest vector instructions. Only the shared library for x86 has it. */
+extern __typeof__(XXH3_64bits_withSecret) XXH3_64bits_withSecret_dispatch __attribute__((weak));
+
+enum { AT_RANDOM_SIZE = 16 };
+
+/* 0 for a page of zeros. */
+static uint64_t digest_page(const struct digester *digester, const uint8_t *page)
+{
+    return (XXH3_64bits_withSecret_dispatch ?: XXH3_64bits_withSecret)(
+               page, digester->page_size, digester->secret, sizeof digester->secret) ^
+           digester->of_zeros;
+}
+
+static void digester_init(struct digester *digester, size_t page_size)
+{
+    *digester = (struct digester){.page_size = page_size};
+    XXH3_generateSecret(digester->secret, sizeof digester->secret,
+                        (const void *)getauxval(AT_RANDOM), AT_RANDOM_SIZE);
+    AUTO_FREE uint8_t *zeros = xcalloc(1, page_size);
+    digester->of_zeros = digest_page(digester, zeros);
+}
+
+void patches_init(struct patches *patches, size_t capacity)
+{
+    *patches = (struct patches){.lock = PTHREAD_MUTEX_INITIALIZER};
+    void *buffer = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (buffer != MAP_FAILED) {
+        patches->buffer = buffer;
+        patches->capacity = capacity;
+    }
+}
+
+/* False if there is no room. Safe on several threads. */
+static bool patches_add(struct patches *patches, struct span bytes, uint64_t file_offset)
+{
+    uint8_t *place = NULL;
+    pthread_mutex_lock(&patches->lock);
+    if (bytes.size <= patches->capacity - patches->used) {
+        place = patches->buffer + patches->used;
+        patches->used += bytes.size;
+        VEC_PUSH(&patches->list, (struct patch){{place, bytes.size}, file_offset});
+    }
+    pthread_mutex_unlock(&patches->lock);
+    if (place)
+        memcpy(place, bytes.data, bytes.size);
+    return place != NULL;
+}
+
+void patches_write(const struct patches *patches, struct sink *sink)
+{
+    VEC_EACH (patch, &patches->list)
+        sink_write_at(sink, patch->bytes, patch->file_offset);
+}
+
+void patches_free(struct patches *patches)
+{
+    if (patches->buffer)
+        munmap(patches->buffer, patches->capacity);
+    VEC_FREE(&patches->list);
+    *patches = (struct patches){0};
+}
+
 /* A batch stays in the CPU's cache from its reading to its digests. */
 enum { BATCH_SIZE = 256 * 1024, MAX_PIECES = 64 };
 /* Workers that read side by side would contend for the lock of one page table. */

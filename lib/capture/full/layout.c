@@ -29,10 +29,10 @@ static uint64_t take_place(struct layout *layout, uint64_t size, enum rank rank)
     return *next - size;
 }
 
-static void cover_rank(struct layout *layout, const struct survey *survey, enum rank rank)
+static void cover_rank(struct layout *layout, const struct inventory *inventory, enum rank rank)
 {
-    range_set fresh = {0};
-    VEC_EACH (part, &survey->stored)
+    AUTO_VEC range_set fresh = {0};
+    VEC_EACH (part, &inventory->stored)
         if (part->rank == rank)
             ranges_without(&layout->covered, (struct range){part->key, part->key + part->size},
                            &fresh);
@@ -45,7 +45,6 @@ static void cover_rank(struct layout *layout, const struct survey *survey, enum 
     }
     if (fresh.count)
         ranges_unite(&fresh, &layout->covered);
-    VEC_FREE(&fresh);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -53,10 +52,10 @@ static int compare_keys(const void *left, const void *right)
     return compare_u64(((const struct slot *)left)->key, ((const struct slot *)right)->key);
 }
 
-void layout_cover(struct layout *layout, const struct survey *survey)
+void layout_cover(struct layout *layout, const struct inventory *inventory)
 {
     for (enum rank rank = 0; rank < RANK_COUNT; rank++)
-        cover_rank(layout, survey, rank);
+        cover_rank(layout, inventory, rank);
     VEC_SORT(&layout->slots, compare_keys);
 }
 
@@ -92,14 +91,15 @@ static void add_bytes(const struct layout *layout, const struct mapping *mapping
 }
 
 void layout_segments(const struct layout *layout, const mapping_list *mappings,
-                     const struct survey *survey, const range_set *dropped, segment_list *out)
+                     const struct inventory *inventory, const range_set *dropped, segment_list *out)
 {
-    range_set kept = {0};
+    AUTO_VEC range_set kept = {0};
     size_t next = 0;
     VEC_EACH (mapping, mappings) {
-        for (; next < survey->stored.count && survey->stored.items[next].address < mapping->end;
+        for (;
+             next < inventory->stored.count && inventory->stored.items[next].address < mapping->end;
              next++) {
-            const struct stored *part = &survey->stored.items[next];
+            const struct stored *part = &inventory->stored.items[next];
             kept.count = 0;
             ranges_without(dropped, (struct range){part->address, part->address + part->size},
                            &kept);
@@ -108,5 +108,4 @@ void layout_segments(const struct layout *layout, const mapping_list *mappings,
         }
         span_to(out, mapping, mapping->end);
     }
-    VEC_FREE(&kept);
 }

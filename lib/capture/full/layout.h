@@ -2,10 +2,11 @@
  *
  *     | headers, notes | stacks | other data | slack | Java heap | overflow |
  *
- * What appears between the first survey and the pause goes into the slack, or else at the end. */
+ * What appears between the first inventory and the pause goes into the slack, or else at the end.
+ */
 #pragma once
 
-#include "capture/full/survey.h"
+#include "capture/full/inventory.h"
 #include "capture/write/corefile.h"
 
 struct slot {
@@ -26,11 +27,12 @@ struct layout {
 void layout_init(struct layout *layout, uint64_t page_size, uint64_t head_room);
 void layout_free(struct layout *layout);
 
-/* Gives a place to all that the survey stores and that has none yet. */
-void layout_cover(struct layout *layout, const struct survey *survey);
+/* Gives a place to all that the inventory stores and that has none yet. */
+void layout_cover(struct layout *layout, const struct inventory *inventory);
 /* The key must have a place. */
 const struct slot *layout_slot(const struct layout *layout, uint64_t key);
 
 /* Appends segments that span all mappings. The `dropped` addresses get no bytes. */
 void layout_segments(const struct layout *layout, const mapping_list *mappings,
-                     const struct survey *survey, const range_set *dropped, segment_list *out);
+                     const struct inventory *inventory, const range_set *dropped,
+                     segment_list *out);

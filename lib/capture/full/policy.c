@@ -17,7 +17,7 @@ enum {
 };
 
 #define ELF_MAGIC UINT32_C(0x464c457f)
-#define CLASS_ARCHIVE_MAGIC UINT32_C(0xf00baba0) /* The last digit tells the kind. */
+#define CLASS_ARCHIVE_MAGIC UINT32_C(0xf00baba0) /* CDS (cds.h); the last digit is the kind. */
 
 void policy_init(struct policy *policy, const struct proc *proc, bool everything)
 {
@@ -88,27 +88,27 @@ enum treatment policy_treatment(const struct policy *policy, const struct mappin
 
 /* What a reader with no JDK needs: class names and methods, and the VM's strings and vtables.
  * Old linkers put read-only data in one segment with the code. */
-static bool is_vm_data(const struct mapping *mapping, const struct backing *backing)
+static bool is_vm_data(const struct mapping *mapping, const struct mapped_file *file)
 {
-    return (backing->magic & ~UINT32_C(0xf)) == CLASS_ARCHIVE_MAGIC ||
+    return (file->magic & ~UINT32_C(0xf)) == CLASS_ARCHIVE_MAGIC ||
            (is_libjvm(mapping->path) && (!mapping->executable || mapping->offset == 0));
 }
 
 enum file_extent policy_file_extent(const struct policy *policy, const struct mapping *mapping,
-                                    const struct backing *backing, bool written)
+                                    const struct mapped_file *file, bool written)
 {
     if (written && allows_written(policy, mapping))
         return FILE_WHOLE;
     if (!mapping_is_accessible(mapping))
         return FILE_NOTHING;
-    if (policy->everything || is_vm_data(mapping, backing) ||
+    if (policy->everything || is_vm_data(mapping, file) ||
         (mapping_is_deleted(mapping) && allows(policy, ANONYMOUS_PRIVATE)))
         return FILE_WHOLE;
     /* As with gcore, a debugger takes unchanged code from the module's file. */
-    const bool is_elf = backing->magic == ELF_MAGIC;
+    const bool is_elf = file->magic == ELF_MAGIC;
     if (allows(policy, FILE_PRIVATE) && !is_elf)
         return FILE_WHOLE;
-    const bool may_be_elf = is_elf || backing->fd < 0;
+    const bool may_be_elf = is_elf || file->fd < 0;
     return may_be_elf && mapping->offset == 0 && allows(policy, ELF_HEADERS | FILE_PRIVATE)
                ? FILE_FIRST_PAGE
                : FILE_NOTHING;

@@ -1,7 +1,7 @@
 /* Which mappings a full core holds, and in what order. */
 #pragma once
 
-#include "capture/full/backing.h"
+#include "capture/full/mapped_files.h"
 #include "proc/maps.h"
 
 /* The most useful first. */
@@ -25,13 +25,15 @@ enum treatment {
 
 enum file_extent { FILE_NOTHING, FILE_FIRST_PAGE, FILE_WHOLE };
 
+/* Reads coredump_filter and smaps, so never call it in a pause. */
 void policy_init(struct policy *policy, const struct proc *proc, bool everything);
 void policy_free(struct policy *policy);
 
+/* Follows the kernel's vma_dump_size (fs/coredump.c), but keeps what a JVM's report needs. */
 enum treatment policy_treatment(const struct policy *policy, const struct mapping *mapping);
 /* How much to keep of a private file mapping. `written`: it has pages of its own. */
 enum file_extent policy_file_extent(const struct policy *policy, const struct mapping *mapping,
-                                    const struct backing *backing, bool written);
+                                    const struct mapped_file *file, bool written);
 /* `below` is the mapping before it, or NULL. */
 enum rank policy_rank(const struct policy *policy, const struct mapping *mapping,
                       const struct mapping *below);

@@ -39,11 +39,11 @@ static bool descriptors_allow(const struct proc *proc, struct error *why_not)
 }
 
 /* A device writes to a pinned page without going through the page tables. */
-static bool devices_may_write(const struct surveyor *surveyor, const mapping_list *mappings)
+static bool devices_may_write(const struct page_finder *finder, const mapping_list *mappings)
 {
-    AUTO_FREE char *status = proc_read_entry(surveyor->proc, "status");
+    AUTO_FREE char *status = proc_read_entry(finder->proc, "status");
     VEC_EACH (mapping, mappings)
-        if (mapping->device && ranges_find(&surveyor->policy.traits.device, mapping->start))
+        if (mapping->device && ranges_find(&finder->policy.traits.device, mapping->start))
             return true;
     return proc_text_number(status, "VmPin:", 10);
 }
@@ -88,18 +88,18 @@ static bool lock_out_others(int fd, const struct target *target)
 bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_pause_ms,
                    struct error *why_not)
 {
-    const struct surveyor *surveyor = tracker->surveyor;
+    const struct page_finder *finder = tracker->finder;
     AUTO_CLOSE const int own = (int)syscall(SYS_userfaultfd, USERFAULTFD_FLAGS);
-    if (!surveyor->pagemap->can_scan || !enable(own))
+    if (!finder->pagemap->can_scan || !enable(own))
         return error_set(why_not, "that needs Linux 6.7, and the right to call userfaultfd");
-    if (devices_may_write(surveyor, &target->mappings))
+    if (devices_may_write(finder, &target->mappings))
         return error_set(why_not, "a device may write to its memory (pinned or mapped pages)");
-    if (!descriptors_allow(surveyor->proc, why_not))
+    if (!descriptors_allow(finder->proc, why_not))
         return false;
-    if (!has_heap_to_track(&surveyor->policy, &target->mappings))
+    if (!has_heap_to_track(&finder->policy, &target->mappings))
         return error_set(why_not,
                          "it has no Java heap, or one in shared memory (ZGC) or hugetlbfs");
-    tracker->fd = errand_make_userfaultfd(surveyor->proc, &target->mappings, max_pause_ms,
+    tracker->fd = errand_make_userfaultfd(finder->proc, &target->mappings, max_pause_ms,
                                           &target->capture.pause_ns, why_not);
     if (tracker->fd < 0)
         return false;
@@ -126,27 +126,26 @@ void tracker_stop(struct tracker *tracker)
  * at, so that protection by a tool that ignores our lock is not taken for ours. */
 static void find_unchanged(struct tracker *tracker, const mapping_list *mappings)
 {
-    const struct surveyor *surveyor = tracker->surveyor;
-    range_set protected = {0};
+    const struct page_finder *finder = tracker->finder;
+    AUTO_VEC range_set protected = {0};
     tracker->registered.count = tracker->unchanged.count = 0;
     VEC_EACH (mapping, mappings) {
-        const struct range part = heap_part(&surveyor->policy, mapping);
+        const struct range part = heap_part(&finder->policy, mapping);
         if (!part.end)
             continue;
         protected.count = 0;
-        pagemap_find_protected(surveyor->pagemap, part, &protected);
+        pagemap_find_protected(finder->pagemap, part, &protected);
         if (!claim(tracker->fd, part))
             continue;
         ranges_add(&tracker->registered, part.start, part.end);
         ranges_subtract(&protected, &tracker->unreliable, &tracker->unchanged);
     }
-    VEC_FREE(&protected);
 }
 
 void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
                     run_list *out)
 {
-    range_set rest = {0};
+    AUTO_VEC range_set rest = {0};
     if (tracker->fd >= 0)
         find_unchanged(tracker, mappings);
     VEC_EACH (run, runs) {
@@ -156,22 +155,19 @@ void tracker_select(struct tracker *tracker, const mapping_list *mappings, const
             VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, run->source, run->fd,
                                        run->file_offset + (keys->start - run->key)});
     }
-    VEC_FREE(&rest);
 }
 
 void tracker_protect(struct tracker *tracker, const run_list *runs)
 {
     if (tracker->fd < 0)
         return;
-    range_set copied = {0}, ours = {0};
+    AUTO_VEC range_set copied = {0}, ours = {0};
     runs_keys(runs, &copied);
     VEC_EACH (range, &tracker->registered)
         ranges_within(&copied, *range, &ours);
     VEC_EACH (range, &ours)
-        pagemap_protect(tracker->surveyor->pagemap, *range);
+        pagemap_protect(tracker->finder->pagemap, *range);
     ranges_unite(&tracker->unchanged, &copied);
     tracker->unreliable.count = 0;
     ranges_subtract(&tracker->registered, &copied, &tracker->unreliable);
-    VEC_FREE(&copied);
-    VEC_FREE(&ours);
 }

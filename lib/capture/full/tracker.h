@@ -10,18 +10,18 @@
  * good, and commits and uncommits them with mmap alone. */
 #pragma once
 
-#include "capture/full/survey.h"
+#include "capture/full/inventory.h"
 #include "process/target.h"
 
 struct tracker {
     int fd; /* A userfaultfd of the process; -1 if writes are not tracked. */
-    const struct surveyor *surveyor;
+    const struct page_finder *finder;
     range_set unchanged;  /* The pages that the last `tracker_select` found still protected. */
     range_set registered; /* What it found to belong to our descriptor. */
     range_set unreliable; /* Protection here proves nothing: the last round left no copy. */
 };
 
-/* `target` is the surveyor's process. Holds it briefly, and adds that time to its capture note.
+/* `target` is the finder's process. Holds it briefly, and adds that time to its capture note.
  * False with the reason, as a clause, if tracking would be unsafe or gain nothing. */
 bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_pause_ms,
                    struct error *why_not);

@@ -44,8 +44,7 @@ static range_set debugger_ranges(const struct snapshot *snapshot)
     struct recorder recorder = {.source = snapshot->target->memory};
     recorder_keep_all(&recorder, &snapshot->stacks);
     keep_code_in_use(snapshot, &recorder);
-    struct target view = *snapshot->target;
-    view.memory = recorder_memory(&recorder);
+    const struct target view = target_view(snapshot->target, recorder_memory(&recorder));
     modules_read_link_map(&view);
     return recorder_finish(&recorder);
 }
@@ -96,8 +95,8 @@ void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
 {
     struct target view = *snapshot->target;
     struct arena arena = {0};
-    range_set withheld = {0};
-    thread_list threads = {0};
+    AUTO_VEC range_set withheld = {0};
+    AUTO_VEC thread_list threads = {0};
     struct withholding withholding = {.source = view.memory, .withheld = &withheld};
     if (!with_data) {
         withhold_data(snapshot, &withheld, &threads, &arena);
@@ -107,8 +106,6 @@ void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
     struct small_core core = {.kept = &snapshot->kept, .for_debuggers = debugger_ranges(snapshot)};
     small_core_build(&view, &core, out);
     VEC_FREE(&core.for_debuggers);
-    VEC_FREE(&threads);
-    VEC_FREE(&withheld);
     arena_free(&arena);
 }
 

@@ -2,7 +2,7 @@
 
 #include "elf/elf_write.h"
 
-static GElf_Phdr describe_load(const struct target *target, const struct core_segment *segment)
+static GElf_Phdr load_header(const struct target *target, const struct core_segment *segment)
 {
     const struct mapping *mapping = mappings_find(&target->mappings, segment->address);
     /* libdwfl rounds every segment to the smallest alignment above 1, or else to pages. */
@@ -45,17 +45,18 @@ void corefile_head(const struct target *target, const segment_list *segments, si
         tables, wide,
         (GElf_Phdr){PT_NOTE, .p_offset = notes_offset, .p_filesz = notes_size, .p_align = 4});
     VEC_EACH (segment, segments)
-        elf_append_segment(tables, wide, describe_load(target, segment));
+        elf_append_segment(tables, wide, load_header(target, segment));
     if (extended)
         elf_append_section(tables, wide, (GElf_Shdr){.sh_size = 1, .sh_info = (uint32_t)count});
 }
 
 void corefile_build(const struct core_description *description, const range_set *ranges,
-                    const struct memory *memory, byte_buffer *out)
+                    byte_buffer *out)
 {
+    const struct memory *memory = &description->target->memory;
     const struct arch *arch = description->target->arch;
-    byte_buffer notes = {0}, data = {0};
-    segment_list segments = {0};
+    AUTO_VEC byte_buffer notes = {0}, data = {0};
+    AUTO_VEC segment_list segments = {0};
     corefile_notes(description, &notes);
     VEC_RESERVE(&data, ranges_total(ranges));
     VEC_EACH (range, ranges) {
@@ -72,7 +73,4 @@ void corefile_build(const struct core_description *description, const range_set 
     corefile_head(description->target, &segments, notes.count, tables_offset, out, out);
     byte_buffer_append(out, notes.items, notes.count);
     byte_buffer_append(out, data.items, data.count);
-    VEC_FREE(&segments);
-    VEC_FREE(&notes);
-    VEC_FREE(&data);
 }

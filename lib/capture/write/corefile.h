@@ -14,15 +14,15 @@ struct core_segment {
 typedef VEC(struct core_segment) segment_list;
 
 struct core_description {
-    /* Gives the arch, process, threads, auxv, siginfo and mappings. */
+    /* Gives the arch, process, threads, auxv, mappings and capture note. The note's lists of
+     * threads are ignored: they are made from the threads themselves. */
     const struct target *target;
-    /* Its `unstopped` is ignored: the threads without registers are added. */
-    const struct capture_note *capture;
-    /* Of a process on this machine: the command line and the user, group and session ids. NULL for
-     * a small core, which also leaves out the vector registers and the paths of files that are no
-     * modules. */
-    const struct proc_facts *facts;
-    struct span scraps; /* As format/scraps.h encodes them; or empty. */
+    /* Whether the notes may hold the process's own data: its command line, its user, group and
+     * session ids, its vector registers, the value sent with a signal, and the paths of files that
+     * are no modules. Only a full core sets it. */
+    bool with_private_data;
+    const struct proc_facts *facts; /* Read only `with_private_data`. */
+    struct span scraps;             /* As format/scraps.h encodes them; or empty. */
 };
 
 /* Appends the contents of PT_NOTE. */
@@ -39,6 +39,6 @@ uint64_t corefile_tables_size(const struct arch *arch, size_t segment_count, siz
 void corefile_head(const struct target *target, const segment_list *segments, size_t notes_size,
                    uint64_t tables_offset, byte_buffer *header, byte_buffer *tables);
 
-/* Appends a whole core that holds what `memory` has of the normalized ranges. */
+/* Appends a whole core that holds what the target's memory has of the normalized ranges. */
 void corefile_build(const struct core_description *description, const range_set *ranges,
-                    const struct memory *memory, byte_buffer *out);
+                    byte_buffer *out);

@@ -1,4 +1,4 @@
-#include "capture/write/make_sidecar.h"
+#include "capture/write/describe.h"
 
 #include "capture/write/sidecar_image.h"
 #include "format/sidecar.h"
@@ -16,7 +16,6 @@ enum { SEEN_WORDS = 4093 };
 
 struct maker {
     const struct target *target;
-    const struct sidecar_request *request;
     address_list *pcs; /* For each module; NULL if everything is kept. */
     uint64_t dwarf_room, image_bytes;
     uint64_t seen[SEEN_WORDS]; /* Stacks repeat the same few return addresses. */
@@ -47,7 +46,7 @@ static void note_word(struct maker *maker, uint64_t word)
 
 static void note_range(struct maker *maker, struct range range)
 {
-    const struct memory *memory = maker->request->kept_memory;
+    const struct memory *memory = &maker->target->memory;
     const size_t word = maker->target->arch->word_size;
     uint8_t chunk[4096];
     for (uint64_t at = align_up(range.start, word); at < range.end && at >= range.start;) {
@@ -59,11 +58,11 @@ static void note_range(struct maker *maker, struct range range)
     }
 }
 
-static void find_pcs(struct maker *maker)
+static void find_pcs(struct maker *maker, const range_set *kept)
 {
     const struct target *target = maker->target;
     maker->pcs = xcalloc(target->modules.count + 1, sizeof *maker->pcs);
-    VEC_EACH (range, maker->request->kept)
+    VEC_EACH (range, kept)
         note_range(maker, *range);
     VEC_EACH (thread, &target->threads) {
         note_word(maker, thread->registers.pc);
@@ -127,22 +126,33 @@ static struct sidecar_module describe_module(struct maker *maker, struct module 
     return described;
 }
 
-void target_make_sidecar(const struct target *target, const struct sidecar_request *request,
-                         byte_buffer *out)
+uint64_t sidecar_guess_size(const struct target *target)
+{
+    uint64_t size = 0;
+    VEC_EACH (module, &target->modules)
+        size += module->end - module->start;
+    return size / 3; /* Symbols and unwind data, in a typical library. */
+}
+
+void sidecar_of_target(const struct target *target, const struct vm_tables *tables,
+                       struct capture_id id, const range_set *kept, byte_buffer *out)
 {
     struct maker maker = {.target = target,
-                          .request = request,
-                          .dwarf_room = request->kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
+                          .dwarf_room = kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
+    AUTO_VEC byte_buffer text = {0};
     const struct process_identity *process = &target->process;
-    struct sidecar sidecar = {.id = request->id,
+    struct sidecar sidecar = {.id = id,
                               .process = {process->pid, process->host_pid, process->ppid,
                                           process->child_count, process->name, target->arch->name,
-                                          process->captured_at},
-                              .jvm_name = request->jvm_name,
-                              .jvm_version = request->jvm_version,
-                              .jvm_tables = request->jvm_tables};
-    if (request->kept)
-        find_pcs(&maker);
+                                          process->captured_at}};
+    if (tables && !vm_tables_problem(tables)) {
+        vm_tables_save(tables, &text);
+        sidecar.jvm_tables = (struct span){text.items, text.count};
+        sidecar.jvm_name = vm_tables_vm_name(tables);
+        sidecar.jvm_version = vm_tables_version(tables);
+    }
+    if (kept)
+        find_pcs(&maker, kept);
     if (target->diagnostics.incomplete && !target->module_store->sources.open_mapped)
         VEC_EACH (warning, &target->diagnostics.warnings)
             VEC_PUSH(&sidecar.losses, *warning);

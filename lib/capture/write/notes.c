@@ -1,3 +1,4 @@
+/* A core's PT_NOTE, as the kernel's fs/binfmt_elf.c writes it, and then our own notes. */
 #include "capture/write/corefile.h"
 #include "proc/xsave.h"
 
@@ -34,8 +35,11 @@ static void put_built_note(byte_buffer *out, const char *owner, uint32_t type,
 static void set_ids(uint8_t *place, int32_t id, const struct core_description *description)
 {
     const struct proc_facts *facts = description->facts;
-    const int32_t ids[] = {id, facts ? facts->inner_ppid : description->target->process.ppid,
-                           facts ? facts->inner_group : 0, facts ? facts->inner_session : 0};
+    int32_t ids[] = {id, description->target->process.ppid, 0, 0};
+    if (description->with_private_data) {
+        ids[2] = facts->inner_group;
+        ids[3] = facts->inner_session;
+    }
     memcpy(place, ids, sizeof ids);
 }
 
@@ -50,7 +54,8 @@ static void put_prstatus(byte_buffer *out, const struct core_description *descri
     memcpy(record + arch->prstatus.registers, thread->general.data,
            MIN(thread->general.size, arch->prstatus.registers_size));
     /* pr_fpvalid */
-    record[arch->prstatus.registers + arch->prstatus.registers_size] = description->facts != NULL;
+    record[arch->prstatus.registers + arch->prstatus.registers_size] =
+        description->with_private_data;
     put_note(out, "CORE", NT_PRSTATUS, record, arch->prstatus.size);
 }
 
@@ -64,7 +69,7 @@ static void put_prpsinfo(byte_buffer *out, const struct core_description *descri
     set_ids(record + layout->pid, target->process.pid, description);
     memcpy(record + layout->fname, name, strnlen(name, FNAME_SIZE - 1));
     struct span arguments = {(const uint8_t *)name, strlen(name)};
-    if (facts) {
+    if (description->with_private_data) {
         memcpy(record + layout->uid, &facts->uid, layout->uid_width);
         memcpy(record + layout->uid + layout->uid_width, &facts->gid, layout->uid_width);
         arguments = facts->command_line;
@@ -76,8 +81,8 @@ static void put_prpsinfo(byte_buffer *out, const struct core_description *descri
 
 static bool is_listed(const struct core_description *description, const struct mapping *mapping)
 {
-    return names_file(mapping->path) &&
-           (description->facts || target_module_at(description->target, mapping->start));
+    return names_file(mapping->path) && (description->with_private_data ||
+                                         target_module_at(description->target, mapping->start));
 }
 
 static void put_files(byte_buffer *out, const struct core_description *description)
@@ -103,11 +108,26 @@ static void put_files(byte_buffer *out, const struct core_description *descripti
     put_built_note(out, "CORE", NT_FILE, &contents);
 }
 
+/* In a siginfo_t, three ints and the fault's address or the sender's ids are no secret. Next is the
+ * value that `sigqueue` sent. */
+static void put_siginfo(byte_buffer *out, const struct core_description *description)
+{
+    enum { HEAD_SIZE = 12, SENDER_SIZE = 8 };
+    const struct target *target = description->target;
+    const size_t size = description->with_private_data
+                            ? SIGINFO_SIZE
+                            : align_up(HEAD_SIZE, target->arch->word_size) + SENDER_SIZE;
+    uint8_t record[SIGINFO_SIZE] = {0};
+    if (target->siginfo.size)
+        memcpy(record, target->siginfo.data, MIN(target->siginfo.size, size));
+    put_note(out, "CORE", NT_SIGINFO, record, sizeof record);
+}
+
 static void put_process(byte_buffer *out, const struct core_description *description)
 {
     const struct target *target = description->target;
     put_prpsinfo(out, description);
-    put_note(out, "CORE", NT_SIGINFO, target->siginfo.data, target->siginfo.size ?: SIGINFO_SIZE);
+    put_siginfo(out, description);
     put_note(out, "CORE", NT_AUXV, target->auxv.data, target->auxv.size);
     put_files(out, description);
 }
@@ -117,7 +137,7 @@ static void put_regsets(byte_buffer *out, const struct core_description *descrip
 {
     for (size_t i = 0; i < thread->extra_count; i++) {
         const struct regset *set = &thread->extra[i];
-        if (description->facts || !regset_is_vector(set->type))
+        if (description->with_private_data || !regset_is_vector(set->type))
             put_note(out, set->type == NT_FPREGSET ? "CORE" : "LINUX", set->type, set->bytes.data,
                      set->bytes.size);
     }
@@ -135,7 +155,7 @@ static void put_xsave_layout(byte_buffer *out, const struct thread *thread)
 
 static void put_own(byte_buffer *out, const struct core_description *description)
 {
-    struct capture_note capture = *description->capture;
+    struct capture_note capture = description->target->capture;
     capture.unstopped = capture.left_asleep = capture.ran_in_pause = (tid_list){0};
     VEC_EACH (thread, &description->target->threads) {
         if (thread->no_registers)
@@ -173,7 +193,7 @@ void corefile_notes(const struct core_description *description, byte_buffer *out
     }
     if (!first)
         put_process(out, description);
-    else if (description->facts)
+    else if (description->with_private_data)
         put_xsave_layout(out, first);
     put_own(out, description);
 }

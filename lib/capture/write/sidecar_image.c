@@ -73,11 +73,11 @@ static int compare_sections(const void *left, const void *right)
 static void add_uncovered_code(const struct target *target, const struct module *module,
                                const struct elf_file *source, struct elf_file *slim)
 {
-    range_set covered = {0}, gaps = {0};
+    AUTO_VEC range_set covered = {0}, gaps = {0};
     find_covered(source, &covered);
     uint64_t room = MAX_UNCOVERED, done = 0;
     const size_t limit = slim->sections.count + MAX_PIECES;
-    VEC(struct elf_section) code = {0};
+    AUTO_VEC VEC(struct elf_section) code = {0};
     VEC_EACH (section, &source->sections)
         if (section->flags & SHF_EXECINSTR)
             VEC_PUSH(&code, *section);
@@ -105,9 +105,6 @@ static void add_uncovered_code(const struct target *target, const struct module 
                                                                .bytes = bytes});
         }
     }
-    VEC_FREE(&code);
-    VEC_FREE(&covered);
-    VEC_FREE(&gaps);
 }
 
 struct symbol {
@@ -178,7 +175,7 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
     if (!table)
         return false;
     const size_t size = ELF_SIZE(file->header.wide, Sym);
-    symbol_list symbols = {0};
+    AUTO_VEC symbol_list symbols = {0};
     for (size_t i = 0; i < elf_symbol_count(file, table); i++) {
         const Elf64_Sym symbol = elf_symbol_at(file, table, i);
         if (elf_symbol_is_function(file, &symbol))
@@ -201,7 +198,6 @@ static bool make_symbols(const struct elf_file *file, const address_list *pcs, b
         byte_buffer_append(entries, entry.data + NAME_SIZE, size - NAME_SIZE);
         byte_buffer_append(names, name, strlen(name) + 1);
     }
-    VEC_FREE(&symbols);
     return true;
 }
 
@@ -276,7 +272,7 @@ uint64_t sidecar_image_write(const struct target *target, struct module *module,
     struct elf_file slim = {.header = source->header, .segments = source->segments};
     const uint64_t dwarf_size = copy_sections(source, request, &slim);
 
-    byte_buffer entries = {0}, names = {0};
+    AUTO_VEC byte_buffer entries = {0}, names = {0};
     struct elf_image debug = {0};
     if (make_symbols(source, request->pcs, &entries, &names) ||
         (map_debug_file(module, &debug) &&
@@ -286,8 +282,6 @@ uint64_t sidecar_image_write(const struct target *target, struct module *module,
     if (image != &module->state->images[IMAGE_SIDECAR])
         add_uncovered_code(target, module, source, &slim);
     elf_file_write_slim(&slim, out);
-    VEC_FREE(&entries);
-    VEC_FREE(&names);
     VEC_FREE(&slim.sections);
     return dwarf_size;
 }

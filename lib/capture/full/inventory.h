@@ -1,6 +1,6 @@
 /* Where a process has data at one moment, and how to read it.
  *
- * A page is known by its key. That is its address, or for shared memory its place in the backing
+ * A page is known by its key. That is its address, or for shared memory its place in the mapped
  * file, so that memory which is mapped several times is stored once. */
 #pragma once
 
@@ -31,27 +31,31 @@ struct stored {
 };
 
 /* Zeroed means empty. */
-struct survey {
+struct inventory {
     run_list changing;         /* The process can write to these. The most useful first. */
     run_list fixed;            /* The contents of files, which can be read at any time. */
     VEC(struct stored) stored; /* Sorted by address. */
     range_set unreachable;     /* Addresses that may have data in a file that we cannot open. */
 };
 
-struct surveyor {
+/* What the inventories of one capture share. */
+struct page_finder {
     const struct proc *proc;
     struct policy policy;
     const struct pagemap *pagemap;
-    struct backings backings;
+    struct mapped_files files;
 };
 
-void survey_take(struct surveyor *surveyor, const mapping_list *mappings, struct survey *out);
-void survey_free(struct survey *survey);
+/* Fills an empty inventory. It faults nothing in, and is quick enough for the pause. */
+void inventory_take(struct page_finder *finder, const mapping_list *mappings,
+                    struct inventory *out);
+void inventory_free(struct inventory *inventory);
 
+/* In bytes. */
 uint64_t runs_size(const run_list *runs);
 /* Adds the runs' keys, and normalizes `out`. */
 void runs_keys(const run_list *runs, range_set *out);
 /* Adds the keys of all that is stored outside the normalized addresses, and normalizes `out`. */
-void survey_keys(const struct survey *survey, const range_set *left_out, range_set *out);
+void inventory_keys(const struct inventory *inventory, const range_set *left_out, range_set *out);
 /* Appends every address at which the normalized keys are mapped. */
-void survey_addresses(const struct survey *survey, const range_set *keys, range_set *out);
+void inventory_addresses(const struct inventory *inventory, const range_set *keys, range_set *out);

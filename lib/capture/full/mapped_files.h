@@ -5,7 +5,7 @@
 #include "base/ranges.h"
 #include "proc/proc.h"
 
-struct backing {
+struct mapped_file {
     uint32_t number;
     int fd;         /* -1 if it cannot be opened. */
     uint32_t magic; /* Its first bytes. */
@@ -14,15 +14,16 @@ struct backing {
 };
 
 /* Zeroed means empty. */
-struct backings {
+struct mapped_files {
     struct intern numbers;
-    VEC(struct backing *) all;
+    VEC(struct mapped_file *) all;
 };
 
 /* For a mapping that has a file. The result never moves. */
-struct backing *backings_find(struct backings *backings, const struct proc *proc,
-                              const struct mapping *mapping);
+struct mapped_file *mapped_files_find(struct mapped_files *files, const struct proc *proc,
+                                      const struct mapping *mapping);
 /* The pages of the file that hold data, as offsets. They are sought once, until forgotten. */
-const range_set *backing_extents(struct backing *backing, uint64_t page_size);
-void backings_forget_extents(struct backings *backings);
-void backings_free(struct backings *backings);
+const range_set *mapped_file_extents(struct mapped_file *file, uint64_t page_size);
+/* For a new inventory, since the files may have grown. */
+void mapped_files_forget_extents(struct mapped_files *files);
+void mapped_files_free(struct mapped_files *files);

@@ -1,8 +1,8 @@
-#include "capture/full/survey.h"
+#include "capture/full/inventory.h"
 
 #include "base/ranges.h"
 
-/* A shared page's key is this flag, the number of its backing file, and its offset there. */
+/* A shared page's key is this flag, the number of its mapped file, and its offset there. */
 #define SHARED_KEY (UINT64_C(1) << 63)
 enum { OFFSET_BITS = 46 };
 #define OFFSET_LIMIT (UINT64_C(1) << OFFSET_BITS)
@@ -14,8 +14,8 @@ enum { OFFSET_BITS = 46 };
 #define STORED_ALIGNMENT (64 * KIB)
 
 struct walk {
-    struct surveyor *surveyor;
-    struct survey *survey;
+    struct page_finder *finder;
+    struct inventory *inventory;
     run_list changing[RANK_COUNT];
     range_set shared[RANK_COUNT];
     range_set pages, file_pages; /* Of the current mapping, by address. */
@@ -26,7 +26,7 @@ struct walk {
 
 static void add_stored(struct walk *walk, struct range part, uint64_t mapping_key)
 {
-    VEC_PUSH(&walk->survey->stored,
+    VEC_PUSH(&walk->inventory->stored,
              (struct stored){part.start, mapping_key + (part.start - walk->mapping->start),
                              part.end - part.start, walk->rank});
 }
@@ -55,17 +55,17 @@ static void store_around(struct walk *walk, const range_set *data, uint64_t mapp
 
 static void find_pages(struct walk *walk, enum page_kind kind)
 {
-    const struct surveyor *surveyor = walk->surveyor;
+    const struct page_finder *finder = walk->finder;
     walk->pages.count = 0;
     /* An old kernel takes a second to tell us that a terabyte is still only reserved. */
-    if (surveyor->pagemap->can_scan || mapping_is_accessible(walk->mapping) ||
-        !ranges_cover(&surveyor->policy.traits.empty, walk->range))
-        pagemap_find(surveyor->pagemap, walk->range, kind, &walk->pages);
+    if (finder->pagemap->can_scan || mapping_is_accessible(walk->mapping) ||
+        !ranges_cover(&finder->policy.traits.empty, walk->range))
+        pagemap_find(finder->pagemap, walk->range, kind, &walk->pages);
 }
 
 static void add_memory_runs(struct walk *walk)
 {
-    const bool forked = ranges_find(&walk->surveyor->policy.traits.forked, walk->range.start);
+    const bool forked = ranges_find(&walk->finder->policy.traits.forked, walk->range.start);
     VEC_EACH (range, &walk->pages)
         VEC_PUSH(&walk->changing[walk->rank],
                  (struct run){.key = range->start,
@@ -78,12 +78,12 @@ static uint64_t file_offset_of(const struct walk *walk, uint64_t address)
     return walk->mapping->offset + (address - walk->mapping->start);
 }
 
-static void find_file_pages(struct walk *walk, struct backing *backing)
+static void find_file_pages(struct walk *walk, struct mapped_file *file)
 {
     const struct range offsets = {file_offset_of(walk, walk->range.start),
                                   file_offset_of(walk, walk->range.end)};
     walk->file_pages.count = 0;
-    ranges_within(backing_extents(backing, walk->surveyor->proc->page_size), offsets,
+    ranges_within(mapped_file_extents(file, walk->finder->proc->page_size), offsets,
                   &walk->file_pages);
     const uint64_t shift = walk->range.start - offsets.start;
     VEC_EACH (range, &walk->file_pages)
@@ -91,86 +91,85 @@ static void find_file_pages(struct walk *walk, struct backing *backing)
 }
 
 /* The file's bytes, except where `walk->pages` has the process's own. */
-static void survey_file_contents(struct walk *walk, struct backing *backing)
+static void list_file_contents(struct walk *walk, struct mapped_file *file)
 {
-    range_set clean = {0};
+    AUTO_VEC range_set clean = {0};
     add_memory_runs(walk);
-    find_file_pages(walk, backing);
+    find_file_pages(walk, file);
     ranges_subtract(&walk->file_pages, &walk->pages, &clean);
     VEC_EACH (range, &clean)
-        VEC_PUSH(&walk->survey->fixed,
-                 (struct run){range->start, range->end - range->start, FROM_FILE, backing->fd,
+        VEC_PUSH(&walk->inventory->fixed,
+                 (struct run){range->start, range->end - range->start, FROM_FILE, file->fd,
                               file_offset_of(walk, range->start)});
-    VEC_FREE(&clean);
     ranges_unite(&walk->file_pages, &walk->pages);
     store_around(walk, &walk->pages, walk->mapping->start, LONGEST_HOLE);
 }
 
 /* Without the file, only the pages that the process holds can be read harmlessly. */
-static void survey_without_file(struct walk *walk)
+static void list_without_file(struct walk *walk)
 {
     find_pages(walk, PAGES_HELD);
     add_memory_runs(walk);
     store_around(walk, &walk->pages, walk->mapping->start, 0);
     if (mapping_is_accessible(walk->mapping))
-        ranges_without(&walk->pages, walk->range, &walk->survey->unreachable);
+        ranges_without(&walk->pages, walk->range, &walk->inventory->unreachable);
 }
 
-static struct backing *find_backing(const struct walk *walk)
+static struct mapped_file *find_file(const struct walk *walk)
 {
-    return backings_find(&walk->surveyor->backings, walk->surveyor->proc, walk->mapping);
+    return mapped_files_find(&walk->finder->files, walk->finder->proc, walk->mapping);
 }
 
-static void survey_private_file(struct walk *walk)
+static void list_private_file(struct walk *walk)
 {
-    struct backing *backing = find_backing(walk);
+    struct mapped_file *file = find_file(walk);
     find_pages(walk, PAGES_PRIVATE);
     const enum file_extent extent =
-        policy_file_extent(&walk->surveyor->policy, walk->mapping, backing, walk->pages.count > 0);
+        policy_file_extent(&walk->finder->policy, walk->mapping, file, walk->pages.count > 0);
     if (extent == FILE_NOTHING)
         return;
     if (extent == FILE_FIRST_PAGE) {
-        walk->range.end = walk->range.start + walk->surveyor->proc->page_size;
+        walk->range.end = walk->range.start + walk->finder->proc->page_size;
         walk->pages.count = 0;
     }
-    if (backing->fd >= 0)
-        survey_file_contents(walk, backing);
+    if (file->fd >= 0)
+        list_file_contents(walk, file);
     else
-        survey_without_file(walk);
+        list_without_file(walk);
 }
 
-static void survey_shared(struct walk *walk)
+static void list_shared(struct walk *walk)
 {
     const struct mapping *mapping = walk->mapping;
-    struct backing *backing = find_backing(walk);
-    if (backing->fd < 0 || backing->number >= NUMBER_LIMIT ||
+    struct mapped_file *file = find_file(walk);
+    if (file->fd < 0 || file->number >= NUMBER_LIMIT ||
         file_offset_of(walk, mapping->end) >= OFFSET_LIMIT) {
-        survey_without_file(walk);
+        list_without_file(walk);
         return;
     }
     if (!mapping->writable && !mapping_is_deleted(mapping)) {
         walk->pages.count = 0;
-        survey_file_contents(walk, backing);
+        list_file_contents(walk, file);
         return;
     }
-    const uint64_t key = SHARED_KEY | (uint64_t)backing->number << OFFSET_BITS | mapping->offset;
-    find_file_pages(walk, backing);
+    const uint64_t key = SHARED_KEY | (uint64_t)file->number << OFFSET_BITS | mapping->offset;
+    find_file_pages(walk, file);
     VEC_EACH (range, &walk->file_pages)
         ranges_add(&walk->shared[walk->rank], key + (range->start - mapping->start),
                    key + (range->end - mapping->start));
     store_around(walk, &walk->file_pages, key, LONGEST_HOLE);
 }
 
-static void survey_mapping(struct walk *walk)
+static void list_mapping(struct walk *walk)
 {
-    switch (policy_treatment(&walk->surveyor->policy, walk->mapping)) {
+    switch (policy_treatment(&walk->finder->policy, walk->mapping)) {
     case TREAT_SKIP:
         return;
     case TREAT_PRIVATE_FILE:
-        survey_private_file(walk);
+        list_private_file(walk);
         return;
     case TREAT_SHARED:
-        survey_shared(walk);
+        list_shared(walk);
         return;
     case TREAT_VDSO:
         walk->pages.count = 0;
@@ -186,29 +185,29 @@ static void survey_mapping(struct walk *walk)
 
 static void collect_rank(struct walk *walk, enum rank rank)
 {
-    run_list *out = &walk->survey->changing;
+    run_list *out = &walk->inventory->changing;
     VEC_EACH (run, &walk->changing[rank])
         VEC_PUSH(out, *run);
     ranges_normalize(&walk->shared[rank]);
     VEC_EACH (keys, &walk->shared[rank]) {
-        const struct backing *backing =
-            walk->surveyor->backings.all.items[(keys->start - SHARED_KEY) >> OFFSET_BITS];
-        VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, FROM_FILE, backing->fd,
+        const struct mapped_file *file =
+            walk->finder->files.all.items[(keys->start - SHARED_KEY) >> OFFSET_BITS];
+        VEC_PUSH(out, (struct run){keys->start, keys->end - keys->start, FROM_FILE, file->fd,
                                    keys->start % OFFSET_LIMIT});
     }
     VEC_FREE(&walk->changing[rank]);
     VEC_FREE(&walk->shared[rank]);
 }
 
-void survey_take(struct surveyor *surveyor, const mapping_list *mappings, struct survey *out)
+void inventory_take(struct page_finder *finder, const mapping_list *mappings, struct inventory *out)
 {
-    struct walk walk = {.surveyor = surveyor, .survey = out};
-    backings_forget_extents(&surveyor->backings);
+    struct walk walk = {.finder = finder, .inventory = out};
+    mapped_files_forget_extents(&finder->files);
     VEC_EACH (mapping, mappings) {
-        walk.rank = policy_rank(&surveyor->policy, mapping, walk.mapping);
+        walk.rank = policy_rank(&finder->policy, mapping, walk.mapping);
         walk.mapping = mapping;
         walk.range = (struct range){mapping->start, mapping->end};
-        survey_mapping(&walk);
+        list_mapping(&walk);
     }
     for (enum rank rank = 0; rank < RANK_COUNT; rank++)
         collect_rank(&walk, rank);
@@ -216,12 +215,12 @@ void survey_take(struct surveyor *surveyor, const mapping_list *mappings, struct
     VEC_FREE(&walk.file_pages);
 }
 
-void survey_free(struct survey *survey)
+void inventory_free(struct inventory *inventory)
 {
-    VEC_FREE(&survey->changing);
-    VEC_FREE(&survey->fixed);
-    VEC_FREE(&survey->stored);
-    VEC_FREE(&survey->unreachable);
+    VEC_FREE(&inventory->changing);
+    VEC_FREE(&inventory->fixed);
+    VEC_FREE(&inventory->stored);
+    VEC_FREE(&inventory->unreachable);
 }
 
 uint64_t runs_size(const run_list *runs)
@@ -245,25 +244,23 @@ static void add_moved(const range_set *set, uint64_t distance, range_set *out)
         ranges_add(out, range->start + distance, range->end + distance);
 }
 
-void survey_keys(const struct survey *survey, const range_set *left_out, range_set *out)
+void inventory_keys(const struct inventory *inventory, const range_set *left_out, range_set *out)
 {
-    range_set kept = {0};
-    VEC_EACH (part, &survey->stored) {
+    AUTO_VEC range_set kept = {0};
+    VEC_EACH (part, &inventory->stored) {
         kept.count = 0;
         ranges_without(left_out, (struct range){part->address, part->address + part->size}, &kept);
         add_moved(&kept, part->key - part->address, out);
     }
     ranges_normalize(out);
-    VEC_FREE(&kept);
 }
 
-void survey_addresses(const struct survey *survey, const range_set *keys, range_set *out)
+void inventory_addresses(const struct inventory *inventory, const range_set *keys, range_set *out)
 {
-    range_set found = {0};
-    VEC_EACH (part, &survey->stored) {
+    AUTO_VEC range_set found = {0};
+    VEC_EACH (part, &inventory->stored) {
         found.count = 0;
         ranges_within(keys, (struct range){part->key, part->key + part->size}, &found);
         add_moved(&found, part->address - part->key, out);
     }
-    VEC_FREE(&found);
 }

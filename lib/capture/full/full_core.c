@@ -1,0 +1,324 @@
+#include "capture/full/full_core.h"
+
+#include "base/ranges.h"
+#include "base/workers.h"
+#include "capture/full/copier.h"
+#include "capture/full/tracker.h"
+#include "capture/write/describe.h"
+#include "hotspot/objects/collector.h"
+#include "live/live_process.h"
+#include "proc/quota.h"
+#include "proc/xsave.h"
+
+#include <errno.h>
+
+#define MAX_PATCH_BUFFER (64 * MIB)
+#define MIN_PATCH_BUFFER (2 * MIB)
+/* With write tracking, copying goes on until little has changed, or the process keeps pace. */
+#define MAX_ROUNDS 5
+#define LITTLE_CHANGE (16 * MIB)
+/* Guesses. Room in the file costs nothing until it is used. */
+#define ROOM_PER_THREAD (16 * KIB)
+#define ROOM_PER_SEGMENT 192
+#define SPARE_ROOM (256 * KIB)
+#define MEMORY_PER_MAPPING 256
+
+struct full_capture {
+    struct target *target;
+    const struct capture_options *options;
+    struct sink *sink;
+    struct page_finder finder;
+    struct inventory before, paused;
+    struct layout layout;
+    struct copier copier;
+    struct tracker tracker;
+    struct patches patches;
+    uint64_t head_room, notes_per_thread;
+    range_set copied_before; /* Keys. */
+    range_set unconfirmed;   /* Keys. */
+    range_set dropped;       /* Addresses that the inventory stores, but the core must not. */
+};
+
+static uint64_t guess_head_room(const struct full_capture *capture)
+{
+    const struct target *target = capture->target;
+    uint64_t room = SPARE_ROOM + ROOM_PER_THREAD * target->threads.count +
+                    ROOM_PER_SEGMENT * (target->mappings.count + capture->before.stored.count);
+    VEC_EACH (mapping, &target->mappings)
+        room += mapping->path ? strlen(mapping->path) : 0;
+    return room;
+}
+
+/* With the short holes, which have digests too. */
+static uint64_t stored_size(const struct inventory *inventory)
+{
+    AUTO_VEC range_set keys = {0};
+    inventory_keys(inventory, &(range_set){0}, &keys);
+    return ranges_total(&keys);
+}
+
+/* The patch buffer and the page cache are not counted: they shrink to fit. */
+static bool check_memory(const struct full_capture *capture, struct error *error)
+{
+    const struct target *target = capture->target;
+    const uint64_t digests = stored_size(&capture->before) / target->page_size * sizeof(uint64_t);
+    const uint64_t kept = digests + capture->notes_per_thread * target->threads.count +
+                          MEMORY_PER_MAPPING * target->mappings.count;
+    return proc_memory_suffices(capture->sink->headroom, 2 * (kept + sidecar_guess_size(target)),
+                                error);
+}
+
+static bool check_room(const struct full_capture *capture, struct error *error)
+{
+    const uint64_t rest = runs_size(&capture->before.fixed) + sidecar_guess_size(capture->target) +
+                          capture->notes_per_thread * capture->target->threads.count;
+    const uint64_t length = capture->layout.end;
+    if (sink_has_room(capture->sink, length, rest + runs_size(&capture->before.changing), error))
+        return true;
+    if (!sink_has_room(capture->sink, length, 0, error))
+        return false;
+    /* Resident pages of zeros take no space, so it is worth counting the others. */
+    struct pass count = {.dry = true};
+    copier_run(&capture->copier, &capture->before.changing, &count);
+    VEC_FREE(&count.failed);
+    return sink_has_room(capture->sink, length, rest + count.changed, error);
+}
+
+static bool plan(struct full_capture *capture, struct error *error)
+{
+    if (capture->finder.pagemap->fd < 0)
+        return error_set(error,
+                         "cannot open /proc/%d/pagemap; check that the process is alive and that "
+                         "this kernel has that file",
+                         capture->finder.proc->pid);
+    inventory_take(&capture->finder, &capture->target->mappings, &capture->before);
+    capture->notes_per_thread = MAX(4 * KIB, KIB + xsave_size(UINT64_MAX)); /* 12 KiB with AMX. */
+    capture->head_room = guess_head_room(capture);
+    layout_init(&capture->layout, capture->target->page_size, capture->head_room);
+    if (!check_memory(capture, error))
+        return false;
+    layout_cover(&capture->layout, &capture->before);
+    if (!check_room(capture, error))
+        return false;
+    return sink_extend(capture->sink, capture->layout.end) || sink_check(capture->sink, error);
+}
+
+/* Returns how many tracked bytes it had to read. The others are read in every round. */
+static uint64_t copy_round(struct full_capture *capture)
+{
+    struct pass pass = {.progress = capture->options->progress};
+    AUTO_VEC run_list runs = {0};
+    AUTO_VEC range_set keys = {0}, tracked = {0};
+    tracker_select(&capture->tracker, &capture->target->mappings, &capture->before.changing, &runs);
+    tracker_protect(&capture->tracker, &runs);
+    copier_run(&capture->copier, &runs, &pass);
+    runs_keys(&runs, &keys);
+    ranges_subtract(&keys, &pass.failed, &capture->copied_before);
+    ranges_normalize(&capture->copied_before);
+    ranges_unite(&pass.failed, &capture->tracker.unreliable);
+    VEC_EACH (range, &capture->tracker.registered)
+        ranges_within(&keys, *range, &tracked);
+    VEC_FREE(&pass.failed);
+    return ranges_total(&tracked);
+}
+
+static void start_tracking(struct full_capture *capture)
+{
+    struct target *target = capture->target;
+    struct error why_not;
+    if (!tracker_start(&capture->tracker, target, capture->options->max_pause_ms, &why_not))
+        diagnostics_warn(&target->diagnostics,
+                         "writes were not tracked, so the pause was the usual one: %s",
+                         why_not.text);
+}
+
+static bool copy_while_running(struct full_capture *capture, struct error *error)
+{
+    struct target *target = capture->target;
+    const uint64_t useful = MIN_PATCH_BUFFER + runs_size(&capture->before.changing) / 8;
+    patches_init(&capture->patches,
+                 MIN(MIN(useful, MAX_PATCH_BUFFER), capture->sink->headroom / 8));
+    if (capture->options->track_writes)
+        start_tracking(capture);
+    uint64_t size = copy_round(capture), earlier = UINT64_MAX;
+    for (int round = 1; capture->tracker.fd >= 0 && round < MAX_ROUNDS && size > LITTLE_CHANGE &&
+                        size < earlier / 4 * 3;
+         round++) {
+        proc_read_mappings(capture->finder.proc, &target->arena, &target->mappings);
+        inventory_free(&capture->before);
+        inventory_take(&capture->finder, &target->mappings, &capture->before);
+        layout_cover(&capture->layout, &capture->before);
+        earlier = size;
+        size = copy_round(capture);
+    }
+    sink_make_way(capture->sink);
+    return sink_check(capture->sink, error);
+}
+
+static void note_stack_pointers(const struct target *target, range_set *out)
+{
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t sp = thread->registers.values[target->arch->sp];
+        if (!thread->no_registers)
+            ranges_add(out, sp, sp + 1);
+    }
+    ranges_normalize(out);
+}
+
+static bool confirm(struct full_capture *capture, struct pass *pass, struct error *error)
+{
+    struct target *target = capture->target;
+    const struct proc *proc = capture->finder.proc;
+    note_stack_pointers(target, &capture->finder.policy.stack_pointers);
+    if (!proc_read_mappings(proc, &target->arena, &target->mappings))
+        return proc_explain_loss(proc, error);
+    inventory_take(&capture->finder, &target->mappings, &capture->paused);
+    if (!proc_check_unchanged(proc, error))
+        return false;
+    layout_cover(&capture->layout, &capture->paused);
+    AUTO_VEC run_list runs = {0};
+    tracker_select(&capture->tracker, &target->mappings, &capture->paused.changing, &runs);
+    copier_run(&capture->copier, &runs, pass);
+    capture->unconfirmed = pass->failed;
+    return true;
+}
+
+static bool pause_and_confirm(struct full_capture *capture, struct error *error)
+{
+    struct target *target = capture->target;
+    const struct freeze_options options = {capture->options->max_pause_ms,
+                                           .vector_registers = true};
+    struct freeze *freeze =
+        freeze_begin(capture->finder.proc, &options, &target->arena, &target->threads, error);
+    struct pass pass = {.freeze = freeze, .patches = &capture->patches};
+    const bool ok = freeze && confirm(capture, &pass, error);
+    if (freeze)
+        target->capture.pause_ns += freeze_end(freeze);
+    tracker_stop(&capture->tracker);
+    target->capture.captured_at = target->process.captured_at = time(NULL);
+
+    if (ok)
+        patches_write(&capture->patches, capture->sink);
+    patches_free(&capture->patches);
+    return ok && sink_check(capture->sink, error);
+}
+
+/* The process may have asked for this since we first looked. */
+static void drop_dont_dump(struct full_capture *capture)
+{
+    struct policy *policy = &capture->finder.policy;
+    if (policy->everything)
+        return;
+    proc_read_traits(capture->finder.proc, &policy->traits);
+    ranges_unite(&policy->traits.dont_dump, &capture->dropped);
+}
+
+/* Zeroes what was written but does not belong: pages that vanished, and those that are dropped. */
+static void erase_leftovers(const struct full_capture *capture)
+{
+    AUTO_VEC range_set written = {0}, wanted = {0}, shown = {0}, kept = {0}, leftovers = {0};
+    runs_keys(&capture->paused.changing, &wanted);
+    runs_keys(&capture->paused.fixed, &wanted);
+    inventory_keys(&capture->paused, &capture->dropped, &shown);
+    VEC_EACH (keys, &wanted)
+        ranges_within(&shown, *keys, &kept);
+    ranges_unite(&capture->copied_before, &written);
+    ranges_unite(&wanted, &written);
+    ranges_subtract(&written, &kept, &leftovers);
+    AUTO_VEC run_list zeros = {0};
+    VEC_EACH (keys, &leftovers)
+        VEC_PUSH(&zeros, (struct run){keys->start, keys->end - keys->start, FROM_NOWHERE, -1, 0});
+    struct pass pass = {0};
+    copier_run(&capture->copier, &zeros, &pass);
+    VEC_FREE(&pass.failed);
+}
+
+static void record_gaps(struct full_capture *capture)
+{
+    struct capture_note *note = &capture->target->capture;
+    AUTO_VEC range_set missing = {0}, stale = {0};
+    ranges_subtract(&capture->unconfirmed, &capture->copied_before, &missing);
+    ranges_subtract(&capture->unconfirmed, &missing, &stale);
+    inventory_addresses(&capture->paused, &stale, &note->stale);
+    inventory_addresses(&capture->paused, &missing, &note->missing);
+    ranges_unite(&capture->paused.unreachable, &note->missing);
+    ranges_unite(&note->missing, &capture->dropped);
+    note->stale_bytes = ranges_total(&note->stale);
+    note->missing_bytes = ranges_total(&note->missing);
+}
+
+static void write_head(const struct full_capture *capture)
+{
+    const struct target *target = capture->target;
+    const struct core_description description = {target, .with_private_data = true,
+                                                 .facts = process_facts(target)};
+    AUTO_VEC segment_list segments = {0};
+    AUTO_VEC byte_buffer notes = {0};
+    layout_segments(&capture->layout, &target->mappings, &capture->paused, &capture->dropped,
+                    &segments);
+    corefile_notes(&description, &notes);
+
+    const uint64_t size = corefile_tables_size(target->arch, segments.count, notes.count);
+    const uint64_t offset =
+        CORE_HEADER_ROOM + size <= capture->head_room ? CORE_HEADER_ROOM : capture->layout.end;
+    AUTO_VEC byte_buffer header = {0}, tables = {0};
+    corefile_head(target, &segments, notes.count, offset, &header, &tables);
+    if (target->arch->word_size == 4 && capture->layout.end + size > UINT32_MAX) {
+        errno = EOVERFLOW;
+        sink_fail(capture->sink);
+    }
+    sink_extend(capture->sink, capture->layout.end);
+    sink_write_at(capture->sink, (struct span){header.items, header.count}, 0);
+    sink_write_at(capture->sink, (struct span){tables.items, tables.count}, offset);
+    sink_write_at(capture->sink, (struct span){notes.items, notes.count}, offset + tables.count);
+}
+
+static bool finish(struct full_capture *capture, struct error *error)
+{
+    struct pass files = {.progress = capture->options->progress};
+    drop_dont_dump(capture);
+    copier_run(&capture->copier, &capture->paused.fixed, &files);
+    ranges_unite(&files.failed, &capture->unconfirmed);
+    VEC_FREE(&files.failed);
+    erase_leftovers(capture);
+    record_gaps(capture);
+    write_head(capture);
+    sink_make_way(capture->sink);
+    return sink_check(capture->sink, error);
+}
+
+static void free_capture(struct full_capture *capture)
+{
+    tracker_stop(&capture->tracker);
+    policy_free(&capture->finder.policy);
+    mapped_files_free(&capture->finder.files);
+    inventory_free(&capture->before);
+    inventory_free(&capture->paused);
+    layout_free(&capture->layout);
+    copier_free(&capture->copier);
+    patches_free(&capture->patches);
+    VEC_FREE(&capture->copied_before);
+    VEC_FREE(&capture->unconfirmed);
+    VEC_FREE(&capture->dropped);
+}
+
+bool capture_full_core(struct target *target, const struct vm_tables *tables,
+                       const struct capture_options *options, struct sink *sink,
+                       struct error *error)
+{
+    const struct proc *proc = process_proc(target);
+    struct full_capture capture = {.target = target,
+                                   .options = options,
+                                   .sink = sink,
+                                   .finder = {.proc = proc, .pagemap = process_pagemap(target)}};
+    capture.tracker = (struct tracker){.fd = -1, .finder = &capture.finder};
+    target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
+    policy_init(&capture.finder.policy, proc, options->everything);
+    capture.finder.policy.java_heap = gc_reserved_range(target, tables);
+    copier_init(&capture.copier, proc, &capture.layout, sink,
+                MIN(proc_own_limits().cpus, MAX_WORKERS));
+    const bool ok = plan(&capture, error) && copy_while_running(&capture, error) &&
+                    pause_and_confirm(&capture, error) && finish(&capture, error);
+    free_capture(&capture);
+    return ok;
+}
