@@ -32,9 +32,9 @@ without_name() {
     use_jdk debian
     start_java Shop
     snapcore --stacks "$PID"
-    read -r start libjvm < <(awk -F '[- ]+' '/libjvm.so$/ { print $1, $NF; exit }' "/proc/$PID/maps")
+    read -r range _ _ _ _ libjvm < <(grep 'libjvm.so$' "/proc/$PID/maps")
     offset=$(nm "$libjvm" | awk '$3 == "_ZN6Events5_logsE" { print $1 }')
     tar xOf "core.$PID.meta" jvm-tables.txt >tables
-    grep -Fx "Y_ZN6Events5_logsE	$((16#$start + 16#$offset))	8" tables
+    grep -Fx "Y_ZN6Events5_logsE	$((16#${range%-*} + 16#$offset))	8" tables
     grep '^V.*	VM_G1CollectFull$' tables
 }
