@@ -3,6 +3,7 @@
 void report_free(struct report *report)
 {
     VEC_FREE(&report->threads);
+    VEC_FREE(&report->pools);
     VEC_FREE(&report->modules);
     diagnostics_free(&report->diagnostics);
     arena_free(&report->arena);

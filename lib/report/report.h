@@ -44,30 +44,75 @@ struct report_java {
     bool described; /* The Thread object was readable: id, state, priority and daemon hold. */
     bool daemon, is_virtual;
     bool holds_up_safepoint;
-    bool left_attached; /* Its native thread ended without detaching from the JVM. */
+    bool in_critical_region; /* Of JNI: it has an array or a string that must not move. */
+    bool left_attached;      /* Its native thread ended without detaching from the JVM. */
     const struct report_thread *carrier; /* Of a mounted virtual thread. */
     const struct report_thread *mounted; /* On a carrier. */
 };
 
-enum wait_kind { WAIT_NONE, WAIT_MONITOR, WAIT_SYNCHRONIZER, WAIT_PTHREAD_MUTEX };
+/* A thread pool of the JDK, Tomcat or Jetty that has a platform thread as a worker. */
+struct report_pool {
+    const char *name; /* What its workers' names begin with: "pool-1-thread-". May be empty. */
+    const char *class_name;
+    uint64_t address;  /* A collection may change it. */
+    size_t index;      /* In the report's `pools`. */
+    uint32_t size;     /* Its workers among the report's threads. */
+    uint32_t limit;    /* Its maximum size, or a ForkJoinPool's parallelism; 0 if it has none. */
+    uint32_t expected; /* With fewer workers than this, another is on its way; 0 if unknown. */
+    int64_t queued;    /* The tasks that no worker has taken; -1 if unknown. */
+    bool scheduled;    /* Those include tasks that are not due. */
+};
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_MONITOR,
+    WAIT_SYNCHRONIZER,
+    WAIT_PTHREAD_MUTEX,
+    WAIT_PTHREAD_JOIN,
+    WAIT_JOIN,
+    WAIT_FUTURE,    /* A thread runs its task, or that is in a pool's queue. */
+    WAIT_OWNERLESS, /* For any other object: a latch, a semaphore, a condition, a notification. */
+};
 
 /* What is known of a lock that no live thread is recorded to own. */
 enum lock_holder {
     HOLDER_UNKNOWN,
     HOLDER_NOBODY,  /* It is free, and no waiter has taken it yet. */
-    HOLDER_READERS, /* A read-write lock counts its read holds, and does not say whose they are. */
+    HOLDER_READERS, /* Its state counts read holds. */
+    HOLDER_WRITER,  /* A StampedLock is held for writing, and does not say by whom. */
     HOLDER_ENDED,   /* A thread ended without releasing it. */
 };
 
-/* A lock that a thread cannot go on without. Waiting for a notification or a condition is none. */
+/* The threads that are known to hold a read-write lock for reading. */
+struct report_readers {
+    const struct report_thread **threads;
+    size_t count;
+    bool complete; /* No other live thread does. */
+};
+
+/* What a thread cannot go on without. Idle threads have one too: see `wait_is_for_lock`. */
 struct report_wait {
     enum wait_kind kind;
     struct frame_lock lock;
     uint64_t monitor; /* The ObjectMonitor. */
     bool timed;       /* It gives up by itself. */
+    bool shared;      /* It wants a read-write lock for reading. */
+    /* Who holds the lock, must end, or runs the future's task. For a condition or a notification,
+     * who holds the lock that the waiter needs in order to return, even after a timeout. */
     const struct report_thread *owner;
     enum lock_holder holder; /* If there is no owner. */
+    const struct report_readers *readers;
+    const struct report_thread *behind; /* The queued writer that a reader may not overtake. */
+    const struct report_pool *pool;     /* In whose queue the future's task is. */
+    uint64_t
+        shared_key; /* Equal for all waiters of a CompletableFuture, whose address is unknown. */
 };
+
+static inline bool wait_is_for_lock(const struct report_wait *wait)
+{
+    return wait->kind == WAIT_MONITOR || wait->kind == WAIT_SYNCHRONIZER ||
+           wait->kind == WAIT_PTHREAD_MUTEX;
+}
 
 struct report_thread {
     int32_t tid, host_tid; /* 0 for a virtual thread. */
@@ -78,6 +123,7 @@ struct report_thread {
     bool in_system_call; /* In any, a futex wait too. */
     struct report_java java;
     struct report_wait wait;
+    const struct report_pool *pool; /* Whose worker it is, or NULL. */
     const char **kernel_frames;
     size_t kernel_frame_count;
     struct source_frame *frames; /* Innermost first. */
@@ -93,6 +139,7 @@ struct report_jvm {
     const char *version, *gc; /* "17.0.18+8", "G1" */
     bool safepoint_pending, at_safepoint, collecting;
     bool threads_unlisted; /* The JDK keeps no list of some virtual threads. */
+    bool pools_unread;     /* The capture lacks what leads from a thread to its pool. */
     bool monitors_checked, synchronizers_checked; /* For owners, and so for deadlocks. */
 };
 
@@ -112,6 +159,7 @@ struct report {
     struct report_crash crash;
     bool mutexes_checked;
     VEC(struct report_thread *) threads; /* Platform threads, then virtual ones. */
+    VEC(struct report_pool *) pools;
     module_summary_list modules;
     struct diagnostics diagnostics;
 };

@@ -4,6 +4,7 @@ libinternal_a_SOURCES += lib/stacks/frame_loan.c lib/stacks/frame_loan.h
 libinternal_a_SOURCES += lib/stacks/inner_ids.c lib/stacks/inner_ids.h
 libinternal_a_SOURCES += lib/stacks/lock_owners.c
 libinternal_a_SOURCES += lib/stacks/mutex.c lib/stacks/mutex.h
+libinternal_a_SOURCES += lib/stacks/pools.c
 libinternal_a_SOURCES += lib/stacks/safepoint.c
 libinternal_a_SOURCES += lib/stacks/stacks.c lib/stacks/stacks.h
 libinternal_a_SOURCES += lib/stacks/thread_object.c

@@ -119,6 +119,7 @@ static void describe_platform(struct thread_reader *reader, struct report_thread
         java->daemon = daemon;
     }
     read_name(reader, thread);
+    pool_find(reader, thread);
 
     /* A carrier waits only on behalf of its virtual thread. */
     if (!java->mounted)
@@ -156,4 +157,6 @@ void thread_reader_deinit(struct thread_reader *reader)
 {
     addrmap_free(&reader->vthreads);
     addrmap_free(&reader->class_of_lock);
+    addrmap_free(&reader->pool_records);
+    addrmap_free(&reader->runnable_fields);
 }

@@ -10,9 +10,11 @@ struct thread_reader {
     struct jvm *jvm;
     struct vm *vm; /* These two are the JVM's. */
     struct java_heap *heap;
-    bool monitor_table;           /* Mark words do not point at monitors. */
-    struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
-    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    bool monitor_table;             /* Mark words do not point at monitors. */
+    struct addrmap vthreads;        /* Java id to the one address by which that thread is known. */
+    struct addrmap class_of_lock;   /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    struct addrmap pool_records;    /* A pool's address to its struct pool_record. */
+    struct addrmap runnable_fields; /* A Klass to the offset of its first Runnable, or 0. */
     bool knows_vthread_states;
     /* JDK 21.0.2 and earlier have one state for both kinds of park. */
     bool vthreads_record_timeouts;
@@ -59,6 +61,21 @@ void thread_waits_describe_unmounted(struct thread_reader *reader, struct report
 void thread_waits_find_classes(struct thread_reader *reader);
 /* What it is parked for, or 0. */
 uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread);
+
+/* pools.c */
+
+struct pool_record {
+    struct report_pool *pool;
+    uint64_t object;
+    uint64_t queue; /* Its BlockingQueue; 0 for a ForkJoinPool. */
+};
+
+/* For a platform thread that has its name: sets its `pool`, which is added to the report's. */
+void pool_find(struct thread_reader *reader, struct report_thread *thread);
+/* The Runnable that a task wraps, or 0. */
+uint64_t pool_unwrap_task(struct thread_reader *reader, uint64_t task);
+/* A ForkJoinPool's array of WorkQueues. False if it is unreadable. */
+bool pool_work_queues(struct java_heap *heap, uint64_t pool, struct java_array *out);
 
 /* class_init.c */
 
