@@ -1,7 +1,6 @@
 #include "base/arena.h"
 
 #include <libiberty/objalloc.h>
-#include <stdarg.h>
 
 static void *allocate(struct arena *arena, size_t size)
 {
@@ -39,13 +38,8 @@ char *arena_string(struct arena *arena, const void *bytes, size_t length)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    char *copy = arena_strdup(arena, text);
-    free(text);
-    return copy;
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
+    return arena_strdup(arena, text);
 }
 
 void arena_adopt(struct arena *arena, struct arena *other)

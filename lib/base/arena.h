@@ -10,6 +10,7 @@ struct arena {
 
 /* Zeroed. */
 void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));
+/* NULL for no bytes. */
 void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 /* NULL stays NULL. */
 char *arena_strdup(struct arena *arena, const char *text);

@@ -12,9 +12,5 @@ char *allocate_vprintf(const char *format, va_list arguments)
 
 char *allocate_printf(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = allocate_vprintf(format, arguments);
-    va_end(arguments);
-    return text;
+    return FORMAT_ARGUMENTS(format);
 }

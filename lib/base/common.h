@@ -37,6 +37,16 @@ char *allocate_printf(const char *format, ...) PRINTF_LIKE(1) __attribute__((ret
 char *allocate_vprintf(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0), returns_nonnull));
 
+/* In a PRINTF_LIKE function: the text that `format` and the arguments after it make. Free it. */
+#define FORMAT_ARGUMENTS(format)                                                                   \
+    ({                                                                                             \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        char *text_ = xvasprintf(format, arguments_);                                              \
+        va_end(arguments_);                                                                        \
+        text_;                                                                                     \
+    })
+
 /* Frees the pointer, or closes the descriptor unless it is negative, at the end of its scope. */
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
 #define AUTO_CLOSE __attribute__((cleanup(close_pointee)))

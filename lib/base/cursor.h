@@ -20,7 +20,9 @@ struct cursor {
 /* The part of `span` at `offset`; its data is NULL unless all of it lies inside. */
 struct span span_slice(struct span span, uint64_t offset, uint64_t size);
 
+/* It has failed already if `position` is past the end. */
 struct cursor cursor_at(struct span span, uint64_t position);
+/* 0 once it has failed. */
 size_t cursor_remaining(const struct cursor *cursor);
 /* The next `size` bytes, in place. */
 const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
@@ -38,9 +40,7 @@ static inline int64_t sign_extend(uint64_t value, size_t width)
     return (int64_t)(value << unused) >> unused;
 }
 
-/* DWARF's variable-length integers. */
-
-/* An unsigned one. A signed one has the same length, so this also skips it. */
+/* DWARF's ULEB128. An SLEB128 has the same length, so this also skips one. */
 static inline uint64_t cursor_leb128(struct cursor *cursor)
 {
     uint64_t value = 0;

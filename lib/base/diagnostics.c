@@ -1,21 +1,15 @@
 #include "base/diagnostics.h"
 
-#include <stdarg.h>
-
 enum { MAX_WARNINGS = 100 };
 
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     bool wanted = diagnostics->warnings.count < MAX_WARNINGS;
     VEC_EACH (warning, &diagnostics->warnings)
         wanted = wanted && strcmp(*warning, text) != 0;
     if (wanted)
         VEC_PUSH(&diagnostics->warnings, arena_strdup(&diagnostics->arena, text));
-    free(text);
 }
 
 void diagnostics_note(struct diagnostics *diagnostics, const char *topic, const char *text,

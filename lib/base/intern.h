@@ -11,4 +11,5 @@ struct intern {
 
 /* A new key is copied, and gets the number that `count` had before the call. */
 uint32_t intern_add(struct intern *set, const void *key, size_t size);
+/* Leaves it empty. */
 void intern_free(struct intern *set);

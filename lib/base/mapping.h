@@ -15,7 +15,11 @@ struct mapping {
 typedef VEC(struct mapping) mapping_list;
 
 /* NULL if nothing is mapped there. */
-const struct mapping *mappings_find(const mapping_list *mappings, uint64_t address);
+static inline const struct mapping *mappings_find(const mapping_list *mappings, uint64_t address)
+{
+    const size_t below = VEC_COUNT_UP_TO(mappings, start, address);
+    return below && address < mappings->items[below - 1].end ? &mappings->items[below - 1] : NULL;
+}
 
 /* Whether the path names HotSpot's library, with any suffix such as " (deleted)". NULL does not. */
 static inline bool is_libjvm(const char *path)

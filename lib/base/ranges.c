@@ -11,14 +11,9 @@ void ranges_add(range_set *set, uint64_t start, uint64_t end)
         VEC_PUSH(set, (struct range){start, end});
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return compare_u64(((const struct range *)left)->start, ((const struct range *)right)->start);
-}
-
 void ranges_normalize(range_set *set)
 {
-    VEC_SORT(set, compare_starts);
+    VEC_SORT_BY(set, start);
     const size_t count = set->count;
     set->count = 0; /* Merging in place never overtakes the reading. */
     for (size_t i = 0; i < count; i++)

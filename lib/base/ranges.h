@@ -20,6 +20,7 @@ void ranges_add(range_set *set, uint64_t start, uint64_t end);
 void ranges_normalize(range_set *set);
 /* The range of a normalized set that holds `address`, or NULL. */
 const struct range *ranges_find(const range_set *set, uint64_t address);
+/* In bytes. What overlaps counts twice. */
 uint64_t ranges_total(const range_set *set);
 
 /* Arithmetic on normalized sets of ranges. Each function appends to `out`, in order. */
@@ -28,6 +29,7 @@ uint64_t ranges_total(const range_set *set);
 void ranges_within(const range_set *set, struct range window, range_set *out);
 void ranges_without(const range_set *set, struct range window, range_set *out);
 
+/* What `from` holds and `taken` does not. */
 void ranges_subtract(const range_set *from, const range_set *taken, range_set *out);
 /* Normalizes `out` too. */
 void ranges_unite(const range_set *set, range_set *out);

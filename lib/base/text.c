@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <stdio.h>
 #include <unictype.h>
 #include <unistr.h>
 

@@ -33,9 +33,7 @@ static inline struct size_text size_text(uint64_t bytes)
     return out;
 }
 
-/* Bytes as lower-case hexadecimal, as build ids are written. */
-
-/* The caller frees the result. */
+/* Bytes as lower-case hexadecimal, as build ids are written. The caller frees the result. */
 static inline char *hex_text(struct span bytes)
 {
     char *text = xcalloc(2 * bytes.size + 1, 1);

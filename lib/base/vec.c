@@ -21,6 +21,18 @@ void byte_buffer_append(byte_buffer *buffer, const void *bytes, size_t size)
     buffer->count += size;
 }
 
+static int compare_keys(const void *left, const void *right, void *key_offset)
+{
+    const size_t offset = *(const size_t *)key_offset;
+    return compare_u64_items((const uint8_t *)left + offset, (const uint8_t *)right + offset);
+}
+
+void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset)
+{
+    if (count)
+        qsort_r(items, count, item_size, compare_keys, &key_offset);
+}
+
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,
                           uint64_t key)
 {

@@ -31,6 +31,11 @@
 #define VEC_SORT(vec, compare)                                                                     \
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
+/* Sorts by a member that is a uint64_t. */
+#define VEC_SORT_BY(vec, member)                                                                   \
+    sort_by_key((vec)->items, (vec)->count, sizeof *(vec)->items,                                  \
+                offsetof(__typeof__(*(vec)->items), member))
+
 #define VEC_FREE(vec) (free((vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
 /* Declares arrays that are freed at the end of their scope. They must be initialized. It relies on
@@ -58,6 +63,9 @@ static inline int compare_u64_items(const void *left, const void *right)
 {
     return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
 }
+
+/* Sorts by the uint64_t at `key_offset` of each item. */
+void sort_by_key(void *items, size_t count, size_t item_size, size_t key_offset);
 
 /* In an array sorted by the uint64_t at `key_offset` of each item, how many have a key <= `key`. */
 size_t sorted_count_up_to(const void *items, size_t count, size_t item_size, size_t key_offset,

@@ -63,10 +63,7 @@ static const char *core_shortfall(struct core *core)
 
 static PRINTF_LIKE(3) void warn(struct core *core, const char *remedy, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     struct diagnostics *diagnostics = &core->target->diagnostics;
     diagnostics->incomplete = true;
     diagnostics_warn(diagnostics, "%s", text);

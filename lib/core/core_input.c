@@ -134,12 +134,11 @@ static uint64_t declared_size(struct span start)
     const struct span table = span_slice(start, header.segments_offset,
                                          header.segment_count * ELF_SIZE(header.wide, Phdr));
     uint64_t end = table.data ? start.size : MAX_UNPACKED_SIZE;
-    elf_segment_list segments = {0};
+    AUTO_VEC elf_segment_list segments = {0};
     elf_parse_segments(table, header.wide, &segments);
     VEC_EACH (segment, &segments)
         if (segment->file_size)
             end = MAX(end, segment->offset + segment->file_size);
-    VEC_FREE(&segments);
     return end;
 }
 

@@ -3,9 +3,6 @@
 #include "core/core_state.h"
 #include "process/module_state.h"
 
-_Static_assert(!offsetof(struct mapping, start) && !offsetof(struct dumped_range, start),
-               "both are sorted by their first word");
-
 enum { NEIGHBOURS = 256, SEGMENT_BATCH = 64 };
 
 /* Appends up to SEGMENT_BATCH program headers, from those at `offset`. */
@@ -33,10 +30,9 @@ static uint64_t count_segments(struct core *core, const struct elf_header *heade
         input_read(core->input, header->sections_offset, &section, size) == size)
         return header->wide ? section.wide.sh_info : section.narrow.sh_info;
     const uint64_t table = header->segments_offset;
-    elf_segment_list first = {0};
+    AUTO_VEC elf_segment_list first = {0};
     read_headers(core, header->wide, table, 1, &first);
     const uint64_t notes = first.count ? first.items->offset : 0;
-    VEC_FREE(&first);
     return notes > table ? (notes - table) / ELF_SIZE(header->wide, Phdr) : PN_XNUM;
 }
 
@@ -79,19 +75,18 @@ bool core_read_segments(struct core *core, const struct elf_header *header, stru
                          count, MAX_CORE_SEGMENTS);
     const uint64_t table = MIN(header->segments_offset, INT64_MAX);
     core->expected_size = table + count * size;
-    elf_segment_list batch = {0};
+    AUTO_VEC elf_segment_list batch = {0};
     for (uint64_t i = 0; i < count; i += SEGMENT_BATCH, batch.count = 0) {
         read_headers(core, header->wide, table + i * size, count - i, &batch);
         VEC_EACH (segment, &batch)
             add_header(core, segment);
     }
-    VEC_FREE(&batch);
     return true;
 }
 
 static void sort_mappings(mapping_list *mappings)
 {
-    VEC_SORT(mappings, compare_u64_items);
+    VEC_SORT_BY(mappings, start);
     size_t kept = 0;
     VEC_EACH (mapping, mappings)
         if (mapping->start < mapping->end &&
@@ -177,7 +172,7 @@ static void keep_part(struct core *core, const struct dumped_range *segment, uin
 /* A stack that is older than its thread's registers would give wrong frames. */
 static void find_unusable(const struct target *target, range_set *out)
 {
-    range_set stacks = {0};
+    AUTO_VEC range_set stacks = {0};
     VEC_EACH (thread, &target->threads) {
         const struct mapping *stack =
             mappings_find(&target->mappings, thread->registers.values[target->arch->sp]);
@@ -188,7 +183,6 @@ static void find_unusable(const struct target *target, range_set *out)
     VEC_EACH (stack, &stacks)
         ranges_within(&target->capture.stale, *stack, out);
     ranges_unite(&target->capture.missing, out);
-    VEC_FREE(&stacks);
 }
 
 /* The next of two sorted lists, each of which is used up from the front. */
@@ -207,11 +201,11 @@ static const struct dumped_range *take_lowest(dumped_list *first, dumped_list *s
 void core_settle_memory(struct core *core)
 {
     build_mappings(core);
-    range_set missing = {0};
+    AUTO_VEC range_set missing = {0};
     find_unusable(core->target, &missing);
     dumped_list all = core->segments;
     core->segments = (dumped_list){0};
-    VEC_SORT(&all, compare_u64_items);
+    VEC_SORT_BY(&all, start);
     uint64_t done = 0;
     size_t next = 0;
     dumped_list loads = all, scraps = core->scraps;
@@ -225,7 +219,6 @@ void core_settle_memory(struct core *core)
         done = MAX(done, segment->end);
     }
     VEC_FREE(&all);
-    VEC_FREE(&missing);
 }
 
 static const struct dumped_range *segment_at(struct core *core, uint64_t address)

@@ -20,12 +20,11 @@ static void add_segment(struct direct_memory *memory, struct input *input,
 {
     const uint64_t start = MAX(segment->start, wanted.start), end = MIN(segment->end, wanted.end);
     const uint64_t to_offset = segment->offset - segment->start;
-    range_set sound = {0};
+    AUTO_VEC range_set sound = {0};
     if (start < end)
         input_prepare(input, (struct range){start + to_offset, end + to_offset}, &sound);
     VEC_EACH (part, &sound)
         add_extent(memory, part->start - to_offset, part->end - part->start, part->start);
-    VEC_FREE(&sound);
 }
 
 static void index_extents(struct direct_memory *memory)

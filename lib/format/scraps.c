@@ -1,7 +1,5 @@
 #include "format/scraps.h"
 
-#include "base/cursor.h"
-
 enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS };
 
 static void put_number(byte_buffer *out, uint64_t value)
@@ -13,7 +11,7 @@ static void put_number(byte_buffer *out, uint64_t value)
 
 void scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out)
 {
-    byte_buffer bytes = {0};
+    AUTO_VEC byte_buffer bytes = {0};
     uint64_t end = 0;
     VEC_EACH (range, ranges) {
         VEC_RESERVE(&bytes, range->end - range->start);
@@ -26,7 +24,6 @@ void scraps_encode(const range_set *ranges, const struct memory *memory, byte_bu
         byte_buffer_append(out, bytes.items, size);
         end = range->start + size;
     }
-    VEC_FREE(&bytes);
 }
 
 bool scraps_next(struct cursor *cursor, struct scrap *scrap)

@@ -52,7 +52,7 @@ static json_object *new_bytes(struct span bytes)
     return bytes.size ? json_object_new_string(text) : NULL;
 }
 
-static void add_process(json_object *object, const struct sidecar_process *process)
+static void add_process(json_object *object, const struct process_identity *process)
 {
     value_set(object, "pid", json_object_new_int(process->pid));
     value_set(object, "host_pid", json_object_new_int(process->host_pid));
@@ -149,7 +149,7 @@ void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
     json_object *manifest = new_manifest(sidecar);
     const char *text = value_serialize(manifest);
     struct arena names = {0};
-    VEC(struct content) members = {0};
+    AUTO_VEC VEC(struct content) members = {0};
     VEC_PUSH(&members,
              (struct content){SIDECAR_MANIFEST, .bytes = {(const uint8_t *)text, strlen(text)}});
     if (sidecar->jvm_tables.size)
@@ -161,7 +161,6 @@ void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
                          arena_printf(&names, IMAGE_MEMBER_PREFIX "%zu" IMAGE_MEMBER_SUFFIX, i),
                          .bytes = sidecar->modules.items[i].image});
     output_ustar(out, members.items, members.count, sidecar->process.captured_at);
-    VEC_FREE(&members);
     arena_free(&names);
     json_object_put(manifest);
 }
@@ -210,16 +209,17 @@ static struct span copy_bytes(struct arena *arena, json_object *value)
     return (struct span){bytes, size};
 }
 
-static void read_process(json_object *root, struct arena *arena, struct sidecar_process *out)
+static void read_process(json_object *root, struct arena *arena, struct process_identity *out)
 {
     json_object *process = get(root, "process"), *children = get(process, "children");
-    *out = (struct sidecar_process){.pid = json_object_get_int(get(process, "pid")),
-                                    .host_pid = json_object_get_int(get(process, "host_pid")),
-                                    .ppid = json_object_get_int(get(process, "ppid")),
-                                    .child_count = children ? json_object_get_int(children) : -1,
-                                    .name = copy_text(arena, get(process, "name")),
-                                    .arch = copy_text(arena, get(process, "arch")),
-                                    .captured_at = json_object_get_int64(get(root, "captured_at"))};
+    *out =
+        (struct process_identity){.pid = json_object_get_int(get(process, "pid")),
+                                  .host_pid = json_object_get_int(get(process, "host_pid")),
+                                  .ppid = json_object_get_int(get(process, "ppid")),
+                                  .child_count = children ? json_object_get_int(children) : -1,
+                                  .name = copy_text(arena, get(process, "name")),
+                                  .arch = copy_text(arena, get(process, "arch")),
+                                  .captured_at = json_object_get_int64(get(root, "captured_at"))};
 }
 
 static struct sidecar_module read_module(json_object *object, struct arena *arena)

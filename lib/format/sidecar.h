@@ -3,19 +3,13 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/identity.h"
 #include "format/core_note.h"
 
 #define SIDECAR_SUFFIX ".meta"
 /* The first member of the tar file, and so also its first bytes. */
 #define SIDECAR_MANIFEST "snapcore-sidecar.json"
 #define MAX_SIDECAR_SIZE (2 * GIB)
-
-struct sidecar_process {
-    int32_t pid, host_pid, ppid;
-    int32_t child_count; /* -1 if unknown. */
-    const char *name, *arch;
-    int64_t captured_at;
-};
 
 struct sidecar_module {
     const char *path;
@@ -39,7 +33,7 @@ typedef VEC(struct sidecar_thread) sidecar_thread_list;
 
 struct sidecar {
     struct capture_id id;
-    struct sidecar_process process;
+    struct process_identity process;
     const char *jvm_name, *jvm_version;
     struct span jvm_tables;
     sidecar_thread_list threads;

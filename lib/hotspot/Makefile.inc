@@ -17,7 +17,6 @@ libinternal_a_SOURCES += lib/hotspot/objects/object_model.c lib/hotspot/objects/
 libinternal_a_SOURCES += lib/hotspot/objects/stack_chunk.c lib/hotspot/objects/stack_chunk.h
 libinternal_a_SOURCES += lib/hotspot/objects/zgc.c lib/hotspot/objects/zgc.h
 libinternal_a_SOURCES += lib/hotspot/vm/code_cache.c lib/hotspot/vm/code_cache.h
-libinternal_a_SOURCES += lib/hotspot/vm/exports.c lib/hotspot/vm/exports.h
 libinternal_a_SOURCES += lib/hotspot/vm/items_code.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_heap.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_model.def

@@ -69,12 +69,6 @@ static bool list_threads(struct jvm *jvm, java_thread_list *out)
     return out->count || !count;
 }
 
-static int compare_stacks(const void *left, const void *right)
-{
-    return compare_u64(((const struct java_thread *)left)->stack.start,
-                       ((const struct java_thread *)right)->stack.start);
-}
-
 static uint64_t sp_of(const struct target *target, size_t thread)
 {
     return target->threads.items[thread].registers.values[target->arch->sp];
@@ -125,7 +119,7 @@ static const struct java_thread **pair_threads(const struct target *target, java
 {
     const struct java_thread **by_id = xcalloc(target->threads.count + 1, sizeof *by_id);
     const struct java_thread **by_stack = xcalloc(target->threads.count + 1, sizeof *by_stack);
-    VEC_SORT(java, compare_stacks);
+    VEC_SORT_BY(java, stack.start);
     const bool ids_agree =
         2 * pair_by_id(target, java, by_id) >= pair_by_stack(target, java, by_stack);
     free(ids_agree ? by_stack : by_id);

@@ -111,12 +111,11 @@ bool output_zstd(struct sink *sink, const struct content *content, unsigned work
                               .size = content_size(content),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .turn = PTHREAD_COND_INITIALIZER};
-    range_set extents = {0};
+    AUTO_VEC range_set extents = {0};
     content_extents(content, &extents);
     ranges_without(&extents, (struct range){0, job.size}, &job.holes);
     workers_run(workers, compress_frames, &job);
     write_seek_table(&job);
-    VEC_FREE(&extents);
     VEC_FREE(&job.holes);
     VEC_FREE(&job.seek_table);
     return sink_check(sink, error);

@@ -151,10 +151,9 @@ static size_t read_uncached(struct input *input, uint64_t offset, void *out, siz
 {
     if (!input->context)
         return file_read_at(input->fd, offset, out, size);
-    range_set sound = {0};
+    AUTO_VEC range_set sound = {0};
     input_prepare(input, (struct range){offset, offset + size}, &sound);
     size = sound.count && sound.items->start == offset ? sound.items->end - offset : 0;
-    VEC_FREE(&sound);
     return file_read_at(input->spool.fd, offset, out, size);
 }
 

@@ -1,7 +1,6 @@
 #include "live/pages.h"
 
 #include "base/addrmap.h"
-#include "base/ranges.h"
 #include "base/workers.h"
 #include "proc/maps.h"
 #include "proc/quota.h"

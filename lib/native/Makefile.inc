@@ -7,8 +7,7 @@ libinternal_a_SOURCES += lib/native/dw/elf_view.c lib/native/dw/elf_view.h
 libinternal_a_SOURCES += lib/native/dw/lines.c lib/native/dw/lines.h
 libinternal_a_SOURCES += lib/native/symbols/demangle.c lib/native/symbols/demangle.h
 libinternal_a_SOURCES += lib/native/symbols/symbols.c lib/native/symbols/symbols.h
-libinternal_a_SOURCES += lib/native/unwind/callee.c lib/native/unwind/callee.h
-libinternal_a_SOURCES += lib/native/unwind/follow_code.c lib/native/unwind/follow_code.h
+libinternal_a_SOURCES += lib/native/unwind/follow_code.c
 libinternal_a_SOURCES += lib/native/unwind/unwind.c lib/native/unwind/unwind.h
 
 check_PROGRAMS += tests/tools/shadow

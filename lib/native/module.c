@@ -129,10 +129,7 @@ bool native_is_code(const struct native *native, uint64_t address)
 
 void native_module_note(struct native_module *module, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *note = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *note = FORMAT_ARGUMENTS(format);
     const char *log = module->debug_log ? module->debug_log : "";
     if (!strstr(log, note))
         module->debug_log = arena_printf(&module->native->arena, "%s; %s", log, note);
@@ -203,10 +200,7 @@ static bool is_useful(const struct wanted *wanted)
 static bool try_path(const struct wanted *wanted, const char *format, ...) PRINTF_LIKE(2);
 static bool try_path(const struct wanted *wanted, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *path = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
     struct native_module *module = wanted->module;
     struct elf_image *file = wanted->file;
     struct stat status;

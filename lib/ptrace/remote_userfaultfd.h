@@ -14,5 +14,5 @@ enum { USERFAULTFD_FLAGS = O_CLOEXEC | O_NONBLOCK | 1 };
 
 /* Holds the process briefly, and adds that time to `*pause_ns`. Returns our copy of the descriptor;
  * or -1 with the reason, as a clause. */
-int errand_make_userfaultfd(const struct proc *proc, const mapping_list *mappings,
-                            uint32_t max_pause_ms, uint64_t *pause_ns, struct error *why_not);
+int remote_userfaultfd_create(const struct proc *proc, const mapping_list *mappings,
+                              uint32_t max_pause_ms, uint64_t *pause_ns, struct error *why_not);

@@ -45,10 +45,7 @@ void writer_text_replacing(struct writer *out, const char *text, char special,
 
 void writer_printf(struct writer *out, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     writer_text(out, text);
 }
 

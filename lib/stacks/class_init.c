@@ -20,8 +20,8 @@ static bool may_await_class(struct thread_reader *reader, uint64_t monitor)
     return lock && strcmp(lock->name, "[I") == 0;
 }
 
-/* The JavaThread names the class in a field that is not exported. The only other class there is
- * the one whose initializer the thread itself runs. */
+/* JavaThread::_class_to_be_initialized (runtime/javaThread.hpp) is not exported. The only other
+ * class near it is the one whose initializer the thread itself runs. */
 static uint64_t find_in_thread(struct thread_reader *reader, uint64_t vm_thread)
 {
     struct vm *vm = reader->vm;

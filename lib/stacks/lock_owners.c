@@ -4,7 +4,13 @@
  * it is released. So an owner comes from the lock's own record, and is otherwise left unknown. */
 #include "stacks/thread_reader.h"
 
-enum { OWNER_ANONYMOUS = 1, MAX_LOCK_STACK = 64, CACHED_MONITORS = 8 };
+enum {
+    OWNER_ANONYMOUS = 1, /* ObjectMonitor::ANONYMOUS_OWNER (runtime/objectMonitor.hpp). */
+    MAX_LOCK_STACK = 64,
+    /* OMCache (runtime/lockStack.hpp) follows a JavaThread's LockStack, and holds this many pairs
+       of an oop and its ObjectMonitor. */
+    CACHED_MONITORS = 8,
+};
 
 struct stack {
     uint64_t start, end;
@@ -43,11 +49,6 @@ static void index_threads(struct owners *owners)
     }
 }
 
-static int compare_stacks(const void *left, const void *right)
-{
-    return compare_u64(((const struct stack *)left)->start, ((const struct stack *)right)->start);
-}
-
 static const struct report_thread *owner_of_stack(struct owners *owners, uint64_t address)
 {
     struct vm *vm = owners->reader->vm;
@@ -59,7 +60,7 @@ static const struct report_thread *owner_of_stack(struct owners *owners, uint64_
                 VEC_PUSH(&owners->stacks,
                          (struct stack){stack.start, stack.end, thread_running_on(*thread)});
         }
-        VEC_SORT(&owners->stacks, compare_stacks);
+        VEC_SORT_BY(&owners->stacks, start);
     }
     const size_t below = VEC_COUNT_UP_TO(&owners->stacks, start, address);
     const struct stack *stack = below ? &owners->stacks.items[below - 1] : NULL;

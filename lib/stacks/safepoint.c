@@ -1,8 +1,9 @@
 /* Whether the JVM is stopping its threads, and which of them it still waits for.
  *
- * The tables export no global state for this, so it comes from each thread's ThreadSafepointState.
- * The pointer to that is the word before an exported field. Its second word points back at the
- * thread, and its third says how the JVM has counted the thread in the current safepoint. */
+ * The tables export no global state for this, so it comes from each thread's ThreadSafepointState
+ * (runtime/safepoint.hpp). JavaThread::_safepoint_state is the word before the exported
+ * _saved_exception_pc. The state's second word is _thread. Its third says how the JVM has counted
+ * the thread in the current safepoint: _type, a suspend_type, and in later JDKs _safepoint_safe. */
 #include "stacks/thread_reader.h"
 
 enum safepoint_count {

@@ -164,11 +164,6 @@ static void visit_containers(struct search *search, uint64_t loader)
                          "start the JVM with -Djdk.trackAllThreads=true to see them");
 }
 
-static int compare_found(const void *left, const void *right)
-{
-    return compare_u64(((const struct found *)left)->id, ((const struct found *)right)->id);
-}
-
 void vthreads_list(struct thread_reader *reader, address_list *out)
 {
     struct vm *vm = reader->vm;
@@ -190,7 +185,7 @@ void vthreads_list(struct thread_reader *reader, address_list *out)
         reader->report->diagnostics.incomplete = true;
     }
 
-    VEC_SORT(&search.found, compare_found);
+    VEC_SORT_BY(&search.found, id);
     VEC_EACH (found, &search.found)
         VEC_PUSH(out, found->object);
     VEC_FREE(&search.found);

@@ -1,8 +1,8 @@
 /* A virtual thread: where it is mounted, and its state. */
 #include "stacks/thread_reader.h"
 
-/* The JVM's unexported record of a thread that is queued on a monitor names it in its fifth word.
- */
+/* ObjectWaiter (runtime/objectMonitor.hpp), which is not exported, starts with _next, _prev,
+ * _thread, _vthread and _monitor. */
 enum { WAITER_MONITOR_WORD = 4 };
 
 uint64_t vthread_canonical(struct thread_reader *reader, uint64_t object)

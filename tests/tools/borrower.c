@@ -11,9 +11,9 @@ int main(int argc, char **argv)
     struct target *target = target_open_process(atoi(argv[argc - 1]), &error);
     uint64_t pause_ns = 0;
     AUTO_CLOSE const int fd =
-        target
-            ? errand_make_userfaultfd(process_proc(target), &target->mappings, 0, &pause_ns, &error)
-            : -1;
+        target ? remote_userfaultfd_create(process_proc(target), &target->mappings, 0, &pause_ns,
+                                           &error)
+               : -1;
     if (fd < 0)
         puts(error.text);
     if (target)

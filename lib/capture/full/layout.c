@@ -47,16 +47,11 @@ static void cover_rank(struct layout *layout, const struct inventory *inventory,
         ranges_unite(&fresh, &layout->covered);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    return compare_u64(((const struct slot *)left)->key, ((const struct slot *)right)->key);
-}
-
 void layout_cover(struct layout *layout, const struct inventory *inventory)
 {
     for (enum rank rank = 0; rank < RANK_COUNT; rank++)
         cover_rank(layout, inventory, rank);
-    VEC_SORT(&layout->slots, compare_keys);
+    VEC_SORT_BY(&layout->slots, key);
 }
 
 const struct slot *layout_slot(const struct layout *layout, uint64_t key)

@@ -99,8 +99,8 @@ bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_
     if (!has_heap_to_track(&finder->policy, &target->mappings))
         return error_set(why_not,
                          "it has no Java heap, or one in shared memory (ZGC) or hugetlbfs");
-    tracker->fd = errand_make_userfaultfd(finder->proc, &target->mappings, max_pause_ms,
-                                          &target->capture.pause_ns, why_not);
+    tracker->fd = remote_userfaultfd_create(finder->proc, &target->mappings, max_pause_ms,
+                                            &target->capture.pause_ns, why_not);
     if (tracker->fd < 0)
         return false;
     if (!enable(tracker->fd))

@@ -140,11 +140,7 @@ void sidecar_of_target(const struct target *target, const struct vm_tables *tabl
     struct maker maker = {.target = target,
                           .dwarf_room = kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
     AUTO_VEC byte_buffer text = {0};
-    const struct process_identity *process = &target->process;
-    struct sidecar sidecar = {.id = id,
-                              .process = {process->pid, process->host_pid, process->ppid,
-                                          process->child_count, process->name, target->arch->name,
-                                          process->captured_at}};
+    struct sidecar sidecar = {.id = id, .process = target->process};
     if (tables && !vm_tables_problem(tables)) {
         vm_tables_save(tables, &text);
         sidecar.jvm_tables = (struct span){text.items, text.count};

@@ -1,7 +1,7 @@
 #include "capture/write/sidecar_image.h"
 
+#include "elf/elf_file.h"
 #include "elf/elf_write.h"
-#include "elf/frame_index.h"
 #include "io/file.h"
 #include "process/module_state.h"
 
@@ -63,12 +63,6 @@ static void find_gaps(const struct elf_section *section, const range_set *covere
     }
 }
 
-static int compare_sections(const void *left, const void *right)
-{
-    return compare_u64(((const struct elf_section *)left)->address,
-                       ((const struct elf_section *)right)->address);
-}
-
 /* Appends sections with the code that has no unwind data: that is unwound by its instructions. */
 static void add_uncovered_code(const struct target *target, const struct module *module,
                                const struct elf_file *source, struct elf_file *slim)
@@ -81,7 +75,7 @@ static void add_uncovered_code(const struct target *target, const struct module 
     VEC_EACH (section, &source->sections)
         if (section->flags & SHF_EXECINSTR)
             VEC_PUSH(&code, *section);
-    VEC_SORT(&code, compare_sections);
+    VEC_SORT_BY(&code, address);
     VEC_EACH (section, &code) {
         if (section->address < done || section->size > UINT64_MAX - section->address)
             continue;

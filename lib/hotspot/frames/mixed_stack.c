@@ -71,7 +71,7 @@ static bool walk_from_moving_anchor(struct walker *walker, size_t first)
     if (!walker->may_hide_java || frames->count == first ||
         !chunk_walk_lacks_entry(frames->items + first, frames->count - first))
         return false;
-    frame_stack carrier = {0};
+    AUTO_VEC frame_stack carrier = {0};
     struct java_walk retry = walker->java;
     retry.frames = &carrier;
     const bool found = java_walk_from_transit(&retry, walker->anchor.pc, walker->anchor.sp);
@@ -82,7 +82,6 @@ static bool walk_from_moving_anchor(struct walker *walker, size_t first)
         VEC_EACH (frame, &carrier)
             VEC_PUSH(frames, *frame);
     }
-    VEC_FREE(&carrier);
     return found;
 }
 

@@ -428,7 +428,7 @@ static void read_ahead_link(struct java_walk *walk, uint64_t link, uint64_t pc, 
 void java_read_ahead_stack(struct java_walk *walk, uint64_t sp, uint64_t end)
 {
     struct jvm *jvm = walk->jvm;
-    frame_list scratch = {0};
+    AUTO_VEC frame_list scratch = {0};
     uint64_t slot = align_down(sp, jvm->vm.word), word;
     for (size_t i = 0;
          i < MAX_STACK_WORDS && slot < end && memory_word(jvm->vm.memory, slot, &word);
@@ -437,5 +437,4 @@ void java_read_ahead_stack(struct java_walk *walk, uint64_t sp, uint64_t end)
         if (code_cache_contains(&jvm->code, word))
             read_ahead_link(walk, frame_slot(jvm, slot, -SLOT_RETURN_ADDRESS), word, &scratch);
     }
-    VEC_FREE(&scratch);
 }

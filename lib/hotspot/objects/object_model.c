@@ -105,7 +105,7 @@ static struct shape read_shape(struct object_model *model, struct java_heap *hea
         model->chunk_sp_at = field_offset(vm, special, "sp");
         model->chunk_flags_at = field_offset(vm, special, "flags");
     }
-    offset_list offsets = {0};
+    AUTO_VEC offset_list offsets = {0};
     if (shape.strength != REFERENCE_STRONG)
         add_reference_fields(model, vm, special, &shape, &offsets);
     add_oop_maps(model, vm, klass, &shape, &offsets);
@@ -114,7 +114,6 @@ static struct shape read_shape(struct object_model *model, struct java_heap *hea
     if (offsets.count)
         shape.offsets =
             arena_copy(&model->arena, offsets.items, offsets.count * sizeof *offsets.items);
-    VEC_FREE(&offsets);
     return shape;
 }
 

@@ -32,6 +32,7 @@ struct vm_field {
 
 /* `name` is "Type::_field"; superclasses are searched too. */
 bool vm_tables_field(const struct vm_tables *tables, const char *name, struct vm_field *out);
+/* The sizeof of a C++ type, and the value of a constant. False, with `*out` 0, if not exported. */
 bool vm_tables_size(const struct vm_tables *tables, const char *type, uint64_t *out);
 bool vm_tables_constant(const struct vm_tables *tables, const char *name, uint64_t *out);
 /* A variable of items_symbols.def, as a static field. */

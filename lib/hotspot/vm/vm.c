@@ -167,7 +167,9 @@ uint8_t vm_stream_byte(struct vm_stream *stream)
     return byte;
 }
 
-/* UNSIGNED5: each byte adds six bits' worth, and the top 64 byte values mean "more follows". */
+/* UNSIGNED5 (utilities/unsigned5.hpp, and before JDK 20 CompressedReadStream in
+ * code/compressedStream.hpp): each byte adds six bits' worth, and the top 64 byte values mean "more
+ * follows". */
 uint32_t vm_stream_unsigned(struct vm_stream *stream)
 {
     const uint32_t excess = stream->vm->unsigned5_excess;

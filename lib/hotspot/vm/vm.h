@@ -69,7 +69,8 @@ uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width);
 
 /* The stack of a JavaThread. Empty if unknown. */
 struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread);
-/* The later part of a JavaThread, in which the fields that are not exported must be sought. */
+/* The later part of a JavaThread, from _saved_exception_pc on (runtime/javaThread.hpp), in which
+ * the fields that are not exported must be sought. */
 struct range vm_thread_tail(struct vm *vm, uint64_t vm_thread);
 
 /* Reads HotSpot's compressed integers. After a failure every read gives 0. */

@@ -3,9 +3,8 @@
  * holds that one function. */
 #include "native/dw/cfi.h"
 
-#include "elf/frame_index.h"
+#include "elf/elf_file.h"
 #include "native/compressed.h"
-#include "native/dw/cfi_records.h"
 #include "native/dw/elf_view.h"
 
 #include <elfutils/libdwfl.h>

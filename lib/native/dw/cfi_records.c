@@ -1,7 +1,5 @@
 #include "native/dw/cfi_records.h"
 
-#include "base/cursor.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 

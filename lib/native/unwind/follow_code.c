@@ -1,4 +1,5 @@
-#include "native/unwind/follow_code.h"
+/* The caller of code that has no CFI, from reading that code. */
+#include "native/unwind/unwind.h"
 
 #include "instructions/lookahead.h"
 #include "instructions/prologue.h"
@@ -125,7 +126,7 @@ static size_t guess_layouts(const struct callee *callee, struct range code,
                             struct frame_layout *out)
 {
     const uint64_t reach = MIN(callee->address - code.start, MAX_FUNCTION_SIZE);
-    address_list starts = {0};
+    AUTO_VEC address_list starts = {0};
     size_t count = 0;
     find_possible_starts(
         callee, reach < MAX_FUNCTION_SIZE ? code.start : align_up(callee->address - reach, 4),
@@ -140,7 +141,6 @@ static size_t guess_layouts(const struct callee *callee, struct range code,
             out[count++].has_frame_pointer)
             break;
     }
-    VEC_FREE(&starts);
     return count;
 }
 
