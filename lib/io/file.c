@@ -42,6 +42,8 @@ struct span file_map(int fd)
 {
     const size_t size = (size_t)MIN(file_size(fd), SIZE_MAX);
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED && errno == ENOMEM && size < IMPLAUSIBLE_SIZE)
+        xmalloc_failed(size);
     return bytes == MAP_FAILED ? (struct span){NULL, 0} : (struct span){bytes, size};
 }
 

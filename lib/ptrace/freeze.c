@@ -11,6 +11,7 @@
 #define HEARTBEAT (WAKE_UP_DELAY / 4)
 #define EXEC_PATIENCE (100 * NS_PER_MS)
 #define LAST_RESORT (10 * NS_PER_SECOND)
+#define TRACER_STACK_SIZE (2 * MIB)
 
 struct freeze {
     struct stop_request request;
@@ -19,6 +20,7 @@ struct freeze {
     atomic_bool holds;
     sem_t ready, finished;
     pthread_t tracer;
+    void *stack; /* The tracer's. */
     pid_t tracer_tid;
     uint64_t overran_at; /* When the limit ended the pause, or 0. */
     sigset_t caller_mask;
@@ -66,12 +68,26 @@ static void *run_tracer(void *argument)
     return NULL;
 }
 
+/* Returns an error number. The stack is ours, since pthread_create has one error for a lack of
+ * memory and for the limit on processes. */
+static int start_tracer(struct freeze *freeze)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    freeze->stack = xmalloc(TRACER_STACK_SIZE);
+    pthread_attr_setstack(&attributes, freeze->stack, TRACER_STACK_SIZE);
+    const int failure = pthread_create(&freeze->tracer, &attributes, run_tracer, freeze);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
 static void free_freeze(struct freeze *freeze)
 {
     sleepers_free(&freeze->request.sleepers);
     sem_destroy(&freeze->ready);
     sem_destroy(&freeze->finished);
     pthread_sigmask(SIG_SETMASK, &freeze->caller_mask, NULL);
+    free(freeze->stack);
     free(freeze);
 }
 
@@ -94,9 +110,9 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
     sigaddset(&suspending, SIGTTOU);
     pthread_sigmask(SIG_BLOCK, &suspending, &freeze->caller_mask);
 
-    errno = pthread_create(&freeze->tracer, NULL, run_tracer, freeze);
+    errno = start_tracer(freeze);
     if (errno) {
-        error_set(error, "cannot start a thread: %m; raise the limit on processes or memory");
+        error_set(error, "cannot start a thread: %m; raise the limit on processes");
         free_freeze(freeze);
         return NULL;
     }
