@@ -73,14 +73,16 @@ static bool was_followed(const range_set *kept, uint64_t address)
 static bool is_address(const struct target *target, const range_set *kept, uint64_t word)
 {
     const uint64_t signature = target->threads.count ? target->threads.items[0].signature_mask : 0;
-    const struct mapping *mapping = mappings_find(&target->mappings, word & ~signature);
-    if ((mapping && mapping->executable) || target_module_at(target, word & ~signature))
-        return true;
-    /* The end of a block is an address too. */
-    if (word & signature || (!mapping && !mappings_find(&target->mappings, word - 1)))
-        return false;
+    const uint64_t address = word & ~signature;
+    /* The end of a block is an address too, and a call may be the last instruction of its code. */
+    const struct mapping *mapping = mappings_find(&target->mappings, address);
+    const struct mapping *before = mapping && address > mapping->start
+                                       ? mapping
+                                       : mappings_find(&target->mappings, address - 1);
     /* Much of the first 4 GiB can be mapped, so any 4 bytes of data may seem to point there. */
-    return word > UINT32_MAX || was_followed(kept, word);
+    const bool is_mapped = word == address && (mapping || before);
+    return (is_mapped && word > UINT32_MAX) || (before && before->executable) ||
+           (mapping && mapping->executable) || target_module_at(target, address) || (is_mapped && was_followed(kept, word));
 }
 
 bool sieve_passes(const struct sieve *sieve, const range_set *kept, uint64_t word)
