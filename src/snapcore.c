@@ -16,7 +16,7 @@ const char *argp_program_version = "snapcore " PACKAGE_VERSION;
 static const struct argp_option option_table[] = {
     {"output", 'o', "PREFIX", 0, "Write PREFIX.PID instead of core.PID", 0},
     {"all", 'a', NULL, 0,
-     "Ignore coredump_filter and MADV_DONTDUMP; with --stacks, keep the stacks' data", 0},
+     "Ignore coredump_filter and MADV_DONTDUMP, and keep the data in a --stacks core", 0},
     {"stacks", KEY_STACKS, NULL, 0, "A small core: only what corestack's report needs", 0},
     {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed after the pause", 0},
     {"stdout", KEY_STDOUT, NULL, 0, "Send core and sidecar to standard output, as a tar file", 0},

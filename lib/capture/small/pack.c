@@ -21,7 +21,7 @@ enum { MEMBER_REPORT, MEMBER_CORE, MEMBER_SIDECAR, MEMBER_COUNT };
 static bool has_members_of_pack(int fd)
 {
     static const char *const PATTERNS[MEMBER_COUNT] = {REPORT_NAME, "core.*",
-                                                       "core.*" SIDECAR_SUFFIX};
+                                                       ("core.*" SIDECAR_SUFFIX)};
     struct archive *archive = archive_read_new();
     archive_read_support_filter_gzip(archive);
     archive_read_support_format_tar(archive);
