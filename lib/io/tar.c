@@ -88,8 +88,11 @@ static bool write_to_sink(struct sink *sink, int filter, const struct content *m
 {
     struct archive *archive = archive_write_new();
     archive_write_set_format_pax_restricted(archive);
-    if (filter == ARCHIVE_FILTER_GZIP)
+    if (filter == ARCHIVE_FILTER_GZIP) {
         archive_write_add_filter_gzip(archive);
+        /* At zlib's default of 6, compressing is four fifths of the work of making a pack. */
+        archive_write_set_filter_option(archive, "gzip", "compression-level", "4");
+    }
     if (!write_archive((struct writer){archive, time(NULL), progress, NULL}, to_sink, sink, members,
                        count)) {
         errno = EIO;
