@@ -196,7 +196,7 @@ static uint64_t code_file_end(const struct target *target, const struct mapping 
 }
 
 /* Without its headers, only a file that fits tells a module's extent. */
-static bool place_by_file(const struct target *target, struct module *module,
+static bool place_by_file(struct target *target, struct module *module,
                           const struct mapping *first)
 {
     uint8_t byte;
@@ -208,9 +208,17 @@ static bool place_by_file(const struct target *target, struct module *module,
         first->path ? entry >= module->start && entry < module->end : !target->modules.count;
     const bool is_no_module = !module->state->mapped.header.type &&
                               memory_read(&sources->memory, module->start, &byte, 1);
-    if (is_no_module || target->modules.count >= MAX_PLACED_BY_FILE ||
-        (first->path && module->end <= first->end))
+    if (is_no_module || (first->path && module->end <= first->end))
         return false;
+    if (target->modules.count >= MAX_PLACED_BY_FILE) {
+        diagnostics_warn(&target->diagnostics,
+                         "past the first %d modules, those whose headers the core lacks are left "
+                         "out, and their frames have no names; set bit 4 of the process's "
+                         "coredump_filter, or use snapcore",
+                         MAX_PLACED_BY_FILE);
+        target->diagnostics.incomplete = true;
+        return false;
+    }
     const struct elf_image *file = module_image(target, module, IMAGE_FILE);
     if (file)
         module_place(target, module, &file->elf);
