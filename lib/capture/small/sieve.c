@@ -82,7 +82,8 @@ static bool is_address(const struct target *target, const range_set *kept, uint6
     /* Much of the first 4 GiB can be mapped, so any 4 bytes of data may seem to point there. */
     const bool is_mapped = word == address && (mapping || before);
     return (is_mapped && word > UINT32_MAX) || (before && before->executable) ||
-           (mapping && mapping->executable) || target_module_at(target, address) || (is_mapped && was_followed(kept, word));
+           (mapping && mapping->executable) || target_module_at(target, address) ||
+           (is_mapped && was_followed(kept, word));
 }
 
 bool sieve_passes(const struct sieve *sieve, const range_set *kept, uint64_t word)
