@@ -196,8 +196,7 @@ static uint64_t code_file_end(const struct target *target, const struct mapping 
 }
 
 /* Without its headers, only a file that fits tells a module's extent. */
-static bool place_by_file(struct target *target, struct module *module,
-                          const struct mapping *first)
+static bool place_by_file(struct target *target, struct module *module, const struct mapping *first)
 {
     uint8_t byte;
     const struct module_sources *sources = &target->module_store->sources;
