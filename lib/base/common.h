@@ -68,6 +68,7 @@ static inline uint64_t align_down(uint64_t value, uint64_t alignment)
     return value & ~(alignment - 1);
 }
 
+/* As `align_down`. It wraps around to 0 at the top of the address space. */
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {
     return align_down(value + alignment - 1, alignment);
@@ -79,6 +80,7 @@ static inline int compare_u64(uint64_t left, uint64_t right)
     return (left > right) - (left < right);
 }
 
+/* Neither may be NULL. */
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -93,6 +95,7 @@ static inline bool starts_with_any(const char *text, const char *const *prefixes
     return false;
 }
 
+/* CLOCK_MONOTONIC, for durations and deadlines. */
 static inline uint64_t monotonic_ns(void)
 {
     struct timespec now;

@@ -34,6 +34,7 @@ const char *cursor_string(struct cursor *cursor);
 /* The unsigned integer at `offset`, or 0 if it is not inside. */
 uint64_t span_uint(struct span span, uint64_t offset, size_t width);
 
+/* The low `width` bytes, 1 to 8, as a signed integer. */
 static inline int64_t sign_extend(uint64_t value, size_t width)
 {
     const size_t unused = 64 - 8 * width;

@@ -46,6 +46,7 @@ typedef VEC(uint64_t) address_list;
 typedef VEC(const char *) string_list;
 typedef VEC(uint8_t) byte_buffer;
 
+/* For VEC_RESERVE: the array with room for `wanted` items. It at least doubles when it grows. */
 void *vec_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size)
     __attribute__((returns_nonnull));
 

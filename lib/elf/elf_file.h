@@ -137,7 +137,9 @@ struct frame_index_entry {
     uint64_t start, record;
 };
 
+/* It points into the file's bytes. */
 struct frame_index frame_index_of(const struct elf_file *file);
+/* `number` is below the count. */
 struct frame_index_entry frame_index_at(const struct frame_index *index, size_t number);
 /* The last function that starts at or below the address; false if there is none. */
 bool frame_index_find(const struct frame_index *index, uint64_t address,

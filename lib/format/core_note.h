@@ -44,6 +44,7 @@ struct capture_note {
     tid_list left_asleep, ran_in_pause; /* As in `struct thread`. */
 };
 
+/* Never waits for entropy. */
 struct capture_id capture_id_new(void);
 
 /* Appends the description of CORE_NOTE_CAPTURE: 80 bytes, 16 for a range and 4 for a thread. */

@@ -20,6 +20,7 @@ struct pages *pages_create(const struct proc *proc, const struct pagemap *pagema
                            const mapping_list *mappings);
 void pages_free(struct pages *pages);
 
+/* Reads through the cache, and is valid as long. For one thread at a time. */
 struct memory pages_memory(struct pages *pages);
 
 /* Makes these ranges unreadable, but for pages that were read already. */
@@ -45,4 +46,5 @@ struct page_losses {
     bool out_of_room;   /* The cache reached its limit. */
 };
 
+/* The result lives in the cache, and changes with later reads. */
 const struct page_losses *pages_losses(const struct pages *pages);

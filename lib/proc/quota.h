@@ -11,6 +11,7 @@ struct own_limits {
     unsigned cpus;   /* The affinity or the quota, rounded up. */
 };
 
+/* Reads them afresh from /proc and /sys/fs/cgroup. What cannot be read sets no limit. */
 struct own_limits proc_own_limits(void);
 
 /* Refuses work that would not leave a reserve of the headroom. */

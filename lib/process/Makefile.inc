@@ -1,5 +1,4 @@
 libinternal_a_SOURCES += lib/process/foreign_stack.c lib/process/foreign_stack.h
-libinternal_a_SOURCES += lib/process/module.h
 libinternal_a_SOURCES += lib/process/module_file.c
 libinternal_a_SOURCES += lib/process/module_images.c
 libinternal_a_SOURCES += lib/process/module_list.c lib/process/module_list.h

@@ -58,7 +58,7 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
 {
     struct thread_reader *reader = search->reader;
     struct vm *vm = reader->vm;
-    address_list pending = {0};
+    AUTO_VEC address_list pending = {0};
     uint64_t found = 0;
     VEC_PUSH(&pending, root);
     while (pending.count && !found && search->classes_left) {
@@ -73,7 +73,6 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
         VEC_PUSH(&pending, klass == root ? 0 : vm_get(vm, KLASS_SIBLING, klass));
         VEC_PUSH(&pending, vm_get(vm, KLASS_SUBCLASS, klass));
     }
-    VEC_FREE(&pending);
     return found;
 }
 

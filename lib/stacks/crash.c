@@ -26,7 +26,7 @@ static bool was_killed(const struct stack_source *source)
 static bool runs_error_handler(const struct stack_source *source, const struct stack *stack,
                                struct report *report)
 {
-    frame_list named = {0};
+    AUTO_VEC frame_list named = {0};
     for (size_t i = 0; source->unwinder && i < stack->fault.frame; i++) {
         const struct frame *frame = &stack->frames.items[i];
         if (!frame->site)
@@ -36,7 +36,6 @@ static bool runs_error_handler(const struct stack_source *source, const struct s
     bool found = false;
     VEC_EACH (frame, &named)
         found |= frame->function && starts_with(frame->function, "VMError::report_and_die");
-    VEC_FREE(&named);
     return found;
 }
 

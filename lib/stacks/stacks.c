@@ -2,9 +2,9 @@
 
 #include "hotspot/frames/chunk_walk.h"
 #include "stacks/crash.h"
-#include "stacks/frame_loan.h"
 #include "stacks/inner_ids.h"
 #include "stacks/mutex.h"
+#include "stacks/survey_frames.h"
 #include "stacks/thread_reader.h"
 
 enum { MAX_FRAMES_IN_REPORT = 1 << 23 };
@@ -17,7 +17,7 @@ struct walk {
     frame_stack frozen;
     frame_list described;
     size_t dropped; /* Frames of this stack that a survey described, and did not keep. */
-    struct frame_loan loan;
+    struct survey_frames loan;
     size_t frames_left;
     VEC(struct report_thread *) mounted;
     struct addrmap paired; /* JavaThreads that have a native thread. */
@@ -43,7 +43,7 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
     out->items[first].after_gap = frame->after_gap;
     VEC_LAST(out)->signal_frame = frame->signal_frame;
     if (!unwinder)
-        walk->dropped += frame_loan_thin(out, first);
+        walk->dropped += survey_frames_thin(out, first);
 }
 
 static bool is_stack_full(const struct walk *walk)
@@ -81,7 +81,7 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
     walk->frames_left -= MIN(walk->frames_left, frames->count + walk->dropped);
     walk->dropped = 0;
     if (!walk->source.unwinder) {
-        frame_loan_lend(&walk->loan, arena, thread, frames);
+        survey_frames_lend(&walk->loan, arena, thread, frames);
         return;
     }
     thread->frames = arena_copy(arena, frames->items, frames->count * sizeof *frames->items);
@@ -229,13 +229,12 @@ static void finish_java(struct walk *walk)
     struct thread_reader *reader = &walk->reader;
     VEC_EACH (thread, &walk->mounted)
         VEC_PUSH(&walk->report->threads, *thread);
-    address_list objects = {0};
+    AUTO_VEC address_list objects = {0};
     vthreads_list(reader, &objects);
     VEC_EACH (object, &objects)
         if (!addrmap_find(&walk->listed, *object))
             finish_virtual_thread(walk, report_add_thread(walk->report), *object,
                                   walk_frozen_frames(walk, *object));
-    VEC_FREE(&objects);
     lock_owners_find(reader);
     safepoint_describe(reader);
 }

@@ -49,6 +49,7 @@ static inline void vm_spend(struct vm *vm, uint64_t effort)
     vm->effort_left -= MIN(vm->effort_left, effort);
 }
 
+/* Whether this JVM exports the item. Asking does not count it as missed. */
 static inline bool vm_has(const struct vm *vm, enum vm_item item)
 {
     return vm->items[item].present;
@@ -80,6 +81,7 @@ struct vm_stream {
     bool failed;
 };
 
+/* CompressedReadStream's read_byte, read_int and read_signed_int (code/compressedStream.hpp). */
 uint8_t vm_stream_byte(struct vm_stream *stream);
 uint32_t vm_stream_unsigned(struct vm_stream *stream);
 int32_t vm_stream_signed(struct vm_stream *stream);

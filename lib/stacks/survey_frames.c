@@ -1,9 +1,9 @@
-#include "stacks/frame_loan.h"
+#include "stacks/survey_frames.h"
 
 /* More than the JDK puts between an application's call and the wait that it leads to. */
 enum { TOP_FRAMES = 256 };
 
-size_t frame_loan_thin(frame_list *frames, size_t first)
+size_t survey_frames_thin(frame_list *frames, size_t first)
 {
     const size_t count = frames->count;
     frames->count = MIN(count, MAX(first, TOP_FRAMES));
@@ -27,13 +27,13 @@ static void keep_frames_with_locks(struct arena *arena, struct report_thread *th
     thread->frame_count = kept;
 }
 
-void frame_loan_lend(struct frame_loan *loan, struct arena *arena, struct report_thread *thread,
-                     frame_list *frames)
+void survey_frames_lend(struct survey_frames *loan, struct arena *arena,
+                        struct report_thread *thread, frame_list *frames)
 {
     if (loan->borrower)
         keep_frames_with_locks(arena, loan->borrower);
     const frame_list returned = loan->frames;
-    *loan = (struct frame_loan){*frames, thread};
+    *loan = (struct survey_frames){*frames, thread};
     thread->frames = frames->items;
     thread->frame_count = frames->count;
     *frames = returned;
