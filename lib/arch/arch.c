@@ -67,6 +67,14 @@ static uint32_t known_of_sleeper(const struct arch *arch, const struct registers
     return known;
 }
 
+struct thread thread_from_prstatus(const struct arch *arch, struct span record)
+{
+    return (struct thread){
+        .tid = (int32_t)span_uint(record, arch->prstatus.pid, 4),
+        .signal = (int32_t)span_uint(record, arch->prstatus.cursig, 2),
+        .general = span_slice(record, arch->prstatus.registers, arch->prstatus.registers_size)};
+}
+
 bool arch_decode_thread(const struct arch *arch, struct thread *thread)
 {
     if (thread->general.size < arch->prstatus.registers_size)

@@ -41,6 +41,8 @@ struct arch {
 /* NULL for a CPU that is not supported. */
 const struct arch *arch_find(uint16_t elf_machine, uint8_t elf_class);
 
+/* A thread with the id, signal and general registers of an NT_PRSTATUS, into which it points. */
+struct thread thread_from_prstatus(const struct arch *arch, struct span record);
 /* Fills the thread's derived members from its register sets. */
 bool arch_decode_thread(const struct arch *arch, struct thread *thread);
 

@@ -1,4 +1,8 @@
 libinternal_a_SOURCES += lib/capture/capture.c lib/capture/capture.h
+libinternal_a_SOURCES += lib/capture/crashed/crash_stream.c
+libinternal_a_SOURCES += lib/capture/crashed/crashed.c lib/capture/crashed/crashed.h
+libinternal_a_SOURCES += lib/capture/crashed/disk_limit.c lib/capture/crashed/disk_limit.h
+libinternal_a_SOURCES += lib/capture/crashed/kernel_notes.c lib/capture/crashed/kernel_notes.h
 libinternal_a_SOURCES += lib/capture/full/mapped_files.c lib/capture/full/mapped_files.h
 libinternal_a_SOURCES += lib/capture/full/copier.c lib/capture/full/copier.h
 libinternal_a_SOURCES += lib/capture/full/full_core.c lib/capture/full/full_core.h
@@ -6,6 +10,7 @@ libinternal_a_SOURCES += lib/capture/full/layout.c lib/capture/full/layout.h
 libinternal_a_SOURCES += lib/capture/full/policy.c lib/capture/full/policy.h
 libinternal_a_SOURCES += lib/capture/full/inventory.c lib/capture/full/inventory.h
 libinternal_a_SOURCES += lib/capture/full/tracker.c lib/capture/full/tracker.h
+libinternal_a_SOURCES += lib/capture/pause/pause.c lib/capture/pause/pause.h
 libinternal_a_SOURCES += lib/capture/small/audit.c lib/capture/small/audit.h
 libinternal_a_SOURCES += lib/capture/small/budget.c lib/capture/small/budget.h
 libinternal_a_SOURCES += lib/capture/small/essence.c lib/capture/small/essence.h

@@ -18,6 +18,7 @@
 
 /* Where a core and its sidecar go: two files, or one archive on standard output. */
 struct delivery {
+    int32_t pid;
     const struct capture_options *options;
     char *core_name, *sidecar_name;
     struct output_file core, sidecar;
@@ -39,12 +40,11 @@ static bool create_temporary(struct output_file *file, struct error *error)
                             "current folder take none; set TMPDIR, or use --stacks without -z");
 }
 
-/* Creates every file, so that a bad place is found before the pause. `delivery_close` follows
- * whatever the result. */
-static bool delivery_open(struct delivery *delivery, int32_t pid,
-                          const struct capture_options *options, struct error *error)
+static bool create_files(struct delivery *delivery, int32_t pid,
+                         const struct capture_options *options, struct error *error)
 {
     *delivery = (struct delivery){
+        .pid = pid,
         .options = options,
         .core_name = xasprintf("%s.%d%s", options->prefix, pid, options->compress ? ".zst" : ""),
         .sidecar_name = xasprintf("%s.%d" SIDECAR_SUFFIX, options->prefix, pid),
@@ -94,18 +94,14 @@ static bool send_archive(const struct delivery *delivery, struct content core, s
     return output_tar(&sink, members, ARRAY_SIZE(members), delivery->options->progress, error);
 }
 
-static bool save_files(struct delivery *delivery, struct content core, struct span sidecar,
-                       struct error *error)
+static bool write_files(const struct delivery *delivery, struct content core, struct span sidecar,
+                        struct error *error)
 {
-    if ((!core.in_file && !write_bytes(&delivery->core, core.bytes, error)) ||
-        !write_bytes(&delivery->sidecar, sidecar, error))
-        return false;
-    struct output_file *const files[] = {&delivery->sidecar, &delivery->core};
-    return output_commit_all(files, ARRAY_SIZE(files), error);
+    return (core.in_file || write_bytes(&delivery->core, core.bytes, error)) &&
+           write_bytes(&delivery->sidecar, sidecar, error);
 }
 
-/* Compresses the core if asked to, sends or saves both files, and sets the result's name and sizes.
- */
+/* Compresses the core if asked to, sends or writes both files, and sets the result's sizes. */
 static bool delivery_finish(struct delivery *delivery, struct content core, struct span sidecar,
                             struct capture_result *result, struct error *error)
 {
@@ -114,35 +110,57 @@ static bool delivery_finish(struct delivery *delivery, struct content core, stru
         return false;
     AUTO_VEC range_set extents = {0};
     content_extents(&core, &extents);
-    result->name = xstrdup(delivery->core_name);
     result->length = content_size(&core);
     result->data_size = ranges_total(&extents);
     return options->to_stdout ? send_archive(delivery, core, sidecar, error)
-                              : save_files(delivery, core, sidecar, error);
+                              : write_files(delivery, core, sidecar, error);
 }
 
-static void delivery_close(struct delivery *delivery)
+uint64_t delivery_space_taken(const struct delivery *delivery)
 {
+    struct stat core = {0}, sidecar = {0};
+    fstat(delivery->core.fd, &core);
+    fstat(delivery->sidecar.fd, &sidecar);
+    return (uint64_t)(core.st_blocks + sidecar.st_blocks) * S_BLKSIZE;
+}
+
+bool delivery_commit(struct delivery *delivery, struct capture_result *result, struct error *error)
+{
+    struct output_file *const files[] = {&delivery->sidecar, &delivery->core};
+    result->name = xstrdup(delivery->core_name);
+    return delivery->options->to_stdout || output_commit_all(files, ARRAY_SIZE(files), error);
+}
+
+void delivery_close(struct delivery *delivery)
+{
+    if (!delivery)
+        return;
     output_close(&delivery->core);
     output_close(&delivery->sidecar);
     output_close(&delivery->spool);
     free(delivery->core_name);
     free(delivery->sidecar_name);
+    free(delivery);
 }
 
 /* What it takes to learn how much the capture itself needs. */
 #define MEMORY_TO_OPEN (4 * MIB)
 
+void capture_result_warn(struct capture_result *result, const char *warning)
+{
+    VEC_PUSH(&result->warnings, arena_strdup(&result->arena, warning));
+}
+
 static void take_warnings(const struct target *target, struct capture_result *result)
 {
     VEC_EACH (warning, &target->diagnostics.warnings)
-        VEC_PUSH(&result->warnings, arena_strdup(&result->arena, *warning));
+        capture_result_warn(result, *warning);
 }
 
-static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_result *result,
-                         struct error *error)
+static bool capture_full(struct delivery *delivery, struct target *dying,
+                         struct capture_result *result, struct error *error)
 {
-    struct target *target = target_open_process(pid, error);
+    struct target *target = dying ?: target_open_process(delivery->pid, error);
     if (!target)
         return false;
     target->process.child_count = proc_count_children(target->process.host_pid, NULL);
@@ -166,13 +184,15 @@ static bool capture_full(int32_t pid, struct delivery *delivery, struct capture_
     return ok;
 }
 
-static bool capture_stacks(int32_t pid, struct delivery *delivery, struct capture_result *result,
-                           struct error *error)
+static bool capture_stacks(struct delivery *delivery, struct target *dying,
+                           struct capture_result *result, struct error *error)
 {
     const struct snapshot_options options = {.max_pause_ms = delivery->options->max_pause_ms,
+                                             .max_wait_ms = delivery->options->max_wait_ms,
+                                             .dying = dying,
                                              .ignore_dontdump = delivery->options->everything};
     struct snapshot snapshot;
-    if (!snapshot_take(pid, &options, &snapshot, error))
+    if (!snapshot_take(delivery->pid, &options, &snapshot, error))
         return false;
     result->pause_ns = snapshot.pause_ns;
     take_warnings(snapshot.target, result);
@@ -230,17 +250,33 @@ static bool check_names(const struct delivery *delivery, struct error *error)
             check_replaceable(delivery->sidecar_name, sidecar_recognize, "sidecar", error));
 }
 
+struct delivery *delivery_open(int32_t pid, const struct capture_options *options,
+                               struct error *error)
+{
+    struct delivery *delivery = xmalloc(sizeof *delivery);
+    if (create_files(delivery, pid, options, error) && check_names(delivery, error))
+        return delivery;
+    delivery_close(delivery);
+    return NULL;
+}
+
+bool delivery_fill(struct delivery *delivery, struct target *dying, struct capture_result *result,
+                   struct error *error)
+{
+    return (delivery->options->stacks_only ? capture_stacks : capture_full)(delivery, dying, result,
+                                                                            error);
+}
+
 bool capture_process(int32_t pid, const struct capture_options *options,
                      struct capture_result *result, struct error *error)
 {
     *result = (struct capture_result){0};
     if (!proc_memory_suffices(proc_own_limits().memory, MEMORY_TO_OPEN, error))
         return false;
-    struct delivery delivery;
-    const bool ok =
-        delivery_open(&delivery, pid, options, error) && check_names(&delivery, error) &&
-        (options->stacks_only ? capture_stacks : capture_full)(pid, &delivery, result, error);
-    delivery_close(&delivery);
+    struct delivery *delivery = delivery_open(pid, options, error);
+    const bool ok = delivery && delivery_fill(delivery, NULL, result, error) &&
+                    delivery_commit(delivery, result, error);
+    delivery_close(delivery);
     return ok;
 }
 

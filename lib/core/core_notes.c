@@ -26,13 +26,8 @@ static void read_status(struct core *core, const struct note *note)
 {
     const struct arch *arch = core->target->arch;
     struct thread thread = {.no_registers = "its registers in the core are damaged"};
-    if (note->size == arch->prstatus.size) {
-        const struct span bytes = keep(core, note);
-        thread = (struct thread){
-            .tid = (int32_t)span_uint(bytes, arch->prstatus.pid, 4),
-            .signal = (int32_t)span_uint(bytes, arch->prstatus.cursig, 2),
-            .general = span_slice(bytes, arch->prstatus.registers, arch->prstatus.registers_size)};
-    }
+    if (note->size == arch->prstatus.size)
+        thread = thread_from_prstatus(arch, keep(core, note));
     VEC_PUSH(&core->target->threads, thread);
     core->thread_is_open = true;
 }
@@ -135,14 +130,17 @@ static void read_note(struct core *core, const struct note *note)
 }
 
 /* The kernel and gdb put the thread that took the signal first, but name the signal in every
- * thread. What a live capture sees is a signal on its way to a handler, and no crash. */
+ * thread. What a live capture sees is a signal on its way to a handler, and no crash; it
+ * leaves NT_SIGINFO zeroed, which tells it from a capture by `snapcore --crashed`. */
 static void settle_signal(const struct core *core)
 {
     struct target *target = core->target;
     const enum capture_kind kind = target->capture.kind;
+    const bool was_alive =
+        (kind == CAPTURE_FULL || kind == CAPTURE_STACKS) && !span_uint(target->siginfo, 0, 4);
     VEC_EACH (thread, &target->threads)
         if (thread != target->threads.items || core->first_thread_lost ||
-            thread->signal == SIGSTOP || kind == CAPTURE_FULL || kind == CAPTURE_STACKS)
+            thread->signal == SIGSTOP || was_alive)
             thread->signal = 0;
     if (!target->threads.count || !target->threads.items[0].signal)
         target->siginfo = (struct span){NULL, 0};

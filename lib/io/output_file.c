@@ -42,7 +42,8 @@ static bool open_nameless(struct output_file *file, const char *folder, struct e
     if (file->folder < 0)
         return output_failed(file->path, error);
     file->fd = openat(file->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, OWNER_ONLY);
-    if (file->fd < 0 && errno == EOPNOTSUPP) {
+    /* A kernel that does not know the flag, as gVisor, sees only its O_DIRECTORY. */
+    if (file->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
         file->interim_name = make_interim_name();
         file->fd = openat(file->folder, file->interim_name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC,
                           OWNER_ONLY);

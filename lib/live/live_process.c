@@ -1,6 +1,7 @@
 #include "live/live_process.h"
 
 #include "base/text.h"
+#include "proc/handles.h"
 #include "process/module_list.h"
 
 struct process {
@@ -13,6 +14,11 @@ struct process {
 const struct proc *process_proc(const struct target *target)
 {
     return &((const struct process *)target->source)->proc;
+}
+
+bool process_is_dying(const struct target *target)
+{
+    return process_proc(target)->handles != NULL;
 }
 
 const struct proc_facts *process_facts(const struct target *target)
@@ -119,7 +125,7 @@ static void adopt_facts(struct target *target, const struct process *process)
     };
 }
 
-struct target *target_open_process(int32_t pid, struct error *error)
+static struct target *open_unread(int32_t pid, struct error *error)
 {
     struct proc proc;
     if (!proc_open(&proc, pid, error))
@@ -141,6 +147,23 @@ struct target *target_open_process(int32_t pid, struct error *error)
     proc_read_threads(&process->proc, &target->arena, &target->threads);
     process->pages = pages_create(&process->proc, &process->pagemap, &target->mappings);
     target->memory = pages_memory(process->pages);
-    process_discover_modules(target);
+    return target;
+}
+
+struct target *target_open_process(int32_t pid, struct error *error)
+{
+    struct target *target = open_unread(pid, error);
+    if (target)
+        process_discover_modules(target);
+    return target;
+}
+
+struct target *target_open_dying(int32_t pid, struct error *error)
+{
+    struct target *target = open_unread(pid, error);
+    if (target) {
+        struct process *process = target->source;
+        process->proc.handles = proc_handles_open(&process->proc, &target->mappings);
+    }
     return target;
 }

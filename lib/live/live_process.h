@@ -8,8 +8,13 @@
  * Its memory is a cache, which shows each page as it was when first read. Release it with
  * `target_close`. NULL on failure. */
 struct target *target_open_process(int32_t pid, struct error *error);
+/* The same for a process that the kernel holds while it dumps core. It opens all that a capture
+ * needs, as in proc/handles.h, and reads none of the process's memory or files, so it has no
+ * modules until `process_discover_modules`. */
+struct target *target_open_dying(int32_t pid, struct error *error);
 
-/* These take only a target from `target_open_process`, and their results live as long. */
+/* These take only a target from one of those two, and their results live as long. */
+bool process_is_dying(const struct target *target);
 const struct proc *process_proc(const struct target *target);
 const struct proc_facts *process_facts(const struct target *target);
 const struct pagemap *process_pagemap(const struct target *target);

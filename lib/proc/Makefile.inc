@@ -1,3 +1,4 @@
+libinternal_a_SOURCES += lib/proc/handles.c lib/proc/handles.h
 libinternal_a_SOURCES += lib/proc/maps.c lib/proc/maps.h
 libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h

@@ -1,6 +1,7 @@
 #include "proc/proc.h"
 
 #include "io/file.h"
+#include "proc/handles.h"
 #include "proc/refusal.h"
 #include "proc/text.h"
 
@@ -70,6 +71,8 @@ int32_t proc_live_tid(const struct proc *proc)
 
 int proc_open_entry(const struct proc *proc, const char *name, int flags)
 {
+    if (proc->handles)
+        return proc_handles_entry(proc->handles, name);
     /* Unlike task/TID, the unlisted /proc/TID has every entry that a process has. */
     AUTO_FREE char *path = xasprintf("/proc/%d/%s", proc_live_tid(proc), name);
     return open(path, flags | O_CLOEXEC);
@@ -147,6 +150,8 @@ bool proc_open(struct proc *proc, int32_t pid, struct error *error)
 
 void proc_close(struct proc *proc)
 {
+    proc_handles_close(proc->handles);
+    proc->handles = NULL;
     close_pointee(&proc->directory);
     close_pointee(&proc->memory);
     proc->directory = proc->memory = -1;
@@ -180,7 +185,8 @@ static size_t read_leading_pieces(const struct proc *proc, struct proc_piece *pi
         local[i] = (struct iovec){pieces[i].out, pieces[i].size};
         remote[i] = (struct iovec){(void *)(uintptr_t)pieces[i].address, pieces[i].size};
     }
-    const ssize_t got = process_vm_readv(proc->pid, local, count, remote, count, 0);
+    const ssize_t got =
+        proc->handles ? 0 : process_vm_readv(proc->pid, local, count, remote, count, 0);
     size_t left = (size_t)MAX(got, 0);
     for (size_t i = 0; i < count; i++) {
         struct proc_piece *piece = &pieces[i];
@@ -369,6 +375,8 @@ int proc_open_mapped(const struct proc *proc, const struct mapping *mapping)
 {
     if (!mapping->device || !mapping->path)
         return -1;
+    if (proc->handles)
+        return proc_handles_mapped(proc->handles, mapping);
     /* On overlayfs and btrfs, maps and stat name different devices for one file. */
     const struct file_identity by_inode = {.inode = mapping->inode};
     const struct file_identity exactly = {mapping->device, mapping->inode};

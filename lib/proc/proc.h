@@ -17,7 +17,8 @@ struct proc {
     int directory, memory; /* They stay with this process even if its pid is used again. */
     const struct arch *arch;
     uint64_t page_size;
-    bool nested; /* It lives in a pid namespace below ours. */
+    bool nested;                  /* It lives in a pid namespace below ours. */
+    struct proc_handles *handles; /* Usually NULL: see proc/handles.h. */
 };
 
 /* Fails, with the cause and its remedy, for a process that we may not trace. `pid` may also name

@@ -62,8 +62,8 @@ static void reopen(struct shadow *shadow)
     target_close(shadow->target);
     AUTO_FREE char *path = xasprintf("/proc/%d", shadow->pid);
     AUTO_CLOSE const int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const struct proc proc = {shadow->pid, folder, -1, shadow->arch, (uint64_t)getpagesize(),
-                              false};
+    const struct proc proc = {shadow->pid,    folder, -1, shadow->arch, (uint64_t)getpagesize(),
+                              .nested = false};
     struct target *target = shadow->target = xcalloc(1, sizeof *target);
     struct proc_facts facts = {0};
     proc_read_mappings(&proc, &target->arena, &target->mappings);

@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "capture/full/copier.h"
 #include "capture/full/tracker.h"
+#include "capture/pause/pause.h"
 #include "capture/write/describe.h"
 #include "hotspot/objects/collector.h"
 #include "live/live_process.h"
@@ -87,10 +88,11 @@ static bool check_room(const struct full_capture *capture, struct error *error)
 static bool plan(struct full_capture *capture, struct error *error)
 {
     if (capture->finder.pagemap->fd < 0)
-        return error_set(error,
-                         "cannot open /proc/%d/pagemap; check that the process is alive and that "
-                         "this kernel has that file",
-                         capture->finder.proc->pid);
+        return error_set(
+            error,
+            "cannot open /proc/%d/pagemap, which a full core needs; under gVisor, or another "
+            "kernel that lacks it, use --stacks",
+            capture->finder.proc->pid);
     inventory_take(&capture->finder, &capture->target->mappings, &capture->before);
     capture->notes_per_thread = MAX(4 * KIB, KIB + xsave_size(UINT64_MAX)); /* 12 KiB with AMX. */
     capture->head_room = guess_head_room(capture);
@@ -183,17 +185,19 @@ static bool confirm(struct full_capture *capture, struct pass *pass, struct erro
     return true;
 }
 
-static bool pause_and_confirm(struct full_capture *capture, struct error *error)
+static bool pause_and_confirm(struct full_capture *capture, const struct vm_tables *tables,
+                              struct error *error)
 {
     struct target *target = capture->target;
     const struct freeze_options options = {capture->options->max_pause_ms,
                                            .vector_registers = true};
-    struct freeze *freeze =
-        freeze_begin(capture->finder.proc, &options, &target->arena, &target->threads, error);
-    struct pass pass = {.freeze = freeze, .patches = &capture->patches};
-    const bool ok = freeze && confirm(capture, &pass, error);
-    if (freeze)
-        target->capture.pause_ns += freeze_end(freeze);
+    struct pause pause;
+    const bool held =
+        pause_begin(&pause, target, tables, options, capture->options->max_wait_ms, error);
+    struct pass pass = {.freeze = pause.freeze, .patches = pause.freeze ? &capture->patches : NULL};
+    const bool ok = held && confirm(capture, &pass, error);
+    if (held)
+        target->capture.pause_ns += pause_end(&pause);
     tracker_stop(&capture->tracker);
     target->capture.captured_at = target->process.captured_at = time(NULL);
 
@@ -317,8 +321,9 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
     capture.finder.policy.java_heap = gc_reserved_range(target, tables);
     copier_init(&capture.copier, proc, &capture.layout, sink,
                 MIN(proc_own_limits().cpus, MAX_WORKERS));
-    const bool ok = plan(&capture, error) && copy_while_running(&capture, error) &&
-                    pause_and_confirm(&capture, error) && finish(&capture, error);
+    const bool ok = plan(&capture, error) &&
+                    (process_is_dying(target) || copy_while_running(&capture, error)) &&
+                    pause_and_confirm(&capture, tables, error) && finish(&capture, error);
     free_capture(&capture);
     return ok;
 }

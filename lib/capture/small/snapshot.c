@@ -5,6 +5,7 @@
 #include "capture/small/snapshot.h"
 
 #include "base/ranges.h"
+#include "capture/pause/pause.h"
 #include "capture/small/recorder.h"
 #include "capture/write/describe.h"
 #include "live/live_process.h"
@@ -83,16 +84,16 @@ static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
     return true;
 }
 
-static bool pause_and_copy(struct snapshot *snapshot, uint32_t max_pause_ms, struct error *error)
+static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_options *options,
+                           struct error *error)
 {
     struct target *target = snapshot->target;
-    const struct proc *proc = process_proc(target);
-    const struct freeze_options options = {.max_pause_ms = max_pause_ms};
-    struct freeze *freeze = freeze_begin(proc, &options, &target->arena, &target->threads, error);
-    if (!freeze)
+    const struct freeze_options limit = {.max_pause_ms = options->max_pause_ms};
+    struct pause pause;
+    if (!pause_begin(&pause, target, snapshot->tables, limit, options->max_wait_ms, error))
         return false;
-    const bool copied = copy_instant(snapshot, freeze, error);
-    snapshot->pause_ns = freeze_end(freeze);
+    const bool copied = copy_instant(snapshot, pause.freeze, error);
+    snapshot->pause_ns = pause_end(&pause);
     return copied;
 }
 
@@ -131,7 +132,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
     if (!rehearse(snapshot, options->for_report, error) ||
-        !pause_and_copy(snapshot, options->max_pause_ms, error))
+        !pause_and_copy(snapshot, options, error))
         return false;
     record(snapshot);
     note_losses(snapshot);
@@ -141,7 +142,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
 static bool take_once(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
                       struct error *error)
 {
-    *out = (struct snapshot){.target = target_open_process(pid, error)};
+    *out = (struct snapshot){.target = options->dying ?: target_open_process(pid, error)};
     if (!out->target)
         return false;
     out->target->process.child_count =

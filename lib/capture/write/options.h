@@ -11,5 +11,6 @@ struct capture_options {
     bool compress;
     bool to_stdout;
     uint32_t max_pause_ms;           /* 0 for the default. */
+    int32_t max_wait_ms;             /* For a full collection to end, as `pause_begin` takes it. */
     const struct progress *progress; /* May be NULL. Never called in the pause. */
 };
