@@ -49,7 +49,7 @@ static bool write_range(const struct writer *writer, const struct content *membe
 
 static bool write_member(const struct writer *writer, const struct content *member)
 {
-    range_set extents = {0};
+    AUTO_VEC range_set extents = {0};
     content_extents(member, &extents);
     bool ok = write_header(writer, member, &extents);
     uint64_t done = 0;
@@ -58,7 +58,6 @@ static bool write_member(const struct writer *writer, const struct content *memb
              write_range(writer, member, *extent, false);
         done = extent->end;
     }
-    VEC_FREE(&extents);
     return ok && write_range(writer, member, (struct range){done, content_size(member)}, true);
 }
 

@@ -255,14 +255,9 @@ static void add_module(struct target *target, const char *path, uint64_t start)
     VEC_PUSH(&target->modules, module);
 }
 
-static int compare_modules(const void *left, const void *right)
-{
-    return compare_u64(((const struct module *)left)->start, ((const struct module *)right)->start);
-}
-
 void modules_settle(struct target *target)
 {
-    VEC_SORT(&target->modules, compare_modules);
+    VEC_SORT_BY(&target->modules, start);
     size_t kept = 0;
     VEC_EACH (module, &target->modules) {
         struct module *last = kept ? &target->modules.items[kept - 1] : NULL;

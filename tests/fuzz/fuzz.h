@@ -53,7 +53,7 @@ static inline void fuzz_report(const struct target *target, const struct vm_tabl
     report_free(&report);
 }
 
-/* Uses everything that lib/target offers, then closes the target. */
+/* Uses everything that lib/process offers, then closes the target. */
 static inline void fuzz_use_target(struct target *target)
 {
     if (!target)

@@ -105,7 +105,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     view->capture.id = capture_id_new();
     view->capture.kind = CAPTURE_PACK;
     view->capture.captured_at = view->process.captured_at;
-    byte_buffer core = {0}, sidecar = {0};
+    AUTO_VEC byte_buffer core = {0}, sidecar = {0};
     small_core_build(view, &(struct small_core){.kept = &essence.kept}, &core);
     sidecar_of_target(view, input->tables, view->capture.id, &essence.kept, &sidecar);
 
@@ -120,8 +120,6 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     const bool written = write_archive(path, members, error);
     if (written)
         *contents = list_contents(path, &essence, members);
-    VEC_FREE(&sidecar);
-    VEC_FREE(&core);
     essence_free(&essence);
     arena_free(&arena);
     return written;

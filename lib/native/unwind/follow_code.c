@@ -133,12 +133,18 @@ static size_t guess_layouts(const struct callee *callee, struct range code,
         &starts);
     for (size_t i = 0; i < MIN(starts.count, MAX_STARTS) && count < MAX_LAYOUTS; i++) {
         code.start = starts.items[starts.count - 1 - i];
-        if (prologue_measure(callee->arch, &callee->target->memory, code, callee->frame->pc,
-                             &out[count]) &&
-            (out[count].offset || callee->interrupted) &&
-            (!count || out[count].offset != out[count - 1].offset ||
-             out[count].has_frame_pointer) &&
-            out[count++].has_frame_pointer)
+        struct frame_layout layout;
+        if (!prologue_measure(callee->arch, &callee->target->memory, code, callee->frame->pc,
+                              &layout))
+            continue;
+        /* Only an interrupted function can have no frame yet. */
+        const bool is_possible = layout.offset || callee->interrupted;
+        const bool is_repeat =
+            count && layout.offset == out[count - 1].offset && !layout.has_frame_pointer;
+        if (!is_possible || is_repeat)
+            continue;
+        out[count++] = layout;
+        if (layout.has_frame_pointer)
             break;
     }
     return count;
