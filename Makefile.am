@@ -49,7 +49,7 @@ LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS) $(CHECK_LIBS)
 bin_PROGRAMS = snapcore corestack
 CLI_FILES = src/cli.c src/cli.h src/out_of_memory.c
 # snapcore runs the JVM decoder too, but links without libdw.
-snapcore_SOURCES = src/snapcore.c $(CLI_FILES)
+snapcore_SOURCES = src/snapcore.c src/crash_handler.c src/crash_handler.h $(CLI_FILES)
 snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $(CLI_FILES)

@@ -1,28 +1,52 @@
 /* snapcore: options, messages and exit status. */
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/pause/pause.h"
 #include "cli.h"
+#include "crash_handler.h"
 #include "ptrace/freeze.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 
 enum { EXIT_USAGE = 2 };
-enum { KEY_STACKS = 256, KEY_STDOUT, KEY_MAX_PAUSE, KEY_TRACK_WRITES };
+enum {
+    KEY_STACKS = 256,
+    KEY_STDOUT,
+    KEY_MAX_PAUSE,
+    KEY_MAX_WAIT,
+    KEY_CRASHED,
+    KEY_PIDFD,
+    KEY_CORE_LIMIT,
+    KEY_MAX_DISK,
+    KEY_TRACK_WRITES
+};
 enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
 
 const char *argp_program_version = "snapcore " PACKAGE_VERSION;
 
 static const struct argp_option option_table[] = {
-    {"output", 'o', "PREFIX", 0, "Write PREFIX.PID instead of core.PID", 0},
+    {"output", 'o', "PREFIX", 0,
+     "Write PREFIX.PID instead of core.PID; for FOLDER/, FOLDER/core.PID", 0},
     {"all", 'a', NULL, 0,
      "Ignore coredump_filter and MADV_DONTDUMP, and keep the data in a --stacks core", 0},
     {"stacks", KEY_STACKS, NULL, 0, "A small core: only what corestack's report needs", 0},
     {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed after the pause", 0},
     {"stdout", KEY_STDOUT, NULL, 0, "Send core and sidecar to standard output, as a tar file", 0},
     {"max-pause", KEY_MAX_PAUSE, "MS", 0, "Never hold the process longer (default 10000)", 0},
+    {"max-wait", KEY_MAX_WAIT, "MS", 0,
+     "Let a full collection end first, if it takes no longer (default 10000)", 0},
     {"track-writes", KEY_TRACK_WRITES, NULL, 0,
      "A shorter pause for a large heap; one of the process's threads makes two system calls", 0},
+    {NULL, 0, NULL, 0, "As the handler in core_pattern:", 0},
+    {"crashed", KEY_CRASHED, NULL, 0,
+     "The kernel holds PID, and its core is on standard input; COMMAND gets that next. The default "
+     "for --max-pause is 60000",
+     0},
+    {"pidfd", KEY_PIDFD, "%F", 0, "A descriptor of the process, where the kernel gives one", 0},
+    {"core-limit", KEY_CORE_LIMIT, "%c", 0, "Keep to the process's own limit, ulimit -c", 0},
+    {"max-disk", KEY_MAX_DISK, "MIB", 0,
+     "For all of PREFIX.* together (default a tenth of the disk)", 0},
     {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
     {NULL, 'v', NULL, OPTION_HIDDEN, NULL, 0},
     {0},
@@ -39,17 +63,49 @@ static const char help_text[] =
 struct arguments {
     struct capture_options options;
     pid_list pids;
+    bool crashed, has_crash_option;
+    struct crash_options crash;
+    char **next_handler; /* The rest of the arguments, or NULL. */
 };
 
 static void check_arguments(const struct arguments *arguments, const struct argp_state *state)
 {
     if (!arguments->pids.count)
         argp_error(state, "give the pid of a process");
+    if (arguments->has_crash_option && !arguments->crashed)
+        argp_error(state, "--pidfd, --core-limit and --max-disk need --crashed");
+    if (arguments->crashed && (arguments->options.to_stdout || arguments->options.track_writes))
+        argp_error(state, "--crashed goes with neither --stdout nor --track-writes");
+    if (arguments->next_handler && *arguments->next_handler[0] != '/')
+        argp_error(state, "--crashed takes one pid, and then the whole path of the next handler");
     if (arguments->options.to_stdout && arguments->pids.count > 1)
         argp_error(state, "--stdout takes one pid");
     if (arguments->options.to_stdout && isatty(STDOUT_FILENO))
         argp_error(state, "standard output is a terminal; redirect it to a file, and give docker "
                           "exec or kubectl exec no -t");
+}
+
+static error_t parse_crash_option(int key, const char *value, const struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    char *end;
+    switch (key) {
+    case KEY_PIDFD: /* An old kernel puts nothing for %F. */
+        arguments->crash.pidfd = *value ? cli_positive(state, "--pidfd", value) : -1;
+        break;
+    case KEY_CORE_LIMIT:
+        arguments->crash.max_size = strtoull(value, &end, 10);
+        if (*end || end == value)
+            cli_refuse(state, "--core-limit", "a number of bytes", value);
+        break;
+    case KEY_MAX_DISK:
+        arguments->crash.max_disk = (uint64_t)cli_positive(state, "--max-disk", value) * MIB;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    arguments->has_crash_option = true;
+    return 0;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the type.
@@ -79,6 +135,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case KEY_MAX_PAUSE:
         options->max_pause_ms = (uint32_t)cli_positive(state, "--max-pause", value);
         return 0;
+    case KEY_MAX_WAIT:
+        options->max_wait_ms =
+            strcmp(value, "0") == 0 ? NO_WAIT : cli_positive(state, "--max-wait", value);
+        return 0;
+    case KEY_CRASHED:
+        arguments->crashed = true;
+        return 0;
     case 'h': /* These two are gcore's. */
         argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
         return 0;
@@ -86,14 +149,31 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         puts(argp_program_version);
         exit(EXIT_SUCCESS);
     case ARGP_KEY_ARG:
-        VEC_PUSH(&arguments->pids, cli_positive(state, "a pid", value));
+        if (arguments->crashed && arguments->pids.count) {
+            arguments->next_handler = state->argv + state->next - 1;
+            state->next = state->argc;
+        } else {
+            VEC_PUSH(&arguments->pids, cli_positive(state, "a pid", value));
+        }
         return 0;
     case ARGP_KEY_END:
         check_arguments(arguments, state);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_crash_option(key, value, state);
     }
+}
+
+/* A prefix that can only be a folder would give a hidden file. The caller frees the result. */
+static char *choose_prefix(const struct arguments *arguments)
+{
+    const char *given = arguments->options.prefix;
+    if (!given)
+        return xstrdup(arguments->crashed ? crash_handler_default_prefix("core") : "core");
+    const char *name = lbasename(given);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return xasprintf("%s/core", given);
+    return xasprintf("%s%s", given, *name ? "" : "core");
 }
 
 struct bar {
@@ -162,15 +242,24 @@ static void prepare_process(void)
 
 int main(int argc, char **argv)
 {
-    const struct argp parser = {
-        .options = option_table, .parser = parse_option, .args_doc = "PID...", .doc = help_text};
-    struct arguments arguments = {.options.prefix = "core"};
+    const struct argp parser = {.options = option_table,
+                                .parser = parse_option,
+                                .args_doc = "PID...\n--crashed PID [-- COMMAND...]",
+                                .doc = help_text};
+    struct arguments arguments = {.crash = {.pidfd = -1, .max_size = UINT64_MAX}};
+    crash_handler_open_log(argv);
     argp_err_exit_status = EXIT_USAGE;
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     prepare_process();
+    AUTO_FREE char *prefix = choose_prefix(&arguments);
+    arguments.options.prefix = prefix;
     bool ok = true;
-    VEC_EACH (pid, &arguments.pids)
-        ok &= capture_one(*pid, arguments.options);
+    if (arguments.crashed)
+        ok = crash_handler_run(arguments.pids.items[0], &arguments.options, &arguments.crash,
+                               arguments.next_handler, say_result);
+    else
+        VEC_EACH (pid, &arguments.pids)
+            ok &= capture_one(*pid, arguments.options);
     VEC_FREE(&arguments.pids);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

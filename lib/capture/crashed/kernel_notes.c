@@ -108,8 +108,7 @@ static bool match_threads(struct notes *notes)
         whole.general = thread->general;
         memcpy(whole.extra, thread->extra, sizeof whole.extra);
         whole.extra_count = thread->extra_count;
-        /* The kernel names the signal in every thread. */
-        whole.signal = thread == notes->threads.items ? thread->signal : 0;
+        whole.signal = thread->signal; /* Every thread names it, and gdb goes by the last. */
         whole.no_registers = NULL;
         if (!arch_decode_thread(notes->target->arch, &whole))
             whole.no_registers = "it runs code of another CPU mode";
