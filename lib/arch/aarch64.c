@@ -17,7 +17,8 @@ enum { X0, X1, X2, X3, X4, X5, X8 = 8, X19 = 19, X29 = 29, X30, SP, REGISTER_COU
 
 #define SVC_0 UINT32_C(0xd4000001)
 
-/* A siginfo, then a ucontext whose registers follow the fault address. */
+/* struct rt_sigframe (arch/arm64/kernel/signal.c): a siginfo, then a ucontext whose registers
+ * follow the fault address. */
 static struct signal_addresses locate_signal_frame(const struct memory *memory, uint64_t sp)
 {
     (void)memory;

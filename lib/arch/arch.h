@@ -1,8 +1,72 @@
-/* What differs by CPU in the kernel's interfaces. Every table is built on every host. */
+/* A thread's registers, and what differs by CPU in the kernel's interfaces. Every table is built on
+ * every host. */
 #pragma once
 
-#include "arch/thread.h"
+#include "base/common.h"
+#include "base/cursor.h"
 #include "base/memory.h"
+#include "base/vec.h"
+
+enum { MAX_REGISTERS = 32 };
+
+/* The general registers of one frame, by DWARF number. Any but the pc can be unknown. */
+struct registers {
+    uint64_t pc;
+    uint64_t values[MAX_REGISTERS]; /* 0 where unknown. */
+    uint32_t known;                 /* A bit for each of `values`. */
+};
+
+static inline bool registers_has(const struct registers *registers, unsigned number)
+{
+    return registers->known >> number & 1;
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= UINT32_C(1) << number;
+}
+
+/* A register set as PTRACE_GETREGSET returns it; `type` is also its note type. */
+struct regset {
+    uint32_t type;
+    struct span bytes;
+};
+
+enum { MAX_EXTRA_REGSETS = 4 };
+
+/* One thread as the kernel knows it, live or in a core. */
+struct thread {
+    int32_t tid;      /* As the process itself sees it, where that is known; what notes hold. */
+    int32_t host_tid; /* As the capturing tool saw it; 0 if unknown. */
+    const char *name; /* The kernel's; NULL if unknown. */
+    const char *const *kernel_frames; /* Innermost first; of the sleep that the registers show. */
+    size_t kernel_frame_count;
+    int32_t signal; /* The signal that it was taking, or 0. */
+    /* A stop would have disturbed its system call, so only its pc, its sp, the call's arguments and
+     * perhaps its frame pointer are known. The other registers are 0 in `general`. */
+    bool left_asleep;
+    bool ran_in_pause; /* It was left asleep, and its call may have ended during the pause. */
+
+    const char *no_registers; /* Why all that follows is unset; NULL if it is set. */
+    struct span general;      /* The `pr_reg` of NT_PRSTATUS. */
+    struct regset extra[MAX_EXTRA_REGSETS];
+    size_t extra_count;
+
+    /* Derived from the register sets by `arch_decode_thread`. */
+    struct registers registers;
+    uint64_t thread_pointer; /* The TLS base; 0 if unknown. */
+    uint64_t signature_mask; /* Bits to clear in a return address (pointer authentication). */
+    uint64_t futex_address;  /* The word that it sleeps on in FUTEX_WAIT or LOCK_PI, or 0. */
+    bool futex_timed;        /* That wait has a timeout. */
+};
+
+typedef VEC(struct thread) thread_list;
+
+/* Empty if the thread has no set of that type. */
+struct span thread_regset(const struct thread *thread, uint32_t type);
+/* Whether a register set holds vector or floating-point registers, where copied data lingers. */
+bool regset_is_vector(uint32_t type);
 
 enum arch_id { ARCH_X86_64, ARCH_AARCH64, ARCH_I386 };
 
@@ -43,7 +107,7 @@ const struct arch *arch_find(uint16_t elf_machine, uint8_t elf_class);
 
 /* A thread with the id, signal and general registers of an NT_PRSTATUS, into which it points. */
 struct thread thread_from_prstatus(const struct arch *arch, struct span record);
-/* Fills the thread's derived members from its register sets. */
+/* Fills the thread's derived members from its register sets. False if `general` is too short. */
 bool arch_decode_thread(const struct arch *arch, struct thread *thread);
 
 /* Whether it stopped in the kernel, and not in its own code. May read the code at its pc. */

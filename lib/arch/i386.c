@@ -4,13 +4,14 @@
 
 /* DWARF numbers. */
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, REGISTER_COUNT };
-/* Byte offsets in pr_reg. */
+/* Byte offsets in pr_reg, which is a user_regs_struct (sys/user.h). */
 enum { GS = 10 * 4, ORIG_EAX = 11 * 4 };
 /* NT_386_TLS is an array of struct user_desc. */
 enum { DESCRIPTOR_SIZE = 16, DESCRIPTOR_BASE = 4 };
 
-/* Both kinds start with the signal's number. With SA_SIGINFO there follow pointers to a siginfo
- * and a ucontext, then those two; without it, only a sigcontext. */
+/* sigframe_ia32 and rt_sigframe_ia32 (arch/x86/include/asm/sigframe.h) both start with the signal's
+ * number. With SA_SIGINFO there follow pointers to a siginfo and a ucontext, then those two;
+ * without it, only a sigcontext. */
 static struct signal_addresses locate_signal_frame(const struct memory *memory, uint64_t sp)
 {
     const uint64_t siginfo = sp + 12, ucontext = siginfo + 128;

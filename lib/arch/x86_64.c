@@ -22,7 +22,7 @@ enum {
     R15,
     REGISTER_COUNT
 };
-/* Byte offsets in pr_reg. */
+/* Byte offsets in pr_reg, which is a user_regs_struct (sys/user.h). */
 enum { ORIG_RAX = 15 * 8, FS_BASE = 21 * 8 };
 /* The kernel's own errors that mean "make the call again", from ERESTARTSYS on. */
 enum { FIRST_RESTART_ERROR = 512, LAST_RESTART_ERROR = 516 };
@@ -33,7 +33,7 @@ bool x86_call_is_unfinished(int64_t result, int64_t number)
                            (result <= -FIRST_RESTART_ERROR && result >= -LAST_RESTART_ERROR));
 }
 
-/* A ucontext, then the siginfo. */
+/* struct rt_sigframe (arch/x86/include/asm/sigframe.h): a ucontext, then the siginfo. */
 static struct signal_addresses locate_signal_frame(const struct memory *memory, uint64_t sp)
 {
     (void)memory;

@@ -13,8 +13,7 @@ libinternal_a_SOURCES += lib/capture/full/tracker.c lib/capture/full/tracker.h
 libinternal_a_SOURCES += lib/capture/pause/pause.c lib/capture/pause/pause.h
 libinternal_a_SOURCES += lib/capture/small/audit.c lib/capture/small/audit.h
 libinternal_a_SOURCES += lib/capture/small/budget.c lib/capture/small/budget.h
-libinternal_a_SOURCES += lib/capture/small/essence.c lib/capture/small/essence.h
-libinternal_a_SOURCES += lib/capture/small/files.c
+libinternal_a_SOURCES += lib/capture/small/pack_contents.c lib/capture/small/pack_contents.h
 libinternal_a_SOURCES += lib/capture/small/pack.c lib/capture/small/pack.h
 libinternal_a_SOURCES += lib/capture/small/recorder.c lib/capture/small/recorder.h
 libinternal_a_SOURCES += lib/capture/small/sieve.c lib/capture/small/sieve.h
@@ -24,7 +23,6 @@ libinternal_a_SOURCES += lib/capture/write/corefile.c lib/capture/write/corefile
 libinternal_a_SOURCES += lib/capture/write/make_sidecar.c lib/capture/write/describe.h
 libinternal_a_SOURCES += lib/capture/write/notes.c
 libinternal_a_SOURCES += lib/capture/write/options.h
-libinternal_a_SOURCES += lib/capture/write/sidecar_image.c lib/capture/write/sidecar_image.h
 
 check_PROGRAMS += tests/unit/recording_test
 check_PROGRAMS += tests/tools/borrower

@@ -2,7 +2,7 @@
 #include "base/addrmap.h"
 #include "core/core_state.h"
 #include "elf/note_stream.h"
-#include "format/scraps.h"
+#include "format/core_note.h"
 
 #include <limits.h>
 #include <signal.h>

@@ -56,13 +56,20 @@ static struct span contents_of(struct span file, const GElf_Shdr *section)
                : span_slice(file, section->sh_offset, section->sh_size);
 }
 
+/* A table of strings, up to its last terminator. */
+static struct span whole_strings(struct span bytes)
+{
+    const uint8_t *last = bytes.size ? memrchr(bytes.data, '\0', bytes.size) : NULL;
+    return span_slice(bytes, 0, last ? (size_t)(last + 1 - bytes.data) : 0);
+}
+
 /* elf_strptr is not used for the names, since it would unpack a compressed table of any size. */
 static void parse_sections(struct span bytes, struct elf_file *file)
 {
     Elf *elf = open_bytes(bytes.data, bytes.size);
     GElf_Shdr entry = {0};
     gelf_getshdr(elf_getscn(elf, file->header.names_index), &entry);
-    const struct span names = elf_whole_strings(contents_of(bytes, &entry));
+    const struct span names = whole_strings(contents_of(bytes, &entry));
     for (size_t i = 0; gelf_getshdr(elf_getscn(elf, i), &entry); i++) {
         const char *name =
             entry.sh_name < names.size ? (const char *)names.data + entry.sh_name : "";
@@ -158,16 +165,10 @@ const struct elf_segment *elf_file_load_at(const struct elf_file *file, uint64_t
     return NULL;
 }
 
-struct span elf_whole_strings(struct span bytes)
-{
-    const uint8_t *last = bytes.size ? memrchr(bytes.data, '\0', bytes.size) : NULL;
-    return span_slice(bytes, 0, last ? (size_t)(last + 1 - bytes.data) : 0);
-}
-
 struct span elf_file_strings(const struct elf_file *file, const struct elf_section *symbols)
 {
     return symbols->link < file->sections.count
-               ? elf_whole_strings(file->sections.items[symbols->link].bytes)
+               ? whole_strings(file->sections.items[symbols->link].bytes)
                : (struct span){NULL, 0};
 }
 

@@ -75,8 +75,6 @@ const struct elf_section *elf_file_section_of_type(const struct elf_file *file, 
 const struct elf_section *elf_image_section(const struct elf_image *image, const char *name);
 /* The PT_LOAD whose memory holds an address of the file, or NULL. */
 const struct elf_segment *elf_file_load_at(const struct elf_file *file, uint64_t address);
-/* A table of strings, up to its last terminator. */
-struct span elf_whole_strings(struct span bytes);
 /* The strings of a symbol table; may be empty. */
 struct span elf_file_strings(const struct elf_file *file, const struct elf_section *symbols);
 

@@ -1,3 +1,2 @@
 libinternal_a_SOURCES += lib/format/core_note.c lib/format/core_note.h
-libinternal_a_SOURCES += lib/format/scraps.c lib/format/scraps.h
 libinternal_a_SOURCES += lib/format/sidecar.c lib/format/sidecar.h

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/mapping.h"
+#include "base/memory.h"
 #include "base/ranges.h"
 
 #define CORE_NOTE_OWNER "SNAPCORE"
@@ -11,7 +12,7 @@
 enum {
     CORE_NOTE_CAPTURE = 0x534e4101,
     CORE_NOTE_MAPPINGS = 0x534e4102,
-    CORE_NOTE_SCRAPS = 0x534e4103, /* Memory in small pieces: see format/scraps.h. */
+    CORE_NOTE_SCRAPS = 0x534e4103, /* Memory in small pieces: see `struct scrap`. */
 };
 
 /* Random. A core and its sidecar have the same. */
@@ -58,3 +59,19 @@ void capture_note_free(struct capture_note *note);
 void mappings_note_encode(const mapping_list *mappings, byte_buffer *out);
 /* Fills an empty list, without paths. It stays empty if they are out of order, and so damaged. */
 bool mappings_note_decode(struct span bytes, mapping_list *out);
+
+/* Many small pieces of an address space, stored compactly.
+ *
+ * A piece is its distance from the end of the piece before (or from 0) and its size, both as
+ * ULEB128, and then its bytes. */
+struct scrap {
+    uint64_t address;
+    struct span bytes;
+};
+
+/* Appends what `memory` has of the normalized ranges. */
+void scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out);
+
+/* Replaces `scrap`, which is zeroed at first, with the next one: never empty, and at a higher
+ * address. False at the end; `cursor->failed` then tells whether the bytes were damaged. */
+bool scraps_next(struct cursor *cursor, struct scrap *scrap);

@@ -1,6 +1,6 @@
 /* Seeded property tests of the way from a read to a small core: the recorder, and scraps. */
 #include "capture/small/recorder.h"
-#include "format/scraps.h"
+#include "format/core_note.h"
 
 #include <check.h>
 

@@ -1,7 +1,7 @@
 #include "capture/small/pack.h"
 
 #include "base/text.h"
-#include "capture/small/essence.h"
+#include "capture/small/pack_contents.h"
 #include "capture/small/small_core.h"
 #include "capture/write/describe.h"
 #include "core/core_file.h"
@@ -77,7 +77,7 @@ static bool write_archive(const char *path, const struct content *members, struc
     return written;
 }
 
-static char *list_contents(const char *path, const struct essence *essence,
+static char *list_contents(const char *path, const struct pack_contents *packed,
                            const struct content *members)
 {
     AUTO_FREE char *label = text_escape(path);
@@ -88,26 +88,25 @@ static char *list_contents(const char *path, const struct essence *essence,
         "  %-18s library paths, symbols and unwind data, kernel stacks, the JVM's type tables\n"
         "It names threads, classes, methods and locks. It has no other data from the registers,\n"
         "the stacks or the heap, no environment and no command line.\n%s",
-        label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, essence->view.threads.count,
-        ranges_total(&essence->kept) - ranges_total(&essence->withheld),
-        members[MEMBER_SIDECAR].name,
-        essence->is_short ? "Too many words could have been data, so all of them were withheld:\n"
-                            "report.txt says more than corestack will find in this core.\n"
-                          : "");
+        label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, packed->view.threads.count,
+        ranges_total(&packed->kept) - ranges_total(&packed->withheld), members[MEMBER_SIDECAR].name,
+        packed->is_short ? "Too many words could have been data, so all of them were withheld:\n"
+                           "report.txt says more than corestack will find in this core.\n"
+                         : "");
 }
 
 bool pack_write(const char *path, const struct pack_input *input, char **contents,
                 struct error *error)
 {
-    struct essence essence;
-    essence_find(input->target, input->tables, input->native, &essence);
-    struct target *view = &essence.view;
+    struct pack_contents packed;
+    pack_contents_find(input->target, input->tables, input->native, &packed);
+    struct target *view = &packed.view;
     view->capture.id = capture_id_new();
     view->capture.kind = CAPTURE_PACK;
     view->capture.captured_at = view->process.captured_at;
     AUTO_VEC byte_buffer core = {0}, sidecar = {0};
-    small_core_build(view, &(struct small_core){.kept = &essence.kept}, &core);
-    sidecar_of_target(view, input->tables, view->capture.id, &essence.kept, &sidecar);
+    small_core_build(view, &packed.kept, &(range_set){0}, &core);
+    sidecar_of_target(view, input->tables, view->capture.id, &packed.kept, &sidecar);
 
     struct arena arena = {0};
     const char *core_name = arena_printf(&arena, "core.%" PRId32, view->process.pid);
@@ -119,8 +118,8 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     };
     const bool written = write_archive(path, members, error);
     if (written)
-        *contents = list_contents(path, &essence, members);
-    essence_free(&essence);
+        *contents = list_contents(path, &packed, members);
+    pack_contents_free(&packed);
     arena_free(&arena);
     return written;
 }

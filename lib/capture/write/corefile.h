@@ -22,7 +22,7 @@ struct core_description {
      * are no modules. Only a full core sets it. */
     bool with_private_data;
     const struct proc_facts *facts; /* Read only `with_private_data`. */
-    struct span scraps;             /* As format/scraps.h encodes them; or empty. */
+    struct span scraps;             /* As `scraps_encode` encodes them; or empty. */
 };
 
 /* Appends the contents of PT_NOTE. */

@@ -1,4 +1,4 @@
-#include "capture/small/essence.h"
+#include "capture/small/pack_contents.h"
 
 #include "capture/small/audit.h"
 #include "render/render.h"
@@ -28,7 +28,7 @@ struct search {
 
     const struct target *target;
     const struct vm_tables *tables;
-    struct essence *essence;
+    struct pack_contents *packed;
     VEC(struct suspect) suspects; /* Those in memory are in order. */
     struct fingerprint expected;
     size_t walks_left;
@@ -86,26 +86,26 @@ static struct fingerprint fingerprint_of(const struct report *report)
 static void apply(struct search *search)
 {
     const struct target *target = search->target;
-    struct essence *essence = search->essence;
+    struct pack_contents *packed = search->packed;
     AUTO_FREE uint64_t *registers = xcalloc(target->threads.count + 1, sizeof *registers);
-    essence->withheld.count = 0;
+    packed->withheld.count = 0;
     VEC_EACH (suspect, &search->suspects) {
         if (suspect->withheld && suspect->thread == IN_MEMORY)
-            ranges_add(&essence->withheld, suspect->place.start, suspect->place.end);
+            ranges_add(&packed->withheld, suspect->place.start, suspect->place.end);
         else if (suspect->withheld)
             registers[suspect->thread] |= UINT64_C(1) << suspect->place.start;
     }
-    arena_free(&essence->arena);
+    arena_free(&packed->arena);
     for (size_t i = 0; i < target->threads.count; i++)
-        essence->view.threads.items[i] = thread_withholding(target->arch, target->threads.items[i],
-                                                            registers[i], &essence->arena);
+        packed->view.threads.items[i] = thread_withholding(target->arch, target->threads.items[i],
+                                                           registers[i], &packed->arena);
 }
 
 static bool report_is_unchanged(struct search *search)
 {
     apply(search);
     struct report report = {0};
-    stacks_analyse(&search->essence->view, search->tables, &search->shared, &report);
+    stacks_analyse(&search->packed->view, search->tables, &search->shared, &report);
     const struct fingerprint found = fingerprint_of(&report);
     report_free(&report);
     return found.size == search->expected.size && found.checksum == search->expected.checksum;
@@ -123,7 +123,7 @@ static bool withhold_unneeded(struct search *search, size_t first, size_t end, b
 {
     mark(search, first, end, true);
     if (!search->walks_left) {
-        search->essence->is_short = true;
+        search->packed->is_short = true;
         return true;
     }
     if (!some_needed) {
@@ -163,29 +163,29 @@ static size_t affordable_walks(const struct report *report)
 
 static void record(struct search *search)
 {
-    struct essence *essence = search->essence;
-    struct audit *audit = audit_begin(search->target, &essence->view);
+    struct pack_contents *packed = search->packed;
+    struct audit *audit = audit_begin(search->target, &packed->view);
     struct report report = {0};
-    stacks_analyse(&essence->view, search->tables, &search->shared, &report);
+    stacks_analyse(&packed->view, search->tables, &search->shared, &report);
     struct audit_result result = audit_finish(audit, &report);
     search->expected = fingerprint_of(&report);
     search->walks_left = affordable_walks(&report);
     report_free(&report);
 
-    essence->kept = result.read;
-    essence->withholding =
-        (struct withholding){search->target->memory, &essence->withheld, &essence->kept};
-    essence->view.memory = withholding_memory(&essence->withholding);
-    essence->view.voucher = NULL;
+    packed->kept = result.read;
+    packed->withholding =
+        (struct withholding){search->target->memory, &packed->withheld, &packed->kept};
+    packed->view.memory = withholding_memory(&packed->withholding);
+    packed->view.voucher = NULL;
     list_suspects(search, &result);
     VEC_FREE(&result.doubtful);
     VEC_FREE(&result.registers);
 }
 
-void essence_find(const struct target *target, const struct vm_tables *tables,
-                  const struct native_options *native, struct essence *out)
+void pack_contents_find(const struct target *target, const struct vm_tables *tables,
+                        const struct native_options *native, struct pack_contents *out)
 {
-    *out = (struct essence){.view = *target};
+    *out = (struct pack_contents){.view = *target};
     out->view.threads = (thread_list){0};
     VEC_EACH (thread, &target->threads)
         VEC_PUSH(&out->view.threads, *thread);
@@ -193,7 +193,7 @@ void essence_find(const struct target *target, const struct vm_tables *tables,
                             .native = native_open(&out->view, native),
                             .target = target,
                             .tables = tables,
-                            .essence = out};
+                            .packed = out};
     record(&search);
     if (search.suspects.count)
         withhold_unneeded(&search, 0, search.suspects.count, false);
@@ -207,10 +207,10 @@ void essence_find(const struct target *target, const struct vm_tables *tables,
     VEC_FREE(&search.suspects);
 }
 
-void essence_free(struct essence *essence)
+void pack_contents_free(struct pack_contents *packed)
 {
-    VEC_FREE(&essence->view.threads);
-    VEC_FREE(&essence->kept);
-    VEC_FREE(&essence->withheld);
-    arena_free(&essence->arena);
+    VEC_FREE(&packed->view.threads);
+    VEC_FREE(&packed->kept);
+    VEC_FREE(&packed->withheld);
+    arena_free(&packed->arena);
 }

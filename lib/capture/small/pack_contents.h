@@ -9,7 +9,7 @@
 #include "hotspot/vm/tables.h"
 #include "native/native.h"
 
-struct essence {
+struct pack_contents {
     struct target view; /* Its memory and registers are what the pack holds. */
     range_set kept;     /* Normalized. */
     bool is_short;      /* The search was cut off, and the report lacks something. */
@@ -20,6 +20,6 @@ struct essence {
 };
 
 /* The target has been walked already, so that its modules are found. `out` must not move. */
-void essence_find(const struct target *target, const struct vm_tables *tables,
-                  const struct native_options *native, struct essence *out);
-void essence_free(struct essence *essence);
+void pack_contents_find(const struct target *target, const struct vm_tables *tables,
+                        const struct native_options *native, struct pack_contents *out);
+void pack_contents_free(struct pack_contents *packed);
