@@ -194,7 +194,7 @@ static void draw_bar(void *context, const char *stage, uint64_t done, uint64_t t
 
 static void say_result(const struct capture_result *result, bool to_stdout)
 {
-    VEC_EACH (warning, &result->warnings)
+    VEC_EACH (warning, &result->diagnostics.warnings)
         cli_say("warning: %s", *warning);
     char length[64] = "";
     if (result->data_size < result->length)

@@ -146,17 +146,6 @@ void delivery_close(struct delivery *delivery)
 /* What it takes to learn how much the capture itself needs. */
 #define MEMORY_TO_OPEN (4 * MIB)
 
-void capture_result_warn(struct capture_result *result, const char *warning)
-{
-    VEC_PUSH(&result->warnings, arena_strdup(&result->arena, warning));
-}
-
-static void take_warnings(const struct target *target, struct capture_result *result)
-{
-    VEC_EACH (warning, &target->diagnostics.warnings)
-        capture_result_warn(result, *warning);
-}
-
 static bool capture_full(struct delivery *delivery, struct target *dying,
                          struct capture_result *result, struct error *error)
 {
@@ -173,7 +162,7 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
     if (ok) {
         result->pause_ns = target->capture.pause_ns;
         process_warn_of_gaps(target, false);
-        take_warnings(target, result);
+        diagnostics_merge(&result->diagnostics, &target->diagnostics);
         process_discover_modules(target);
         sidecar_of_target(target, tables, target->capture.id, NULL, &sidecar);
     }
@@ -195,7 +184,7 @@ static bool capture_stacks(struct delivery *delivery, struct target *dying,
     if (!snapshot_take(delivery->pid, &options, &snapshot, error))
         return false;
     result->pause_ns = snapshot.pause_ns;
-    take_warnings(snapshot.target, result);
+    diagnostics_merge(&result->diagnostics, &snapshot.target->diagnostics);
     AUTO_VEC byte_buffer core = {0}, sidecar = {0};
     snapshot_core(&snapshot, delivery->options->everything, &core);
     snapshot_sidecar(&snapshot, &sidecar);
@@ -282,7 +271,6 @@ bool capture_process(int32_t pid, const struct capture_options *options,
 
 void capture_result_free(struct capture_result *result)
 {
-    VEC_FREE(&result->warnings);
-    arena_free(&result->arena);
+    diagnostics_free(&result->diagnostics);
     free(result->name);
 }

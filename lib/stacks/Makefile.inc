@@ -1,7 +1,7 @@
 libinternal_a_SOURCES += lib/stacks/class_init.c
 libinternal_a_SOURCES += lib/stacks/crash.c lib/stacks/crash.h
 libinternal_a_SOURCES += lib/stacks/survey_frames.c lib/stacks/survey_frames.h
-libinternal_a_SOURCES += lib/stacks/inner_ids.c lib/stacks/inner_ids.h
+libinternal_a_SOURCES += lib/stacks/inner_ids.c
 libinternal_a_SOURCES += lib/stacks/lock_owners.c
 libinternal_a_SOURCES += lib/stacks/mutex.c lib/stacks/mutex.h
 libinternal_a_SOURCES += lib/stacks/pools.c

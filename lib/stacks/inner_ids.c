@@ -1,4 +1,5 @@
-#include "stacks/inner_ids.h"
+/* The ids that threads have inside a container. */
+#include "stacks/thread_reader.h"
 
 static int32_t id_at(const struct target *target, size_t thread, int64_t offset)
 {

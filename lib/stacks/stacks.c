@@ -2,7 +2,6 @@
 
 #include "hotspot/frames/chunk_walk.h"
 #include "stacks/crash.h"
-#include "stacks/inner_ids.h"
 #include "stacks/mutex.h"
 #include "stacks/survey_frames.h"
 #include "stacks/thread_reader.h"

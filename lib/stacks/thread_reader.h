@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hotspot/frames/monitors.h"
+#include "hotspot/jvm.h"
 #include "report/report.h"
 
 struct thread_reader {
@@ -96,3 +97,8 @@ enum java_state vthread_own_state(struct thread_reader *reader, uint64_t vthread
 enum java_state vthread_state(struct thread_reader *reader, const struct report_thread *thread);
 /* The ObjectMonitor that an unmounted virtual thread is queued on, or 0. */
 uint64_t vthread_monitor(struct thread_reader *reader, uint64_t vthread);
+
+/* gcore, run outside a container, records the host's thread ids. If the JVM knows its threads by
+ * others, this gives each platform thread of the report its id inside, and keeps the host's. */
+void inner_ids_restore(const struct target *target, const struct java_thread *const *pairs,
+                       struct report *report);

@@ -126,8 +126,8 @@ static _Noreturn void run_child(const struct attempt *attempt, struct delivery *
     }
     outcome->length = result.length;
     outcome->data_size = result.data_size;
-    for (size_t i = 0; i < MIN(result.warnings.count, MAX_WARNINGS); i++)
-        error_set(&outcome->warnings[i], "%s", result.warnings.items[i]);
+    for (size_t i = 0; i < MIN(result.diagnostics.warnings.count, MAX_WARNINGS); i++)
+        error_set(&outcome->warnings[i], "%s", result.diagnostics.warnings.items[i]);
     outcome->finished = true;
     _exit(EXIT_SUCCESS);
 }
@@ -155,8 +155,7 @@ static bool take_outcome(const struct outcome *outcome, struct capture_result *r
     result->length = outcome->length;
     result->data_size = outcome->data_size;
     for (size_t i = 0; i < MAX_WARNINGS && outcome->warnings[i].text[0]; i++) {
-        AUTO_FREE char *warning = xasprintf("%.*s", longest, outcome->warnings[i].text);
-        capture_result_warn(result, warning);
+        diagnostics_warn(&result->diagnostics, "%.*s", longest, outcome->warnings[i].text);
     }
     return true;
 }
@@ -245,9 +244,8 @@ bool capture_crashed(int32_t pid, const struct crash_stream *stream, struct capt
         options.stacks_only = true;
         attempt.deadline = began + allowed;
         ok = try_capture(attempt, result, error);
-        AUTO_FREE char *warning =
-            xasprintf("only the stacks were kept, and no full core: %s", why.text);
-        capture_result_warn(result, warning);
+        diagnostics_warn(&result->diagnostics, "only the stacks were kept, and no full core: %s",
+                         why.text);
     }
     result->pause_ns = monotonic_ns() - began;
     return ok;
