@@ -6,6 +6,7 @@
  *                                    socket. Another process reads 64 KiB every NAP microseconds.
  *                                    The writer computes for REST microseconds between writes,
  *                                    or sleeps if that is negative.
+ *   sleepers late                    One write, which its peer lets end once a pause has begun.
  *   sleepers polling                 Threads go in and out of epoll_wait as fast as they can.
  *   sleepers crowd COUNT [epoll]     That many idle threads. */
 #include <errno.h>
@@ -270,6 +271,57 @@ KEPT static void moving(const char *kind, long size, long nap, long rest)
     }
 }
 
+static int is_stopped(pid_t pid)
+{
+    char text[256] = "";
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    const int fd = open(text, O_RDONLY);
+    const int stopped = read(fd, text, sizeof text - 1) > 0 && strstr(text, ") t ");
+    close(fd);
+    return stopped;
+}
+
+KEPT static void after_late_write(void)
+{
+    for (;;)
+        pause();
+}
+
+static volatile uint64_t *late_first, *late_last;
+
+KEPT static void *write_late(void *fd)
+{
+    const long result = write(*(int *)fd, data, 2 * PIECE);
+    if (result != 2 * PIECE)
+        printf("harmed write: %ld\n", result);
+    ++*late_first;
+    ++*late_last;
+    after_late_write();
+    return NULL;
+}
+
+/* The main thread is stopped first, so the peer lets a little of the pause go by. */
+static void late(void)
+{
+    static int fds[2];
+    const pid_t parent = getpid();
+    open_channel("pipe", fds);
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (!is_stopped(parent))
+            usleep(200);
+        usleep(2000);
+        drain(fds);
+    }
+    late_first = memset(malloc(4 * BALLAST), 1, 4 * BALLAST);
+    late_last = late_first + 4 * BALLAST / sizeof *late_first - 1;
+    *late_first = *late_last = 0;
+    pthread_t writer;
+    pthread_create(&writer, NULL, write_late, &fds[1]);
+    printf("first %p\nlast %p\nready\n", (void *)late_first, (void *)late_last);
+    pthread_join(writer, NULL);
+}
+
 static void *bounce(void *argument)
 {
     const int *fds = argument, poller = watch(fds[0]);
@@ -298,6 +350,8 @@ int main(int argc, char **argv)
         still();
     } else if (argc >= 5 && strcmp(argv[1], "moving") == 0) {
         moving(argv[2], atol(argv[3]), atol(argv[4]), argc > 5 ? atol(argv[5]) : 0);
+    } else if (argc == 2 && strcmp(argv[1], "late") == 0) {
+        late();
     } else if (argc == 2 && strcmp(argv[1], "polling") == 0) {
         open_channel("unix", fds);
         feed(fds[0]);

@@ -12,13 +12,23 @@
 #define EXEC_PATIENCE (100 * NS_PER_MS)
 #define LAST_RESORT (10 * NS_PER_SECOND)
 #define TRACER_STACK_SIZE (2 * MIB)
+/* A copy that a thread ran in is made once more in any case, and further times in a brief pause. */
+#define MAX_COPIES 8
+#define BRIEF_PAUSE (20 * NS_PER_MS)
 
 struct freeze {
     struct stop_request request;
     struct stop_times times;
     bool stopped;
     atomic_bool holds;
-    sem_t ready, finished;
+    /* The tracer posts `ready` when it has stopped the threads, after each check and as it leaves.
+     */
+    sem_t ready, asked;
+    enum { ASK_RELEASE, ASK_CHECK } question;
+    unsigned copies;
+    uint64_t copy_began;
+    bool must_copy, is_confirmed;
+    struct tracer *tracees; /* Left by the tracer, so that freeing them is no part of the pause. */
     pthread_t tracer;
     void *stack; /* The tracer's. */
     pid_t tracer_tid;
@@ -33,12 +43,32 @@ static bool wait_until(sem_t *semaphore, uint64_t time)
     return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
 }
 
-static void hold(struct freeze *freeze)
+static bool can_afford_copy(const struct freeze *freeze)
+{
+    const uint64_t now = monotonic_ns();
+    return now + 3 * (now - freeze->copy_began) < freeze->times.release_by &&
+           (freeze->copies == 1 ||
+            (freeze->copies < MAX_COPIES && now - freeze->times.began < BRIEF_PAUSE));
+}
+
+static void check_copy(struct freeze *freeze, struct tracer *tracer)
+{
+    freeze->is_confirmed = sleepers_confirm(&freeze->request.sleepers) || !can_afford_copy(freeze);
+    if (freeze->is_confirmed)
+        return;
+    freeze->stopped = freeze->must_copy = tracees_stop_again(tracer);
+}
+
+static void hold(struct freeze *freeze, struct tracer *tracer)
 {
     for (uint64_t now; (now = monotonic_ns()) < freeze->times.release_by;) {
         alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
-        if (wait_until(&freeze->finished, MIN(now + HEARTBEAT, freeze->times.release_by)))
+        if (!wait_until(&freeze->asked, MIN(now + HEARTBEAT, freeze->times.release_by)))
+            continue;
+        if (freeze->question == ASK_RELEASE)
             return;
+        check_copy(freeze, tracer);
+        sem_post(&freeze->ready);
     }
     freeze->overran_at = monotonic_ns();
 }
@@ -53,16 +83,20 @@ static void *run_tracer(void *argument)
     alarm_set(&give_up, freeze->request.options.max_pause_ms * NS_PER_MS + LAST_RESORT);
     alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
 
-    freeze->stopped = tracees_stop(&freeze->request, &freeze->times);
+    struct tracer *tracer = tracees_stop(&freeze->request, &freeze->times);
+    freeze->stopped = tracer != NULL;
     const struct freeze_options *options = &freeze->request.options;
     if (freeze->stopped && options->on_tracer)
         options->on_tracer(options->context, freeze->request.threads, freeze->times.release_by);
     freeze->holds = monotonic_ns() < freeze->times.release_by;
     sem_post(&freeze->ready);
-    if (freeze->stopped)
-        hold(freeze);
+    if (tracer)
+        hold(freeze, tracer);
     freeze->holds = false;
-    sleepers_confirm(&freeze->request.sleepers);
+    if (!freeze->is_confirmed)
+        sleepers_confirm(&freeze->request.sleepers);
+    sem_post(&freeze->ready);
+    freeze->tracees = tracer;
     alarm_delete(&give_up);
     alarm_delete(&freeze->request.wake_up);
     return NULL;
@@ -83,12 +117,19 @@ static int start_tracer(struct freeze *freeze)
 
 static void free_freeze(struct freeze *freeze)
 {
+    tracees_free(freeze->tracees);
     sleepers_free(&freeze->request.sleepers);
     sem_destroy(&freeze->ready);
-    sem_destroy(&freeze->finished);
+    sem_destroy(&freeze->asked);
     pthread_sigmask(SIG_SETMASK, &freeze->caller_mask, NULL);
     free(freeze->stack);
     free(freeze);
+}
+
+static void await_tracer(struct freeze *freeze)
+{
+    while (!wait_until(&freeze->ready, monotonic_ns() + EXEC_PATIENCE))
+        tracees_reap(&freeze->request);
 }
 
 struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options *options,
@@ -101,7 +142,7 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
     /* It opens many files, which is much slower once we have a second thread. */
     sleepers_prepare(&freeze->request.sleepers, proc, arena);
     sem_init(&freeze->ready, 0, 0);
-    sem_init(&freeze->finished, 0, 0);
+    sem_init(&freeze->asked, 0, 0);
 
     sigset_t suspending;
     sigemptyset(&suspending);
@@ -116,8 +157,7 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
         free_freeze(freeze);
         return NULL;
     }
-    while (!wait_until(&freeze->ready, monotonic_ns() + EXEC_PATIENCE))
-        tracees_reap(&freeze->request);
+    await_tracer(freeze);
     if (freeze->stopped)
         return freeze;
     freeze_end(freeze);
@@ -130,9 +170,29 @@ bool freeze_holds(const struct freeze *freeze)
     return freeze->holds;
 }
 
+bool freeze_copy(struct freeze *freeze, bool (*copy)(void *context), void *context)
+{
+    if (!freeze)
+        return copy(context);
+    do {
+        freeze->copies++;
+        freeze->copy_began = monotonic_ns();
+        freeze->must_copy = false;
+        if (!copy(context))
+            return false;
+        if (!freeze_holds(freeze) || !sleepers_may_escape(&freeze->request.sleepers))
+            return true;
+        freeze->question = ASK_CHECK;
+        sem_post(&freeze->asked);
+        await_tracer(freeze);
+    } while (freeze->must_copy);
+    return freeze->stopped;
+}
+
 uint64_t freeze_end(struct freeze *freeze)
 {
-    sem_post(&freeze->finished);
+    freeze->question = ASK_RELEASE;
+    sem_post(&freeze->asked);
     pthread_join(freeze->tracer, NULL);
     /* A thread can be joined a little before the kernel has released its tracees. */
     while (syscall(SYS_tgkill, getpid(), freeze->tracer_tid, 0) == 0)

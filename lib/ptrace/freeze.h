@@ -36,5 +36,12 @@ struct freeze *freeze_begin(const struct proc *proc, const struct freeze_options
  * was read. Cheap, and safe on any thread. */
 bool freeze_holds(const struct freeze *freeze);
 
+/* Runs `copy`, which reads the process's memory. If a thread that was left asleep has run
+ * meanwhile, that thread is stopped or left anew, `threads` is brought up to date, and `copy` is
+ * run again, as long as the pause stays short. With a NULL freeze it is run once. False if `copy`
+ * fails, or with the error that was given to `freeze_begin` if the process is lost. Only what the
+ * last run read is of the instant. */
+bool freeze_copy(struct freeze *freeze, bool (*copy)(void *context), void *context);
+
 /* Releases the process and frees `freeze`. Returns the length of the pause in nanoseconds. */
 uint64_t freeze_end(struct freeze *freeze);

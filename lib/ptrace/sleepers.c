@@ -11,6 +11,7 @@
 
 /* An open file costs the kernel about 5 KiB, and a tripwire about as much. */
 enum { MAX_OPEN_FILES = 16384, MAX_WIRES = 2048 };
+enum { MAX_LINE = 256 };
 
 /* Threads that run are watched before the pause, to see whether they sleep in transfers. */
 #define WATCH_NAP (NS_PER_MS / 10)
@@ -27,21 +28,28 @@ static size_t read_process(void *proc, uint64_t address, void *out, size_t size)
     return proc_read(proc, address, out, size);
 }
 
-static int open_call_file(const struct proc *proc, int32_t tid)
+static int open_thread_file(const struct proc *proc, int32_t tid, const char *name)
 {
-    char path[32];
-    snprintf(path, sizeof path, "task/%d/syscall", tid);
+    char path[48];
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
     return openat(proc->directory, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Reads through `kept`, unless that is negative. The text is empty on failure. */
+static void read_thread_file(const struct proc *proc, int32_t tid, const char *name, int kept,
+                             char text[MAX_LINE])
+{
+    AUTO_CLOSE const int opened = kept < 0 ? open_thread_file(proc, tid, name) : -1;
+    const ssize_t size = pread(MAX(kept, opened), text, MAX_LINE - 1, 0);
+    text[MAX(size, 0)] = '\0';
 }
 
 /* The file holds "running", "-1 SP PC" or "NUMBER ARGUMENT... SP PC". False unless it sleeps. */
 static bool read_call(const struct proc *proc, const struct sleeper *sleeper,
                       struct blocked_call *out)
 {
-    AUTO_CLOSE const int opened = sleeper->call_file < 0 ? open_call_file(proc, sleeper->tid) : -1;
-    char text[256], *next;
-    const ssize_t size = pread(MAX(sleeper->call_file, opened), text, sizeof text - 1, 0);
-    text[MAX(size, 0)] = '\0';
+    char text[MAX_LINE], *next;
+    read_thread_file(proc, sleeper->tid, "syscall", sleeper->call_file, text);
     *out = (struct blocked_call){.number = strtoll(text, &next, 10)};
     if (next == text)
         return false;
@@ -58,10 +66,11 @@ static bool same_call(const struct blocked_call *a, const struct blocked_call *b
     return memcmp(a, b, sizeof *a) == 0;
 }
 
-static struct run_counts read_counts(const struct proc *proc, int32_t tid)
+static struct run_counts read_counts(const struct proc *proc, const struct sleeper *sleeper)
 {
-    AUTO_FREE char *text = proc_text_read(proc->directory, "task/%d/schedstat", tid);
-    const char *last = text ? strrchr(text, ' ') : NULL;
+    char text[MAX_LINE];
+    read_thread_file(proc, sleeper->tid, "schedstat", sleeper->counts_file, text);
+    const char *last = strrchr(text, ' ');
     return last ? (struct run_counts){strtoull(text, NULL, 10), strtoull(last, NULL, 10)}
                 : (struct run_counts){0};
 }
@@ -159,10 +168,12 @@ static bool is_preempted_in_transfer(const struct proc *proc, int32_t tid)
 static void look_with_kernel_stack(const struct proc *proc, struct sleeper *sleeper,
                                    struct arena *arena)
 {
-    sleeper->counts = read_counts(proc, sleeper->tid);
+    sleeper->counts = read_counts(proc, sleeper);
     look(proc, sleeper);
+    if (sleeper->asleep && sleeper->effect == STOP_UNNOTICED)
+        sleeper->resting_runs = sleeper->counts.runs;
     AUTO_FREE char *text = sleeper->asleep ? read_kernel_stack(proc, sleeper->tid) : NULL;
-    if (!text || read_counts(proc, sleeper->tid).runs != sleeper->counts.runs)
+    if (!text || read_counts(proc, sleeper).runs != sleeper->counts.runs)
         return;
     string_list frames = {0};
     char *rest = text;
@@ -199,7 +210,7 @@ static void find_lost_registers(const struct proc *proc, struct sleeper *sleeper
         sleeper->thread_pointer =
             lost_thread_pointer(proc, sleeper->tid, sleeper->call.sp, stopped);
     /* A pc and an sp are not enough to tell callers apart, so the thread must not have run. */
-    const uint64_t runs = read_counts(proc, sleeper->tid).runs;
+    const uint64_t runs = read_counts(proc, sleeper).runs;
     if (!same_call(&sleeper->fp_call, &sleeper->call) || runs != sleeper->fp_runs || !runs)
         sleeper->fp = lost_frame_pointer(proc, &sleeper->call);
     sleeper->fp_call = sleeper->call;
@@ -222,7 +233,8 @@ struct sleeper *sleepers_find(struct sleepers *sleepers, int32_t tid)
     if (sleeper)
         return sleeper;
     sleeper = addrmap_add(&sleepers->by_tid, (uint64_t)tid, sizeof *sleeper);
-    *sleeper = (struct sleeper){.tid = tid, .call_file = -1, .wire = NO_TRIPWIRE};
+    *sleeper =
+        (struct sleeper){.tid = tid, .call_file = -1, .counts_file = -1, .wire = NO_TRIPWIRE};
     VEC_PUSH(&sleepers->all, sleeper);
     return sleeper;
 }
@@ -235,7 +247,7 @@ static bool watch(struct sleepers *sleepers, struct sleeper *sleeper, bool is_la
     get_ready(sleepers, sleeper);
     if (sleeper->asleep)
         return false;
-    const uint64_t used = read_counts(proc, sleeper->tid).cpu_ns - sleeper->counts.cpu_ns;
+    const uint64_t used = read_counts(proc, sleeper).cpu_ns - sleeper->counts.cpu_ns;
     if (used < WATCH_CPU_TIME && !is_last_time)
         return true;
     /* With a fast peer its sleeps are too short to be seen, and it may also have had no CPU. */
@@ -276,6 +288,19 @@ static void budget_descriptors(struct sleepers *sleepers)
     sleepers->spare_wires = MIN(limit.rlim_cur / 8, MAX_WIRES);
 }
 
+/* In the pause most threads need only their counts, so those of the threads to come go first. */
+static void keep_files_open(struct sleepers *sleepers, struct sleeper *sleeper, size_t to_come)
+{
+    if (sleepers->spare_files) {
+        sleepers->spare_files--;
+        sleeper->counts_file = open_thread_file(sleepers->proc, sleeper->tid, "schedstat");
+    }
+    if (sleepers->spare_files > to_come) {
+        sleepers->spare_files--;
+        sleeper->call_file = open_thread_file(sleepers->proc, sleeper->tid, "syscall");
+    }
+}
+
 void sleepers_prepare(struct sleepers *sleepers, const struct proc *proc, struct arena *arena)
 {
     *sleepers = (struct sleepers){.proc = proc};
@@ -284,10 +309,7 @@ void sleepers_prepare(struct sleepers *sleepers, const struct proc *proc, struct
     proc_list_tids(proc, &tids);
     VEC_EACH (tid, &tids) {
         struct sleeper *sleeper = sleepers_find(sleepers, *tid);
-        if (sleepers->spare_files) {
-            sleepers->spare_files--;
-            sleeper->call_file = open_call_file(proc, *tid);
-        }
+        keep_files_open(sleepers, sleeper, tids.count - sleepers->all.count);
         look_with_kernel_stack(proc, sleeper, arena);
         get_ready(sleepers, sleeper);
     }
@@ -299,6 +321,7 @@ void sleepers_free(struct sleepers *sleepers)
 {
     VEC_EACH (sleeper, &sleepers->all) {
         close_pointee(&(*sleeper)->call_file);
+        close_pointee(&(*sleeper)->counts_file);
         tripwire_remove(&(*sleeper)->wire);
     }
     VEC_FREE(&sleepers->all);
@@ -319,7 +342,7 @@ static bool may_be_transferring(const struct proc *proc, struct sleeper *sleeper
                          is_preempted_in_transfer(proc, sleeper->tid);
     if (!sleeper->transfers)
         return false;
-    const uint64_t cpu_ns = read_counts(proc, sleeper->tid).cpu_ns;
+    const uint64_t cpu_ns = read_counts(proc, sleeper).cpu_ns;
     const uint64_t sleeps = count_sleeps(proc, sleeper->tid);
     if (!sleeper->awaited || sleeps != sleeper->sleeps)
         sleeper->counts.cpu_ns = cpu_ns;
@@ -335,9 +358,19 @@ static bool should_leave(const struct arch *arch, const struct sleeper *sleeper)
            (sleeper->effect == STOP_FAILS_WAIT && !arch_can_restart_calls(arch));
 }
 
+/* The counts are much cheaper to read than the call, for which the kernel locks the thread. */
+bool sleeper_rests(const struct sleepers *sleepers, struct sleeper *sleeper)
+{
+    if (sleeper->resting_runs && read_counts(sleepers->proc, sleeper).runs != sleeper->resting_runs)
+        sleeper->resting_runs = 0;
+    return sleeper->resting_runs != 0;
+}
+
 enum stop_advice sleeper_advise(struct sleepers *sleepers, struct sleeper *sleeper, bool patient)
 {
     const struct proc *proc = sleepers->proc;
+    if (sleeper_rests(sleepers, sleeper))
+        return ADVICE_INTERRUPT;
     if (!sleeper->armed)
         sleeper->armed = tripwire_arm(&sleeper->wire);
     look(proc, sleeper);
@@ -357,7 +390,7 @@ enum stop_advice sleeper_advise(struct sleepers *sleepers, struct sleeper *sleep
     /* The proof must begin before the look that the registers come from. */
     sleeper->trips = tripwire_trips(&sleeper->wire);
     if (!sleeper->armed) {
-        sleeper->counts.runs = read_counts(proc, sleeper->tid).runs;
+        sleeper->counts.runs = read_counts(proc, sleeper).runs;
         sleeper->finished_io = read_finished_io(proc, sleeper);
     }
     const struct blocked_call seen = sleeper->call;
@@ -404,13 +437,22 @@ static bool has_stayed(const struct proc *proc, const struct sleeper *sleeper)
                           (!read_call(proc, sleeper, &now) ||
                            (is_stopped(sleeper->tid) && now.pc == sleeper->call.pc)));
     }
-    const uint64_t runs = read_counts(proc, sleeper->tid).runs;
+    const uint64_t runs = read_counts(proc, sleeper).runs;
     return (runs && runs == sleeper->counts.runs) ||
            (sleeper->finished_io && read_finished_io(proc, sleeper) == sleeper->finished_io);
 }
 
-void sleepers_confirm(struct sleepers *sleepers)
+bool sleepers_may_escape(const struct sleepers *sleepers)
 {
+    VEC_EACH (sleeper, &sleepers->all)
+        if ((*sleeper)->left && !((*sleeper)->armed && (*sleeper)->wire.stops))
+            return true;
+    return false;
+}
+
+bool sleepers_confirm(struct sleepers *sleepers)
+{
+    bool all_stayed = true;
     VEC_EACH (each, &sleepers->all) {
         struct sleeper *sleeper = *each;
         struct blocked_call now;
@@ -419,7 +461,18 @@ void sleepers_confirm(struct sleepers *sleepers)
         const bool elsewhere = read_call(sleepers->proc, sleeper, &now) &&
                                (now.sp != sleeper->call.sp || now.pc != sleeper->call.pc);
         sleeper->outcome = elsewhere ? RAN_OFF : RAN_AND_CAME_BACK;
+        all_stayed = false;
     }
+    return all_stayed;
+}
+
+bool sleeper_recall(struct sleeper *sleeper)
+{
+    if (sleeper->outcome == STAYED)
+        return false;
+    sleeper->outcome = STAYED;
+    sleeper->left = sleeper->awaited = false;
+    return true;
 }
 
 void sleepers_report(struct sleepers *sleepers, thread_list *threads)

@@ -18,7 +18,9 @@ struct run_counts {
 /* What we know of one thread, which may also be running. */
 struct sleeper {
     int32_t tid;
-    int call_file;            /* Its /proc file `syscall`, kept open for speed; or negative. */
+    /* Its /proc files `syscall` and `schedstat`, kept open for speed; or negative. */
+    int call_file, counts_file;
+    uint64_t resting_runs;    /* How often it had run when it lay in a harmless sleep; or 0. */
     struct blocked_call call; /* Its sleep when it was last seen in one. */
     enum stop_effect effect;  /* On that call; the kinds that depend on a file are resolved. */
     bool asleep;              /* At the last look. */
@@ -51,6 +53,9 @@ void sleepers_free(struct sleepers *sleepers);
 /* Makes an entry for a thread that is new. It lives as long as `sleepers`. */
 struct sleeper *sleepers_find(struct sleepers *sleepers, int32_t tid);
 
+/* Whether it has not run since it was seen in a sleep that a stop does not disturb. */
+bool sleeper_rests(const struct sleepers *sleepers, struct sleeper *sleeper);
+
 enum stop_advice {
     ADVICE_INTERRUPT, /* At once, before it can enter another call. */
     ADVICE_LEAVE,
@@ -69,7 +74,11 @@ bool sleeper_may_restart(const struct sleeper *sleeper);
 void sleeper_add_kernel_stack(const struct sleepers *sleepers, const struct sleeper *sleeper,
                               struct thread *thread);
 
-/* For the tracer, as the pause ends: finds out whether those that were left have run. */
-void sleepers_confirm(struct sleepers *sleepers);
+/* Whether a thread was left with nothing to stop it if its call ends. */
+bool sleepers_may_escape(const struct sleepers *sleepers);
+/* For the tracer, once memory is copied: false if one of those that were left may have run. */
+bool sleepers_confirm(struct sleepers *sleepers);
+/* If it has run, forgets that it was left, so that it can be advised on again. */
+bool sleeper_recall(struct sleeper *sleeper);
 /* Marks the threads that have. */
 void sleepers_report(struct sleepers *sleepers, thread_list *threads);

@@ -33,11 +33,13 @@ struct tracee {
     struct thread thread;
     enum tracee_state state;
     struct sleeper *sleeper;
+    bool rests; /* When it was seized. */
 };
 
 struct tracer {
     struct stop_request *request;
     struct stop_times times;
+    uint64_t round_began;
     struct addrmap described; /* Thread id to the `struct thread` from before the pause. */
     struct addrmap met;       /* The ids that we have tried to seize. */
     VEC(struct tracee) tracees;
@@ -59,8 +61,9 @@ static bool seize(struct tracer *tracer, int32_t tid)
     const struct thread thread =
         known ? *known : proc_describe_thread(request->proc, request->arena, tid);
     if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
-        VEC_PUSH(&tracer->tracees,
-                 (struct tracee){thread, TRACEE_SEIZED, sleepers_find(&request->sleepers, tid)});
+        struct sleeper *sleeper = sleepers_find(&request->sleepers, tid);
+        VEC_PUSH(&tracer->tracees, (struct tracee){thread, TRACEE_SEIZED, sleeper,
+                                                   sleeper_rests(&request->sleepers, sleeper)});
         return true;
     }
     const char state = thread_state(request->proc, tid);
@@ -184,8 +187,8 @@ static enum tracee_state begin_stop(const struct tracer *tracer, struct tracee *
     const uint64_t now = monotonic_ns();
     if (now >= times->release_by)
         return TRACEE_STUCK;
-    const bool patient =
-        now - times->began < MIN(TRANSFER_PATIENCE, (times->release_by - times->began) / 2);
+    const bool patient = now - tracer->round_began <
+                         MIN(TRANSFER_PATIENCE, (times->release_by - tracer->round_began) / 2);
     switch (sleeper_advise(&tracer->request->sleepers, tracee->sleeper, patient)) {
     case ADVICE_LEAVE:
         return TRACEE_LEFT;
@@ -199,6 +202,10 @@ static enum tracee_state begin_stop(const struct tracer *tracer, struct tracee *
 
 static void stop_seized(struct tracer *tracer)
 {
+    /* The process does not miss the threads that rest, so the others work on until those stand. */
+    VEC_EACH (tracee, &tracer->tracees)
+        if (tracee->state == TRACEE_SEIZED && tracee->rests)
+            tracee->state = begin_stop(tracer, tracee);
     for (uint64_t nap = FIRST_NAP;; nap = MIN(nap + nap / 4, LONGEST_NAP)) {
         bool waiting = false;
         VEC_EACH (tracee, &tracer->tracees)
@@ -240,11 +247,8 @@ static void start_clock(struct tracer *tracer)
 
 static bool stop_all(struct tracer *tracer)
 {
-    bool found;
-    if (!seize_new_threads(tracer, &found))
-        return false;
-    start_clock(tracer);
-    while (found) {
+    tracer->round_began = monotonic_ns();
+    for (bool found = true; found;) {
         stop_seized(tracer);
         if (holds_every_thread(tracer) || monotonic_ns() >= tracer->times.release_by)
             break;
@@ -254,34 +258,66 @@ static bool stop_all(struct tracer *tracer)
     return true;
 }
 
-bool tracees_stop(struct stop_request *request, struct stop_times *times)
+static void list_threads(const struct tracer *tracer)
 {
-    struct tracer tracer = {.request = request, .scratch = xmalloc(MAX_REGSET_SIZE)};
-    thread_list *threads = request->threads;
-    VEC_EACH (thread, threads)
-        memcpy(addrmap_add(&tracer.described, (uint64_t)thread->host_tid, sizeof *thread), thread,
-               sizeof *thread);
-    bool ok = stop_all(&tracer);
+    struct stop_request *request = tracer->request;
     const struct thread *stopped = NULL;
-    VEC_EACH (tracee, &tracer.tracees)
+    VEC_EACH (tracee, &tracer->tracees)
         if (tracee->state == TRACEE_STOPPED && tracee->thread.thread_pointer)
             stopped = &tracee->thread;
-    threads->count = 0;
-    VEC_EACH (tracee, &tracer.tracees) {
+    request->threads->count = 0;
+    VEC_EACH (tracee, &tracer->tracees) {
         if (tracee->state == TRACEE_EXITED)
             continue;
+        struct thread thread = tracee->thread;
         if (tracee->state == TRACEE_LEFT)
-            sleeper_describe(&request->sleepers, tracee->sleeper, stopped, request->arena,
-                             &tracee->thread);
-        sleeper_add_kernel_stack(&request->sleepers, tracee->sleeper, &tracee->thread);
-        VEC_PUSH(threads, tracee->thread);
+            sleeper_describe(&request->sleepers, tracee->sleeper, stopped, request->arena, &thread);
+        sleeper_add_kernel_stack(&request->sleepers, tracee->sleeper, &thread);
+        VEC_PUSH(request->threads, thread);
     }
-    if (ok && !threads->count)
+}
+
+struct tracer *tracees_stop(struct stop_request *request, struct stop_times *times)
+{
+    struct tracer *tracer = xmalloc(sizeof *tracer);
+    *tracer = (struct tracer){.request = request, .scratch = xmalloc(MAX_REGSET_SIZE)};
+    VEC_EACH (thread, request->threads)
+        memcpy(addrmap_add(&tracer->described, (uint64_t)thread->host_tid, sizeof *thread), thread,
+               sizeof *thread);
+    bool found, ok = seize_new_threads(tracer, &found);
+    if (ok) {
+        start_clock(tracer);
+        ok = stop_all(tracer);
+    }
+    list_threads(tracer);
+    if (ok && !request->threads->count)
         ok = proc_explain_loss(request->proc, request->error);
-    *times = tracer.times;
-    addrmap_free(&tracer.described);
-    addrmap_free(&tracer.met);
-    VEC_FREE(&tracer.tracees);
-    free(tracer.scratch);
-    return ok;
+    *times = tracer->times;
+    if (ok)
+        return tracer;
+    tracees_free(tracer);
+    return NULL;
+}
+
+bool tracees_stop_again(struct tracer *tracer)
+{
+    VEC_EACH (tracee, &tracer->tracees)
+        if (sleeper_recall(tracee->sleeper))
+            tracee->state = TRACEE_SEIZED;
+    if (!stop_all(tracer))
+        return false;
+    list_threads(tracer);
+    return tracer->request->threads->count ||
+           proc_explain_loss(tracer->request->proc, tracer->request->error);
+}
+
+void tracees_free(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    addrmap_free(&tracer->described);
+    addrmap_free(&tracer->met);
+    VEC_FREE(&tracer->tracees);
+    free(tracer->scratch);
+    free(tracer);
 }

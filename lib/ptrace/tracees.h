@@ -28,8 +28,15 @@ struct stop_times {
     uint64_t release_by; /* The last moment to let go and still keep the limit. */
 };
 
-/* Stops all threads, as `freeze_begin` describes. They go on when the calling thread exits. */
-bool tracees_stop(struct stop_request *request, struct stop_times *times);
+/* Stops all threads, as `freeze_begin` describes; NULL on failure. They go on when the calling
+ * thread exits. */
+struct tracer *tracees_stop(struct stop_request *request, struct stop_times *times);
+/* Stops, or leaves anew, those that `sleepers_confirm` found to have run, and any thread that they
+ * have started. The request's threads are brought up to date. False, with its error set, if the
+ * process is lost. */
+bool tracees_stop_again(struct tracer *tracer);
+/* Releases no thread. NULL is allowed. */
+void tracees_free(struct tracer *tracer);
 
 /* For another thread to call while that takes long. A thread in exec holds the lock that seizing
  * needs, and waits until we have collected the tracees that it has killed. */

@@ -151,6 +151,22 @@ finish_java() {
     assert_unharmed
 }
 
+@test "without breakpoints, a writer whose call ends in the pause is caught, and the core is one instant" {
+    local round
+    # On a busy machine the peer can miss the pause.
+    for ((round = 0; round < 10; round++)); do
+        start_sleepers late
+        wait_for all_sleep
+        run -0 without breakpoints snapcore "$PID"
+        refute_output --partial warning
+        assert_unharmed
+        assert [ $(($(word_at first) - $(word_at last) >> 1)) = 0 ]
+        ! corestack -f folded "core.$PID" | grep -q after_late_write || return 0
+        stop_started
+    done
+    fail "the write never ended in the pause"
+}
+
 captured_with_warning() {
     without breakpoints snapcore "$PID" 2>&1 | grep -q 'may have run during the pause'
 }

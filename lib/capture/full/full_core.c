@@ -167,8 +167,34 @@ static void note_stack_pointers(const struct target *target, range_set *out)
     ranges_normalize(out);
 }
 
-static bool confirm(struct full_capture *capture, struct pass *pass, struct error *error)
+/* What an earlier confirmation in this pause read becomes a part of the earlier copy. Its patches
+ * go to the file now, or they would later overwrite newer pages that found no room in the buffer.
+ */
+static void retire_confirmation(struct full_capture *capture)
 {
+    AUTO_VEC range_set keys = {0};
+    runs_keys(&capture->paused.changing, &keys);
+    ranges_subtract(&keys, &capture->unconfirmed, &capture->copied_before);
+    ranges_normalize(&capture->copied_before);
+    VEC_FREE(&capture->unconfirmed);
+    inventory_free(&capture->paused);
+    patches_write(&capture->patches, capture->sink);
+    capture->patches.used = capture->patches.list.count = 0;
+}
+
+struct confirmation {
+    struct full_capture *capture;
+    const struct freeze *freeze;
+    struct error *error;
+};
+
+static bool confirm(void *context)
+{
+    const struct confirmation *confirmation = context;
+    struct full_capture *capture = confirmation->capture;
+    struct error *error = confirmation->error;
+    if (capture->paused.changing.count)
+        retire_confirmation(capture);
     struct target *target = capture->target;
     const struct proc *proc = capture->finder.proc;
     note_stack_pointers(target, &capture->finder.policy.stack_pointers);
@@ -180,8 +206,10 @@ static bool confirm(struct full_capture *capture, struct pass *pass, struct erro
     layout_cover(&capture->layout, &capture->paused);
     AUTO_VEC run_list runs = {0};
     tracker_select(&capture->tracker, &target->mappings, &capture->paused.changing, &runs);
-    copier_run(&capture->copier, &runs, pass);
-    capture->unconfirmed = pass->failed;
+    struct pass pass = {.freeze = confirmation->freeze,
+                        .patches = confirmation->freeze ? &capture->patches : NULL};
+    copier_run(&capture->copier, &runs, &pass);
+    capture->unconfirmed = pass.failed;
     return true;
 }
 
@@ -194,8 +222,8 @@ static bool pause_and_confirm(struct full_capture *capture, const struct vm_tabl
     struct pause pause;
     const bool held =
         pause_begin(&pause, target, tables, options, capture->options->max_wait_ms, error);
-    struct pass pass = {.freeze = pause.freeze, .patches = pause.freeze ? &capture->patches : NULL};
-    const bool ok = held && confirm(capture, &pass, error);
+    const bool ok = held && freeze_copy(pause.freeze, confirm,
+                                        &(struct confirmation){capture, pause.freeze, error});
     if (held)
         target->capture.pause_ns += pause_end(&pause);
     tracker_stop(&capture->tracker);

@@ -12,7 +12,6 @@
 #include "live/live_stack.h"
 #include "proc/maps.h"
 #include "process/module_list.h"
-#include "ptrace/alarm.h"
 #include "stacks/stacks.h"
 
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
@@ -62,17 +61,25 @@ static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *e
     return true;
 }
 
-static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
-                         struct error *error)
+struct instant {
+    struct snapshot *snapshot;
+    const struct freeze *freeze;
+    struct error *error;
+};
+
+static bool copy_instant(void *context)
 {
+    const struct instant *instant = context;
+    struct snapshot *snapshot = instant->snapshot;
     struct target *target = snapshot->target;
     struct pages *pages = process_pages(target);
     const struct proc *proc = process_proc(target);
     if (!proc_read_mappings(proc, &target->arena, &target->mappings))
-        return proc_explain_loss(proc, error);
-    if (!proc_check_unchanged(proc, error))
+        return proc_explain_loss(proc, instant->error);
+    if (!proc_check_unchanged(proc, instant->error))
         return false;
-    pages_expire(pages, freeze);
+    pages_expire(pages, instant->freeze);
+    snapshot->stacks.count = 0;
     process_discover_modules(target);
     VEC_EACH (thread, &target->threads)
         if (!thread->no_registers)
@@ -80,7 +87,6 @@ static bool copy_instant(struct snapshot *snapshot, const struct freeze *freeze,
     pages_copy(pages, &snapshot->stacks);
     survey(snapshot, target->memory);
     modules_read_link_map(target);
-    pages_seal(pages);
     return true;
 }
 
@@ -92,7 +98,9 @@ static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_opti
     struct pause pause;
     if (!pause_begin(&pause, target, snapshot->tables, limit, options->max_wait_ms, error))
         return false;
-    const bool copied = copy_instant(snapshot, pause.freeze, error);
+    const bool copied =
+        freeze_copy(pause.freeze, copy_instant, &(struct instant){snapshot, pause.freeze, error});
+    pages_seal(process_pages(target));
     snapshot->pause_ns = pause_end(&pause);
     return copied;
 }
@@ -139,8 +147,8 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
     return true;
 }
 
-static bool take_once(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
-                      struct error *error)
+bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
+                   struct error *error)
 {
     *out = (struct snapshot){.target = options->dying ?: target_open_process(pid, error)};
     if (!out->target)
@@ -151,33 +159,6 @@ static bool take_once(int32_t pid, const struct snapshot_options *options, struc
     if (!taken)
         snapshot_free(out);
     return taken;
-}
-
-static bool is_one_instant(const struct snapshot *snapshot)
-{
-    VEC_EACH (thread, &snapshot->target->threads)
-        if (thread->ran_in_pause)
-            return false;
-    return true;
-}
-
-bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
-                   struct error *error)
-{
-    /* A writer that could be neither stopped nor held may stay put in another short pause. */
-    enum { MAX_ATTEMPTS = 3 };
-    uint64_t paused_ns = 0;
-    for (int attempt = 1; take_once(pid, options, out, error); attempt++) {
-        paused_ns += out->pause_ns;
-        if (is_one_instant(out) || attempt == MAX_ATTEMPTS ||
-            paused_ns >
-                (options->max_pause_ms ?: DEFAULT_MAX_PAUSE_MS) * NS_PER_MS / MAX_ATTEMPTS) {
-            out->target->capture.pause_ns = out->pause_ns = paused_ns;
-            return true;
-        }
-        snapshot_free(out);
-    }
-    return false;
 }
 
 void snapshot_free(struct snapshot *snapshot)
