@@ -11,6 +11,8 @@
 
 /* No compressor comes near this ratio; only compression of what is compressed does. */
 #define MAX_EXPANSION UINT64_C(65536)
+/* In a second. xz, the slowest, makes about five times as many. */
+#define SLOWEST_ZEROS (80 * MIB)
 
 enum { LAYER_NONE = -1, LAYER_TAR = ARCHIVE_FILTER_NONE };
 enum { READ_SIZE = 256 * 1024, MAX_MEMBERS = 100000, TAR_MAGIC_OFFSET = 257 };
@@ -25,6 +27,7 @@ struct unpacker {
     size_t members;
     uint64_t input_size; /* Of a pipe, as far as it has been read. */
     uint64_t expanded;   /* By all decompressors together. */
+    uint64_t stored;     /* Of the files that the client wants. */
     clock_t started;
     long resident_before; /* In KiB, at its highest. */
 };
@@ -84,10 +87,18 @@ static long highest_resident_size(void)
     return usage.ru_maxrss;
 }
 
+/* A core that is nearly all zeros needs all the time that its size allows. Anything else gets what
+ * a file of a quarter of the size would, so that padding buys a useless file little. */
+static uint64_t seconds_allowed(const struct unpacker *unpacker)
+{
+    return MIN(spool_seconds_allowed(unpacker->input_size),
+               spool_seconds_allowed(unpacker->input_size / 4) + unpacker->stored / SLOWEST_ZEROS);
+}
+
 /* Memory goes to the dictionaries of xz, whose size the stream chooses. */
 static void count_expansion(struct unpacker *unpacker, size_t size)
 {
-    const uint64_t seconds = spool_seconds_allowed(unpacker->input_size);
+    const uint64_t seconds = seconds_allowed(unpacker);
     const uint64_t memory = spool_memory_allowed(unpacker->input_size);
     unpacker->expanded += size;
     if (unpacker->expanded > 2 * MAX_UNPACKED_SIZE)
@@ -151,6 +162,7 @@ static void store(struct stream *stream, uint64_t limit)
     bool written = spool_open(&spool, unpacker->error);
     while (written && next_block(stream) && stream->offset < limit) {
         spool.packed_size = unpacker->input_size;
+        unpacker->stored += stream->block.size;
         written = spool_write(
             &spool, stream->offset,
             span_slice(stream->block, 0, MIN(stream->block.size, limit - stream->offset)),

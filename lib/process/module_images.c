@@ -4,7 +4,8 @@
 #include "format/sidecar.h"
 #include "process/module_state.h"
 
-#define MAX_COPIED (512 * MIB)
+/* With the limits in native/native.c, this adds up to less than 1 GiB. */
+#define MAX_COPIED (192 * MIB)
 
 enum {
     MAX_HASH_CHAIN = 4096,

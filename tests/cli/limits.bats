@@ -64,7 +64,7 @@ small_capture() {
 
 @test "a small file is refused after 4 s of work, however slow its decompressor" {
     # Empty gzip members take a microsecond each, and stay within the limit on the ratio.
-    { gzip </dev/null | repeat 500000 | zstd | repeat 1000 | zstd && head -c 200K /dev/zero; } >slow
+    { gzip </dev/null | repeat 500000 | zstd | repeat 1000 | zstd && head -c 1000K /dev/zero; } >slow
     assert_refused "limit of 4 s of work" slow
 }
 
@@ -115,6 +115,17 @@ small_capture() {
     relay_library plain
     start "$(native_build excess excess.c)" modules app/librelay.so
     MEBIBYTES=2048 assert_warning "limit of 16384 modules" -p "$PID"
+}
+
+@test "too many modules without their headers get a warning" {
+    relay_library plain
+    ulimit -Sc "$(ulimit -Hc)"
+    start /usr/bin/python3 -c 'import ctypes, shutil, signal
+for i in range(1030): ctypes.CDLL(shutil.copy("app/librelay.so", f"./{i}.so"))
+print("ready", flush=True)
+signal.pause()'
+    kernel_core 0x3
+    assert_warning "past the first 1024 modules" core
 }
 
 @test "a name that is too long is cut and marked" {

@@ -169,10 +169,10 @@ odd_name() {
     kernel_core 0x3f
     mv odd gone
     local trust='.threads[0] | "\(.end) \(.frames[2].trust)"'
-    edit_module core stretch gone 500
-    assert_equal "$(MEBIBYTES=768 report "$trust" core)" "complete cfi"
-    edit_module core stretch gone 513
-    MEBIBYTES=256 assert_warning "odd is past the limit of 512 MiB" core
+    edit_module core stretch gone 190
+    assert_equal "$(MEBIBYTES=448 report "$trust" core)" "complete cfi"
+    edit_module core stretch gone 193
+    MEBIBYTES=160 assert_warning "odd is past the limit of 192 MiB" core
     assert_equal "$(report '.threads[0].frames[0].function' core)" pause
     assert_equal "$(chains --exe gone core)" "$WHOLE"
 }
