@@ -75,7 +75,7 @@ static uint64_t excess(uint64_t amount, uint64_t over)
     return amount > over ? amount - over : 0;
 }
 
-static void set_limit(int resource, uint64_t value)
+static void set_limit(__rlimit_resource_t resource, uint64_t value)
 {
     struct rlimit limit;
     getrlimit(resource, &limit);
