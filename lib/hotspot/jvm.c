@@ -197,6 +197,7 @@ void jvm_close(struct jvm *jvm, struct arena *keep)
     VEC_FREE(&jvm->initializers);
     VEC_FREE(&jvm->frame_locks);
     VEC_FREE(&jvm->threads);
+    VEC_FREE(&jvm->counters);
     free(jvm->on_kernel_thread);
     if (keep)
         arena_adopt(keep, &jvm->names);

@@ -7,6 +7,7 @@
 #include "hotspot/objects/klass.h"
 #include "hotspot/vm/code_cache.h"
 #include "hotspot/vm/java_abi.h"
+#include "hotspot/vm/perf_counters.h"
 
 /* Where a thread last left Java code. There is none if sp is 0. */
 struct anchor {
@@ -35,6 +36,9 @@ struct jvm {
     java_thread_list threads; /* In the order of their stacks. */
     /* For each of the target's threads, the JavaThread that runs on it, or NULL. */
     const struct java_thread **on_kernel_thread;
+
+    perf_counter_list counters; /* For `jvm_counters`. */
+    bool counters_listed;
 
     /* What the decoder of frames keeps. */
     const struct java_abi *abi;

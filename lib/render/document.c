@@ -33,6 +33,30 @@ void put_separator(struct writer *out, size_t *items)
     writer_put(out, (*items)++ ? ", " : "");
 }
 
+void put_time_span(struct writer *out, uint64_t ms)
+{
+    const uint64_t seconds = ms / 1000, minutes = seconds / 60, hours = minutes / 60;
+    if (!seconds)
+        writer_printf(out, "%" PRIu64 " ms", ms);
+    else if (minutes < 2)
+        writer_printf(out, "%" PRIu64 ".%" PRIu64 " s", seconds, ms % 1000 / 100);
+    else if (!hours)
+        writer_printf(out, "%" PRIu64 " min %" PRIu64 " s", minutes, seconds % 60);
+    else if (hours < 48)
+        writer_printf(out, "%" PRIu64 " h %" PRIu64 " min", hours, minutes % 60);
+    else
+        writer_printf(out, "%" PRIu64 " days %" PRIu64 " h", hours / 24, hours % 24);
+}
+
+void put_share_of_bytes(struct writer *out, uint64_t part, uint64_t whole)
+{
+    const bool large = whole / MIB >= 10000;
+    const double unit = large ? 1024.0 * MIB : MIB;
+    writer_printf(out, "%.*f of %.*f %s (%.0f%%)", large, (double)part / unit, large,
+                  (double)whole / unit, large ? "GiB" : "MiB",
+                  100.0 * (double)part / (double)whole);
+}
+
 static void print_process(struct writer *out, const struct process_identity *process)
 {
     put_label(out, "Process");
@@ -60,9 +84,47 @@ static void print_jvm(struct writer *out, const struct report_jvm *jvm)
                   jvm->version ? jvm->version : "of unknown version");
     if (jvm->gc)
         writer_printf(out, ", %s collector", jvm->gc);
+    if (jvm->vitals.knows_uptime) {
+        writer_put(out, ", up ");
+        put_time_span(out, jvm->vitals.uptime_ms);
+    }
     if (jvm->starting) {
         writer_style(out, STYLE_NOTICE);
         writer_put(out, ", has not finished starting");
+    }
+    writer_end_line(out);
+}
+
+static void put_collections(struct writer *out, const struct jvm_vitals *vitals)
+{
+    writer_count(out, vitals->collections, "collection");
+    if (vitals->knows_full_collections && vitals->collections)
+        writer_printf(out, " (%" PRIu64 " full)", vitals->full_collections);
+    if (vitals->knows_pauses && vitals->collections) {
+        writer_put(out, ", paused ");
+        put_time_span(out, vitals->pause_ms);
+        writer_put(out, " in all");
+    }
+}
+
+static void print_heap(struct writer *out, const struct jvm_vitals *vitals)
+{
+    const struct heap_use *heap = &vitals->heap;
+    const uint64_t errors = vitals->metaspace_errors + vitals->other_memory_errors;
+    put_label(out, "Heap");
+    if (heap->known) {
+        put_share_of_bytes(out, heap->used, heap->max);
+    } else {
+        writer_put(out, "the capture does not say how much is used");
+    }
+    if (vitals->knows_collections) {
+        writer_put(out, ", ");
+        put_collections(out, vitals);
+    }
+    if (errors) {
+        writer_put(out, ", ");
+        writer_style(out, STYLE_NOTICE);
+        writer_count(out, errors, "OutOfMemoryError");
     }
     writer_end_line(out);
 }
@@ -73,6 +135,8 @@ void print_identity(struct writer *out, const struct process_identity *process,
     print_process(out, process);
     if (jvm->present)
         print_jvm(out, jvm);
+    if (jvm->gc)
+        print_heap(out, &jvm->vitals);
 }
 
 void print_warnings(struct writer *out, const struct diagnostics *diagnostics, size_t limit)
@@ -115,6 +179,24 @@ static json_object *process_json(const struct process_identity *process)
     return object;
 }
 
+static void set_if_known(json_object *object, const char *key, bool known, uint64_t value)
+{
+    value_set(object, key, known ? json_object_new_uint64(value) : NULL);
+}
+
+static void set_vitals(json_object *object, const struct jvm_vitals *vitals)
+{
+    set_if_known(object, "uptime_ms", vitals->knows_uptime, vitals->uptime_ms);
+    set_if_known(object, "heap_used", vitals->heap.known, vitals->heap.used);
+    set_if_known(object, "heap_max", vitals->heap.known, vitals->heap.max);
+    set_if_known(object, "collections", vitals->knows_collections, vitals->collections);
+    set_if_known(object, "full_collections", vitals->knows_full_collections,
+                 vitals->full_collections);
+    set_if_known(object, "gc_pause_ms", vitals->knows_pauses, vitals->pause_ms);
+    set_if_known(object, "out_of_memory_errors", vitals->knows_errors,
+                 vitals->metaspace_errors + vitals->other_memory_errors);
+}
+
 static json_object *jvm_json(const struct report_jvm *jvm)
 {
     json_object *object = json_object_new_object();
@@ -122,6 +204,7 @@ static json_object *jvm_json(const struct report_jvm *jvm)
     value_set(object, "version", value_text(jvm->version));
     value_set(object, "gc", value_text(jvm->gc));
     value_set(object, "starting", json_object_new_boolean(jvm->starting));
+    set_vitals(object, &jvm->vitals);
     return object;
 }
 

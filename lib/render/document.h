@@ -16,7 +16,11 @@ int document_close(struct writer *out);
 void put_label(struct writer *out, const char *label);
 /* Starts the next item of a list on one line, and counts it. */
 void put_separator(struct writer *out, size_t *items);
-/* The lines "Process" and, if there is one, "JVM". */
+/* "350 ms", "4.2 s", "3 h 5 min" */
+void put_time_span(struct writer *out, uint64_t ms);
+/* "120 of 256 MiB (47%)". The whole must not be 0. */
+void put_share_of_bytes(struct writer *out, uint64_t part, uint64_t whole);
+/* The line "Process" and, if there is a JVM, "JVM" and "Heap". */
 void print_identity(struct writer *out, const struct process_identity *process,
                     const struct report_jvm *jvm);
 /* A line "Warning" for each of the first `limit` warnings. */

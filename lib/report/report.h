@@ -6,6 +6,7 @@
 
 #include "base/diagnostics.h"
 #include "base/identity.h"
+#include "base/jvm_vitals.h"
 #include "base/source_frame.h"
 
 enum stack_end { END_COMPLETE, END_TRUNCATED, END_LOST };
@@ -132,11 +133,24 @@ struct report_thread {
     const char *end_reason; /* Unless complete. */
 };
 
+/* What the collector, or another operation of the JVM, has been doing lately. */
+struct collector_state {
+    const char *operation; /* Of the safepoint: "G1CollectFull". */
+    bool knows_safepoint_age;
+    uint64_t safepoint_ms; /* It has lasted at least so long. */
+    /* The last few collections took `collecting_ms` of the last `recent_ms`. 0: unknown, or none.
+     */
+    uint64_t recent_collections, recent_ms, collecting_ms;
+    const char *cause; /* Of the last of those: "Allocation Failure". */
+};
+
 struct report_jvm {
     bool present;
     bool starting;            /* It has no Java threads yet. */
     const char *name;         /* "OpenJDK 64-Bit Server VM" */
     const char *version, *gc; /* "17.0.18+8", "G1" */
+    struct jvm_vitals vitals;
+    struct collector_state collector;
     bool safepoint_pending, at_safepoint, collecting;
     bool threads_unlisted; /* The JDK keeps no list of some virtual threads. */
     bool pools_unread;     /* The capture lacks what leads from a thread to its pool. */

@@ -1,4 +1,5 @@
 /* What a java.lang.Thread and its JavaThread say: name, id and state. */
+#include "hotspot/vitals.h"
 #include "stacks/thread_reader.h"
 
 enum { KERNEL_NAME_LENGTH = 15, VIRTUAL_PRIORITY = 5 };
@@ -145,6 +146,7 @@ void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct re
     report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(vm->tables));
     report->jvm.version = arena_strdup(&report->arena, vm_tables_version(vm->tables));
     report->jvm.gc = jvm->heap->gc.collector->name;
+    report->jvm.vitals = jvm_read_vitals(jvm);
     report->jvm.collecting = jvm->heap->gc.in_pause;
     report->jvm.starting = jvm->knows_threads && !jvm->threads.count;
     if (heap_is_sliding(jvm->heap))

@@ -1,16 +1,21 @@
 #include "hotspot/objects/collector.h"
 
-enum { MAX_COUNTERS = 4096, MAX_COUNTER_NAME = 64 };
+#include "hotspot/vm/perf_counters.h"
 
 /* The first is the default: where JDK 8 chooses Serial by itself, it sets no flag. */
 static const struct collector COLLECTORS[] = {
-    {"Serial", VM_ITEM_COUNT, GC_STILL, GC_COPYING, GC_SLIDING, false, false},
-    {"Parallel", USE_PARALLEL, GC_STILL, GC_COPYING, GC_SLIDING, false, false},
-    {"CMS", USE_CMS, GC_STILL, GC_COPYING, GC_SLIDING, false, false},
-    {"G1", USE_G1, GC_STILL, GC_COPYING, GC_SLIDING, .borrows_new_length = true},
-    {"Shenandoah", USE_SHENANDOAH, GC_EVACUATING, GC_EVACUATING, GC_SLIDING, false, false},
-    {"ZGC", USE_ZGC, GC_STILL, GC_STILL, GC_STILL, .colours_pointers = true},
-    {"Epsilon", USE_EPSILON, GC_STILL, GC_STILL, GC_STILL, false, false},
+    {"Serial", VM_ITEM_COUNT, GC_STILL, GC_COPYING, GC_SLIDING, .measure = measure_serial,
+     .counts_full_collections = true},
+    {"Parallel", USE_PARALLEL, GC_STILL, GC_COPYING, GC_SLIDING, .measure = measure_parallel,
+     .counts_full_collections = true},
+    {"CMS", USE_CMS, GC_STILL, GC_COPYING, GC_SLIDING, .measure = measure_cms},
+    {"G1", USE_G1, GC_STILL, GC_COPYING, GC_SLIDING, .borrows_new_length = true,
+     .measure = measure_g1, .counts_full_collections = true},
+    {"Shenandoah", USE_SHENANDOAH, GC_EVACUATING, GC_EVACUATING, GC_SLIDING,
+     .measure = measure_shenandoah},
+    {"ZGC", USE_ZGC, GC_STILL, GC_STILL, GC_STILL, .colours_pointers = true,
+     .measure = measure_zgc},
+    {"Epsilon", USE_EPSILON, GC_STILL, GC_STILL, GC_STILL, .measure = measure_epsilon},
 };
 static const struct collector NO_COLLECTOR;
 
@@ -22,31 +27,16 @@ static const struct collector *chosen_collector(const struct vm *vm)
     return &COLLECTORS[0];
 }
 
-/* One PerfDataEntry, as jstat shows it. Others hold the command line, so no name is read
- * past the start of its value. */
-static bool read_counter(struct vm *vm, const char *name, uint64_t *out)
-{
-    const size_t size = strlen(name) + 1;
-    const uint64_t prologue = vm_get(vm, PERF_PROLOGUE, 0);
-    const uint64_t count = MIN(vm_get(vm, PERF_COUNT, prologue), MAX_COUNTERS);
-    uint64_t entry = prologue + vm_get(vm, PERF_FIRST, prologue);
-    for (uint64_t i = 0; i < count; i++, entry += vm_get(vm, PERF_LENGTH, entry)) {
-        const uint64_t name_at = vm_get(vm, PERF_NAME, entry);
-        const uint64_t value_at = vm_get(vm, PERF_DATA, entry);
-        char text[MAX_COUNTER_NAME];
-        if (value_at - name_at >= size && memory_read(vm->memory, entry + name_at, text, size) &&
-            memcmp(text, name, size) == 0)
-            return memory_uint(vm->memory, entry + value_at, sizeof *out, out);
-    }
-    return false;
-}
-
 /* Only the counters tell a young pause from a full one. Without them, assume the worse. */
 static bool full_collection_may_run(struct vm *vm)
 {
     uint64_t entered, left;
-    return !read_counter(vm, "sun.gc.collector.1.lastEntryTime", &entered) ||
-           !read_counter(vm, "sun.gc.collector.1.lastExitTime", &left) || entered > left;
+    perf_counter_list counters = perf_counters_list(vm);
+    const bool known =
+        perf_counter_number(vm, &counters, "sun.gc.collector.1.lastEntryTime", &entered) &&
+        perf_counter_number(vm, &counters, "sun.gc.collector.1.lastExitTime", &left);
+    VEC_FREE(&counters);
+    return !known || entered > left;
 }
 
 static struct range read_reserved(struct vm *vm)

@@ -2,6 +2,7 @@
  * readers of objects know of a collector is its row in the table in collector.c. */
 #pragma once
 
+#include "hotspot/objects/heap_use.h"
 #include "hotspot/objects/zgc.h"
 
 /* What a forwarding pointer in a mark word means. */
@@ -20,6 +21,9 @@ struct collector {
     bool colours_pointers;
     /* A young pause may count its progress through an objArrayOop in the new copy's length. */
     bool borrows_new_length;
+    /* The performance counters sun.gc.collector.1 are of full collections, and of nothing else. */
+    bool counts_full_collections;
+    void (*measure)(struct heap_meter *meter); /* For `heap_use_read`. */
 };
 
 struct gc {

@@ -1,0 +1,150 @@
+#include "hotspot/objects/heap_use.h"
+
+/* CompactibleFreeListSpace::IndexSetSize, and ZValueStorage::Offset (gc/z/zValue.hpp). */
+enum { CMS_SMALL_LISTS = 257, Z_VALUE_STRIDE = 4096, MAX_NUMA_NODES = 1024 };
+
+struct heap_meter {
+    struct vm *vm;
+    uint64_t heap; /* The CollectedHeap. */
+    struct heap_use use;
+};
+
+static uint64_t get(struct heap_meter *meter, enum vm_item item, uint64_t base)
+{
+    uint64_t value = 0;
+    meter->use.known &= vm_has(meter->vm, item) && vm_read(meter->vm, item, base, &value);
+    return value;
+}
+
+static uint64_t at(struct heap_meter *meter, enum vm_item item, uint64_t base)
+{
+    return vm_has(meter->vm, item) ? vm_at(meter->vm, item, base) : 0;
+}
+
+static uint64_t contiguous_used(struct heap_meter *meter, enum vm_item space_item, uint64_t owner)
+{
+    const uint64_t space = get(meter, space_item, owner);
+    return get(meter, SPACE_TOP, space) - get(meter, SPACE_BOTTOM, space);
+}
+
+static uint64_t mutable_used(struct heap_meter *meter, enum vm_item space_item, uint64_t owner)
+{
+    const uint64_t space = get(meter, space_item, owner);
+    return get(meter, PS_SPACE_TOP, space) - get(meter, PS_SPACE_BOTTOM, space);
+}
+
+/* What Serial and CMS share. Returns the old generation. JDK 8 keeps both in an array. */
+static uint64_t measure_young_generation(struct heap_meter *meter)
+{
+    struct vm *vm = meter->vm;
+    const uint64_t young = get(meter, YOUNG_GENERATION, meter->heap);
+    const uint64_t old = vm_has(vm, OLD_GENERATION)
+                             ? get(meter, OLD_GENERATION, meter->heap)
+                             : get(meter, YOUNG_GENERATION, meter->heap + vm->word);
+    meter->use.used =
+        contiguous_used(meter, EDEN_SPACE, young) + contiguous_used(meter, FROM_SPACE, young);
+    meter->use.tenured_max =
+        get(meter, REGION_WORDS, at(meter, GENERATION_RESERVED, old)) * vm->word;
+    return old;
+}
+
+static void add_tenured(struct heap_meter *meter, uint64_t used)
+{
+    meter->use.tenured_used = used;
+    meter->use.used += used;
+}
+
+void measure_serial(struct heap_meter *meter)
+{
+    add_tenured(meter, contiguous_used(meter, TENURED_SPACE, measure_young_generation(meter)));
+}
+
+/* What is not on a free list is used. */
+void measure_cms(struct heap_meter *meter)
+{
+    struct vm *vm = meter->vm;
+    const uint64_t space = get(meter, CMS_SPACE, measure_young_generation(meter));
+    const uint64_t lists = at(meter, CMS_LISTS, space);
+    uint64_t free_words = get(meter, CMS_TREE_WORDS, get(meter, CMS_TREE, space)) +
+                          get(meter, CMS_BLOCK_WORDS, at(meter, CMS_BLOCK, space));
+    for (uint64_t words = 1;
+         words < CMS_SMALL_LISTS && meter->use.known && vm_has(vm, CMS_LIST_SIZE); words++)
+        free_words +=
+            words * get(meter, CMS_LIST_COUNT, lists + words * vm_value(vm, CMS_LIST_SIZE));
+    add_tenured(meter, get(meter, SPACE_END, space) - get(meter, SPACE_BOTTOM, space) -
+                           free_words * vm->word);
+}
+
+void measure_parallel(struct heap_meter *meter)
+{
+    const uint64_t young = get(meter, PS_YOUNG, meter->heap), old = get(meter, PS_OLD, meter->heap);
+    meter->use.used = mutable_used(meter, PS_EDEN, young) + mutable_used(meter, PS_FROM, young);
+    meter->use.tenured_max = get(meter, PS_OLD_MAX, old);
+    add_tenured(meter, mutable_used(meter, PS_OLD_SPACE, old));
+}
+
+static uint64_t count_regions(struct heap_meter *meter, enum vm_item set_item)
+{
+    const uint64_t set = at(meter, set_item, meter->heap);
+    return get(meter, G1_SET_LENGTH,
+               vm_has(meter->vm, G1_SET_COUNT) ? at(meter, G1_SET_COUNT, set) : set);
+}
+
+/* The end of a humongous object's last region is of no use to others, so regions count whole. */
+void measure_g1(struct heap_meter *meter)
+{
+    const uint64_t owner =
+        vm_has(meter->vm, G1_ALLOCATOR) ? get(meter, G1_ALLOCATOR, meter->heap) : meter->heap;
+    meter->use.used = get(meter, G1_USED, owner);
+    meter->use.tenured_used =
+        (count_regions(meter, G1_OLD_SET) + count_regions(meter, G1_HUMONGOUS_SET)) *
+        get(meter, G1_REGION_BYTES, 0);
+}
+
+void measure_shenandoah(struct heap_meter *meter)
+{
+    const uint64_t owner = vm_has(meter->vm, SHENANDOAH_GLOBAL)
+                               ? get(meter, SHENANDOAH_GLOBAL, meter->heap)
+                               : meter->heap;
+    add_tenured(meter, get(meter, SHENANDOAH_USED, owner));
+}
+
+void measure_zgc(struct heap_meter *meter)
+{
+    struct vm *vm = meter->vm;
+    if (vm_has(vm, X_USED) && !vm_flag(vm, ZGEN_FLAG, 1)) {
+        add_tenured(meter,
+                    get(meter, X_USED, at(meter, X_ALLOCATOR, at(meter, Z_HEAP, meter->heap))));
+        return;
+    }
+    const uint64_t allocator = at(meter, ZGEN_ALLOCATOR, at(meter, ZGEN_HEAP, meter->heap));
+    if (!vm_has(vm, Z_PARTITIONS)) {
+        add_tenured(meter, get(meter, Z_USED, allocator));
+        return;
+    }
+    const uint64_t first = get(meter, Z_FIRST_PARTITION, at(meter, Z_PARTITIONS, allocator));
+    const uint64_t nodes = get(meter, Z_NUMA_NODES, 0);
+    uint64_t used = 0;
+    for (uint64_t node = 0; node < MIN(nodes, MAX_NUMA_NODES); node++)
+        used += get(meter, Z_USED, first + node * Z_VALUE_STRIDE);
+    add_tenured(meter, used);
+}
+
+void measure_epsilon(struct heap_meter *meter)
+{
+    add_tenured(meter, contiguous_used(meter, EPSILON_SPACE, meter->heap));
+}
+
+struct heap_use heap_use_read(struct vm *vm, void (*measure)(struct heap_meter *meter))
+{
+    if (!measure)
+        return (struct heap_use){0};
+    const uint64_t max = vm_flag(vm, MAX_HEAP_SIZE, vm->word);
+    struct heap_meter meter = {
+        vm, vm_get(vm, COLLECTED_HEAP, 0), {.known = max > 0, .max = max, .tenured_max = max}};
+    measure(&meter);
+    const struct heap_use *use = &meter.use;
+    const bool sound = use->known && use->used <= max && use->tenured_max &&
+                       use->tenured_max <= max && use->tenured_used <= use->tenured_max;
+    return sound ? *use : (struct heap_use){0};
+}
