@@ -80,12 +80,14 @@ static void *run_tracer(void *argument)
     freeze->request.wake_up = alarm_create(SIGCONT);
     /* Whatever else blocks this thread in the kernel must not hold the process for good. */
     const struct alarm give_up = alarm_create(SIGKILL);
-    alarm_set(&give_up, freeze->request.options.max_pause_ms * NS_PER_MS + LAST_RESORT);
+    const struct freeze_options *options = &freeze->request.options;
+    if (options->before_stop)
+        options->before_stop(options->context);
+    alarm_set(&give_up, options->max_pause_ms * NS_PER_MS + LAST_RESORT);
     alarm_set(&freeze->request.wake_up, WAKE_UP_DELAY);
 
     struct tracer *tracer = tracees_stop(&freeze->request, &freeze->times);
     freeze->stopped = tracer != NULL;
-    const struct freeze_options *options = &freeze->request.options;
     if (freeze->stopped && options->on_tracer)
         options->on_tracer(options->context, freeze->request.threads, freeze->times.release_by);
     freeze->holds = monotonic_ns() < freeze->times.release_by;

@@ -12,6 +12,9 @@ enum { DEFAULT_MAX_PAUSE_MS = 10000 };
 struct freeze_options {
     uint32_t max_pause_ms; /* 0 for the default. */
     bool vector_registers;
+    /* May be NULL. Runs on the tracer when all is prepared, and no thread is seized yet. It may
+     * wait for a good moment to stop. */
+    void (*before_stop)(void *context);
     /* May be NULL. Runs on the tracer, which alone may call ptrace, once the threads have stopped.
      * It must return by the deadline, a time of `monotonic_ns`. */
     void (*on_tracer)(void *context, const thread_list *threads, uint64_t deadline);

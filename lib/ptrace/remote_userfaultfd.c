@@ -278,7 +278,8 @@ int remote_userfaultfd_create(const struct proc *proc, const mapping_list *mappi
     if (!can_run(&borrowed, mappings))
         return -1;
     /* With the others held too, none can fork with the descriptor, or reuse its number. */
-    const struct freeze_options options = {max_pause_ms, true, make_calls_in_thread, &borrowed};
+    const struct freeze_options options = {max_pause_ms, .vector_registers = true,
+                                           .on_tracer = make_calls_in_thread, .context = &borrowed};
     struct arena arena = {0};
     AUTO_VEC thread_list threads = {0};
     proc_read_threads(proc, &arena, &threads);

@@ -29,7 +29,7 @@ sample_pauses() {
 check() {
     use_jdk "$2"
     start_java -XX:+UnlockExperimentalVMOptions -XX:+UnlockDiagnosticVMOptions "${@:3}" Collecting "$1"
-    sample_pauses "$1"
+    ANY_INSTANT=${1/young/} sample_pauses "$1"
     stop_started
     holds 'all(.[].jvm | select(.collecting); .safepoint == "reached")'
     # Only a collection that the report warns of may cost anything.

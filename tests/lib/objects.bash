@@ -33,11 +33,17 @@ equals_dump() {
     "$ORACLE" "$@" report.jstack dump.txt
 }
 
-# sample COUNT: that many reports of the running $PID, as an array in report.json.
+# sample COUNT: that many reports of the running $PID, as an array in report.json. With
+# ANY_INSTANT=1 they do not wait for a full collection to end.
 sample() {
     local i
     for ((i = 0; i < $1; i++)); do
-        corestack --format json --frames java -p "$PID" || (($? == 1))
+        if [[ ${ANY_INSTANT:-} ]]; then
+            snapcore --stacks --max-wait 0 -o sampled "$PID" 2>/dev/null
+            corestack --format json --frames java "sampled.$PID" || (($? == 1))
+        else
+            corestack --format json --frames java -p "$PID" || (($? == 1))
+        fi
     done | jq -s . >report.json
     holds "length == $1"
 }

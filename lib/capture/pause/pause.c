@@ -46,7 +46,7 @@ static void watch_init(struct watch *watch, const struct target *target,
                        const struct vm_tables *tables, int32_t max_wait_ms)
 {
     *watch = (struct watch){.proc = process_proc(target), .view = *target};
-    if (!tables || vm_tables_problem(tables) || max_wait_ms <= 0)
+    if (!tables || vm_tables_problem(tables) || max_wait_ms == NO_WAIT)
         return;
     watch->view.memory = (struct memory){read_by_blocks, watch, target->arch->word_size};
     vm_init(&watch->vm, &watch->view, tables, NULL);
@@ -115,12 +115,13 @@ bool pause_begin(struct pause *pause, struct target *target, const struct vm_tab
         return true;
     struct watch watch;
     watch_init(&watch, target, tables, max_wait_ms);
+    options.before_stop = await_gap;
+    options.context = &watch;
     /* All stops share the limit, and the last gets at least half of it. */
     const uint32_t limit_ms = options.max_pause_ms ?: DEFAULT_MAX_PAUSE_MS;
     for (;;) {
         options.max_pause_ms =
             limit_ms - (uint32_t)MIN(pause->missed_ns / NS_PER_MS, (uint64_t)limit_ms / 2);
-        await_gap(&watch);
         pause->freeze = freeze_begin(watch.proc, &options, &target->arena, &target->threads, error);
         if (!pause->freeze)
             return false;
