@@ -53,6 +53,7 @@ snapcore_SOURCES = src/snapcore.c src/crash_handler.c src/crash_handler.h $(CLI_
 snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $(CLI_FILES)
+corestack_SOURCES += src/command_heap.c
 corestack_SOURCES += src/command_stacks.c
 corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)

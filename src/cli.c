@@ -73,3 +73,30 @@ void cli_handle_file_signals(int failure_status)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
+
+enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
+
+static void draw_bar(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+    struct cli_bar *bar = context;
+    if (monotonic_ns() < bar->next_time)
+        return;
+    bar->next_time = monotonic_ns() + BAR_INTERVAL_NS;
+    bar->drawn = true;
+    char filled[BAR_WIDTH + 1] = "";
+    memset(filled, '#', done * BAR_WIDTH / total);
+    fprintf(stderr, "\r%-11s [%-*s] %3" PRIu64 "%%", stage, BAR_WIDTH, filled, done * 100 / total);
+}
+
+const struct progress *cli_bar_open(struct cli_bar *bar)
+{
+    *bar = (struct cli_bar){{draw_bar, bar}, monotonic_ns() + BAR_DELAY_NS, false};
+    return isatty(STDERR_FILENO) ? &bar->progress : NULL;
+}
+
+void cli_bar_erase(struct cli_bar *bar)
+{
+    if (bar->drawn)
+        fputs("\r\033[K", stderr);
+    bar->drawn = false;
+}

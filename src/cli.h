@@ -1,7 +1,7 @@
 /* What the two programs' command lines share. */
 #pragma once
 
-#include "base/common.h"
+#include "io/progress.h"
 
 #include <argp.h>
 
@@ -26,3 +26,15 @@ void cli_handle_lack_of_memory(int failure_status, const char *remedy);
 /* Turns the signals that files can cause into messages. A closed pipe or a full quota becomes an
  * error of the write; a mapped file that shrinks ends the program with `failure_status`. */
 void cli_handle_file_signals(int failure_status);
+
+/* A progress bar on standard error, which appears once a job has taken half a second. */
+struct cli_bar {
+    struct progress progress;
+    uint64_t next_time;
+    bool drawn;
+};
+
+/* NULL unless standard error is a terminal. */
+const struct progress *cli_bar_open(struct cli_bar *bar);
+/* Call it before printing anything. The bar may be drawn again later. */
+void cli_bar_erase(struct cli_bar *bar);

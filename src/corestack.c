@@ -8,6 +8,7 @@ static const struct command {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"heap", "what fills the Java heap, and who holds it", command_heap},
     {NULL, NULL, command_stacks},
 };
 

@@ -21,7 +21,6 @@ enum {
     KEY_MAX_DISK,
     KEY_TRACK_WRITES
 };
-enum { BAR_WIDTH = 30, BAR_DELAY_NS = 500 * 1000 * 1000, BAR_INTERVAL_NS = 100 * 1000 * 1000 };
 
 const char *argp_program_version = "snapcore " PACKAGE_VERSION;
 
@@ -176,22 +175,6 @@ static char *choose_prefix(const struct arguments *arguments)
     return xasprintf("%s%s", given, *name ? "" : "core");
 }
 
-struct bar {
-    uint64_t next_time;
-    bool drawn;
-};
-
-static void draw_bar(void *context, const char *stage, uint64_t done, uint64_t total)
-{
-    struct bar *bar = context;
-    if (monotonic_ns() < bar->next_time)
-        return;
-    *bar = (struct bar){monotonic_ns() + BAR_INTERVAL_NS, true};
-    char filled[BAR_WIDTH + 1] = "";
-    memset(filled, '#', done * BAR_WIDTH / total);
-    fprintf(stderr, "\r%-11s [%-*s] %3" PRIu64 "%%", stage, BAR_WIDTH, filled, done * 100 / total);
-}
-
 static void say_result(const struct capture_result *result, bool to_stdout)
 {
     VEC_EACH (warning, &result->diagnostics.warnings)
@@ -206,14 +189,12 @@ static void say_result(const struct capture_result *result, bool to_stdout)
 
 static bool capture_one(int32_t pid, struct capture_options options)
 {
-    struct bar bar = {.next_time = monotonic_ns() + BAR_DELAY_NS};
-    const struct progress progress = {draw_bar, &bar};
-    options.progress = isatty(STDERR_FILENO) ? &progress : NULL;
+    struct cli_bar bar;
+    options.progress = cli_bar_open(&bar);
     struct capture_result result;
     struct error error;
     const bool ok = capture_process(pid, &options, &result, &error);
-    if (bar.drawn)
-        fputs("\r\033[K", stderr);
+    cli_bar_erase(&bar);
     if (ok)
         say_result(&result, options.to_stdout);
     else

@@ -44,15 +44,23 @@ static void index_extents(struct direct_memory *memory)
     memory->granules[count] = (uint32_t)memory->extents.count - 1;
 }
 
+bool direct_memory_is_offered(const struct target *target, struct error *error)
+{
+    const struct core *core = core_of(target);
+    return (core && target->capture.kind != CAPTURE_STACKS &&
+            target->capture.kind != CAPTURE_PACK) ||
+           error_set(error, "this needs a full core, and %s; take one with `snapcore PID`",
+                     core ? "a --stacks core or a pack holds only what stacks need"
+                          : "a running process is none");
+}
+
 bool direct_memory_open(const struct target *target, struct range wanted, struct direct_memory *out,
                         struct error *error)
 {
     *out = (struct direct_memory){0};
+    if (!direct_memory_is_offered(target, error))
+        return false;
     const struct core *core = core_of(target);
-    if (!core || target->capture.kind == CAPTURE_STACKS || target->capture.kind == CAPTURE_PACK)
-        return error_set(error, "this needs a full core, and %s; take one with `snapcore PID`",
-                         core ? "a --stacks core or a pack holds only what stacks need"
-                              : "a running process is none");
     out->file = input_map(core->input);
     if (!out->file.data)
         return error_set(error, "the core cannot be mapped: %m; raise `ulimit -v`");

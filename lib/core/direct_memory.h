@@ -27,8 +27,11 @@ struct direct_memory {
     struct span file;
 };
 
+/* False, with the reason, for a live process, a recording, a --stacks core and a pack. */
+bool direct_memory_is_offered(const struct target *target, struct error *error);
+
 /* Maps what the core holds of `wanted`; of a seekable zstd file it first unpacks those frames. It
- * fails, and says why, for a live process, a recording, a --stacks core and a pack. The file must
+ * fails, and says why, unless that is offered. The file must
  * not shrink while it is mapped. */
 bool direct_memory_open(const struct target *target, struct range wanted, struct direct_memory *out,
                         struct error *error);

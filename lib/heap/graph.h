@@ -16,12 +16,15 @@ enum root_kind {
     ROOT_JNI_GLOBAL,
     ROOT_JNI_LOCAL,
     ROOT_VM,    /* The JVM's own tables. */
-    ROOT_STACK, /* A guess: a word of a stack, or a register, that looks like a reference. */
+    ROOT_STACK, /* A slot of a frame, or a register. */
 };
+
+enum { MAX_ROOTS = 1 << 27 };
 
 struct root {
     uint64_t object;
     enum root_kind kind;
+    bool is_guess;   /* A word that only looks like a reference, and may be stale. */
     uint64_t thread; /* The JavaThread that holds it, or 0. */
     uint64_t slot;   /* Where a ROOT_STACK was found; 0 in a register. */
 };
@@ -66,6 +69,12 @@ static inline bool node_read(const struct heap_graph *graph, uint64_t address, s
     out->edge_count =
         out->object.slot_count + out->metadata_count + (graph->mirrors[shape->index] != 0);
     return true;
+}
+
+/* A referent, which is no edge of the strong graph, comes first. */
+static inline uint32_t node_first_strong_edge(const struct node *node)
+{
+    return node->object.shape->strength != REFERENCE_STRONG;
 }
 
 /* Where an edge below `edge_count` leads; 0 if it is null. */

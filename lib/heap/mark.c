@@ -18,13 +18,16 @@ typedef VEC(struct task) task_list;
 struct worker {
     task_list stack;
     struct tally *classes;
-    uint64_t invalid;
+    uint64_t invalid, untold_bytes;
     address_list referents[TIER_COUNT];
 } __attribute__((aligned(CACHE_LINE)));
 
 struct marker {
     const struct heap_graph *graph;
+    const struct heap_work *work;
     struct marking *marking;
+    uint64_t marked_bytes; /* By all workers, for the progress bar. */
+    uint64_t probed_edges;
     struct worker workers[MAX_WORKERS];
 
     pthread_mutex_t lock; /* Guards what follows. */
@@ -66,6 +69,7 @@ static void scan(const struct marker *marker, struct worker *worker, struct task
     if (!edge) {
         worker->classes[shape->index].count++;
         worker->classes[shape->index].bytes += node.object.size;
+        worker->untold_bytes += node.object.size;
         const uint64_t referent = shape->strength ? node_edge(marker->graph, &node, edge++) : 0;
         if (referent)
             VEC_PUSH(&worker->referents[TIER_SOFT + shape->strength - REFERENCE_SOFT], referent);
@@ -103,6 +107,16 @@ static void share(struct marker *marker, task_list *stack)
     memmove(stack->items, stack->items + half, stack->count * sizeof *stack->items);
 }
 
+static void tell_progress(struct marker *marker, struct worker *worker)
+{
+    const uint64_t done =
+        __atomic_add_fetch(&marker->marked_bytes, worker->untold_bytes, __ATOMIC_RELAXED);
+    worker->untold_bytes = 0;
+    if (worker == marker->workers)
+        progress_show(marker->work->progress, "marking", done,
+                      MAX(done + 1, marker->work->expected_bytes));
+}
+
 static void drain(struct marker *marker, struct worker *worker)
 {
     enum { SHARE_EVERY = 1024 }; /* A list yields little to share, and must not pay for each try. */
@@ -115,6 +129,8 @@ static void drain(struct marker *marker, struct worker *worker)
             ring[in++ % PREFETCHED] = task;
         }
         scan(marker, worker, ring[out++ % PREFETCHED]);
+        if (worker->untold_bytes > 8 * MIB)
+            tell_progress(marker, worker);
         if (out % SHARE_EVERY == 0 && stack->count > 1 &&
             __atomic_load_n(&marker->hungry, __ATOMIC_RELAXED))
             share(marker, stack);
@@ -122,7 +138,7 @@ static void drain(struct marker *marker, struct worker *worker)
 }
 
 /* Ends when the pool is empty and no worker could add to it. */
-static void work(void *context, unsigned index)
+static void run_worker(void *context, unsigned index)
 {
     struct marker *marker = context;
     struct worker *worker = &marker->workers[index];
@@ -170,33 +186,74 @@ static void enter_referents(struct marker *marker, enum tier tier)
         }
 }
 
-static void collect(struct marker *marker, struct worker *worker, enum tier tier)
+static void collect(struct marker *marker, enum tier tier, unsigned workers)
 {
     struct marking *marking = marker->marking;
-    marking->invalid[tier] += worker->invalid;
-    worker->invalid = 0;
-    for (size_t i = 0; i < marker->graph->model->shapes.count; i++) {
-        const struct tally found = worker->classes[i];
-        marking->classes[i].count += found.count;
-        marking->classes[i].bytes += found.bytes;
-        marking->tiers[tier].count += found.count;
-        marking->tiers[tier].bytes += found.bytes;
-        worker->classes[i] = (struct tally){0};
+    uint64_t largest = 0;
+    for (uint32_t shape = 0; shape < marker->graph->model->shapes.count; shape++) {
+        struct tally found = {0};
+        for (unsigned i = 0; i < workers; i++) {
+            tally_add(&found, marker->workers[i].classes[shape]);
+            marker->workers[i].classes[shape] = (struct tally){0};
+        }
+        tally_add(&marking->classes[shape], found);
+        tally_add(&marking->tiers[tier], found);
+        if (found.bytes > largest) {
+            largest = found.bytes;
+            marking->largest_shape[tier] = shape;
+        }
     }
+    for (unsigned i = 0; i < workers; i++) {
+        marking->invalid[tier] += marker->workers[i].invalid;
+        marker->workers[i].invalid = 0;
+    }
+}
+
+/* A word that is left over from before a collection leads to a dead object, whose references nobody
+ * has kept up to date. So follow a guess for a while, through what is not marked yet, and see if
+ * each step leads to an object. The marks that this makes are taken back. */
+static bool leads_to_sound_objects(struct marker *marker, uint64_t address)
+{
+    enum { MOST_EDGES = 1 << 16, FEWEST_EDGES = 64, LIBERAL_UNTIL = 1 << 21 };
+    const struct heap_graph *graph = marker->graph;
+    uint64_t *live = marker->marking->live, place;
+    address_list met = {0};
+    const uint64_t end =
+        marker->probed_edges + (marker->probed_edges < LIBERAL_UNTIL ? MOST_EDGES : FEWEST_EDGES);
+    bool sound = graph_place(graph, address, &place);
+    if (sound && set_bit(live, place))
+        VEC_PUSH(&met, address);
+    for (size_t i = 0; sound && i < met.count; i++) {
+        struct node node;
+        sound = node_read(graph, met.items[i], &node);
+        for (uint32_t edge = sound ? node_first_strong_edge(&node) : 0;
+             sound && edge < node.edge_count && marker->probed_edges < end; edge++) {
+            const uint64_t target = node_edge(graph, &node, edge);
+            marker->probed_edges++;
+            sound = !target || graph_place(graph, target, &place);
+            if (target && sound && set_bit(live, place))
+                VEC_PUSH(&met, target);
+        }
+    }
+    VEC_EACH (each, &met)
+        if (graph_place(graph, *each, &place))
+            live[place / 64] &= ~(UINT64_C(1) << place % 64);
+    VEC_FREE(&met);
+    return sound;
 }
 
 static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
 {
     VEC_EACH (root, &marker->graph->roots)
-        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG))
+        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG) &&
+            (!root->is_guess || leads_to_sound_objects(marker, root->object)))
             enter(marker, tier, root->object);
     for (enter_referents(marker, tier); marker->pool.count; enter_referents(marker, tier))
-        workers_run(workers, work, marker);
-    for (unsigned i = 0; i < workers; i++)
-        collect(marker, &marker->workers[i], tier);
+        workers_run(workers, run_worker, marker);
+    collect(marker, tier, workers);
 }
 
-void marking_run(const struct heap_graph *graph, unsigned workers, struct marking *out)
+void marking_run(const struct heap_graph *graph, const struct heap_work *work, struct marking *out)
 {
     const size_t shapes = graph->model->shapes.count;
     const size_t words = (size_t)(graph_place_count(graph) / 64 + 1);
@@ -206,16 +263,16 @@ void marking_run(const struct heap_graph *graph, unsigned workers, struct markin
                             .shared = xcalloc(words, sizeof *out->shared),
                             .bitmap_words = words};
     struct marker marker = {.graph = graph,
+                            .work = work,
                             .marking = out,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
-    workers = MAX(1, MIN(workers, MAX_WORKERS));
+    const unsigned workers = MAX(1, MIN(work->workers, MAX_WORKERS));
     for (unsigned i = 0; i < workers; i++)
         marker.workers[i].classes = xcalloc(shapes, sizeof *out->classes);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         mark_tier(&marker, tier, workers);
     for (unsigned i = 0; i < workers; i++) {
-
         VEC_FREE(&marker.workers[i].stack);
         free(marker.workers[i].classes);
     }

@@ -3,25 +3,20 @@
 #pragma once
 
 #include "heap/graph.h"
+#include "io/progress.h"
+#include "report/heap_report.h"
 
-/* The strongest way in which an object is held. Each tier is marked after those before it. */
-enum tier {
-    TIER_STRONG,
-    TIER_STACK, /* Only through a guess at a stack's word, which may be stale. */
-    TIER_SOFT,
-    TIER_FINAL, /* It awaits finalization. */
-    TIER_WEAK,
-    TIER_PHANTOM,
-    TIER_COUNT
-};
-
-struct tally {
-    uint64_t count, bytes;
+/* How a long step is to be run. */
+struct heap_work {
+    unsigned workers;
+    const struct progress *progress; /* May be NULL. Only the caller's thread calls it. */
+    uint64_t expected_bytes;         /* What the bar of the marking counts up to. */
 };
 
 struct marking {
     struct tally *classes; /* For each shape, over all tiers. */
     struct tally tiers[TIER_COUNT];
+    uint32_t largest_shape[TIER_COUNT]; /* By bytes, in a tier that has any. */
     /* References that led to no object. In a sound heap only a stale guess leads to any. */
     uint64_t invalid[TIER_COUNT];
 
@@ -32,9 +27,9 @@ struct marking {
     size_t bitmap_words;
 };
 
-/* Cannot fail, and ends on any heap, however damaged. The result does not depend on `workers`, but
- * for the order of `entries`. */
-void marking_run(const struct heap_graph *graph, unsigned workers, struct marking *out);
+/* Cannot fail, and ends on any heap, however damaged. The result does not depend on the workers,
+ * but for the order of `entries`. */
+void marking_run(const struct heap_graph *graph, const struct heap_work *work, struct marking *out);
 /* Frees what it holds. */
 void marking_free(struct marking *marking);
 

@@ -1,8 +1,9 @@
 #include "heap/retained.h"
 
-#include "heap/dominators.h"
+#include "base/workers.h"
 
-enum { LOOK_AHEAD = 8 };
+/* KEPT is how many of the innermost visits keep their node, and need not read it again. */
+enum { LOOK_AHEAD = 8, KEPT = 32, PROGRESS_EVERY = 1 << 18 };
 
 /* A node whose edges the search has not all followed. */
 struct visit {
@@ -14,6 +15,7 @@ struct visit {
 struct numbering {
     const struct heap_graph *graph;
     const struct marking *marking;
+    const struct heap_work *work;
     struct dominator_tree *tree;
     struct search_tree search;
     uint32_t capacity, first_of_tier;
@@ -63,8 +65,8 @@ static void prefetch(const struct heap_graph *graph, const struct node *node, ui
 
 /* Follows an edge. Returns the number of its target, which is then in `*out`, if that is new. The
  * node keeps the address of the copy that was read, which need not be the object's identity. */
-static uint32_t follow(struct numbering *numbering, uint32_t source, uint64_t address,
-                       struct node *out)
+static inline uint32_t follow(struct numbering *numbering, uint32_t source, uint64_t address,
+                              struct node *out)
 {
     const struct heap_graph *graph = numbering->graph;
     struct search_tree *search = &numbering->search;
@@ -73,15 +75,16 @@ static uint32_t follow(struct numbering *numbering, uint32_t source, uint64_t ad
         return 0;
     uint32_t *known = number_of(numbering, place);
     if (known && *known) {
-        numbering->overflowed |= search->edges.count == UINT32_MAX;
         /* An edge from a weaker tier must not take an object from its stronger holder. */
-        if (*known >= numbering->first_of_tier && !numbering->overflowed)
-            search_tree_add_edge(search, source, *known);
+        if (*known >= numbering->first_of_tier)
+            numbering->overflowed |= !search_tree_add_edge(search, source, *known);
         return 0;
     }
     if (search->count == numbering->capacity || !node_read(graph, address, out))
         return 0;
-    const uint32_t number = search_tree_add_node(search, source);
+    const uint32_t number = search_tree_add_node(search, source, known != NULL);
+    if (number % PROGRESS_EVERY == 0)
+        progress_show(numbering->work->progress, "dominators", number, numbering->capacity);
     place =
         (out->object.address - graph->model->memory.span.start) >> graph->model->alignment_shift;
     numbering->tree->low[number] = (uint32_t)place;
@@ -92,37 +95,46 @@ static uint32_t follow(struct numbering *numbering, uint32_t source, uint64_t ad
     return number;
 }
 
-static uint32_t first_strong_edge(const struct node *node)
-{
-    return node->object.shape->strength != REFERENCE_STRONG;
-}
-
 /* The stack keeps only numbers, and nothing for a node's last edge, so a long list costs little. */
 static void search_from(struct numbering *numbering, uint64_t address)
 {
     const struct heap_graph *graph = numbering->graph;
-    struct node node, child;
-    struct visit at = {follow(numbering, 0, address, &node), 0};
+    struct node nodes[KEPT]; /* By the depth of the stack. */
+    size_t kept_from = 0;
+    struct node *node = nodes;
+    struct visit at = {follow(numbering, 0, address, node), 0};
     if (!at.node)
         return;
-    for (at.edge = first_strong_edge(&node);;) {
-        if (at.edge >= node.edge_count) {
-            if (!numbering->stack.count)
+    for (at.edge = node_first_strong_edge(node);;) {
+        const size_t depth = numbering->stack.count;
+        if (at.edge >= node->edge_count) {
+            if (!depth)
                 return;
             at = numbering->stack.items[--numbering->stack.count];
-            if (!node_read(graph, dominator_tree_object(graph, numbering->tree, at.node), &node))
-                node.edge_count = 0;
+            node = &nodes[(depth - 1) % KEPT];
+            if (depth - 1 < kept_from &&
+                !node_read(graph, dominator_tree_object(graph, numbering->tree, at.node), node))
+                node->edge_count = 0;
+            kept_from = MIN(kept_from, depth - 1);
             continue;
         }
-        prefetch(graph, &node, at.edge + LOOK_AHEAD);
-        const uint64_t target = node_edge(graph, &node, at.edge++);
-        const uint32_t number = target ? follow(numbering, at.node, target, &child) : 0;
-        if (!number || !child.edge_count)
+        prefetch(graph, node, at.edge + LOOK_AHEAD);
+        const uint64_t target = node_edge(graph, node, at.edge++);
+        if (!target)
             continue;
-        if (at.edge < node.edge_count)
+        const bool is_last = at.edge == node->edge_count;
+        struct node *child = &nodes[(depth + !is_last) % KEPT];
+        if (depth + 2 > kept_from + KEPT)
+            kept_from = depth + 2 - KEPT;
+        const uint32_t number = follow(numbering, at.node, target, child);
+        if (is_last && !number)
+            at.edge = UINT32_MAX; /* The node may have been overwritten. */
+        if (!number || (!is_last && !child->edge_count))
+            continue;
+        if (!is_last)
             VEC_PUSH(&numbering->stack, at);
         node = child;
-        at = (struct visit){number, first_strong_edge(&node)};
+        at = (struct visit){number, node_first_strong_edge(node)};
     }
 }
 
@@ -139,89 +151,104 @@ static void number_objects(struct numbering *numbering)
     VEC_FREE(&numbering->stack);
 }
 
-/* Sets each node's shallow size and shape, and then adds it to its dominator's. */
-static void sum_sizes(const struct heap_graph *graph, struct dominator_tree *tree, uint32_t *shapes)
+struct sizing {
+    const struct heap_graph *graph;
+    struct dominator_tree *tree;
+    uint32_t taken; /* The workers share this count of nodes. */
+};
+
+/* Sets the shape and the shallow size of each node. */
+static void read_sizes(void *context, unsigned index)
+{
+    enum { BATCH = 1 << 16 };
+    struct sizing *sizing = context;
+    const struct heap_graph *graph = sizing->graph;
+    struct dominator_tree *tree = sizing->tree;
+    (void)index;
+    for (uint32_t node;
+         (node = __atomic_fetch_add(&sizing->taken, BATCH, __ATOMIC_RELAXED)) < tree->count;)
+        for (const uint32_t end = MIN(node + BATCH, tree->count); node < end; node++) {
+            struct object object;
+            if (node + 2 * LOOK_AHEAD < end)
+                __builtin_prefetch(
+                    direct_memory_at(&graph->model->memory,
+                                     dominator_tree_object(graph, tree, node + 2 * LOOK_AHEAD), 1));
+            if (object_read(graph->model, dominator_tree_object(graph, tree, node), &object))
+                tree->facts[node] =
+                    object.size >> RETAINED_SHIFT << SHAPE_BITS | object.shape->index;
+        }
+}
+
+/* Adds each node to its dominator, whose number `next` holds until now. */
+static void link_nodes(struct dominator_tree *tree)
 {
     for (uint32_t node = tree->count - 1; node; node--) {
-        struct object object;
-        if (node > 2 * LOOK_AHEAD)
-            __builtin_prefetch(
-                direct_memory_at(&graph->model->memory,
-                                 dominator_tree_object(graph, tree, node - 2 * LOOK_AHEAD), 1));
-        if (object_read(graph->model, dominator_tree_object(graph, tree, node), &object)) {
-            shapes[node] = object.shape->index;
-            tree->retained[node] += object.size;
-        }
-        tree->retained[tree->dominator[node]] += tree->retained[node];
+        const uint32_t dominator = tree->next[node], sibling = tree->first_child[dominator];
+        tree->facts[dominator] += tree->facts[node] >> SHAPE_BITS << SHAPE_BITS;
+        tree->next[node] = sibling ? sibling : NODE_FLAG | dominator;
+        tree->first_child[dominator] = node;
     }
 }
 
-/* An object counts for its class unless another of that class dominates it. The order of the search
- * is no preorder of the dominator tree, so each node is given its run of places in one, and the
- * nodes of a class then count unless they lie in the run of one that did. */
-static void sum_classes(struct dominator_tree *tree, const uint32_t *shapes, size_t shape_count)
+void tree_add_shares(const struct dominator_tree *tree, uint32_t top, struct class_share *shares)
 {
-    AUTO_FREE uint32_t *run_end = xcalloc(tree->count, sizeof *run_end);
-    AUTO_FREE uint32_t *preorder = xcalloc(tree->count, sizeof *preorder);
-    AUTO_FREE uint32_t *counted_to = xcalloc(shape_count, sizeof *counted_to);
-    for (uint32_t node = tree->count - 1; node; node--)
-        run_end[tree->dominator[node]] += ++run_end[node];
-    /* A node's slot turns from the length of its run to the next free place in it. */
-    run_end[0] = 1;
-    for (uint32_t node = 1; node < tree->count; node++) {
-        const uint32_t start = run_end[tree->dominator[node]];
-        run_end[tree->dominator[node]] += run_end[node];
-        run_end[node] = start + 1;
-        preorder[start] = node;
-    }
-    for (uint32_t place = 1; place < tree->count; place++) {
-        const uint32_t node = preorder[place];
-        if (place >= counted_to[shapes[node]]) {
-            counted_to[shapes[node]] = run_end[node];
-            tree->class_retained[shapes[node]] += tree->retained[node];
+    struct tree_walk walk = {top, top, false};
+    do {
+        struct class_share *share = &shares[tree_shape(tree, walk.node)];
+        if (walk.leaving) {
+            share->open--;
+        } else {
+            share->count++;
+            share->retained += share->open++ ? 0 : tree_retained(tree, walk.node);
         }
-    }
+    } while (tree_walk_step(tree, &walk));
 }
 
-bool dominator_tree_build(const struct heap_graph *graph, const struct marking *marking,
-                          struct dominator_tree *out, struct error *error)
+bool dominator_tree_build(const struct heap_graph *graph, struct marking *marking,
+                          const struct heap_work *work, struct dominator_tree *out,
+                          struct error *error)
 {
     uint64_t count = 1, invalid = 0;
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         count += marking->tiers[tier].count;
         invalid += marking->invalid[tier];
     }
-    if (count + invalid > UINT32_MAX)
-        return error_set(error,
-                         "the heap has over 4 billion objects; only their histogram can be made");
-    *out = (struct dominator_tree){
-        .low = xcalloc((size_t)count, sizeof *out->low),
-        .high = graph_place_count(graph) >> 32 ? xcalloc((size_t)count, sizeof *out->high) : NULL};
+    if (count + invalid >= NODE_FLAG || graph->model->shapes.count >> SHAPE_BITS)
+        return error_set(error, "the heap has over 2 billion objects; use --histogram");
+    free(marking->live);
+    marking->live = NULL;
+    *out = (struct dominator_tree){.low = node_array((size_t)count, sizeof *out->low)};
+    if (graph_place_count(graph) >> 32)
+        out->high = node_array((size_t)count, sizeof *out->high);
     struct numbering numbering = {
-        .graph = graph, .marking = marking, .tree = out, .capacity = (uint32_t)count};
+        .graph = graph, .marking = marking, .work = work, .tree = out, .capacity = (uint32_t)count};
     search_tree_init(&numbering.search, numbering.capacity);
     number_objects(&numbering);
+    free(marking->shared);
+    marking->shared = NULL;
     if (numbering.overflowed) {
         search_tree_free(&numbering.search);
         dominator_tree_free(out);
-        return error_set(
-            error, "the heap has over 4 billion shared references; only its histogram can be made");
+        return error_set(error, "the heap has over 2 billion shared references; use --histogram");
     }
     out->count = numbering.search.count;
-    out->dominator = dominators_find(&numbering.search);
-    out->retained = xcalloc(out->count, sizeof *out->retained);
-    out->class_retained = xcalloc(graph->model->shapes.count, sizeof *out->class_retained);
-    AUTO_FREE uint32_t *shapes = xcalloc(out->count, sizeof *shapes);
-    sum_sizes(graph, out, shapes);
-    sum_classes(out, shapes, graph->model->shapes.count);
+    progress_show(work->progress, "sizes", 0, 3);
+    out->next = dominators_find(&numbering.search);
+    progress_show(work->progress, "sizes", 1, 3);
+    out->facts = node_array(out->count, sizeof *out->facts);
+    workers_run(work->workers, read_sizes, &(struct sizing){graph, out, 1});
+    progress_show(work->progress, "sizes", 2, 3);
+    out->first_child = node_array(out->count, sizeof *out->first_child);
+    link_nodes(out);
     return true;
 }
 
 void dominator_tree_free(struct dominator_tree *tree)
 {
-    free(tree->dominator);
-    free(tree->retained);
-    free(tree->class_retained);
     free(tree->low);
     free(tree->high);
+    free(tree->facts);
+    free(tree->first_child);
+    free(tree->next);
+    *tree = (struct dominator_tree){0};
 }

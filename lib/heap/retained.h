@@ -2,6 +2,7 @@
  * it. A referent is no edge, so what only a soft or weak reference holds hangs from the root. */
 #pragma once
 
+#include "heap/dominators.h"
 #include "heap/mark.h"
 
 /* Nodes are numbered in the order of a depth-first search, a tier at a time, so a dominator comes
@@ -9,22 +10,78 @@
 struct dominator_tree {
     uint32_t count;
     uint32_t first_of_tier[TIER_COUNT];
-    uint32_t *dominator;
-    uint64_t *retained;
-    /* For each shape, what its objects retain, with no byte counted twice. */
-    uint64_t *class_retained;
 
-    /* Private: each node's place in the graph. `high` is NULL unless that needs over 32 bits. */
+    /* Private. A node's place in the graph; `high` is NULL unless that needs over 32 bits. */
     uint32_t *low;
     uint16_t *high;
+    uint64_t *facts; /* Its retained size in units of 8 bytes, above the index of its shape. */
+    uint32_t *first_child;
+    uint32_t *next; /* Its next sibling; from the last, NODE_FLAG and its dominator. */
 };
 
-/* Fails, with nothing to free, only for a heap of more objects or references than 32 bits count. */
-bool dominator_tree_build(const struct heap_graph *graph, const struct marking *marking,
-                          struct dominator_tree *out, struct error *error);
+enum { SHAPE_BITS = 24, RETAINED_SHIFT = 3 };
+
+/* What building the tree takes for each object, with room for the edges of a usual heap. */
+enum { TREE_BYTES_PER_OBJECT = 24 };
+
+/* Uses up the marking's bitmaps. Fails, with nothing to free, only for a heap of more objects or
+ * references than 31 bits count. */
+bool dominator_tree_build(const struct heap_graph *graph, struct marking *marking,
+                          const struct heap_work *work, struct dominator_tree *out,
+                          struct error *error);
 /* Frees what it holds. */
 void dominator_tree_free(struct dominator_tree *tree);
 
 /* The address of a node above 0, which `object_read` accepts. */
 uint64_t dominator_tree_object(const struct heap_graph *graph, const struct dominator_tree *tree,
                                uint32_t node);
+
+static inline uint64_t tree_retained(const struct dominator_tree *tree, uint32_t node)
+{
+    return tree->facts[node] >> SHAPE_BITS << RETAINED_SHIFT;
+}
+
+/* The index of the shape of a node above 0. */
+static inline uint32_t tree_shape(const struct dominator_tree *tree, uint32_t node)
+{
+    return (uint32_t)tree->facts[node] & ((1U << SHAPE_BITS) - 1);
+}
+
+/* Declares `child`: each node whose immediate dominator is `node`, in the order of their numbers.
+ */
+#define TREE_EACH_CHILD(child, tree, node)                                                         \
+    for (uint32_t(child) = (tree)->first_child[node]; (child) && !((child)&NODE_FLAG);             \
+         (child) = (tree)->next[child])
+
+/* Enters and leaves a node and all that it dominates, with no stack. Begin with {top, top}, which
+ * stands for entering the top. */
+struct tree_walk {
+    uint32_t top, node;
+    bool leaving;
+};
+
+/* False once the top has been left. */
+static inline bool tree_walk_step(const struct dominator_tree *tree, struct tree_walk *walk)
+{
+    if (!walk->leaving) {
+        const uint32_t child = tree->first_child[walk->node];
+        walk->node = child ? child : walk->node;
+        walk->leaving = !child;
+        return true;
+    }
+    if (walk->node == walk->top)
+        return false;
+    walk->leaving = tree->next[walk->node] & NODE_FLAG;
+    walk->node = tree->next[walk->node] & ~NODE_FLAG;
+    return true;
+}
+
+/* The objects of one class in a part of the tree. */
+struct class_share {
+    uint64_t retained; /* By those that no other of them dominates, so no byte counts twice. */
+    uint32_t count;
+    uint32_t open; /* Private. */
+};
+
+/* Adds a node above 0, and all that it dominates, to `shares`, which has an item for each shape. */
+void tree_add_shares(const struct dominator_tree *tree, uint32_t top, struct class_share *shares);

@@ -1,6 +1,8 @@
 #include "heap/roots.h"
 
-enum { MAX_ROOTS = 1 << 27, MAX_BLOCKS = 1 << 22, MAX_STACK_SCAN = 1 << 30 };
+#include "heap/stack_roots.h"
+
+enum { MAX_BLOCKS = 1 << 22 };
 
 /* ChunkedHandleList::Chunk (classLoaderData.hpp): that many oops, a u4 count, and the next chunk.
  * JNIHandleBlock::block_size_in_oops is the same. */
@@ -213,44 +215,6 @@ static void add_globals(struct search *search)
         add_handle(search, vm_at(vm, PRIMITIVE_MIRRORS, 0) + i * vm->word, ROOT_VM, 0);
 }
 
-/* The word may be an oop, or two narrow ones. */
-static void add_guesses(struct search *search, uint64_t thread, uint64_t slot, uint64_t value)
-{
-    const struct object_model *model = search->graph->model;
-    struct zgc *zgc = &search->heap->gc.zgc;
-    const uint64_t colour = zgc->generational ? zgc_stack_colour(zgc, thread, slot) : 0;
-    struct root root = {object_from_guess(model, value, colour), ROOT_STACK, thread, slot};
-    add_root(search, root);
-    for (; search->heap->oops.enabled && value; value >>= 32) {
-        root.object = compression_decode(&search->heap->oops, (uint32_t)value);
-        add_root(search, root);
-    }
-}
-
-/* A thread that has left Java code has all its oops in frames above its anchor, or in handles. */
-static void add_stack(struct search *search, const struct java_thread *thread)
-{
-    const struct target *target = search->vm->target;
-    uint64_t sp = thread->anchor.sp;
-    if (!sp && !thread->is_busy)
-        return;
-    VEC_EACH (kernel, &target->threads) {
-        if (kernel->tid != thread->tid || !thread->is_busy)
-            continue;
-        const uint64_t real_sp = kernel->registers.values[target->arch->sp];
-        sp = range_contains(thread->stack, real_sp) ? real_sp : sp;
-        for (size_t i = 0; i < MAX_REGISTERS; i++)
-            add_guesses(search, thread->address, 0, kernel->registers.values[i]);
-    }
-    if (!range_contains(thread->stack, sp) || thread->stack.end - sp > MAX_STACK_SCAN) {
-        search->whole = false;
-        return;
-    }
-    const uint64_t word = search->vm->word, count = (thread->stack.end - sp) / word;
-    for (uint64_t i = 0; i < count && search->vm->effort_left; i++)
-        add_guesses(search, thread->address, sp + i * word, word_at(search, sp, i));
-}
-
 static void add_thread(struct search *search, const struct java_thread *thread)
 {
     static const enum vm_item FIELDS[] = {THREAD_OBJECT, THREAD_VTHREAD, THREAD_PENDING_OOP,
@@ -264,7 +228,6 @@ static void add_thread(struct search *search, const struct java_thread *thread)
                        ROOT_THREAD, thread->address);
     add_jni_blocks(search, vm_get(vm, THREAD_JNI_LOCALS, thread->address), ROOT_JNI_LOCAL,
                    thread->address);
-    add_stack(search, thread);
 }
 
 bool roots_find(struct heap_graph *graph, struct jvm *jvm)
@@ -275,6 +238,7 @@ bool roots_find(struct heap_graph *graph, struct jvm *jvm)
     VEC_EACH (thread, &jvm->threads)
         add_thread(&search, thread);
     add_globals(&search);
+    search.whole &= stack_roots_find(graph, jvm);
     VEC_SORT(&graph->metadata_edges, compare_u64_items);
     addrmap_free(&search.holders);
     return search.whole && heap->vm->effort_left;

@@ -10,6 +10,9 @@ libinternal_a_SOURCES += lib/render/findings/safepoint.c
 libinternal_a_SOURCES += lib/render/flames.c lib/render/flames.h
 libinternal_a_SOURCES += lib/render/folded.c
 libinternal_a_SOURCES += lib/render/header.c
+libinternal_a_SOURCES += lib/render/heap/heap_json.c
+libinternal_a_SOURCES += lib/render/heap/heap_render.c lib/render/heap/heap_render.h
+libinternal_a_SOURCES += lib/render/heap/heap_text.c
 libinternal_a_SOURCES += lib/render/html.c
 libinternal_a_SOURCES += lib/render/json.c
 libinternal_a_SOURCES += lib/render/jstack.c
@@ -22,13 +25,13 @@ libinternal_a_SOURCES += lib/render/threads.c
 libinternal_a_SOURCES += lib/render/writer.c lib/render/writer.h
 
 # The page's fixed parts, each as a C string.
-PAGE_FILES = lib/render/page.css lib/render/page.html lib/render/page.js
+PAGE_FILES = lib/render/page.css lib/render/page.html lib/render/page.js lib/render/heap/heap_page.js
 EXTRA_DIST += $(PAGE_FILES)
 nodist_libinternal_a_SOURCES = lib/render/page_files.c
 CLEANFILES += lib/render/page_files.c
 lib/render/page_files.c: $(PAGE_FILES)
-	$(AM_V_GEN)$(MKDIR_P) lib/render && for kind in css html js; do \
-		echo "const char page_$$kind[] = \"\"" && \
-		od -An -v -to1 $(srcdir)/lib/render/page.$$kind | sed 's/ /\\/g; s/.*/"&"/' && \
+	$(AM_V_GEN)$(MKDIR_P) lib/render && for file in $(PAGE_FILES); do \
+		echo "const char $$(basename $$file | tr . _)[] = \"\"" && \
+		od -An -v -to1 $(srcdir)/$$file | sed 's/ /\\/g; s/.*/"&"/' && \
 		echo ";"; \
 	done >$@.tmp && mv $@.tmp $@

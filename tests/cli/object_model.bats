@@ -3,6 +3,7 @@
 # every JDK, and SAMPLES sets the number of captures of a heap that keeps moving.
 # shellcheck disable=SC2016 # The dollars are in class names, and in awk's programs.
 load ../lib/common
+load ../lib/objects
 
 # Lambdas' classes have a suffix that the histogram prints in another way on each JDK.
 OWN='/Census|StackChunk/ { sub(/\$\$Lambda.*/, "$$Lambda", $2); count[$2] += $3; bytes[$2] += $4 }
@@ -15,43 +16,29 @@ start_census() {
     start_java -Xmx64m -XX:+UnlockExperimentalVMOptions "${@:2}" Census "${MODE:-}"
 }
 
+# Sets `status` to that of corestack.
 census() {
     snapcore "$PID" 2>snapcore.log
-    "$BUILD/tests/tools/census" "core.$PID" "$@" >census.txt 2>census.log || fail "$(cat census.log)"
+    status=0
+    corestack heap -f json "$@" "core.$PID" >report.json || status=$?
     rm "core.$PID"*
-}
-
-has_line() {
-    grep -qxF "$1" census.txt || fail "no line '$1' in: $(grep -v '^class [^C]' census.txt)"
 }
 
 equals_histogram() {
     diff <(awk '{ print $1, $4, $2, $3 }' histogram.txt | awk "$OWN" | sort) \
-        <(grep ^class census.txt | awk "$OWN" | sort)
-    has_line "invalid 0"
-    has_line "roots whole"
-    run grep ^warning census.txt
-    assert_output ""
+        <(jq -r '.classes[] | "class \(.name) \(.count) \(.bytes)"' report.json | awk "$OWN" | sort)
+    assert_equal "$status $(jq -c '[.warnings, .suspects]' report.json)" "0 [[],[]]"
 }
 
 # check JDK OPTION...: before the collection that the histogram causes, and after it.
 check() {
-    local bytes
     start_census "$@"
-    census Census
+    census --histogram
     "${JCMD:-$JDK/bin/jcmd}" -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC "$PID" GC.class_histogram >histogram.txt
     equals_histogram
-    census Census
+    census
     equals_histogram
-
-    bytes=$(awk '$4 == "Census$Link" { print $3 }' histogram.txt)
-    has_line "class Census\$Link 5000 $bytes $bytes"
-    has_line "field chain LCensus\$Link; retains $bytes"
-    has_line "field negative I = -4711"
-    has_line "field wide J = 1099511627776"
-    has_line "field letter C = 65518"
-    has_line "mirror right"
-    grep -q '^loader .*AppClassLoader$' census.txt
+    holds '.classes[] | select(.name == "Census$Link") | .count == 5000 and .retained == .bytes'
     stop_started
 }
 
@@ -94,44 +81,15 @@ check_long() {
     JCMD=$(jdk_home debian)/bin/jcmd check "${JDK32:-$TOOLS/debian-i386}" -XX:+UseSerialGC
 }
 
-@test "fields are listed with their types, the injected ones too" {
-    local jdk
-    for jdk in 8 21; do
-        start_census $jdk -XX:+UseSerialGC
-        census 'Census$Mixed'
-        run grep ^field census.txt
-        assert_output "field small B
-field first Ljava/lang/Object;
-field wide J
-field generic Ljava/util/List;"
-        census java.lang.Class
-        has_line "loader boot"
-        has_line "field oop_size I injected"
-        stop_started
-    done
-}
-
-@test "a stacks-only core is refused" {
-    start_census 17 -XX:+UseSerialGC
-    snapcore --stacks "$PID"
-    run -1 "$BUILD/tests/tools/census" "core.$PID"
-    assert_output --partial "this needs a full core"
-}
-
-# count_moving JDK OPTION...: any more than were planted must be held only by a stack.
+# count_moving JDK OPTION...: the one more is the object that the thread has just made.
 count_moving() {
-    local i count guessed judged=0
+    local i
     MODE=moving start_census "$@"
-    for ((i = 0; i < ${SAMPLES:-4} || (!judged && i < 100); i++)); do
-        census
-        ! grep -q '^motion sliding' census.txt || continue
-        count=$(awk '$2 == "Census$Moving" { print $3 }' census.txt)
-        echo "$count $(grep '^motion\|^invalid\|^tier st' census.txt | xargs)"
-        guessed=$(awk '$1 $2 == "tierstack" { print $3 }' census.txt)
-        ((count >= 20000 && count <= 20000 + guessed))
-        judged=$((judged + 1))
+    for ((i = 0; i < ${SAMPLES:-3}; i++)); do
+        census --histogram
+        jq -c '[.warnings, .held.stack, (.classes[] | select(.name == "Census$Moving").count)]' report.json
+        holds '.classes[] | select(.name == "Census$Moving") | .count == 20000 or .count == 20001'
     done
-    ((judged))
     stop_started
 }
 

@@ -134,8 +134,9 @@ static struct analysis analyse(unsigned workers)
 {
     struct analysis result;
     struct error error;
-    marking_run(&graph, workers, &result.marking);
-    ck_assert(dominator_tree_build(&graph, &result.marking, &result.tree, &error));
+    const struct heap_work work = {.workers = workers};
+    marking_run(&graph, &work, &result.marking);
+    ck_assert(dominator_tree_build(&graph, &result.marking, &work, &result.tree, &error));
     return result;
 }
 
@@ -150,7 +151,7 @@ static uint64_t retained_by(const struct analysis *analysis, uint64_t object)
 {
     for (uint32_t node = 1; node < analysis->tree.count; node++)
         if (dominator_tree_object(&graph, &analysis->tree, node) == object)
-            return analysis->tree.retained[node];
+            return tree_retained(&analysis->tree, node);
     return 0;
 }
 
@@ -209,7 +210,7 @@ START_TEST(both_copies_of_a_moving_array_count_once_and_whole)
     add_root(new, ROOT_VM);
     struct analysis found = analyse(1);
     ck_assert_uint_eq(found.marking.classes[ARRAY].count, 1);
-    ck_assert_uint_eq(found.tree.retained[0], top - new);
+    ck_assert_uint_eq(tree_retained(&found.tree, 0), top - new);
     finish(&found);
 }
 END_TEST
@@ -285,6 +286,7 @@ static uint64_t size_of(const struct sketch *sketch, uint64_t set)
 static struct sketch random_heap(unsigned seed)
 {
     struct sketch sketch = {.count = 2 + (unsigned)rand_r(&seed) % (MAX_NODES - 1)};
+    const unsigned sparseness = seed / 2 % 4;           /* Null slots leave objects unshared. */
     const unsigned reach = seed % 2 ? 7 : sketch.count; /* Near targets make deep trees. */
     for (unsigned i = 0; i < sketch.count; i++) {
         sketch.kind[i] = rand_r(&seed) % 8 ? (unsigned)rand_r(&seed) % 2 : BYTES;
@@ -296,6 +298,8 @@ static struct sketch random_heap(unsigned seed)
         for (uint32_t slot = 0; slot < object_at(sketch.address[i]).slot_count; slot++) {
             const unsigned target =
                 (i + 2 * sketch.count - 2 + (unsigned)rand_r(&seed) % reach) % sketch.count;
+            if ((unsigned)rand_r(&seed) % 8 < sparseness)
+                continue;
             set_slot(sketch.address[i], slot, sketch.address[target]);
             sketch.targets[i] |= UINT64_C(1) << target;
         }
@@ -321,10 +325,12 @@ START_TEST(retained_sizes_equal_the_definition)
             of_class[sketch.kind[i]] |= bit & live;
             held_by_class[sketch.kind[i]] |= lost;
         }
+        struct class_share shares[SHAPES] = {0};
+        TREE_EACH_CHILD (top_node, &found.tree, 0)
+            tree_add_shares(&found.tree, top_node, shares);
         for (unsigned kind = 0; kind < SHAPES; kind++) {
             ck_assert_uint_eq(found.marking.classes[kind].bytes, size_of(&sketch, of_class[kind]));
-            ck_assert_uint_eq(found.tree.class_retained[kind],
-                              size_of(&sketch, held_by_class[kind]));
+            ck_assert_uint_eq(shares[kind].retained, size_of(&sketch, held_by_class[kind]));
         }
         ck_assert_uint_eq(found.marking.invalid[TIER_STRONG], 0);
         finish(&found);

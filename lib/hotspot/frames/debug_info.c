@@ -119,6 +119,57 @@ struct scope_value scope_value_class_of(struct vm *vm, uint64_t objects, uint32_
     return reader.wanted_class;
 }
 
+/* A place among the OopMapValues of one OopMap. */
+struct map_reader {
+    struct vm *vm;
+    struct vm_stream stream;
+    uint64_t left;
+};
+
+struct map_value {
+    uint32_t type;
+    uint32_t content; /* The VMReg that a callee-saved value holds. */
+    bool on_stack;
+    uint64_t offset; /* From the frame's sp. */
+};
+
+static struct map_reader open_map(struct vm *vm, uint64_t set, uint64_t index)
+{
+    struct map_reader reader = {vm, {.vm = vm}, 0};
+    uint64_t map;
+    if (vm_has(vm, OOP_MAP_SET_COUNT)) {
+        /* An ImmutableOopMapSet is followed by its pairs, then by each map with its data. */
+        const uint64_t pairs = set + vm_value(vm, OOP_MAP_SET_SIZE);
+        map = pairs + vm_get(vm, OOP_MAP_SET_COUNT, set) * vm_value(vm, OOP_MAP_PAIR_SIZE);
+        if (index)
+            map += vm_get(vm, OOP_MAP_PAIR_MAP, pairs + index * vm_value(vm, OOP_MAP_PAIR_SIZE));
+        reader.stream.position = map + vm_value(vm, OOP_MAP_SIZE);
+    } else {
+        map = memory_word_or_zero(vm->memory, vm_get(vm, OOP_MAP_LIST, set) + index * vm->word);
+        reader.stream.position = vm_get(vm, OOP_MAP_DATA, map);
+    }
+    const uint64_t count = vm_get(vm, OOP_MAP_COUNT, map);
+    reader.left = MIN(count, MAX_MAP_ENTRIES);
+    return reader;
+}
+
+static bool next_map_value(struct map_reader *reader, struct map_value *out)
+{
+    struct vm *vm = reader->vm;
+    if (!reader->left)
+        return false;
+    reader->left--;
+    const uint64_t type_bits = vm_value(vm, OOP_MAP_TYPE_BITS) & 15;
+    const uint64_t first_slot = vm_get(vm, FIRST_STACK_REGISTER, 0);
+    const uint32_t value = vm_stream_unsigned(&reader->stream), place = value >> type_bits;
+    *out = (struct map_value){.type = value ^ place << type_bits,
+                              .on_stack = place >= first_slot,
+                              .offset = (place - first_slot) * STACK_SLOT_SIZE};
+    if (out->type == vm_value(vm, OOP_MAP_SAVED) || out->type == vm_value(vm, OOP_MAP_DERIVED))
+        out->content = vm_stream_unsigned(&reader->stream);
+    return !reader->stream.failed;
+}
+
 /* Goes through a blob's first OopMap, since all those of a stub or a wrapper agree. Returns the
  * lowest stack address of an OopMapValue of that type, which for a callee-saved one must hold the
  * VMReg `number`; or 0. */
@@ -128,31 +179,57 @@ static uint64_t find_in_oop_map(struct vm *vm, uint64_t blob, uint64_t sp, enum 
     const uint64_t set = vm_get(vm, OOP_MAPS, blob);
     if (!set)
         return 0;
-    uint64_t map, lowest = UINT64_MAX;
-    struct vm_stream stream = {.vm = vm};
-    if (vm_has(vm, OOP_MAP_SET_COUNT)) {
-        /* An ImmutableOopMapSet is followed by its pairs, then by each map with its data. */
-        map = set + vm_value(vm, OOP_MAP_SET_SIZE) +
-              vm_get(vm, OOP_MAP_SET_COUNT, set) * vm_value(vm, OOP_MAP_PAIR_SIZE);
-        stream.position = map + vm_value(vm, OOP_MAP_SIZE);
-    } else {
-        map = memory_word_or_zero(vm->memory, vm_get(vm, OOP_MAP_LIST, set));
-        stream.position = vm_get(vm, OOP_MAP_DATA, map);
-    }
-    const uint64_t type_bits = vm_value(vm, OOP_MAP_TYPE_BITS) & 15;
-    const uint64_t first_slot = vm_get(vm, FIRST_STACK_REGISTER, 0);
-    const uint64_t count = MIN(vm_get(vm, OOP_MAP_COUNT, map), MAX_MAP_ENTRIES);
-    for (uint64_t i = 0; i < count && !stream.failed; i++) {
-        const uint32_t value = vm_stream_unsigned(&stream);
-        const uint32_t place = value >> type_bits, type = value ^ place << type_bits;
-        const bool has_register =
-            type == vm_value(vm, OOP_MAP_SAVED) || type == vm_value(vm, OOP_MAP_DERIVED);
-        const uint32_t content = has_register ? vm_stream_unsigned(&stream) : number;
-        if (!stream.failed && place >= first_slot && type == vm_value(vm, wanted) &&
-            content == number)
-            lowest = MIN(lowest, (place - first_slot) * STACK_SLOT_SIZE);
-    }
+    uint64_t lowest = UINT64_MAX;
+    struct map_reader reader = open_map(vm, set, 0);
+    for (struct map_value value; next_map_value(&reader, &value);)
+        if (value.on_stack && value.type == vm_value(vm, wanted) && value.content == number)
+            lowest = MIN(lowest, value.offset);
     return lowest == UINT64_MAX ? 0 : sp + lowest;
+}
+
+/* OopMapSet::find_map_at_offset. The maps are in the order of their pcs. */
+static bool find_map(struct vm *vm, uint64_t set, uint64_t pc_offset, uint64_t *index)
+{
+    const bool has_pairs = vm_has(vm, OOP_MAP_SET_COUNT);
+    uint64_t end = vm_get(vm, has_pairs ? OOP_MAP_SET_COUNT : OOP_MAP_LIST_COUNT, set);
+    for (uint64_t first = 0; first < end;) {
+        *index = first + (end - first) / 2;
+        const uint64_t holder =
+            has_pairs
+                ? set + vm_value(vm, OOP_MAP_SET_SIZE) + *index * vm_value(vm, OOP_MAP_PAIR_SIZE)
+                : memory_word_or_zero(vm->memory,
+                                      vm_get(vm, OOP_MAP_LIST, set) + *index * vm->word);
+        const uint64_t found = vm_get(vm, OOP_MAP_PC, holder);
+        if (found == pc_offset)
+            return true;
+        if (found < pc_offset)
+            first = *index + 1;
+        else
+            end = *index;
+    }
+    return false;
+}
+
+bool oop_map_slots(struct vm *vm, const struct blob *blob, uint64_t pc, uint64_t sp,
+                   oop_slot_list *out, bool *in_register)
+{
+    const uint64_t set = vm_get(vm, OOP_MAPS, blob->address);
+    uint64_t index;
+    out->count = 0;
+    *in_register = false;
+    if (!find_map(vm, set, pc - blob->code.start, &index))
+        return false;
+    struct map_reader reader = open_map(vm, set, index);
+    const bool fits = reader.left < MAX_MAP_ENTRIES;
+    for (struct map_value value; next_map_value(&reader, &value);) {
+        const bool narrow = value.type == vm_value(vm, OOP_MAP_NARROW);
+        if (!narrow && value.type != vm_value(vm, OOP_MAP_OOP))
+            continue;
+        *in_register |= !value.on_stack;
+        if (value.on_stack)
+            VEC_PUSH(out, (struct oop_slot){sp + value.offset, narrow});
+    }
+    return fits && !reader.stream.failed;
 }
 
 uint64_t oop_map_saved_register(struct vm *vm, uint64_t blob, uint64_t sp, uint32_t number)

@@ -1,8 +1,8 @@
 /* Where generated code keeps references, as its compiler has recorded: the ScopeValues of a scope
- * stream (code/debugInfo.hpp), and the OopMaps of stubs and wrappers (compiler/oopMap.hpp). */
+ * stream (code/debugInfo.hpp), and the OopMaps (compiler/oopMap.hpp). */
 #pragma once
 
-#include "hotspot/vm/vm.h"
+#include "hotspot/vm/code_cache.h"
 
 /* VMRegImpl::stack_slot_size: a location counts in these from a frame's sp, on every CPU. */
 enum { STACK_SLOT_SIZE = 4 };
@@ -29,3 +29,15 @@ struct scope_value scope_value_class_of(struct vm *vm, uint64_t objects, uint32_
 uint64_t oop_map_saved_register(struct vm *vm, uint64_t blob, uint64_t sp, uint32_t number);
 /* The address of the handle to the receiver in a native wrapper's frame at `sp`, or 0. */
 uint64_t oop_map_receiver(struct vm *vm, uint64_t nmethod, uint64_t sp);
+
+struct oop_slot {
+    uint64_t address;
+    bool narrow;
+};
+
+typedef VEC(struct oop_slot) oop_slot_list;
+
+/* Replaces `out` by the stack slots that hold references in the frame at `sp`, which stands at the
+ * return address `pc`, and says whether a register holds one too. False if the pc has no OopMap. */
+bool oop_map_slots(struct vm *vm, const struct blob *blob, uint64_t pc, uint64_t sp,
+                   oop_slot_list *out, bool *in_register);

@@ -1,0 +1,70 @@
+#include "heap/heap.h"
+
+#include "base/text.h"
+#include "heap/holders.h"
+#include "heap/paths.h"
+
+static int by_size(const void *left, const void *right)
+{
+    const struct heap_class *a = left, *b = right;
+    return compare_u64(b->bytes, a->bytes) ?: strcmp(a->name, b->name);
+}
+
+/* `shares` is NULL for a histogram. */
+static void list_classes(const struct live_heap *heap, const struct class_share *shares,
+                         struct heap_report *report)
+{
+    for (uint32_t shape = 0; shape < heap->model->shapes.count; shape++) {
+        const struct tally tally = heap->marking.classes[shape];
+        if (tally.count)
+            VEC_PUSH(&report->classes,
+                     (struct heap_class){live_heap_class_name(heap, shape), tally.count,
+                                         tally.bytes, shares ? shares[shape].retained : 0});
+    }
+    VEC_SORT(&report->classes, by_size);
+}
+
+static bool find_holders(struct live_heap *heap, const struct heap_options *options,
+                         struct heap_report *report, struct error *error)
+{
+    const uint64_t needed = report->live.count * TREE_BYTES_PER_OBJECT;
+    if (needed > options->memory)
+        return error_set(error,
+                         "the retained sizes of %" PRIu64 " objects need %s of memory, and %s is "
+                         "left; use --histogram, or a machine with more",
+                         report->live.count, size_text(needed).text,
+                         size_text(options->memory).text);
+    struct dominator_tree tree;
+    if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &tree, error))
+        return false;
+    report->has_retained = true;
+    AUTO_FREE struct class_share *shares = xcalloc(heap->model->shapes.count, sizeof *shares);
+    TREE_EACH_CHILD (top, &tree, 0)
+        tree_add_shares(&tree, top, shares);
+    list_classes(heap, shares, report);
+    path_request_list requests = {0};
+    holders_find(heap, &tree, options->values, report, &requests);
+    if (options->picture)
+        blocks_find(heap, &tree, report);
+    /* The search for paths may need the tree's memory. */
+    dominator_tree_free(&tree);
+    paths_find(heap, &requests, options->values, &report->arena);
+    VEC_FREE(&requests);
+    return true;
+}
+
+bool heap_analyse(const struct target *target, const struct vm_tables *tables,
+                  const struct heap_options *options, struct heap_report *report,
+                  struct error *error)
+{
+    struct live_heap heap;
+    bool ok = live_heap_open(&heap, target, tables, options->work, report, error);
+    if (ok && !report->in_full_collection) {
+        if (options->histogram)
+            list_classes(&heap, NULL, report);
+        else
+            ok = find_holders(&heap, options, report, error);
+    }
+    live_heap_close(&heap, target, report);
+    return ok;
+}

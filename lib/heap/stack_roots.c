@@ -1,0 +1,185 @@
+#include "heap/stack_roots.h"
+
+#include "hotspot/frames/debug_info.h"
+#include "hotspot/frames/mixed_stack.h"
+
+enum { MAX_STACK_SCAN = 1 << 30 };
+
+/* At the end of a frame: the caller's fp, which may hold a reference, and the return address. */
+enum { LINK_WORDS = 2 };
+
+struct scan {
+    struct heap_graph *graph;
+    struct jvm *jvm;
+    const struct java_thread *thread;
+    uint64_t next; /* The stack below this has been dealt with. */
+    struct stack stack;
+    oop_slot_list slots;
+};
+
+static void add_root(struct scan *scan, uint64_t object, uint64_t slot, bool is_guess)
+{
+    struct object read;
+    if (scan->graph->roots.count < MAX_ROOTS && object_read(scan->graph->model, object, &read))
+        VEC_PUSH(&scan->graph->roots,
+                 (struct root){object, ROOT_STACK, is_guess, scan->thread->address, slot});
+}
+
+static void add_wide(struct scan *scan, uint64_t value, uint64_t slot, bool is_guess)
+{
+    struct zgc *zgc = &scan->jvm->heap->gc.zgc;
+    const uint64_t colour =
+        zgc->generational ? zgc_stack_colour(zgc, scan->thread->address, slot) : 0;
+    add_root(scan, object_from_guess(scan->graph->model, value, colour), slot, is_guess);
+}
+
+/* The word may be an oop, or two narrow ones. */
+static void add_guesses(struct scan *scan, uint64_t value, uint64_t slot, bool may_be_narrow)
+{
+    const struct compression *oops = &scan->jvm->heap->oops;
+    add_wide(scan, value, slot, true);
+    for (; may_be_narrow && oops->enabled && value; value >>= 32)
+        add_root(scan, compression_decode(oops, (uint32_t)value), slot, true);
+}
+
+static void guess_up_to(struct scan *scan, uint64_t end, bool may_be_narrow)
+{
+    const struct vm *vm = &scan->jvm->vm;
+    for (end = MIN(end, scan->thread->stack.end); scan->next < end && vm->effort_left;
+         scan->next += vm->word)
+        add_guesses(scan, memory_word_or_zero(vm->memory, scan->next), scan->next, may_be_narrow);
+}
+
+/* The kernel's thread, if the frames could be walked. */
+static const struct thread *walk_thread(struct jvm *jvm, const struct java_thread *java,
+                                        struct stack *stack)
+{
+    const struct target *target = jvm->vm.target;
+    stack->frames.count = 0;
+    for (size_t i = 0; i < target->threads.count; i++)
+        if (jvm->on_kernel_thread[i] == java) {
+            stack_walk(&(struct stack_source){target, NULL, jvm, &target->threads.items[i], java},
+                       stack);
+            return &target->threads.items[i];
+        }
+    return NULL;
+}
+
+static bool is_compiled(const struct frame *frame)
+{
+    return frame->site && frame->site->kind == SITE_COMPILED && frame->site->blob;
+}
+
+/* A frame's map leaves out the arguments that it has put on the stack, so it says all only if the
+ * callee has a map too, or is interpreted and has copied them. */
+static bool scan_mapped(struct scan *scan, const struct frame *frame, bool callee_is_known)
+{
+    struct vm *vm = &scan->jvm->vm;
+    const struct blob *blob = frame->site->blob;
+    const uint64_t link = LINK_WORDS * vm->word;
+    bool in_register;
+    if (frame->interrupted || blob->frame_size < link || frame->sp < scan->next ||
+        !oop_map_slots(vm, blob, frame->pc, frame->sp, &scan->slots, &in_register))
+        return false;
+    if (callee_is_known && !in_register && scan->next == frame->sp - link)
+        scan->next = frame->sp;
+    guess_up_to(scan, frame->sp, true);
+    VEC_EACH (slot, &scan->slots) {
+        uint64_t value;
+        if (!memory_uint(vm->memory, slot->address, slot->narrow ? NARROW_SIZE : vm->word, &value))
+            continue;
+        if (slot->narrow)
+            add_root(scan, compression_decode(&scan->jvm->heap->oops, value), slot->address, false);
+        else
+            add_wide(scan, value, slot->address, false);
+    }
+    if (callee_is_known)
+        scan->next = frame->sp + blob->frame_size - link;
+    return true;
+}
+
+static void scan_frames(struct scan *scan)
+{
+    const frame_stack *frames = &scan->stack.frames;
+    /* A native method's arguments are in its own frame. */
+    bool callee_is_known = !scan->thread->is_busy;
+    VEC_EACH (frame, frames) {
+        if (!frame->site) {
+            continue;
+        } else if (is_compiled(frame)) {
+            callee_is_known = scan_mapped(scan, frame, callee_is_known);
+        } else if (frame->site->kind == SITE_BYTECODE) {
+            /* The interpreter keeps only full references, and its numbers look like narrow ones. */
+            guess_up_to(scan, frame->sp, true);
+            guess_up_to(scan, frame->fp, false);
+            callee_is_known = !frame->interrupted;
+        } else if (frame->site->kind == SITE_ENTRY && !scan->stack.lost && frame->fp > scan->next &&
+                   frame->fp < scan->thread->stack.end) {
+            /* Below the call stub is the JVM's own code, which keeps references in handles. */
+            guess_up_to(scan, frame->fp, false);
+            const struct frame *below = frame + 1;
+            while (below <= VEC_LAST(frames) && !below->site)
+                below++;
+            scan->next =
+                MAX(scan->next, below <= VEC_LAST(frames) ? below->sp : scan->thread->stack.end);
+        } else {
+            callee_is_known = false;
+        }
+    }
+    guess_up_to(scan, scan->thread->stack.end, true);
+}
+
+/* A thread that has left Java code has all its oops in frames above its anchor, or in handles. */
+static bool scan_thread(struct scan *scan)
+{
+    const struct java_thread *thread = scan->thread;
+    scan->next = thread->anchor.sp;
+    if (!scan->next && !thread->is_busy)
+        return true;
+    const struct thread *kernel = walk_thread(scan->jvm, thread, &scan->stack);
+    if (kernel && thread->is_busy) {
+        const uint64_t sp = kernel->registers.values[scan->jvm->vm.target->arch->sp];
+        scan->next = range_contains(thread->stack, sp) ? sp : scan->next;
+        for (size_t i = 0; i < MAX_REGISTERS; i++)
+            add_guesses(scan, kernel->registers.values[i], 0, true);
+    }
+    if (!range_contains(thread->stack, scan->next) ||
+        thread->stack.end - scan->next > MAX_STACK_SCAN)
+        return false;
+    scan_frames(scan);
+    return true;
+}
+
+bool stack_roots_find(struct heap_graph *graph, struct jvm *jvm)
+{
+    struct scan scan = {.graph = graph, .jvm = jvm};
+    bool whole = true;
+    VEC_EACH (thread, &jvm->threads) {
+        scan.thread = thread;
+        whole &= scan_thread(&scan);
+    }
+    VEC_FREE(&scan.stack.frames);
+    VEC_FREE(&scan.slots);
+    return whole && graph->roots.count < MAX_ROOTS;
+}
+
+struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root)
+{
+    struct stack stack = {0};
+    VEC_EACH (thread, &jvm->threads)
+        if (thread->address == root->thread)
+            walk_thread(jvm, thread, &stack);
+    struct source_frame found = {0};
+    VEC_EACH (frame, &stack.frames) {
+        const struct site *site = frame->site;
+        if (!site || !site->count || site->calls[site->count - 1].frame.kind != FRAME_JAVA)
+            continue;
+        const uint64_t start = frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
+        if (!found.function || start <= root->slot)
+            found = site->calls[site->count - 1].frame;
+    }
+    if (stack.lost && root->slot)
+        found = (struct source_frame){0};
+    VEC_FREE(&stack.frames);
+    return found;
+}
