@@ -20,7 +20,7 @@ libinternal_a_SOURCES += lib/capture/small/sieve.c lib/capture/small/sieve.h
 libinternal_a_SOURCES += lib/capture/small/small_core.c lib/capture/small/small_core.h
 libinternal_a_SOURCES += lib/capture/small/snapshot.c lib/capture/small/snapshot.h
 libinternal_a_SOURCES += lib/capture/write/corefile.c lib/capture/write/corefile.h
-libinternal_a_SOURCES += lib/capture/write/make_sidecar.c lib/capture/write/describe.h
+libinternal_a_SOURCES += lib/capture/write/make_sidecar.c lib/capture/write/make_sidecar.h
 libinternal_a_SOURCES += lib/capture/write/notes.c
 libinternal_a_SOURCES += lib/capture/write/options.h
 

@@ -2,7 +2,7 @@
 
 #include "capture/full/full_core.h"
 #include "capture/small/snapshot.h"
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "format/sidecar.h"
 #include "io/compress.h"
 #include "io/file.h"
@@ -164,7 +164,7 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
         process_warn_of_gaps(target, false);
         diagnostics_merge(&result->diagnostics, &target->diagnostics);
         process_discover_modules(target);
-        sidecar_of_target(target, tables, target->capture.id, NULL, &sidecar);
+        sidecar_of_target(target, tables, NULL, &sidecar);
     }
     vm_tables_free(tables);
     target_close(target);

@@ -1,3 +1,3 @@
 libinternal_a_SOURCES += lib/live/live_process.c lib/live/live_process.h
-libinternal_a_SOURCES += lib/live/live_stack.c lib/live/live_stack.h
+libinternal_a_SOURCES += lib/live/live_stack.c
 libinternal_a_SOURCES += lib/live/pages.c lib/live/pages.h

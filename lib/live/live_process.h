@@ -2,6 +2,7 @@
 #pragma once
 
 #include "live/pages.h"
+#include "process/foreign_stack.h"
 #include "process/target.h"
 
 /* Its children are not counted. Its threads have ids, names and kernel stacks, but no registers.
@@ -25,3 +26,7 @@ void process_discover_modules(struct target *target);
 /* After a pause, once `target->capture` is set: warns of memory that is stale or missing, and of
  * threads that ran or have no registers. `out_of_room` is set if our own memory ran short. */
 void process_warn_of_gaps(struct target *target, bool out_of_room);
+
+/* Adds the range from the thread's red zone to its start. On an alternate signal stack, that is the
+ * handler's frames and then the interrupted ones. `target` is from `target_open_process`. */
+void live_stack_find(const struct target *target, const struct thread *thread, range_set *out);

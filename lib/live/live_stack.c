@@ -1,4 +1,4 @@
-#include "live/live_stack.h"
+/* Which bytes of memory are a stopped thread's stack. */
 
 #include "live/live_process.h"
 

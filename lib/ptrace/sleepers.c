@@ -175,7 +175,7 @@ static void look_with_kernel_stack(const struct proc *proc, struct sleeper *slee
     AUTO_FREE char *text = sleeper->asleep ? read_kernel_stack(proc, sleeper->tid) : NULL;
     if (!text || read_counts(proc, sleeper).runs != sleeper->counts.runs)
         return;
-    string_list frames = {0};
+    AUTO_VEC string_list frames = {0};
     char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n"));) {
         const char *name = strchr(line, ' ');
@@ -186,7 +186,6 @@ static void look_with_kernel_stack(const struct proc *proc, struct sleeper *slee
         sleeper->kernel_frames = arena_copy(arena, frames.items, frames.count * sizeof(char *));
     sleeper->kernel_frame_count = frames.count;
     sleeper->kernel_call = sleeper->call;
-    VEC_FREE(&frames);
 }
 
 static void lay_wire(struct sleepers *sleepers, struct sleeper *sleeper)
@@ -258,7 +257,7 @@ static bool watch(struct sleepers *sleepers, struct sleeper *sleeper, bool is_la
 
 static void watch_running(struct sleepers *sleepers)
 {
-    VEC(struct sleeper *) watched = {0};
+    AUTO_VEC VEC(struct sleeper *) watched = {0};
     VEC_EACH (sleeper, &sleepers->all) {
         if ((*sleeper)->asleep)
             continue;
@@ -274,7 +273,6 @@ static void watch_running(struct sleepers *sleepers)
                 watched.items[kept++] = watched.items[i];
         watched.count = kept;
     }
-    VEC_FREE(&watched);
 }
 
 /* A quarter of the descriptors that we may have is left for everything else. */
@@ -305,7 +303,7 @@ void sleepers_prepare(struct sleepers *sleepers, const struct proc *proc, struct
 {
     *sleepers = (struct sleepers){.proc = proc};
     budget_descriptors(sleepers);
-    pid_list tids = {0};
+    AUTO_VEC pid_list tids = {0};
     proc_list_tids(proc, &tids);
     VEC_EACH (tid, &tids) {
         struct sleeper *sleeper = sleepers_find(sleepers, *tid);
@@ -313,7 +311,6 @@ void sleepers_prepare(struct sleepers *sleepers, const struct proc *proc, struct
         look_with_kernel_stack(proc, sleeper, arena);
         get_ready(sleepers, sleeper);
     }
-    VEC_FREE(&tids);
     watch_running(sleepers);
 }
 

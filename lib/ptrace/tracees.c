@@ -74,7 +74,7 @@ static bool seize(struct tracer *tracer, int32_t tid)
 /* Seizing stops nothing, so the first round is not part of the pause. */
 static bool seize_new_threads(struct tracer *tracer, bool *found)
 {
-    pid_list tids = {0};
+    AUTO_VEC pid_list tids = {0};
     proc_list_tids(tracer->request->proc, &tids);
     bool ok = true;
     *found = false;
@@ -86,13 +86,12 @@ static bool seize_new_threads(struct tracer *tracer, bool *found)
         ok = seize(tracer, tids.items[i]);
     }
     tracer->request->seizing = false;
-    VEC_FREE(&tids);
     return ok;
 }
 
 void tracees_reap(struct stop_request *request)
 {
-    pid_list tids = {0};
+    AUTO_VEC pid_list tids = {0};
     if (request->seizing)
         proc_list_tids(request->proc, &tids);
     VEC_EACH (tid, &tids) {
@@ -102,7 +101,6 @@ void tracees_reap(struct stop_request *request)
         if (waitpid(*tid, NULL, WNOHANG | __WALL) != *tid)
             request->reaped--;
     }
-    VEC_FREE(&tids);
 }
 
 static struct span read_regset(const struct tracer *tracer, int32_t tid, uint32_t type)

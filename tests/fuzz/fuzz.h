@@ -1,7 +1,7 @@
 /* Shared by the libFuzzer targets. */
 #pragma once
 
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "core/core_file.h"
 #include "native/native.h"
 #include "render/render.h"
@@ -71,7 +71,7 @@ static inline void fuzz_use_target(struct target *target)
         module_image(target, module, IMAGE_MEMORY);
     }
     byte_buffer sidecar = {0};
-    sidecar_of_target(target, NULL, target->capture.id, &stacks, &sidecar);
+    sidecar_of_target(target, NULL, &stacks, &sidecar);
     VEC_FREE(&sidecar);
     VEC_FREE(&stacks);
     target_close(target);

@@ -5,7 +5,7 @@
 #include "capture/full/copier.h"
 #include "capture/full/tracker.h"
 #include "capture/pause/pause.h"
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "hotspot/objects/collector.h"
 #include "live/live_process.h"
 #include "proc/quota.h"

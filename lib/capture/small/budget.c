@@ -1,6 +1,6 @@
 #include "capture/small/budget.h"
 
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "live/live_process.h"
 #include "proc/maps.h"
 #include "proc/quota.h"

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "capture/small/pack_contents.h"
 #include "capture/small/small_core.h"
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "core/core_file.h"
 #include "format/sidecar.h"
 #include "io/file.h"
@@ -106,7 +106,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     view->capture.captured_at = view->process.captured_at;
     AUTO_VEC byte_buffer core = {0}, sidecar = {0};
     small_core_build(view, &packed.kept, &(range_set){0}, &core);
-    sidecar_of_target(view, input->tables, view->capture.id, &packed.kept, &sidecar);
+    sidecar_of_target(view, input->tables, &packed.kept, &sidecar);
 
     struct arena arena = {0};
     const char *core_name = arena_printf(&arena, "core.%" PRId32, view->process.pid);

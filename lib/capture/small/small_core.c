@@ -3,9 +3,9 @@
 #include "capture/small/recorder.h"
 #include "capture/small/snapshot.h"
 #include "capture/write/corefile.h"
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "format/core_note.h"
-#include "live/live_stack.h"
+#include "live/live_process.h"
 #include "process/module_list.h"
 
 void small_core_build(const struct target *target, const range_set *kept,
@@ -158,6 +158,5 @@ void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
 
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)
 {
-    sidecar_of_target(snapshot->target, snapshot->tables, snapshot->target->capture.id,
-                      &snapshot->kept, out);
+    sidecar_of_target(snapshot->target, snapshot->tables, &snapshot->kept, out);
 }

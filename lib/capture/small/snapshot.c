@@ -4,12 +4,10 @@
  * exact bytes, and whatever is missing. */
 #include "capture/small/snapshot.h"
 
-#include "base/ranges.h"
 #include "capture/pause/pause.h"
 #include "capture/small/recorder.h"
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "live/live_process.h"
-#include "live/live_stack.h"
 #include "proc/maps.h"
 #include "process/module_list.h"
 #include "stacks/stacks.h"
@@ -21,8 +19,8 @@
 /* Returns how many frames a report would have. */
 static size_t survey(struct snapshot *snapshot, struct memory memory)
 {
-    struct target view = *snapshot->target;
-    view.memory = budget_meter(&snapshot->budget, memory);
+    const struct target view =
+        target_view(snapshot->target, budget_meter(&snapshot->budget, memory));
     struct report report = {0};
     const size_t frames = stacks_analyse(&view, snapshot->tables, NULL, &report);
     report_free(&report);
@@ -41,8 +39,7 @@ static void forbid_undumpable(const struct target *target)
 static void load_tables(struct snapshot *snapshot)
 {
     struct recorder recorder = {.source = snapshot->target->memory};
-    struct target view = *snapshot->target;
-    view.memory = recorder_memory(&recorder);
+    const struct target view = target_view(snapshot->target, recorder_memory(&recorder));
     snapshot->tables = vm_tables_load(&view);
     snapshot->kept = recorder_finish(&recorder);
 }

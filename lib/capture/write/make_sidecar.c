@@ -1,4 +1,4 @@
-#include "capture/write/describe.h"
+#include "capture/write/make_sidecar.h"
 #include "elf/elf_file.h"
 #include "elf/elf_write.h"
 #include "format/sidecar.h"
@@ -420,12 +420,12 @@ uint64_t sidecar_guess_size(const struct target *target)
 }
 
 void sidecar_of_target(const struct target *target, const struct vm_tables *tables,
-                       struct capture_id id, const range_set *kept, byte_buffer *out)
+                       const range_set *kept, byte_buffer *out)
 {
     struct maker maker = {.target = target,
                           .dwarf_room = kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};
     AUTO_VEC byte_buffer text = {0};
-    struct sidecar sidecar = {.id = id, .process = target->process};
+    struct sidecar sidecar = {.id = target->capture.id, .process = target->process};
     if (tables && !vm_tables_problem(tables)) {
         vm_tables_save(tables, &text);
         sidecar.jvm_tables = (struct span){text.items, text.count};

@@ -13,4 +13,4 @@ uint64_t sidecar_guess_size(const struct target *target);
  * that the core holds, and the sidecar then has only the modules and symbols that those words or a
  * register point into. */
 void sidecar_of_target(const struct target *target, const struct vm_tables *tables,
-                       struct capture_id id, const range_set *kept, byte_buffer *out);
+                       const range_set *kept, byte_buffer *out);
