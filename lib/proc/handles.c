@@ -3,6 +3,7 @@
 #include "base/addrmap.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <xxhash.h>
 
 /* The kernel checks the right to read these when they are opened, and not again. */
@@ -22,6 +23,23 @@ static uint64_t file_key(const struct mapping *mapping)
     return XXH3_64bits(identity, sizeof identity);
 }
 
+static void open_files(struct proc_handles *handles, const struct proc *proc,
+                       const mapping_list *mappings, bool executable)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    VEC_EACH (mapping, mappings) {
+        if (handles->descriptors.count >= limit.rlim_cur / 4) /* The rest is for their copies. */
+            return;
+        if (!mapping->path || mapping->executable != executable ||
+            addrmap_find(&handles->files, file_key(mapping)))
+            continue;
+        int *fd = addrmap_add(&handles->files, file_key(mapping), sizeof *fd);
+        *fd = proc_open_mapped(proc, mapping);
+        VEC_PUSH(&handles->descriptors, *fd);
+    }
+}
+
 struct proc_handles *proc_handles_open(const struct proc *proc, const mapping_list *mappings)
 {
     struct proc_handles *handles = xcalloc(1, sizeof *handles);
@@ -29,13 +47,9 @@ struct proc_handles *proc_handles_open(const struct proc *proc, const mapping_li
         handles->entries[i] = proc_open_entry(proc, ENTRIES[i], O_RDONLY);
         VEC_PUSH(&handles->descriptors, handles->entries[i]);
     }
-    VEC_EACH (mapping, mappings) {
-        if (!mapping->path || addrmap_find(&handles->files, file_key(mapping)))
-            continue;
-        int *fd = addrmap_add(&handles->files, file_key(mapping), sizeof *fd);
-        *fd = proc_open_mapped(proc, mapping);
-        VEC_PUSH(&handles->descriptors, *fd);
-    }
+    /* A search index can have more files than we may open, and a report needs only the code. */
+    open_files(handles, proc, mappings, true);
+    open_files(handles, proc, mappings, false);
     return handles;
 }
 

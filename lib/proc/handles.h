@@ -4,7 +4,7 @@
 
 #include "proc/proc.h"
 
-/* Opens the entries of /proc that a capture reads more than once, and every mapped file. Once
+/* Opens the entries of /proc that a capture reads more than once, and the mapped files. Once
  * `proc->handles` is the result, nothing is reached through the pid, which may be used again. */
 struct proc_handles *proc_handles_open(const struct proc *proc, const mapping_list *mappings);
 /* NULL is allowed. */

@@ -141,6 +141,23 @@ os.execvp(sys.argv[2], sys.argv[2:])' "$@"
     assert_equal "$(echo core*)" core.1
 }
 
+@test "a process may map more files than the handler can open" {
+    start /usr/bin/python3 -c 'import mmap, signal
+def mapped(name):
+    with open(name, "w+b") as file:
+        file.truncate(1)
+        return mmap.mmap(file.fileno(), 1)
+kept = [mapped(f"segment{i}") for i in range(300)]
+print("ready", flush=True)
+signal.pause()'
+    hold
+    local launcher=(prlimit --nofile=128)
+    ((EUID != 0)) || launcher+=(setpriv --bounding-set -sys_resource)
+    "${launcher[@]}" snapcore --crashed --stacks "$PID" <kernel
+    assert_crashed "core.$PID"
+    holds 'all(.threads[]; .end == "complete")'
+}
+
 reader_is_nobody() {
     READER=$(pgrep -P "$TOOL") && grep -qx 'NoNewPrivs:.1' "/proc/$READER/status"
 }

@@ -17,7 +17,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-enum { NOBODY = 65534, STAT_START_TIME = 22, MAX_WARNINGS = 8 };
+/* A stacks-only capture is seldom a tenth of this. */
+#define LARGE_STACKS (64 * MIB)
+
+enum { MAX_OPEN_FILES = 1 << 20, NOBODY = 65534, STAT_START_TIME = 22, MAX_WARNINGS = 8 };
 
 struct attempt {
     int32_t pid;
@@ -100,9 +103,11 @@ static bool prepare_target(const struct attempt *attempt, struct target *target,
     close(attempt->stream->pipe);
     close(attempt->stream->head);
     close_pointee(&attempt->crash->pidfd);
+    /* Small files may be written whole, so that a refusal can name the limit that they pass. */
+    const uint64_t longest = MAX(attempt->room, LARGE_STACKS);
     struct rlimit size;
     getrlimit(RLIMIT_FSIZE, &size);
-    size.rlim_max = size.rlim_cur = MIN(size.rlim_cur, attempt->room);
+    size.rlim_max = size.rlim_cur = MIN(size.rlim_cur, longest);
     setrlimit(RLIMIT_FSIZE, &size);
     if (!proc_text_number(status, "CoreDumping:", 10) && *proc_text_field(status, "State:") != 'T')
         diagnostics_warn(&target->diagnostics,
@@ -116,6 +121,10 @@ static _Noreturn void run_child(const struct attempt *attempt, struct delivery *
                                 struct outcome *outcome)
 {
     struct capture_result result = {0};
+    /* The kernel gives a handler 4096, which root may raise. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < MAX_OPEN_FILES)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_OPEN_FILES, MAX_OPEN_FILES});
     struct target *target = target_open_dying(attempt->pid, &outcome->error);
     if (target && prepare_target(attempt, target, &outcome->error)) {
         /* If the process is killed meanwhile, some of what was read of it is missing. */
@@ -197,21 +206,23 @@ static bool check_room(const struct attempt *attempt, const struct delivery *del
                        struct error *error)
 {
     const uint64_t taken = delivery_space_taken(delivery);
+    if (taken > attempt->crash->max_size)
+        return error_set(
+            error, "it needs %s, which the process's limit on cores (ulimit -c) does not allow",
+            size_text(taken).text);
     return taken <= disk_limit_room(attempt->options->prefix, attempt->crash->max_disk, taken) ||
            refuse_for_space(attempt, error);
 }
 
 static bool try_capture(struct attempt attempt, struct capture_result *result, struct error *error)
 {
-    /* A sidecar with the JVM's tables is never much smaller. */
-    const uint64_t least_room = MIB;
     *result = (struct capture_result){0};
     struct delivery *delivery = delivery_open(attempt.pid, attempt.options, error);
     if (!delivery)
         return false;
     const uint64_t room = disk_limit_room(attempt.options->prefix, attempt.crash->max_disk, 0);
     attempt.room = MIN(room, attempt.crash->max_size);
-    const bool ok = (room >= least_room || refuse_for_space(&attempt, error)) &&
+    const bool ok = (room || refuse_for_space(&attempt, error)) &&
                     fill_in_child(&attempt, delivery, result, error) &&
                     check_room(&attempt, delivery, error) &&
                     delivery_commit(delivery, result, error);
