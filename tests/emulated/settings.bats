@@ -3,9 +3,19 @@
 # SUITE names the release of Debian whose kernel it boots.
 # shellcheck disable=SC2034 # snapcore.bash reads OUT and PID.
 load ../lib/common
+load ../lib/objects
 load ../lib/snapcore
 
 RESULTS=$BATS_FILE_TMPDIR/results
+
+# The least of a JDK, in ../jdk, which the machine shows only to one mount namespace.
+add_jvm() {
+    "$(jdk_home debian)/bin/jlink" -J-XX:TieredStopAtLevel=1 --add-modules jdk.unsupported \
+        --output ../jdk
+    cp "$(java_classes Faulting)"/*.class ../jdk
+    ldd ../jdk/lib/{,server/}*.so | grep -o ' /\(usr/\)\?lib/[^ ]*' | sort -u | xargs cp -t .
+    patchelf --set-interpreter /opt/ld-linux-x86-64.so.2 ../jdk/bin/java
+}
 
 setup_file() {
     local programs
@@ -17,10 +27,12 @@ setup_file() {
     programs=(./*)
     ldd "${programs[@]}" | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp -t .
     for program in "${programs[@]}"; do
-        patchelf --set-interpreter /opt/ld-linux-x86-64.so.2 "$program"
+        patchelf --set-interpreter /opt/ld-linux-x86-64.so.2 --force-rpath --set-rpath /opt \
+            "$program"
     done
+    add_jvm
     cp "$ROOT/tests/emulated/settings-job" ../job
-    LIMIT=${LIMIT:-600} "$ROOT/tests/emulated/boot" x86-64 "$RESULTS" 3>&-
+    LIMIT=${LIMIT:-900} "$ROOT/tests/emulated/boot" x86-64 "$RESULTS" 3>&-
     echo "# Linux $(cat "$RESULTS/release")" >&3
 }
 
@@ -88,6 +100,46 @@ assert_same_twice() {
     results pattern
     assert_output --partial SIGABRT
     assert_output --partial 'shapes`main'
+}
+
+# signature CORE [OPTION...]
+signature() {
+    corestack --format json "${@:2}" "$RESULTS/$1" | jq -r .crash.signature
+}
+
+@test "as the handler in core_pattern, snapcore captures any process and tells the kernel's log" {
+    results crashed
+    assert_line --regexp 'snapcore: process [0-9]+ \(scribbler\) crashed$'
+    assert_line --partial "snapcore: wrote /var/lib/snapcore/core."
+    assert_line --regexp '^-rw------- +1 0 +0 .*core\.[0-9]+$'
+    assert_line --partial "was not captured: its limit on cores"
+    assert_line --partial "snapcore: --max-disk must be a number"
+    refute_output --partial warning
+    run -0 corestack core.0
+    assert_output --partial SIGABRT
+    assert_output --partial main
+}
+
+@test "a JVM that crashed in its own namespaces has its whole report, with no JDK, in small files" {
+    results jvm
+    refute_output --partial warning
+    (($(cat "$RESULTS"/jvm-small* | wc -c) < 10 * 1024 * 1024))
+    corestack --format json "$RESULTS/jvm-small" >report.json
+    holds '.crash.signal == "SIGSEGV" and .warnings == [] and all(.threads[]; .end == "complete")'
+    holds 'any(thread("faulting-request-handler").frames[]; .function == "Faulting.store")'
+    echo "# --stacks files: $(cat "$RESULTS"/jvm-small* | wc -c) bytes" >&3
+}
+
+@test "the kernel's core, the handler's captures and that of -XX:OnError have one signature" {
+    mkdir -p root/tmp
+    ln -s "$RESULTS/in" root/opt
+    ln -s "$RESULTS/jdk" root/tmp/jdk
+    local kernels
+    kernels=$(signature jvm-kernel --sysroot root)
+    assert_regex "$kernels" '^[0-9a-f]+$'
+    assert_equal "$(signature jvm-small)" "$kernels"
+    assert_equal "$(signature jvm-full.zst)" "$kernels"
+    assert_equal "$(signature jvm-onerror)" "$kernels"
 }
 
 @test "Yama is named at each level that refuses" {
