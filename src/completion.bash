@@ -26,7 +26,7 @@ _corestack_complete() {
     --color) _corestack_offer -W 'auto always never' -- "$word" ;;
     -p | --pid) _corestack_offer_pids "$word" ;;
     --sysroot | --debug-dir) compopt +o default -o dirnames ;;
-    -t | --thread | -n | --depth | --max-pause | --count | --interval) compopt +o default ;;
+    -t | --thread | -n | --depth | --max-pause | --max-wait | --max-disk | --core-limit | --pidfd | --count | --interval) compopt +o default ;;
     -o | --output | --exe | --pack) ;;
     *)
         if [[ $word == -* ]]; then

@@ -18,6 +18,7 @@ static const struct feature {
 } features[] = {
     {"pagemap-scan", SYS_ioctl, 1, ~0U, _IOWR('f', 16, char[96]), ENOTTY},
     {"tmpfile", SYS_openat, 2, O_TMPFILE, O_TMPFILE, EOPNOTSUPP},
+    {"tmpfile-flag", SYS_openat, 2, O_TMPFILE, O_TMPFILE, EISDIR},
     {"userfaultfd", SYS_userfaultfd, 0, 0, 0, EPERM},
     {"breakpoints", SYS_perf_event_open, 0, 0, 0, EPERM},
     {"ptrace", SYS_ptrace, 0, ~0U, PTRACE_SEIZE, EPERM},

@@ -8,7 +8,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#define GRANT "add CAP_SYS_PTRACE (docker: --cap-add SYS_PTRACE)"
+#define GRANT                                                                                      \
+    "add CAP_SYS_PTRACE (docker: --cap-add SYS_PTRACE), which a container gives only to root"
 
 enum { YAMA_DESCENDANTS = 1, YAMA_NOBODY = 3 };
 

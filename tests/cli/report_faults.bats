@@ -68,7 +68,8 @@ finds_deadlock() {
 }
 
 finds_collection() {
-    first_screen -p "$PID"
+    snapcore --stacks --max-wait 0 "$PID"
+    first_screen "core.$PID"
     grep -q '^Found .*a collection in progress' .report
 }
 
