@@ -12,8 +12,8 @@ static const struct {
 } ITEMS[VM_ITEM_COUNT] = {
 #define VM_ITEM(kind, id, names) {ITEM_##kind, names},
 #include "hotspot/vm/items_code.def"
-#include "hotspot/vm/items_heap.def"
 #include "hotspot/vm/items_model.def"
+#include "hotspot/vm/items_objects.def"
 #include "hotspot/vm/items_symbols.def"
 #undef VM_ITEM
 };

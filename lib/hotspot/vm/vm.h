@@ -13,8 +13,8 @@
 enum vm_item {
 #define VM_ITEM(kind, id, names) id,
 #include "hotspot/vm/items_code.def"
-#include "hotspot/vm/items_heap.def"
 #include "hotspot/vm/items_model.def"
+#include "hotspot/vm/items_objects.def"
 #include "hotspot/vm/items_symbols.def"
 #undef VM_ITEM
     VM_ITEM_COUNT
