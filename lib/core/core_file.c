@@ -142,8 +142,6 @@ static bool read_core(struct core *core, struct error *error)
         return error_set(error, "changed while it was read; wait until it is written");
     if (!core_read_segments(core, &header, error) || !core_read_notes(core, error))
         return false;
-    if (!target->threads.count)
-        return refuse_threadless(core, error);
     target->memory = (struct memory){read_memory, core, target->arch->word_size};
     target->page_size = page_size_of(target);
     target->process.arch = target->arch->name;
@@ -181,6 +179,34 @@ static bool check_option(const char *option, const char *path, mode_t type, stru
                      type == S_IFDIR ? "directory" : "regular file");
 }
 
+/* A JVM keeps its own record of where each thread left Java code, so it needs no registers. */
+static bool has_jvm(const struct target *target)
+{
+    VEC_EACH (module, &target->modules)
+        if (is_libjvm(module->path))
+            return true;
+    return false;
+}
+
+static bool open_file(struct core *core, const char *path, const struct target_options *options,
+                      struct error *error)
+{
+    if (!core_open_input(core, path, error) || !read_core(core, error))
+        return false;
+    describe_core(core);
+    find_modules(core, path, options);
+    forget_headers(core);
+    if (core->target->threads.count)
+        return true;
+    if (!has_jvm(core->target))
+        return refuse_threadless(core, error);
+    warn(core, "get a whole copy",
+         "the core has no registers (gcore writes those last), so the innermost native frames, "
+         "native threads "
+         "and the stacks of running Java threads are missing");
+    return true;
+}
+
 struct target *target_open_core(const char *path, const struct target_options *options,
                                 struct error *error)
 {
@@ -192,13 +218,11 @@ struct target *target_open_core(const char *path, const struct target_options *o
     core->target = target;
     target->source = core;
     target->close_source = close_core;
-    if (!core_open_input(core, path, error) || !read_core(core, error)) {
+    path = core_in_folder(path, &target->arena, error);
+    if (path && open_file(core, path, options, error))
+        return target;
+    if (path)
         error_set(error, "%s %s", strcmp(path, "-") == 0 ? "standard input" : path, error->text);
-        target_close(target);
-        return NULL;
-    }
-    describe_core(core);
-    find_modules(core, path, options);
-    forget_headers(core);
-    return target;
+    target_close(target);
+    return NULL;
 }

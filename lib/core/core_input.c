@@ -4,6 +4,7 @@
 #include "format/sidecar.h"
 #include "io/unpack.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -26,8 +27,6 @@ static const struct {
     {MAGIC("FLR\0"), false, "is a Flight Recorder file, not a core; read it with `jfr print`"},
     {MAGIC("ProblemType: "), false,
      "is an apport report; run `apport-unpack REPORT DIR`, then name DIR/CoreDump"},
-    {MAGIC("PK\3\4"), false, "is a zip or jar file; if it holds a core, unzip it and name that"},
-    {MAGIC("BZh"), false, "is compressed with bzip2; run `bzcat FILE | corestack -`"},
     {MAGIC("7z\xbc\xaf"), false, "is a 7-Zip archive; unpack it and name the core"},
     {MAGIC("\xff\xfe"), false,
      "is UTF-16 text; if Windows PowerShell's > wrote it, that ruined it: capture again from cmd"},
@@ -190,11 +189,11 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
                          result.damage);
     if (!core->input && result.too_deep)
         return error_set(error,
-                         "has no core within the limit of %d layers of compression and tar; "
+                         "has no core within the limit of %d layers of compression and archives; "
                          "unpack the core yourself",
                          MAX_UNPACKED_LAYERS);
     if (!core->input && result.archived && !collector.mistake.is_other_cpu)
-        return error_set(error, "is an archive with no core in it; `tar tf` lists what it holds");
+        return error_set(error, "is an archive with no core in it; " TAKE_ONE);
     if (!core->input)
         return error_set(error, "%s", collector.mistake.why.text);
     struct diagnostics *diagnostics = &core->target->diagnostics;
@@ -239,8 +238,6 @@ static int open_path(const char *path, struct stat *status, struct error *error)
     const bool is_stdin = strcmp(path, "-") == 0;
     if ((is_stdin ? fstat(STDIN_FILENO, status) : stat(path, status)) != 0) {
         error_set(error, "cannot be opened: %m; check the path");
-    } else if (S_ISDIR(status->st_mode)) {
-        error_set(error, "is a directory; name the core in it");
     } else if (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode)) {
         error_set(error, "is a terminal or a device; name a core, or pipe one in");
     } else {
@@ -255,6 +252,52 @@ static int open_path(const char *path, struct stat *status, struct error *error)
         return fd;
     }
     return -1;
+}
+
+/* What a file in a folder may be, from least to most likely the core that is meant. */
+enum candidate { NO_CANDIDATE, WRAPPED_FILE, PLAIN_CORE };
+
+static enum candidate judge_file(const char *path)
+{
+    struct stat status;
+    struct mistake unused;
+    uint8_t bytes[START_SIZE];
+    AUTO_CLOSE const int fd = file_open_regular(path, &status);
+    const struct span start = {bytes, fd < 0 ? 0 : file_read_at(fd, 0, bytes, sizeof bytes)};
+    if (is_supported_core(start, &unused))
+        return PLAIN_CORE;
+    const char *name = lbasename(path);
+    return unpack_recognizes(start) && !sidecar_recognize(start) && !strstr(name, SIDECAR_SUFFIX) &&
+                   !strstr(name, ".jar") && !strstr(name, ".log") && !strstr(name, ".hprof")
+               ? WRAPPED_FILE
+               : NO_CANDIDATE;
+}
+
+const char *core_in_folder(const char *path, struct arena *arena, struct error *error)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return path;
+    const char *found = NULL, *other = NULL;
+    enum candidate best = WRAPPED_FILE;
+    const struct dirent *entry;
+    for (size_t i = 0; i < MAX_FOLDER_ENTRIES && (entry = readdir(folder)); i++) {
+        AUTO_FREE char *file = xasprintf("%s/%s", path, entry->d_name);
+        const enum candidate kind = judge_file(file);
+        if (kind >= best) {
+            other = kind == best ? found : NULL;
+            found = arena_strdup(arena, file);
+            best = kind;
+        }
+    }
+    closedir(folder);
+    if (!found)
+        error_set(error, "%s is a directory with no core that you may read in it; name the core",
+                  path);
+    if (other)
+        error_set(error, "%s holds more than one capture, such as %s and %s; name the one to read",
+                  path, lbasename(other), lbasename(found));
+    return other ? NULL : found;
 }
 
 bool core_open_input(struct core *core, const char *path, struct error *error)

@@ -11,10 +11,10 @@
 enum {
     MAX_PARSED = 32,  /* Of the others, only those that start with the core's id are looked at. */
     ID_WITHIN = 1024, /* Bytes from the start of a sidecar as we write it. */
-    MAX_FOLDER_ENTRIES = 1 << 20,
+
 };
 
-static const char *const COMPRESSED_SUFFIXES[] = {"", ".zst", ".gz", ".xz", ".lz4"};
+static const char *const COMPRESSED_SUFFIXES[] = {"", ".zst", ".gz", ".xz", ".lz4", ".bz2"};
 
 /* A thread whose note is damaged or cut off still has its Java frames. */
 static void adopt_threads(struct target *target, const struct sidecar *sidecar)

@@ -6,7 +6,8 @@
 #include "io/input.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
-enum { MAX_SIDECARS = 4096, MIN_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
+enum { MAX_SIDECARS = 4096, MAX_FOLDER_ENTRIES = 1 << 20 };
+enum { MIN_PAGE_SIZE = 4096, MAX_PAGE_SIZE = 65536 };
 
 /* Bytes of the process that are in the file. */
 struct dumped_range {
@@ -45,6 +46,10 @@ struct core {
 
 /* The core that `target->memory` reads; NULL for a live process or a recording. */
 const struct core *core_of(const struct target *target);
+
+/* The one core, compressed file or archive in a folder, with its path in the arena; NULL if there
+ * is none or several. Any path but a folder's is returned as it is. */
+const char *core_in_folder(const char *path, struct arena *arena, struct error *error);
 
 /* The steps of opening, in order. An error continues a sentence that starts with the file's name.
  */

@@ -8,13 +8,15 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <zstd.h>
 
 /* No compressor comes near this ratio; only compression of what is compressed does. */
 #define MAX_EXPANSION UINT64_C(65536)
 /* In a second. xz, the slowest, makes about five times as many. */
 #define SLOWEST_ZEROS (80 * MIB)
 
-enum { LAYER_NONE = -1, LAYER_TAR = ARCHIVE_FILTER_NONE };
+/* The other layers are libarchive's filters. */
+enum { LAYER_NONE = -1, LAYER_ZIP = -2, LAYER_TAR = ARCHIVE_FILTER_NONE };
 enum { READ_SIZE = 256 * 1024, MAX_MEMBERS = 100000, TAR_MAGIC_OFFSET = 257 };
 
 struct unpacker {
@@ -32,10 +34,20 @@ struct unpacker {
     long resident_before; /* In KiB, at its highest. */
 };
 
-/* The bytes of one file: the input itself, or the current member of an archive. */
+/* libarchive cannot be told to accept the long windows of `zstd --long`. */
+struct zstd_layer {
+    ZSTD_DCtx *context;
+    struct stream *packed;
+    ZSTD_inBuffer input;
+    uint8_t *output;
+    bool in_frame, may_hold_output;
+};
+
+/* The bytes of one file: the input itself, the current member of an archive, or what zstd gives. */
 struct stream {
     struct unpacker *unpacker;
     struct archive *archive;
+    struct zstd_layer *zstd;
     struct span block;
     uint64_t offset; /* Of the block. There may be a hole before it. */
     bool block_unread, ended;
@@ -95,7 +107,7 @@ static uint64_t seconds_allowed(const struct unpacker *unpacker)
                spool_seconds_allowed(unpacker->input_size / 4) + unpacker->stored / SLOWEST_ZEROS);
 }
 
-/* Memory goes to the dictionaries of xz, whose size the stream chooses. */
+/* Memory goes to the dictionaries of xz and zstd, whose size the stream chooses. */
 static void count_expansion(struct unpacker *unpacker, size_t size)
 {
     const uint64_t seconds = seconds_allowed(unpacker);
@@ -123,8 +135,33 @@ static void read_member(struct stream *stream)
         stream->offset = MAX(stream->offset, (uint64_t)MAX(offset, 0));
     else
         note_damage(stream->unpacker, archive_error_string(stream->archive));
-    if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW)
+    if ((archive_format(stream->archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_TAR)
         count_expansion(stream->unpacker, stream->block.size);
+}
+
+static bool next_block(struct stream *stream);
+
+static void read_zstd(struct stream *stream)
+{
+    struct zstd_layer *zstd = stream->zstd;
+    stream->block = (struct span){zstd->output, 0};
+    if (zstd->input.pos == zstd->input.size && !zstd->may_hold_output) {
+        stream->ended = !next_block(zstd->packed);
+        if (stream->ended && zstd->in_frame)
+            note_damage(stream->unpacker, NULL);
+        if (stream->ended)
+            return;
+        zstd->input = (ZSTD_inBuffer){zstd->packed->block.data, zstd->packed->block.size, 0};
+    }
+    ZSTD_outBuffer output = {zstd->output, READ_SIZE, 0};
+    const size_t wanted = ZSTD_decompressStream(zstd->context, &output, &zstd->input);
+    stream->ended = ZSTD_isError(wanted);
+    if (stream->ended)
+        note_damage(stream->unpacker, ZSTD_getErrorName(wanted));
+    zstd->in_frame = wanted != 0;
+    zstd->may_hold_output = zstd->in_frame && output.pos == output.size;
+    stream->block.size = output.pos;
+    count_expansion(stream->unpacker, output.pos);
 }
 
 /* False at the end, where `offset` is the file's size. */
@@ -138,6 +175,8 @@ static bool next_block(struct stream *stream)
         stream->offset += stream->block.size;
         if (stream->archive)
             read_member(stream);
+        else if (stream->zstd)
+            read_zstd(stream);
         else
             read_input(stream);
         if (stream->block.size)
@@ -211,6 +250,8 @@ static int layer_of(struct span start)
         {0x587a37fd, 0xffffffff, ARCHIVE_FILTER_XZ},
         {0x184d2204, 0xffffffff, ARCHIVE_FILTER_LZ4},
         {0x184c2102, 0xffffffff, ARCHIVE_FILTER_LZ4}, /* lz4 -l */
+        {0x00685a42, 0x00ffffff, ARCHIVE_FILTER_BZIP2},
+        {0x04034b50, 0xffffffff, LAYER_ZIP},
     };
     const struct span tar_magic = span_slice(start, TAR_MAGIC_OFFSET, strlen("ustar"));
     if (tar_magic.data && memcmp(tar_magic.data, "ustar", tar_magic.size) == 0)
@@ -221,13 +262,37 @@ static int layer_of(struct span start)
     return LAYER_NONE;
 }
 
-static void open_layer(struct stream *stream, int layer, unsigned depth)
+bool unpack_recognizes(struct span start)
+{
+    return layer_of(start) != LAYER_NONE;
+}
+
+static void open_zstd(struct stream *stream, unsigned depth)
 {
     struct unpack_result *result = stream->unpacker->result;
+    struct zstd_layer zstd = {ZSTD_createDCtx(), stream, .output = xmalloc(READ_SIZE)};
+    ZSTD_DCtx_setParameter(zstd.context, ZSTD_d_windowLogMax,
+                           ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+    result->compression = result->compression ?: "zstd";
+    visit(&(struct stream){.unpacker = stream->unpacker, .zstd = &zstd}, depth + 1);
+    ZSTD_freeDCtx(zstd.context);
+    free(zstd.output);
+}
+
+static void open_layer(struct stream *stream, int layer, unsigned depth)
+{
+    if (layer == ARCHIVE_FILTER_ZSTD) {
+        open_zstd(stream, depth);
+        return;
+    }
+    struct unpack_result *result = stream->unpacker->result;
     struct archive *archive = archive_read_new();
+    const bool is_archive = layer == LAYER_TAR || layer == LAYER_ZIP;
+    result->archived |= is_archive;
     if (layer == LAYER_TAR) {
-        result->archived = true;
         archive_read_support_format_tar(archive);
+    } else if (layer == LAYER_ZIP) {
+        archive_read_support_format_zip_streamable(archive);
     } else {
         archive_read_append_filter(archive, layer);
         archive_read_support_format_raw(archive);
@@ -235,7 +300,7 @@ static void open_layer(struct stream *stream, int layer, unsigned depth)
     if (archive_read_open(archive, stream, NULL, feed_archive, NULL) != ARCHIVE_OK) {
         note_damage(stream->unpacker, archive_error_string(archive));
     } else {
-        if (layer != LAYER_TAR && !result->compression)
+        if (!is_archive && !result->compression)
             result->compression = archive_filter_name(archive, 0);
         visit_members(stream->unpacker, archive, depth);
     }

@@ -1,5 +1,5 @@
-/* Takes the files that a client wants out of gzip, zstd, xz and lz4 streams and tar archives,
- * nested in any order. Everything is told by its contents: names are never used. */
+/* Takes the files that a client wants out of gzip, bzip2, zstd, xz and lz4 streams and of tar and
+ * zip archives, nested in any order. Everything is told by its contents: names are never used. */
 #pragma once
 
 #include "base/cursor.h"
@@ -25,6 +25,8 @@ struct unpack_result {
     char damage[200]; /* Why the bytes ended early; or empty. What came before is unpacked. */
 };
 
+/* Whether a file that begins so is compressed, or an archive. */
+bool unpack_recognizes(struct span start);
 /* Reads from the descriptor, which may be a pipe. An error continues a sentence that starts with
  * the file's name. */
 bool unpack(int fd, const struct unpack_client *client, struct unpack_result *out,

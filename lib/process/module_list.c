@@ -280,24 +280,41 @@ struct link {
     size_t count;
 };
 
+static bool starts_with_elf_header(const struct target *target, uint64_t address)
+{
+    char magic[SELFMAG];
+    return memory_read(&target->module_store->sources.memory, address, magic, SELFMAG) &&
+           memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 /* The nearest mapping at or below the address that starts with an ELF header; else 0. */
 static uint64_t header_below(const struct target *target, uint64_t address)
 {
-    const struct memory *memory = &target->module_store->sources.memory;
     const size_t below = VEC_COUNT_UP_TO(&target->mappings, start, address);
     for (size_t i = 1; i <= MIN(below, MAX_MAPPINGS_TO_HEADER); i++) {
-        char magic[SELFMAG];
         const uint64_t start = target->mappings.items[below - i].start;
-        if (memory_read(memory, start, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        if (starts_with_elf_header(target, start))
             return start;
     }
+    return 0;
+}
+
+/* Without the auxiliary vector, as in a core of gcore's that is cut short, the executable is taken
+ * to be the lowest ELF file in memory. Only the right one leads to the dynamic linker's list. */
+static uint64_t executable_address(const struct target *target)
+{
+    if (target->auxv.size)
+        return target_auxv(target, AT_PHDR);
+    VEC_EACH (mapping, &target->mappings)
+        if (starts_with_elf_header(target, mapping->start))
+            return mapping->start;
     return 0;
 }
 
 static void add_executable(struct target *target)
 {
     const struct module_sources *sources = &target->module_store->sources;
-    const struct mapping *first = mappings_find(&target->mappings, target_auxv(target, AT_PHDR));
+    const struct mapping *first = mappings_find(&target->mappings, executable_address(target));
     char path[PATH_MAX];
     const char *name = target->process.name ? target->process.name : "executable";
     if (memory_string(&sources->memory, target_auxv(target, AT_EXECFN), path, sizeof path))
@@ -314,7 +331,7 @@ static void read_words(const struct memory *memory, uint64_t address, uint64_t o
 
 static uint64_t first_link(const struct target *target, const struct memory *memory)
 {
-    const struct module *executable = target_module_at(target, target_auxv(target, AT_PHDR));
+    const struct module *executable = target_module_at(target, executable_address(target));
     uint64_t words[STRUCT_WORDS];
     read_words(memory, executable ? module_read_dynamic(executable, memory).debug : 0, words);
     return words[DEBUG_MAP];

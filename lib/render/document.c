@@ -61,7 +61,10 @@ static void print_process(struct writer *out, const struct process_identity *pro
 {
     put_label(out, "Process");
     writer_style(out, STYLE_NAME);
-    writer_printf(out, "%" PRId32 " %s", process->pid, process->name ? process->name : "?");
+    if (process->pid)
+        writer_printf(out, "%" PRId32 " %s", process->pid, process->name ? process->name : "?");
+    else
+        writer_printf(out, "unknown");
     writer_style(out, STYLE_PLAIN);
     if (process->host_pid && process->host_pid != process->pid)
         writer_printf(out, " (%" PRId32 " on the host)", process->host_pid);

@@ -260,10 +260,18 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         }
         walk_platform_thread(&walk);
     }
-    if (jvm && jvm->threads.count && target->threads.count) {
-        VEC_EACH (java, &jvm->threads)
-            if (!addrmap_find(&walk.paired, java->address))
+    struct thread lost = {.no_registers = "the core has no registers"};
+    if (jvm && jvm->threads.count) {
+        VEC_EACH (java, &jvm->threads) {
+            if (!target->threads.count) {
+                lost.tid = java->tid;
+                walk.source.thread = &lost;
+                walk.source.java = java;
+                walk_platform_thread(&walk);
+            } else if (!addrmap_find(&walk.paired, java->address)) {
                 add_unpaired_thread(&walk, java);
+            }
+        }
         finish_java(&walk);
     }
     if (unwinder)
@@ -271,7 +279,8 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
     if (jvm)
         inner_ids_restore(target, jvm->on_kernel_thread, report);
-    mutex_waits_find(target, report);
+    if (target->threads.count)
+        mutex_waits_find(target, report);
 
     thread_reader_deinit(&walk.reader);
     jvm_close(jvm, &report->arena);

@@ -35,6 +35,11 @@ by_gcore() {
     "$1" "$PID" >/dev/null 2>&1
     equals_saved_dump "core.$PID"
     assert_equal "$(jq -c '.process | [.pid, .host_pid]' report.json)" "[2,$PID]"
+    # gcore writes its notes last, so a copy that is cut short has no registers.
+    truncate -s $(($(readelf -lW "core.$PID" | awk '/NOTE/ { print $2 }') - 1000)) "core.$PID"
+    corestack --format json "core.$PID" >report.json || (($? == 1))
+    "$ROOT/tests/lib/oracle.py" <(jq '.threads[].end = "complete"' report.json) dump.txt
+    assert_equal "$(jq '.warnings | any(test("no registers"))' report.json)" true
 }
 
 # by_kernel JDK FILTER

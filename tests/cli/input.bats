@@ -13,15 +13,32 @@ setup() {
     kernel_core
     mkdir spool
     export TMPDIR=$PWD/spool
-    for tool in gzip zstd pzstd xz lz4 'lz4 -l'; do
+    for tool in gzip zstd pzstd xz lz4 'lz4 -l' bzip2; do
         $tool -1 -c core >"attachment.txt"
         assert_relay_whole attachment.txt
         assert_relay_whole - <attachment.txt
         assert_relay_whole - < <(cat attachment.txt)
     done
+    assert_relay_whole - < <(zstd -1 --long=31 <core | cat)
     assert_relay_whole - <core
     assert_relay_whole <(cat core)
     assert_equal "$(ls -A spool)" ""
+}
+
+@test "a zip file or a folder brings its sidecar too" {
+    capture
+    rm -r app
+    mkdir ticket
+    mv core core.meta ticket
+    echo "see attached" >ticket/a-note
+    zip -qr1 attachment.zip ticket
+    assert_relay_whole attachment.zip
+    assert_relay_whole - < <(zip -qr0 - ticket | cat)
+    assert_relay_whole ticket
+    bzip2 -1 ticket/core ticket/core.meta
+    assert_relay_whole ticket/
+    mv attachment.zip ticket
+    assert_refused "holds more than one capture" ticket
 }
 
 @test "archives are read by content, also nested, and bring their sidecar" {
@@ -183,7 +200,7 @@ setup() {
     assert_refused "No such file" absent
     assert_refused "is empty" empty
     assert_refused "is empty" fifo
-    assert_refused "is a directory" app
+    assert_refused "is a directory with no core" app
     assert_refused "a device" /dev/zero
     assert_refused "is an executable" app/relay
     assert_refused "is a sidecar" core.meta
