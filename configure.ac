@@ -17,6 +17,11 @@ AC_ARG_ENABLE([static-tools],
 AM_CONDITIONAL([STATIC_TOOLS], [test "$enable_static_tools" = yes])
 AS_IF([test "$enable_static_tools" = yes], [PKG_CONFIG="$PKG_CONFIG --static"])
 
+m4_define([USE_STATIC], [On RHEL 8 or 9, use static programs that were built on a newer system: see doc/installing.md])
+PKG_CHECK_EXISTS([json-c >= 0.15], [],
+  [AC_MSG_ERROR([json-c 0.15 or later is missing (Debian: libjson-c-dev). USE_STATIC])])
+AC_CHECK_HEADER([libiberty/objalloc.h], [],
+  [AC_MSG_ERROR([libiberty's headers are missing (Debian: libiberty-dev). USE_STATIC])])
 PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash])
 # libarchive names libxml2 for a format that we never call. Linking it only draws warnings.
 COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
