@@ -62,11 +62,22 @@ stops_in_collection() {
 }
 
 @test "the wait has a limit, and there is none for a collection that stands still" {
-    start_thrashing 17 -XX:+UseSerialGC
+    ulimit -c 0
+    start_thrashing 17 -XX:+UseSerialGC "-XX:OnError=mkfifo crashed && read line <crashed"
     wait_for gives_up
     wait_for stops_in_collection
     run -0 timeout 100 snapcore --stacks --max-wait 1000000 "$PID"
     refute_output --partial max-wait
+    # A collector that has crashed never ends its collection.
+    /usr/bin/python3 -c 'import ctypes, sys; ctypes.CDLL(None).tgkill(*map(int, sys.argv[1:]), 11)' \
+        "$PID" "$(grep -lx 'VM Thread' "/proc/$PID"/task/*/comm | cut -d / -f 5)"
+    kill -CONT "$PID"
+    wait_for test -e crashed
+    run -0 timeout 100 snapcore --stacks --max-wait 1000000 "$PID"
+    refute_output --partial max-wait
+    corestack --format json "core.$PID" >report.json || true
+    holds .jvm.collecting
+    echo >crashed
 }
 
 @test "-XX:OnOutOfMemoryError takes a full core from outside any collection" {

@@ -47,16 +47,22 @@ assert_crashed() {
     assert in_state T
 }
 
-@test "a JVM in its own namespaces gives the whole report from small files, where its JDK is not" {
-    need_namespaces
-    use_jdk 17
-    local classes tid stacks='[.threads[] | [.tid, .name, .end, [.frames[].function]]]'
+# Its JDK is at a path that only it has.
+start_container() {
+    local classes
     classes=$(java_classes Stall)
     mkdir jdk
     start unshare --mount-proc --pid --fork --kill-child sh -c \
         'mount --rbind "$0" jdk && LD_LIBRARY_PATH=$0/.. exec jdk/bin/java -Xmx64m -cp "$1" Stall 3 1' \
         "$JDK" "$classes"
     PID=$(pgrep -P "$PID")
+}
+
+@test "a JVM in its own namespaces gives the whole report from small files, where its JDK is not" {
+    need_namespaces
+    use_jdk 17
+    local tid stacks='[.threads[] | [.tid, .name, .end, [.frames[].function]]]'
+    start_container
     tid=$(awk '/^NSpid/ { print $NF }' "$(grep -l '^Name:.worker-1$' "/proc/$PID"/task/*/status)")
     hold "$tid"
     handle --stacks -o small "$PID"
