@@ -283,12 +283,17 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
     };
 }
 
+struct thread proc_unstopped_thread(int32_t tid, int32_t host_tid, const char *name)
+{
+    return (struct thread){.tid = tid,
+                           .host_tid = host_tid,
+                           .name = name,
+                           .no_registers = "the pause ended before it stopped"};
+}
+
 struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid)
 {
-    struct thread thread = {.tid = tid,
-                            .host_tid = tid,
-                            .name = read_name(proc, arena, tid),
-                            .no_registers = "the pause ended before it stopped"};
+    struct thread thread = proc_unstopped_thread(tid, tid, read_name(proc, arena, tid));
     if (proc->nested) {
         AUTO_FREE char *status = proc_text_read(proc->directory, "task/%d/status", tid);
         thread.tid = read_inner_id(status, "NSpid:").id;

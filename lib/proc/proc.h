@@ -69,6 +69,8 @@ void proc_read_facts(const struct proc *proc, struct arena *arena, struct proc_f
 void proc_read_threads(const struct proc *proc, struct arena *arena, thread_list *out);
 /* The ids and name of one thread. */
 struct thread proc_describe_thread(const struct proc *proc, struct arena *arena, int32_t tid);
+/* A thread of which nothing else is known. */
+struct thread proc_unstopped_thread(int32_t tid, int32_t host_tid, const char *name);
 
 /* Replaces `out`; paths live in the arena. False if the process is gone. */
 bool proc_read_mappings(const struct proc *proc, struct arena *arena, mapping_list *out);

@@ -25,10 +25,11 @@ struct freeze;
 
 /* Stops the process; NULL, with the process running, on failure.
  *
- * `threads` comes from `proc_read_threads`, or is empty. It becomes the list of the threads that
- * exist in the pause, with registers in `arena`. One that would not stop has `no_registers`; it
- * cannot run its own code either. One whose system call a stop would disturb is `left_asleep`: see
- * ptrace/sleepers.h. `threads` must live until `freeze_end`, which marks those that `ran_in_pause`.
+ * `threads` comes from `proc_read_threads` or an earlier freeze, or is empty. It becomes the list
+ * of the threads that exist in the pause, with registers in `arena`. One that would not stop has
+ * `no_registers`; it cannot run its own code either. One whose system call a stop would disturb is
+ * `left_asleep`: see ptrace/sleepers.h. `threads` must live until `freeze_end`, which marks those
+ * that `ran_in_pause`.
  *
  * Until `freeze_end`, which the same thread must call, Ctrl-Z waits. Other threads of the caller
  * must have SIGTSTP blocked. Print nothing meanwhile: that can block. */

@@ -279,9 +279,11 @@ struct tracer *tracees_stop(struct stop_request *request, struct stop_times *tim
 {
     struct tracer *tracer = xmalloc(sizeof *tracer);
     *tracer = (struct tracer){.request = request, .scratch = xmalloc(MAX_REGSET_SIZE)};
+    /* They may be from an earlier stop, of which only their names and ids still hold. */
     VEC_EACH (thread, request->threads)
-        memcpy(addrmap_add(&tracer->described, (uint64_t)thread->host_tid, sizeof *thread), thread,
-               sizeof *thread);
+        *(struct thread *)addrmap_add(&tracer->described, (uint64_t)thread->host_tid,
+                                      sizeof *thread) =
+            proc_unstopped_thread(thread->tid, thread->host_tid, thread->name);
     bool found, ok = seize_new_threads(tracer, &found);
     if (ok) {
         start_clock(tracer);
