@@ -59,7 +59,7 @@ corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 man_MANS = doc/corestack.1 doc/snapcore.1
-doc_DATA = doc/report.schema.json $(srcdir)/doc/*.md $(srcdir)/doc/*.png
+doc_DATA = $(srcdir)/doc/*.schema.json $(srcdir)/doc/*.md $(srcdir)/doc/*.png
 
 # Bash loads the file that is named after the command, and one file serves both.
 completiondir = $(datadir)/bash-completion/completions
@@ -86,6 +86,7 @@ check-local: check-programs
 bench: all
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/report.py
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/capture.py
+	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/heap.py
 
 include tests/emulated/Makefile.inc
 

@@ -191,6 +191,8 @@ static uint64_t leaked_below(const struct inquiry *inquiry, uint32_t top,
 static unsigned interest(const char *name)
 {
     static const char *const JDK[] = {"java.", "javax.", "jdk.", "sun.", NULL};
+    if (strcmp(name, "java.lang.Class") == 0)
+        return 0;
     if (name[0] == '[')
         return name[1] != 'L' && name[1] != '[';
     if (!starts_with_any(name, JDK))
@@ -264,9 +266,10 @@ static struct heap_holder describe(const struct inquiry *inquiry, const struct c
                 tree_add_shares(tree, child, shares);
     }
     choose_piles(inquiry, shares, &holder);
-    if (inquiry->values)
-        take_samples(inquiry, candidate->node, true, &holder);
-    if (inquiry->values && !holder.sample_count)
+    if (!inquiry->values || candidate->kind == HELD_BY_LOADERS)
+        return holder;
+    take_samples(inquiry, candidate->node, true, &holder);
+    if (!holder.sample_count)
         take_samples(inquiry, candidate->node, false, &holder);
     return holder;
 }
@@ -276,13 +279,13 @@ static struct heap_holder describe(const struct inquiry *inquiry, const struct c
 static void keep_suspects(const struct inquiry *inquiry, candidate_list *candidates)
 {
     const struct heap_report *report = inquiry->report;
+    const uint64_t room = report->jvm.vitals.heap.max;
     uint64_t together = 0;
     VEC_EACH (candidate, candidates)
         together += candidate->retained;
     if (together >= (report->tiers[TIER_STRONG].bytes + report->tiers[TIER_STACK].bytes) / 2)
         return;
-    while (candidates->count &&
-           (!report->maximum || VEC_LAST(candidates)->retained < report->maximum / 5))
+    while (candidates->count && (!room || VEC_LAST(candidates)->retained < room / 5))
         candidates->count--;
 }
 

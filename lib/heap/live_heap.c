@@ -1,6 +1,7 @@
 #include "heap/live_heap.h"
 
 #include "heap/roots.h"
+#include "hotspot/vitals.h"
 
 static void describe_jvm(struct jvm *jvm, struct heap_report *report)
 {
@@ -8,7 +9,8 @@ static void describe_jvm(struct jvm *jvm, struct heap_report *report)
         .present = true,
         .name = arena_strdup(&report->arena, vm_tables_vm_name(jvm->vm.tables)),
         .version = arena_strdup(&report->arena, vm_tables_version(jvm->vm.tables)),
-        .gc = jvm->heap->gc.collector->name};
+        .gc = jvm->heap->gc.collector->name,
+        .vitals = jvm_read_vitals(jvm)};
 }
 
 static void judge(const struct live_heap *heap, bool has_all_roots, struct heap_report *report)
@@ -36,9 +38,8 @@ static void mark(struct live_heap *heap, struct heap_report *report)
 {
     const bool has_all_roots = roots_find(&heap->graph, heap->jvm) && heap->jvm->knows_threads &&
                                heap->model->classes_are_whole;
-    heap->work.expected_bytes = report->used;
-    VEC_EACH (extent, &heap->model->memory.extents)
-        heap->work.expected_bytes += report->used ? 0 : extent->end - extent->start;
+    const struct range span = heap->model->memory.span;
+    heap->work.expected_bytes = report->jvm.vitals.heap.used ?: span.end - span.start;
     marking_run(&heap->graph, &heap->work, &heap->marking);
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         report->tiers[tier] = heap->marking.tiers[tier];

@@ -113,15 +113,6 @@ static void scan_frames(struct scan *scan)
             guess_up_to(scan, frame->sp, true);
             guess_up_to(scan, frame->fp, false);
             callee_is_known = !frame->interrupted;
-        } else if (frame->site->kind == SITE_ENTRY && !scan->stack.lost && frame->fp > scan->next &&
-                   frame->fp < scan->thread->stack.end) {
-            /* Below the call stub is the JVM's own code, which keeps references in handles. */
-            guess_up_to(scan, frame->fp, false);
-            const struct frame *below = frame + 1;
-            while (below <= VEC_LAST(frames) && !below->site)
-                below++;
-            scan->next =
-                MAX(scan->next, below <= VEC_LAST(frames) ? below->sp : scan->thread->stack.end);
         } else {
             callee_is_known = false;
         }
@@ -170,15 +161,16 @@ struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root)
         if (thread->address == root->thread)
             walk_thread(jvm, thread, &stack);
     struct source_frame found = {0};
+    bool is_bounded = !root->slot; /* Else the slot may be in frames that the walk has lost. */
     VEC_EACH (frame, &stack.frames) {
         const struct site *site = frame->site;
-        if (!site || !site->count || site->calls[site->count - 1].frame.kind != FRAME_JAVA)
-            continue;
         const uint64_t start = frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
-        if (!found.function || start <= root->slot)
+        is_bounded |= site && (start > root->slot || site->kind == SITE_ENTRY);
+        if (site && site->count && site->calls[site->count - 1].frame.kind == FRAME_JAVA &&
+            (!found.function || start <= root->slot))
             found = site->calls[site->count - 1].frame;
     }
-    if (stack.lost && root->slot)
+    if (!is_bounded)
         found = (struct source_frame){0};
     VEC_FREE(&stack.frames);
     return found;

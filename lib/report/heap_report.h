@@ -97,8 +97,7 @@ struct heap_report {
     struct report_jvm jvm;
     struct diagnostics diagnostics;
 
-    uint64_t used, maximum;
-    /* A full collection was moving objects. Only the figures above are given. */
+    /* A full collection was moving objects. Nothing below is known. */
     bool in_full_collection;
     /* References led nowhere, or roots are missing. Counts are too low, and nothing is a suspect.
      */

@@ -159,6 +159,13 @@ def spoil_stack(data: bytearray, index: str, seed: str) -> None:
     data[at : at + size] = random.Random(int(seed)).randbytes(size)
 
 
+def zero_memory(data: bytearray, address: str, size: str) -> None:
+    start = int(address, 0)
+    segment = next(each for each in segments(data) if 0 <= start - each[ADDRESS] < each[FILE_SIZE])
+    at = segment[OFFSET] + start - segment[ADDRESS]
+    data[at : at + int(size)] = bytes(int(size))
+
+
 def damage(data: bytearray, seed: str) -> None:
     """Works on any file. It aims at the start, where the headers are, and at bytes in use."""
     chance = random.Random(int(seed))
@@ -176,7 +183,7 @@ def main() -> None:
     path, edit, *arguments = sys.argv[1:]
     edits = [drop_notes, drop_headers, splinter, machine, inflate, damage]
     edits += [add_threads, add_scraps, claim_note, claim_segments, cut_pause]
-    edits += [rename_files, spoil_note, spoil_stack]
+    edits += [rename_files, spoil_note, spoil_stack, zero_memory]
     with open(path, "r+b") as file:
         data = bytearray(file.read())
         {each.__name__: each for each in edits}[edit](data, *arguments)

@@ -101,8 +101,6 @@ void print_heap_json(struct writer *out, const struct heap_view *view)
     const struct heap_report *report = view->report;
     json_object *root = document_json(&report->process, &report->jvm, &report->diagnostics, false);
     set_tally(root, report->live, !report->in_full_collection);
-    value_set(root, "used", value_known((int64_t)report->used));
-    value_set(root, "maximum", value_known((int64_t)report->maximum));
     json_object *tiers = value_set_object(root, "held");
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         set_tally(value_set_object(tiers, TIERS[tier]), report->tiers[tier],

@@ -71,24 +71,23 @@ static double percent(uint64_t part, uint64_t whole)
 
 static void print_totals(struct writer *out, const struct heap_report *report)
 {
+    const struct heap_use *use = &report->jvm.vitals.heap;
+    const uint64_t live = report->live.bytes;
     put_label(out, "Live");
     if (report->in_full_collection) {
         writer_put(out, "unknown");
-    } else {
-        writer_style(out, STYLE_NAME);
-        writer_printf(out, "%s%s", report->is_damaged ? "at least " : "",
-                      size_text(report->live.bytes).text);
-        writer_style(out, STYLE_PLAIN);
-        writer_printf(out, " in %s objects", count_text(report->live.count).text);
+        writer_end_line(out);
+        return;
     }
-    if (report->used)
-        writer_printf(out, ", of %s used", size_text(report->used).text);
-    if (report->maximum && report->in_full_collection)
-        writer_printf(out, "; the maximum is %s", size_text(report->maximum).text);
-    else if (report->maximum)
-        writer_printf(out, "; %.0f%% of the maximum, %s",
-                      percent(report->live.bytes, report->maximum),
-                      size_text(report->maximum).text);
+    writer_style(out, STYLE_NAME);
+    writer_printf(out, "%s%s", report->is_damaged ? "at least " : "", size_text(live).text);
+    writer_style(out, STYLE_PLAIN);
+    writer_printf(out, " in %s objects", count_text(report->live.count).text);
+    /* The JVM's own figure may date from its last collection. */
+    if (use->known && use->used >= live)
+        writer_printf(out, ", %.0f%% of what is used", percent(live, use->used));
+    if (use->max)
+        writer_printf(out, ", %.0f%% of the maximum", percent(live, use->max));
     writer_end_line(out);
 }
 
@@ -179,9 +178,11 @@ static void print_step(struct writer *out, const struct path_step *step)
 /* The rest of a section whose headline has been printed. */
 static void print_holder_details(struct writer *out, const struct heap_holder *holder)
 {
-    for (size_t i = 0; i < holder->pile_count; i++) {
-        writer_put(out, i ? "            " : "  piled up: ");
-        writer_style(out, i ? STYLE_PLAIN : STYLE_NAME);
+    for (size_t i = 0, shown = 0; i < holder->pile_count; i++) {
+        if (holder->kind == HELD_BY_GROUP && !strcmp(holder->piles[i].name, holder->class_name))
+            continue;
+        writer_put(out, shown++ ? "            " : "  piled up: ");
+        writer_style(out, shown > 1 ? STYLE_PLAIN : STYLE_NAME);
         writer_printf(out, "%s ", count_text(holder->piles[i].count).text);
         put_class(out, holder->piles[i].name);
         writer_style(out, STYLE_PLAIN);
