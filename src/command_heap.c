@@ -1,9 +1,11 @@
 /* corestack heap: what fills the Java heap, and who holds it. */
 #include "base/addrmap.h"
+#include "base/text.h"
 #include "capture/capture.h"
 #include "commands.h"
 #include "format/sidecar.h"
 #include "heap/heap.h"
+#include "heap/hprof/hprof.h"
 #include "io/file.h"
 #include "proc/proc.h"
 #include "proc/quota.h"
@@ -17,15 +19,21 @@ struct run {
     struct session session;
     struct heap_options options;
     bool all_classes;
+    const char *hprof_path;
+    struct hprof_file hprof;
     struct cli_bar bar;
 };
 
-enum { KEY_HISTOGRAM = 256, KEY_VALUES, KEY_FULL };
+enum { KEY_HISTOGRAM = 256, KEY_HPROF, KEY_VALUES, KEY_FULL };
 
 static const struct argp_option option_table[] = {
     {"histogram", KEY_HISTOGRAM, NULL, 0, "Only counts and shallow sizes, which is faster",
      GROUP_OUTPUT},
     {"values", KEY_VALUES, NULL, 0, "Also some keys and strings, which are the process's own data",
+     GROUP_OUTPUT},
+    {"hprof", KEY_HPROF, "FILE", 0,
+     "Write a heap dump, with all of the process's data, instead of a report. FILE.gz is "
+     "gzipped, and - is standard output",
      GROUP_OUTPUT},
     {"full", KEY_FULL, NULL, 0, "Every class, and not only the largest", GROUP_OUTPUT},
     {0},
@@ -38,6 +46,7 @@ static const char help[] =
     "  corestack heap core.1234                   the suspects, then the classes\n"
     "  corestack heap -p 1234                     the same, through a temporary core\n"
     "  corestack heap early.1234 late.1234        what grew\n"
+    "  corestack heap --hprof h.hprof core.1234   a heap dump for MAT or VisualVM\n"
     "  corestack heap -f html core.1234 > h.html  a page with a picture to zoom\n\n"
     "Exit status: 0 the whole heap was read, 1 something is missing, 2 no report,\n64 wrong usage.";
 
@@ -46,13 +55,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct run *run = state->input;
     const struct session *session = &run->session;
-    (void)argument;
     switch (key) {
     case KEY_HISTOGRAM:
         run->options.histogram = true;
         return 0;
     case KEY_VALUES:
         run->options.values = true;
+        return 0;
+    case KEY_HPROF:
+        run->hprof_path = argument;
         return 0;
     case KEY_FULL:
         run->all_classes = true;
@@ -61,6 +72,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         if (session->cores.count + session->pids.count == 0 || session->cores.count > 2 ||
             session->pids.count > 1)
             argp_error(state, "name a core, or two cores of one process, or give one -p PID");
+        if (run->hprof_path &&
+            (session->cores.count > 1 || session->format_given || run->options.histogram))
+            argp_error(state, "--hprof takes one core, and prints no report or histogram");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -135,7 +149,10 @@ static bool analyse(struct run *run, const char *core, struct heap_report *repor
                    : open_process(run, run->session.pids.items[0], &subject, &error);
     if (ok) {
         run->options.memory = memory_left();
-        ok = heap_analyse(subject.target, subject.tables, &run->options, report, &error);
+        ok = run->hprof_path
+                 ? hprof_write(&run->hprof, subject.target, subject.tables, run->options.work,
+                               run->options.memory, report, &error)
+                 : heap_analyse(subject.target, subject.tables, &run->options, report, &error);
         subject_close(&subject);
     }
     cli_bar_erase(&run->bar);
@@ -195,6 +212,26 @@ static int report_inputs(struct run *run)
     return write_error;
 }
 
+static int export_input(struct run *run)
+{
+    struct session *session = &run->session;
+    struct heap_report report = {0};
+    struct error error;
+    if (!hprof_create(&run->hprof, run->hprof_path, &error)) {
+        session_fail(session, &error);
+    } else if (analyse(run, session->cores.count ? session->cores.items[0] : NULL, &report)) {
+        VEC_EACH (warning, &report.diagnostics.warnings)
+            cli_say("warning: %s", *warning);
+        cli_say("wrote %s: %" PRIu64 " objects, %s, with all of their data", run->hprof.name,
+                report.live.count, size_text(run->hprof.size).text);
+        session->reports++;
+        session->something_missing |= report.diagnostics.incomplete;
+    }
+    hprof_close(&run->hprof);
+    heap_report_free(&report);
+    return 0;
+}
+
 int command_heap(int argc, char **argv)
 {
     struct run run = {0};
@@ -206,5 +243,5 @@ int command_heap(int argc, char **argv)
     session_begin(&run.session, &line, argc, argv);
     run.options.picture = run.session.render.format == FORMAT_HTML;
     run.options.work = (struct heap_work){proc_own_limits().cpus, cli_bar_open(&run.bar), 0};
-    return session_end(&run.session, report_inputs(&run));
+    return session_end(&run.session, (run.hprof_path ? export_input : report_inputs)(&run));
 }

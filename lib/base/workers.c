@@ -1,6 +1,5 @@
 #include "base/workers.h"
 
-#include <pthread.h>
 #include <signal.h>
 
 struct worker {
@@ -34,4 +33,20 @@ void workers_run(unsigned count, void (*work)(void *context, unsigned index), vo
     work(context, 0);
     for (unsigned i = 1; i < started; i++)
         pthread_join(workers[i].thread, NULL);
+}
+
+void turns_await(struct turns *turns, uint64_t turn)
+{
+    pthread_mutex_lock(&turns->lock);
+    while (turns->current != turn)
+        pthread_cond_wait(&turns->passed, &turns->lock);
+    pthread_mutex_unlock(&turns->lock);
+}
+
+void turns_pass(struct turns *turns, uint64_t next)
+{
+    pthread_mutex_lock(&turns->lock);
+    turns->current = next;
+    pthread_cond_broadcast(&turns->passed);
+    pthread_mutex_unlock(&turns->lock);
 }

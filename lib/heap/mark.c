@@ -20,6 +20,7 @@ struct worker {
     struct tally *classes;
     uint64_t invalid, untold_bytes;
     address_list referents[TIER_COUNT];
+    old_copy_list old_copies;
 } __attribute__((aligned(CACHE_LINE)));
 
 struct marker {
@@ -70,6 +71,9 @@ static void scan(const struct marker *marker, struct worker *worker, struct task
         worker->classes[shape->index].count++;
         worker->classes[shape->index].bytes += node.object.size;
         worker->untold_bytes += node.object.size;
+        const uint64_t identity = object_identity(marker->graph->model, task.address);
+        if (identity != task.address && marker->graph->model->motion == GC_COPYING)
+            VEC_PUSH(&worker->old_copies, (struct old_copy){identity, task.address});
         const uint64_t referent = shape->strength ? node_edge(marker->graph, &node, edge++) : 0;
         if (referent)
             VEC_PUSH(&worker->referents[TIER_SOFT + shape->strength - REFERENCE_SOFT], referent);
@@ -273,16 +277,29 @@ void marking_run(const struct heap_graph *graph, const struct heap_work *work, s
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         mark_tier(&marker, tier, workers);
     for (unsigned i = 0; i < workers; i++) {
+        VEC_EACH (copy, &marker.workers[i].old_copies)
+            VEC_PUSH(&out->old_copies, *copy);
+        VEC_FREE(&marker.workers[i].old_copies);
         VEC_FREE(&marker.workers[i].stack);
         free(marker.workers[i].classes);
     }
+    VEC_SORT_BY(&out->old_copies, identity);
     VEC_FREE(&marker.pool);
+}
+
+uint64_t marking_copy_read(const struct marking *marking, uint64_t identity)
+{
+    const size_t below = VEC_COUNT_UP_TO(&marking->old_copies, identity, identity);
+    return below && marking->old_copies.items[below - 1].identity == identity
+               ? marking->old_copies.items[below - 1].address
+               : identity;
 }
 
 void marking_free(struct marking *marking)
 {
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         VEC_FREE(&marking->entries[tier]);
+    VEC_FREE(&marking->old_copies);
     free(marking->classes);
     free(marking->live);
     free(marking->shared);

@@ -13,6 +13,13 @@ struct heap_work {
     uint64_t expected_bytes;         /* What the bar of the marking counts up to. */
 };
 
+/* An object that a young pause has copied, and that was reached through its old copy. */
+struct old_copy {
+    uint64_t identity, address;
+};
+
+typedef VEC(struct old_copy) old_copy_list;
+
 struct marking {
     struct tally *classes; /* For each shape, over all tiers. */
     struct tally tiers[TIER_COUNT];
@@ -25,6 +32,7 @@ struct marking {
     /* A bit for each place of the graph: an object begins there; it was reached more than once. */
     uint64_t *live, *shared;
     size_t bitmap_words;
+    old_copy_list old_copies; /* Sorted. */
 };
 
 /* Cannot fail, and ends on any heap, however damaged. The result does not depend on the workers,
@@ -32,6 +40,9 @@ struct marking {
 void marking_run(const struct heap_graph *graph, const struct heap_work *work, struct marking *out);
 /* Frees what it holds. */
 void marking_free(struct marking *marking);
+
+/* The address at which a live object was read. Its new copy may not have been filled yet. */
+uint64_t marking_copy_read(const struct marking *marking, uint64_t identity);
 
 static inline bool bitmap_has(const uint64_t *bitmap, uint64_t place)
 {

@@ -1,7 +1,6 @@
 #include "heap/stack_roots.h"
 
 #include "hotspot/frames/debug_info.h"
-#include "hotspot/frames/mixed_stack.h"
 
 enum { MAX_STACK_SCAN = 1 << 30 };
 
@@ -50,9 +49,8 @@ static void guess_up_to(struct scan *scan, uint64_t end, bool may_be_narrow)
         add_guesses(scan, memory_word_or_zero(vm->memory, scan->next), scan->next, may_be_narrow);
 }
 
-/* The kernel's thread, if the frames could be walked. */
-static const struct thread *walk_thread(struct jvm *jvm, const struct java_thread *java,
-                                        struct stack *stack)
+const struct thread *stack_roots_walk(struct jvm *jvm, const struct java_thread *java,
+                                      struct stack *stack)
 {
     const struct target *target = jvm->vm.target;
     stack->frames.count = 0;
@@ -68,6 +66,11 @@ static const struct thread *walk_thread(struct jvm *jvm, const struct java_threa
 static bool is_compiled(const struct frame *frame)
 {
     return frame->site && frame->site->kind == SITE_COMPILED && frame->site->blob;
+}
+
+uint64_t stack_roots_frame_start(const struct jvm *jvm, const struct frame *frame)
+{
+    return frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
 }
 
 /* A frame's map leaves out the arguments that it has put on the stack, so it says all only if the
@@ -127,7 +130,7 @@ static bool scan_thread(struct scan *scan)
     scan->next = thread->anchor.sp;
     if (!scan->next && !thread->is_busy)
         return true;
-    const struct thread *kernel = walk_thread(scan->jvm, thread, &scan->stack);
+    const struct thread *kernel = stack_roots_walk(scan->jvm, thread, &scan->stack);
     if (kernel && thread->is_busy) {
         const uint64_t sp = kernel->registers.values[scan->jvm->vm.target->arch->sp];
         scan->next = range_contains(thread->stack, sp) ? sp : scan->next;
@@ -159,12 +162,12 @@ struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root)
     struct stack stack = {0};
     VEC_EACH (thread, &jvm->threads)
         if (thread->address == root->thread)
-            walk_thread(jvm, thread, &stack);
+            stack_roots_walk(jvm, thread, &stack);
     struct source_frame found = {0};
     bool is_bounded = !root->slot; /* Else the slot may be in frames that the walk has lost. */
     VEC_EACH (frame, &stack.frames) {
         const struct site *site = frame->site;
-        const uint64_t start = frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
+        const uint64_t start = stack_roots_frame_start(jvm, frame);
         is_bounded |= site && (start > root->slot || site->kind == SITE_ENTRY);
         if (site && site->count && site->calls[site->count - 1].frame.kind == FRAME_JAVA &&
             (!found.function || start <= root->slot))

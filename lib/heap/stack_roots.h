@@ -6,7 +6,7 @@
 #pragma once
 
 #include "heap/graph.h"
-#include "hotspot/jvm.h"
+#include "hotspot/frames/mixed_stack.h"
 
 /* Adds the ROOT_STACKs of all threads, each thread's from its newest frame to its oldest. False if
  * a stack could not be read. */
@@ -14,3 +14,9 @@ bool stack_roots_find(struct heap_graph *graph, struct jvm *jvm);
 
 /* The Java method whose frame has such a root. Zeroed if that is unknown. */
 struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root);
+/* Replaces the frames of `stack` by a thread's, without unwinding native code. Returns the kernel's
+ * thread, or NULL if there is none and so are no frames. */
+const struct thread *stack_roots_walk(struct jvm *jvm, const struct java_thread *java,
+                                      struct stack *stack);
+/* The lowest slot that can hold one of a frame's references. */
+uint64_t stack_roots_frame_start(const struct jvm *jvm, const struct frame *frame);

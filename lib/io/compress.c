@@ -19,9 +19,7 @@ struct compression {
     uint64_t size;
     range_set holes;
     _Atomic uint64_t next_to_read;
-    pthread_mutex_t lock;
-    pthread_cond_t turn;
-    uint64_t next_to_write;
+    struct turns writing; /* A frame's turn is its offset. */
     byte_buffer seek_table;
 };
 
@@ -53,15 +51,11 @@ static void compress_frame(struct compression *job, struct compressor *compresso
 static void write_in_turn(struct compression *job, const struct compressor *compressor,
                           struct range frame)
 {
-    pthread_mutex_lock(&job->lock);
-    while (job->next_to_write != frame.start)
-        pthread_cond_wait(&job->turn, &job->lock);
+    turns_await(&job->writing, frame.start);
     sink_append(job->sink, (struct span){compressor->output, compressor->output_size});
     put_uint(&job->seek_table, compressor->output_size, 4);
     put_uint(&job->seek_table, frame.end - frame.start, 4);
-    job->next_to_write = frame.end;
-    pthread_cond_broadcast(&job->turn);
-    pthread_mutex_unlock(&job->lock);
+    turns_pass(&job->writing, frame.end);
     if (job->content->in_file && frame.end % RELEASE_STEP == 0)
         fallocate(job->content->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                   (off_t)(frame.end - RELEASE_STEP), RELEASE_STEP);
@@ -109,8 +103,7 @@ bool output_zstd(struct sink *sink, const struct content *content, unsigned work
                               .content = content,
                               .progress = progress,
                               .size = content_size(content),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .turn = PTHREAD_COND_INITIALIZER};
+                              .writing = TURNS_INITIALIZER};
     AUTO_VEC range_set extents = {0};
     content_extents(content, &extents);
     ranges_without(&extents, (struct range){0, job.size}, &job.holes);

@@ -34,6 +34,7 @@ static void read_method(struct jvm *jvm, struct method *method)
     const char *signature = pool_text(vm, pool, vm_get(vm, CONST_METHOD_SIGNATURE, constant));
     if (!name || !signature || signature[0] != '(')
         return;
+    method->klass = klass;
     method->frame = (struct source_frame){
         .kind = FRAME_JAVA,
         .function = arena_printf(vm->names, "%s.%s", class_name, name),

@@ -4,7 +4,7 @@
 #include "hotspot/jvm.h"
 
 struct method {
-    uint64_t address;
+    uint64_t address, klass;
     struct source_frame frame; /* Its kind, function, signature, module and file. */
     struct range bytecodes;
     bool is_native, has_lines;

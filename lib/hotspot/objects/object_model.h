@@ -201,6 +201,15 @@ static inline uint64_t object_uint(const struct object_model *model, const struc
                          : object_uint_in_pieces(model, object->address + offset, width);
 }
 
+/* Where the reference at an offset inside the object leads; 0 if it is null. */
+static inline uint64_t object_reference_at(const struct object_model *model,
+                                           const struct object *object, uint64_t offset)
+{
+    const uint64_t value = object_uint(model, object, offset, model->slot_size);
+    return model->oops.enabled ? compression_decode(&model->oops, value)
+                               : object_from_handle(model, value);
+}
+
 /* Where a slot lies in an object, by which its field can be named. Not for a chunk's stack. */
 static inline uint64_t object_slot_offset(const struct object_model *model,
                                           const struct object *object, uint32_t slot)
@@ -219,10 +228,7 @@ static inline uint64_t object_slot(const struct object_model *model, const struc
     const struct shape *shape = object->shape;
     if (shape->kind == SHAPE_STACK_CHUNK && slot >= shape->offset_count)
         return object_chunk_slot(model, object, slot - shape->offset_count);
-    const uint64_t value =
-        object_uint(model, object, object_slot_offset(model, object, slot), model->slot_size);
-    return model->oops.enabled ? compression_decode(&model->oops, value)
-                               : object_from_handle(model, value);
+    return object_reference_at(model, object, object_slot_offset(model, object, slot));
 }
 
 /* How that slot holds its object. */
