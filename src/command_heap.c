@@ -24,12 +24,10 @@ struct run {
     struct cli_bar bar;
 };
 
-enum { KEY_HISTOGRAM = 256, KEY_HPROF, KEY_VALUES, KEY_FULL };
+enum { KEY_HISTOGRAM = 256, KEY_HPROF, KEY_FULL };
 
 static const struct argp_option option_table[] = {
     {"histogram", KEY_HISTOGRAM, NULL, 0, "Only counts and shallow sizes, which is faster",
-     GROUP_OUTPUT},
-    {"values", KEY_VALUES, NULL, 0, "Also some keys and strings, which are the process's own data",
      GROUP_OUTPUT},
     {"hprof", KEY_HPROF, "FILE", 0,
      "Write a heap dump, with all of the process's data, instead of a report. FILE.gz is "
@@ -59,9 +57,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case KEY_HISTOGRAM:
         run->options.histogram = true;
         return 0;
-    case KEY_VALUES:
-        run->options.values = true;
-        return 0;
     case KEY_HPROF:
         run->hprof_path = argument;
         return 0;
@@ -69,6 +64,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         run->all_classes = true;
         return 0;
     case ARGP_KEY_END:
+        run->options.values = session->values;
         if (session->cores.count + session->pids.count == 0 || session->cores.count > 2 ||
             session->pids.count > 1)
             argp_error(state, "name a core, or two cores of one process, or give one -p PID");
@@ -239,7 +235,8 @@ int command_heap(int argc, char **argv)
                                                  .parser = parse_option,
                                                  .args_doc = "CORE [LATER-CORE]\n-p PID",
                                                  .doc = help},
-                                      .input = &run};
+                                      .input = &run,
+                                      .values = "some keys and strings"};
     session_begin(&run.session, &line, argc, argv);
     run.options.picture = run.session.render.format == FORMAT_HTML;
     run.options.work = (struct heap_work){proc_own_limits().cpus, cli_bar_open(&run.bar), 0};

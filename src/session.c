@@ -7,7 +7,7 @@
 #include <libgen.h>
 
 /* A command's own keys start at 256. */
-enum { KEY_COLOR = 1024, KEY_DEBUG_DIR, KEY_DEBUGINFOD, KEY_EXE, KEY_SYSROOT };
+enum { KEY_COLOR = 1024, KEY_DEBUG_DIR, KEY_DEBUGINFOD, KEY_EXE, KEY_SYSROOT, KEY_VALUES };
 
 static const char *const format_names[] = {[FORMAT_TEXT] = "text",
                                            [FORMAT_JSON] = "json",
@@ -51,6 +51,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case KEY_COLOR:
         session->render.colour = (const bool[]){
             false, true, terminal_wants_colour()}[cli_choice(state, "--color", argument, whens)];
+        return 0;
+    case KEY_VALUES:
+        session->values = true;
         return 0;
     case KEY_EXE:
         session->files.executable = argument;
@@ -99,7 +102,11 @@ void session_begin(struct session *session, const struct command_line *line, int
         }
     AUTO_FREE char *choices = cli_list(parsing.names);
     AUTO_FREE char *format_help = xasprintf("%s; the default is text", choices);
+    AUTO_FREE char *values_help =
+        line->values ? xasprintf("Also %s, which may be secret", line->values) : NULL;
     const struct argp_option options[] = {
+        {"values", KEY_VALUES, NULL, 0, values_help, GROUP_OUTPUT},
+
         {NULL, 0, NULL, 0, "What to read, in place of cores:", GROUP_INPUTS},
         {"pid", 'p', "PID", 0, "A running process, which is paused briefly", 0},
 
@@ -115,7 +122,7 @@ void session_begin(struct session *session, const struct command_line *line, int
          "Ask the servers in DEBUGINFOD_URLS; nothing else uses the network", 0},
         {0},
     };
-    const struct argp shared = {.options = options, .parser = parse_option};
+    const struct argp shared = {.options = options + !line->values, .parser = parse_option};
     const struct argp_child children[] = {{.argp = &line->parser}, {.argp = &shared}, {0}};
     const struct argp parser = {.parser = share_inputs, .children = children};
     session->render.colour = terminal_wants_colour();

@@ -17,6 +17,7 @@ struct session {
     struct native_options native;
     struct render_options render;
     bool format_given;
+    bool values; /* --values: the process's own data may be read. */
 
     size_t reports; /* How many the command has printed. */
     bool something_missing;
@@ -30,6 +31,8 @@ struct command_line {
     struct argp parser;
     void *input;
     uint32_t more_formats; /* Beyond text, json and html: a bit for each `enum format`. */
+    /* For --help, what --values adds: "keys and strings". NULL if the command lacks the option. */
+    const char *values;
 };
 
 /* The groups of --help. */
