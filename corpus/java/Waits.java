@@ -2,9 +2,8 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executors;
-import java.util.concurrent.locks.Condition;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.concurrent.locks.StampedLock;
 
 /**
@@ -14,8 +13,7 @@ import java.util.concurrent.locks.StampedLock;
  * <pre>
  *   places      one waiter for a monitor in rare(), and twenty in common()
  *   free        waiters for a monitor and a lock that nobody holds (up to JDK 17)
- *   read        a writer behind a read lock
- *   ownerless   a join, a future, a StampedLock and a signalled Condition
+ *   ownerless   a Semaphore, a future, a StampedLock and a Condition
  *   pool        an idle worker
  *   subclass    a deadlock of the initializers of a class and its subclass
  *   interface   the same, of an interface and a class that implements it
@@ -95,28 +93,17 @@ public class Waits {
         }
     }
 
-    static void read() throws Exception {
-        ReentrantReadWriteLock lock = new ReentrantReadWriteLock();
-        settle(Thread.State.WAITING, "upgrader", () -> {
-            lock.readLock().lock();
-            lock.writeLock().lock();
-        });
-    }
-
     static void ownerless() throws Exception {
-        settle(Thread.State.WAITING, "joiner", () -> Thread.currentThread().join());
+        settle(Thread.State.WAITING, "acquirer", new Semaphore(0)::acquire);
         settle(Thread.State.WAITING, "getter", new CompletableFuture<Object>()::get);
         StampedLock stamped = new StampedLock();
         stamped.readLock();
         settle(Thread.State.WAITING, "stamper", stamped::writeLock);
         ReentrantLock lock = new ReentrantLock();
-        Condition condition = lock.newCondition();
-        settle(Thread.State.WAITING, "signalled", () -> {
+        settle(Thread.State.WAITING, "awaiter", () -> {
             lock.lock();
-            condition.await();
+            lock.newCondition().await();
         });
-        lock.lock();
-        condition.signal();
     }
 
     static final CountDownLatch initializing = new CountDownLatch(1);
@@ -163,9 +150,6 @@ public class Waits {
             break;
         case "free":
             free();
-            break;
-        case "read":
-            read();
             break;
         case "ownerless":
             ownerless();

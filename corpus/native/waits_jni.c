@@ -1,4 +1,4 @@
-/* The native threads of corpus/java/Waits.java. */
+/* The native threads of corpus/java/Waits.java and Hangs.java. */
 #include <dlfcn.h>
 #include <jni.h>
 #include <link.h>
@@ -97,4 +97,30 @@ JNIEXPORT void JNICALL Java_Waits_listModules(JNIEnv *env, jclass class)
 {
     (void)env, (void)class;
     dl_iterate_phdr(rest_in_callback, NULL);
+}
+
+static void *lock_mutex(void *mutex)
+{
+    pthread_setname_np(pthread_self(), "pthread-child");
+    pthread_mutex_lock(mutex);
+    return NULL;
+}
+
+JNIEXPORT void JNICALL Java_Hangs_joinUnderMutex(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_t child;
+    pthread_mutex_lock(&mutex);
+    pthread_create(&child, NULL, lock_mutex, &mutex);
+    pthread_join(child, NULL);
+    pthread_mutex_unlock(&mutex);
+}
+
+JNIEXPORT void JNICALL Java_Hangs_holdCritical(JNIEnv *env, jclass class, jbyteArray array)
+{
+    (void)class;
+    (*env)->GetPrimitiveArrayCritical(env, array, NULL);
+    for (;;)
+        pause();
 }

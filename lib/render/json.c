@@ -35,11 +35,17 @@ static void set_lock(json_object *object, const struct frame_lock *lock)
 
 static json_object *wait_json(const struct waiter *waiter)
 {
+    enum { READERS_LISTED = 16 };
     static const char *const kinds[] = {[WAIT_MONITOR] = "monitor",
                                         [WAIT_SYNCHRONIZER] = "synchronizer",
-                                        [WAIT_PTHREAD_MUTEX] = "pthread-mutex"};
+                                        [WAIT_PTHREAD_MUTEX] = "pthread-mutex",
+                                        [WAIT_PTHREAD_JOIN] = "pthread-join",
+                                        [WAIT_JOIN] = "join",
+                                        [WAIT_FUTURE] = "future",
+                                        [WAIT_OWNERLESS] = "ownerless"};
     static const char *const holders[] = {[HOLDER_NOBODY] = "free",
                                           [HOLDER_READERS] = "held_for_reading",
+                                          [HOLDER_WRITER] = "held_for_writing",
                                           [HOLDER_ENDED] = "owner_ended"};
     json_object *object = json_object_new_object();
     value_set(object, "kind", value_text(kinds[waiter->wait->kind]));
@@ -47,6 +53,15 @@ static json_object *wait_json(const struct waiter *waiter)
     value_set(object, "owner", reference_json(waiter->owner));
     if (holders[waiter->wait->holder])
         set_flag(object, holders[waiter->wait->holder], true);
+    if (waiter->wait->readers) {
+        json_object *readers = value_set_array(object, "readers");
+        for (size_t i = 0; i < MIN(waiter->wait->readers->count, READERS_LISTED); i++)
+            json_object_array_add(readers, reference_json(waiter->wait->readers->threads[i]));
+    }
+    if (waiter->wait->pool)
+        value_set(object, "queued_in", json_object_new_uint64(waiter->wait->pool->index));
+    if (waiter->exhausted)
+        value_set(object, "exhausted", value_text(waiter->exhausted));
     if (waiter->runtime)
         set_flag(object, "runtime", true);
     return object;
@@ -111,6 +126,8 @@ static json_object *java_json(const struct report_java *java)
     set_flag(object, "virtual", java->is_virtual);
     if (java->left_attached)
         set_flag(object, "left_attached", true);
+    if (java->in_critical_region)
+        set_flag(object, "jni_critical", true);
     if (java->carrier)
         value_set(object, "carrier", value_known(java->carrier->tid));
     if (java->mounted)
@@ -133,6 +150,8 @@ static json_object *thread_json(const struct printer *printer, const struct view
         set_flag(wait, "timed", waiter->wait->timed);
         value_set(object, "wait", wait);
     }
+    if (thread->pool)
+        value_set(object, "pool", json_object_new_uint64(thread->pool->index));
     const char *unchecked = wait_unchecked(printer->report, thread);
     if (unchecked)
         value_set(object, "unchecked_wait", value_text(unchecked));
@@ -210,8 +229,28 @@ static void set_lock_findings(json_object *root, const struct printer *printer)
     json_object *contention = value_set_array(root, "contention");
     VEC_EACH (queue, &printer->waits.contention) {
         json_object *lock = wait_json(queue->items[0]);
+        value_set(lock, "owner", reference_json(queue_owner(queue)));
         value_set(lock, "waiters", json_object_new_uint64(queue->count));
         json_object_array_add(contention, value_freeze(lock));
+    }
+}
+
+static void set_pools(json_object *root, const struct report *report)
+{
+    if (report->jvm.pools_unread && !report->pools.count) {
+        value_set(root, "pools", NULL);
+        return;
+    }
+    json_object *pools = value_set_array(root, "pools");
+    VEC_EACH (each, &report->pools) {
+        const struct report_pool *pool = *each;
+        json_object *object = json_object_new_object();
+        value_set(object, "name", value_text(pool->name));
+        value_set(object, "class", value_text(pool->class_name));
+        value_set(object, "size", json_object_new_uint64(pool->size));
+        value_set(object, "limit", value_known(pool->limit));
+        value_set(object, "queued", pool->queued < 0 ? NULL : json_object_new_int64(pool->queued));
+        json_object_array_add(pools, object);
     }
 }
 
@@ -306,6 +345,7 @@ void print_json(const struct printer *printer)
     set_findings(root, printer);
     value_set(root, "crash", report->crash.thread ? crash_json(printer) : NULL);
     set_lock_findings(root, printer);
+    set_pools(root, printer->report);
     set_modules(root, printer);
     open_array_in(printer->out, root, "threads");
     print_threads(printer);

@@ -111,7 +111,7 @@ static void print_synchronizers(struct writer *out, const waiter_list *held)
     bool any = false;
     for (size_t i = 0; held && i < held->count; i++) {
         const struct report_wait *wait = held->items[i]->wait;
-        if (wait->kind != WAIT_SYNCHRONIZER)
+        if (wait->kind != WAIT_SYNCHRONIZER || wait->readers)
             continue;
         writer_put(out, any ? "" : "   Locked ownable synchronizers:\n");
         writer_put(out, "\t");
@@ -148,6 +148,13 @@ static void print_deadlocked_wait(struct writer *out, const struct waiter *waite
     const struct report_wait *wait = waiter->wait;
     put_thread_name(out, waiter->thread);
     writer_put(out, ":\n");
+    /* The JVM's own dump has no words for these. */
+    if (!wait_is_for_lock(wait) || wait->readers) {
+        writer_put(out, "  ");
+        put_wait(out, waiter);
+        writer_put(out, "\n\n");
+        return;
+    }
     if (wait->kind == WAIT_MONITOR)
         writer_printf(out,
                       "  waiting to lock monitor 0x%016" PRIx64 " (object 0x%016" PRIx64 ", a ",

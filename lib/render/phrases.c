@@ -2,6 +2,7 @@
 
 #include "report/names.h"
 #include "report/origin.h"
+#include "report/waits.h"
 
 void put_thread_name(struct writer *out, const struct report_thread *thread)
 {
@@ -84,9 +85,45 @@ static void put_address(struct writer *out, uint64_t address, unsigned digits)
     writer_text(out, ">");
 }
 
+void put_pool(struct writer *out, const struct report_pool *pool)
+{
+    writer_put(out, "pool ");
+    if (!pool->name || !*pool->name) {
+        writer_text(out, pool->class_name);
+        return;
+    }
+    writer_put(out, "\"");
+    writer_text_replacing(out, pool->name, '"', "\\\"");
+    writer_put(out, "*\"");
+}
+
+/* What is waited for, if that is no lock. */
+static void put_awaited(struct writer *out, const struct waiter *waiter)
+{
+    const struct report_wait *wait = waiter->wait;
+    if (waiter->exhausted) {
+        writer_printf(out, "an exhausted %s", waiter->exhausted);
+    } else if (wait->kind == WAIT_JOIN || wait->kind == WAIT_PTHREAD_JOIN) {
+        writer_put(out, wait->kind == WAIT_JOIN ? "Thread.join" : "pthread_join");
+    } else {
+        writer_put(out, wait->kind == WAIT_OWNERLESS && wait->monitor ? "a notification on "
+                        : wait->shared_key                            ? "a "
+                                                                      : "");
+        writer_text(out,
+                    wait->lock.class_name ? wait_object_name(wait->lock.class_name) : "object");
+        writer_put(out, wait->shared_key ? "" : " ");
+        if (!wait->shared_key)
+            put_address(out, wait->lock.address, 1);
+    }
+}
+
 void put_wanted_lock(struct writer *out, const struct waiter *waiter)
 {
     const struct report_wait *wait = waiter->wait;
+    if (!wait_is_for_lock(wait)) {
+        put_awaited(out, waiter);
+        return;
+    }
     if (wait->lock.class_initialization) {
         writer_put(out, "initialization of class ");
         writer_text(out, wait->lock.mirror_of);
@@ -112,22 +149,46 @@ const char *holder_phrase(enum lock_holder holder)
         [HOLDER_UNKNOWN] = "owner unknown",
         [HOLDER_NOBODY] = "now free",
         [HOLDER_READERS] = "held for reading",
+        [HOLDER_WRITER] = "held for writing",
         [HOLDER_ENDED] = "held by a thread that has ended",
     };
     return phrases[holder];
+}
+
+void put_lock_holder(struct writer *out, const struct waiter *waiter,
+                     const struct report_thread *owner,
+                     void (*put_owner)(struct writer *out, const struct report_thread *thread))
+{
+    const struct report_wait *wait = waiter->wait;
+    if (wait->pool) {
+        writer_put(out, ", queued in ");
+        put_pool(out, wait->pool);
+    } else if (owner) {
+        writer_put(out, wait->kind == WAIT_FUTURE      ? ", run by "
+                        : wait->kind == WAIT_OWNERLESS ? ", whose lock is held by "
+                        : !wait_is_for_lock(wait)      ? " of "
+                        : wait->readers                ? ", held for reading by "
+                                                       : ", held by ");
+        put_owner(out, owner);
+        if (wait->readers && wait->readers->count > 1)
+            writer_printf(out, " and %zu more", wait->readers->count - 1);
+    } else if (wait->kind != WAIT_OWNERLESS || wait->holder != HOLDER_UNKNOWN) {
+        writer_printf(out, ", %s", holder_phrase(wait->holder));
+    }
 }
 
 void put_wait(struct writer *out, const struct waiter *waiter)
 {
     writer_put(out, waiter->wait->timed ? "waits with a timeout for " : "waits for ");
     put_wanted_lock(out, waiter);
-    if (waiter->owner == waiter->thread) {
-        writer_put(out, ", which it holds itself");
-    } else if (waiter->owner) {
-        writer_put(out, ", held by ");
+    if (waiter->owner == waiter->thread && wait_is_for_lock(waiter->wait)) {
+        writer_put(out, waiter->wait->readers ? ", which it holds itself for reading"
+                                              : ", which it holds itself");
+    } else if (waiter->deadlocked && waiter->wait->behind) {
+        writer_put(out, ", to read behind the writer ");
         put_thread_name(out, waiter->owner);
     } else {
-        writer_printf(out, ", %s", holder_phrase(waiter->wait->holder));
+        put_lock_holder(out, waiter, waiter->owner, put_thread_name);
     }
 }
 

@@ -34,3 +34,10 @@ void put_function(struct writer *out, const struct source_frame *frame, bool sig
 void put_frame(const struct printer *printer, const struct source_frame *frame);
 /* "stack lost: why". The stack must not be whole. */
 void put_short_end(struct writer *out, const struct view_thread *shown);
+
+/* `pool "http-nio-8080-exec-*"`, by its workers' names. */
+void put_pool(struct writer *out, const struct report_pool *pool);
+/* What follows `put_wanted_lock`: ", held by" and the owner, or what else is known, if anything. */
+void put_lock_holder(struct writer *out, const struct waiter *waiter,
+                     const struct report_thread *owner,
+                     void (*put_owner)(struct writer *out, const struct report_thread *thread));

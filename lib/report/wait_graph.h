@@ -4,12 +4,16 @@
 #include "base/addrmap.h"
 #include "report/report.h"
 
-/* A thread and the lock that it waits for. A mounted virtual thread stands for its carrier too. */
+/* A thread and what it waits for. A mounted virtual thread stands for its carrier too. */
 struct waiter {
     const struct report_thread *thread;
     const struct report_wait *wait;
-    const struct report_thread *owner; /* NULL if unknown. */
-    const char *runtime; /* "the JVM" or "libc", for a mutex of their own; else NULL. */
+    /* The next thread of its deadlock; else who holds the lock (of readers, one that is stuck if
+     * any is), must end, or runs the task. NULL if unknown. */
+    const struct report_thread *owner;
+    uint64_t key;          /* Equal for the waiters of one thing. */
+    const char *exhausted; /* See `wait_exhausted_pool`. */
+    const char *runtime;   /* "the JVM" or "libc", for a mutex of their own; else NULL. */
     bool deadlocked;
 };
 
@@ -24,8 +28,11 @@ struct unchecked_waits {
 struct wait_graph {
     /* In each cycle a waiter's owner is the next waiter. */
     VEC(waiter_list) deadlocks;
-    /* The waiters of each lock that has any, the longest queue first. */
+    /* The waiters of each lock that has any, and of each other thing that has many; the longest
+     * queue first. */
     VEC(waiter_list) contention;
+    /* The pools whose queues hold tasks that are waited for, and whose workers are all stuck. */
+    VEC(const struct report_pool *) starved;
     VEC(struct unchecked_waits) unchecked; /* The most frequent first. */
     /* Every kind of lock and every wait was followed, so that no cycle means no deadlock. */
     bool all_checked;
@@ -33,17 +40,24 @@ struct wait_graph {
     struct addrmap waiters, owners; /* Private. */
 };
 
-/* Whether a lock's queue is more than a link of a deadlock. */
+/* Whether a lock's queue is more than links of a deadlock. */
 static inline bool queue_is_contention(const waiter_list *queue)
 {
-    return queue->count > 1 || !queue->items[0]->deadlocked;
+    VEC_EACH (waiter, queue)
+        if (!(*waiter)->deadlocked)
+            return true;
+    return false;
 }
+
+/* The thread that a queue of `contention` waits for, or NULL. */
+const struct report_thread *queue_owner(const waiter_list *queue);
 
 /* The report must outlive the graph. */
 void wait_graph_build(struct wait_graph *graph, const struct report *report);
 void wait_graph_free(struct wait_graph *graph);
 
-/* NULL if the thread waits for no lock, or only in passing for a mutex of the runtime. */
+/* NULL unless the thread's wait is news. Every wait for a lock is, except in passing for a mutex of
+ * the runtime or for an idle pool's own lock. Another wait is news only as a part of a finding. */
 const struct waiter *wait_graph_waiter(const struct wait_graph *graph,
                                        const struct report_thread *thread);
 /* One waiter of each contended lock that the thread owns; NULL if it owns none. */

@@ -111,29 +111,124 @@ bool thread_is_service(const struct report *report, const struct report_thread *
     return in_jvm;
 }
 
-/* An idle worker holds nothing that another thread could wait for. A virtual thread that reads a
- * socket is parked, but like a platform thread that does so it waits for no thread. */
-static bool waits_for_work_or_input(const struct report_thread *thread)
+bool thread_calls(const struct report_thread *thread, const char *const *prefixes)
 {
-    static const char *const functions[] = {"java.util.concurrent.ThreadPoolExecutor.getTask",
-                                            "java.util.concurrent.ForkJoinPool.awaitWork",
-                                            "java.util.concurrent.DelayScheduler.loop",
-                                            "java.util.TimerThread.mainLoop",
-                                            "java.lang.VirtualThread.unblockVirtualThreads",
-                                            "sun.nio.ch.Poller.",
-                                            NULL};
-    for (size_t i = 0; i < thread->frame_count && !frame_in_program(&thread->frames[i]); i++)
-        if (thread->frames[i].kind == FRAME_JAVA &&
-            starts_with_any(thread->frames[i].function, functions))
+    for (size_t i = 0; i < thread->frame_count; i++)
+        if (thread->frames[i].function && starts_with_any(thread->frames[i].function, prefixes))
             return true;
     return false;
 }
 
-/* "CountDownLatch" of "java.util.concurrent.CountDownLatch$Sync". */
-static const char *name_blocker(const char *class_name)
+static bool is_java_call(const struct source_frame *frame)
 {
-    static const char *const known[] = {"Condition",      "StampedLock",       "FutureTask",
-                                        "CountDownLatch", "CompletableFuture", "Semaphore"};
+    return frame->kind == FRAME_JAVA && frame->function && !frame_is_glue(frame);
+}
+
+/* An idle worker holds nothing that another thread could wait for. A virtual thread that reads a
+ * socket is parked, but like a platform thread that does so it waits for no thread. The names are
+ * sought anywhere in a function's, since libraries are often shaded into other packages. */
+bool thread_waits_for_work(const struct report_thread *thread)
+{
+    enum { QUEUE_FRAMES = 4 }; /* A pool may have a queue class of its own above its loop. */
+    static const char *const functions[] = {".ThreadPoolExecutor.getTask",
+                                            ".ForkJoinPool.awaitWork",
+                                            "java.util.concurrent.DelayScheduler.loop",
+                                            "java.util.TimerThread.mainLoop",
+                                            "java.lang.VirtualThread.unblockVirtualThreads",
+                                            "sun.nio.ch.Poller.",
+                                            ".QueuedThreadPool$Runner.idleJobPoll",
+                                            ".QueuedThreadPool.idleJobPoll",
+                                            "$ReservedThread.reservedWait",
+                                            "$ReservedThread.waitForTask",
+                                            "EventExecutor.takeTask",
+                                            ".EnhancedQueueExecutor$PoolThreadNode.park",
+                                            "WaitStrategy.waitFor"};
+    size_t own = 0;
+    for (size_t i = 0; i < thread->frame_count && own <= QUEUE_FRAMES; i++) {
+        const struct source_frame *frame = &thread->frames[i];
+        if (!is_java_call(frame))
+            continue;
+        for (size_t j = 0; j < ARRAY_SIZE(functions); j++)
+            if (strstr(frame->function, functions[j]))
+                return true;
+        own += frame_in_program(frame);
+    }
+    return false;
+}
+
+bool thread_is_lent_by_pool(const struct report_thread *thread)
+{
+    static const char *const functions[] = {
+        "org.eclipse.jetty.io.ManagedSelector$SelectorProducer.select",
+        "org.eclipse.jetty.server.AbstractConnector$Acceptor.run",
+        "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.reservedWait",
+        "org.eclipse.jetty.util.thread.ReservedThreadExecutor$ReservedThread.waitForTask", NULL};
+    return thread_calls(thread, functions);
+}
+
+const char *wait_exhausted_pool(const struct report_thread *thread)
+{
+    enum { POOL_FRAMES = 4 };
+    /* `waits_in` calls the JDK in order to wait. `through`, if any, is a few calls further out. */
+    static const struct {
+        const char *waits_in, *through, *name;
+    } pools[] = {
+        {".hikari.util.ConcurrentBag.borrow", NULL, "HikariCP connection pool"},
+        {".pool2.impl.LinkedBlockingDeque.", ".dbcp2.", "DBCP2 connection pool"},
+        {".pool2.impl.LinkedBlockingDeque.", ".borrowObject", "Commons Pool object pool"},
+        {"FairBlockingQueue.poll", ".tomcat.jdbc.pool.", "Tomcat JDBC connection pool"},
+        {".tomcat.jdbc.pool.ConnectionPool.borrowConnection", NULL, "Tomcat JDBC connection pool"},
+    };
+    const char *calls[POOL_FRAMES + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < thread->frame_count && count < ARRAY_SIZE(calls); i++)
+        if (is_java_call(&thread->frames[i]) && frame_in_program(&thread->frames[i]))
+            calls[count++] = thread->frames[i].function;
+    for (size_t i = 0; count && i < ARRAY_SIZE(pools); i++)
+        for (size_t j = 0; strstr(calls[0], pools[i].waits_in) && j < count; j++)
+            if (!pools[i].through || strstr(calls[j], pools[i].through))
+                return pools[i].name;
+    return NULL;
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+/* Nothing tells a home-made pool's idle worker from a thread that needs an item of a queue, or a
+ * notification, for its work. But the worker waits right in its loop, and borrows nothing. */
+bool wait_holds_up_work(const struct report_thread *thread)
+{
+    enum { LOOP_FRAMES = 2 };
+    static const char *const for_work[] = {".Semaphore.",     ".CountDownLatch.", ".StampedLock.",
+                                           ".CyclicBarrier.", ".Phaser.",         "Future",
+                                           "Queue.put",       "Deque.put",        "Queue.offer",
+                                           "Thread.join",     "ForkJoinTask.",    NULL};
+    static const char *const borrowing[] = {"orrow",   "cquire", "etConnection",
+                                            "heckout", ".lease", NULL};
+    if (thread_waits_for_work(thread))
+        return false;
+    size_t own = 0;
+    for (size_t i = 0; i < thread->frame_count && own <= LOOP_FRAMES; i++) {
+        const struct source_frame *frame = &thread->frames[i];
+        if (!is_java_call(frame))
+            continue;
+        own += frame_in_program(frame);
+        if (frame_in_program(frame) ? has_any(frame->function, borrowing)
+                                    : !own && has_any(frame->function, for_work))
+            return true;
+    }
+    return own > LOOP_FRAMES;
+}
+
+const char *wait_object_name(const char *class_name)
+{
+    static const char *const known[] = {
+        "Condition",         "StampedLock", "FutureTask",       "CountDownLatch",
+        "CompletableFuture", "Semaphore",   "SynchronousQueue", "Phaser"};
     for (size_t i = 0; starts_with(class_name, "java.util.concurrent.") && i < ARRAY_SIZE(known);
          i++)
         if (strstr(class_name, known[i]))
@@ -150,7 +245,7 @@ static const char *name_java_wait(const struct report_thread *thread)
             return "Thread.join";
         if (frame->lock_count && frame->locks[0].action == LOCK_PARKING &&
             frame->locks[0].class_name)
-            name = name_blocker(frame->locks[0].class_name);
+            name = wait_object_name(frame->locks[0].class_name);
     }
     return name;
 }
@@ -172,8 +267,9 @@ static const char *name_wait(const struct report *report, const struct report_th
 {
     static const char UNKNOWN_OWNER[] = "a lock of unknown owner";
     const struct report_wait *wait = &thread->wait;
-    if (wait->kind != WAIT_NONE) {
-        if (wait->timed || wait->owner)
+    if (wait->kind != WAIT_NONE && wait->kind != WAIT_OWNERLESS) {
+        if (wait->timed || wait->owner || wait->behind || wait->pool ||
+            (wait->readers && wait->readers->complete && !wait->shared))
             return NULL;
         return wait->holder == HOLDER_READERS   ? "a lock held for reading"
                : wait->holder == HOLDER_UNKNOWN ? UNKNOWN_OWNER
@@ -197,7 +293,7 @@ const char *wait_unchecked(const struct report *report, const struct report_thre
 {
     const char *name = thread->java.mounted ? NULL : name_wait(report, thread);
     const bool idle =
-        name && (waits_for_work_or_input(thread) ||
+        name && (thread_waits_for_work(thread) ||
                  (thread_is_service(report, thread) && !thread_sleeps_outside_runtime(thread)));
     return idle ? NULL : name;
 }

@@ -20,7 +20,7 @@ struct stack {
 /* Each index is built when the first lock needs it. */
 struct owners {
     struct thread_reader *reader;
-    struct addrmap by_id, by_vm_thread, by_object;
+    struct addrmap by_vm_thread, by_object;
     struct addrmap monitors; /* Of objects, where headers do not point at them. */
     VEC(struct stack) stacks;
     bool knows_threads, knows_stacks, knows_objects, knows_monitors;
@@ -43,10 +43,8 @@ static void index_threads(struct owners *owners)
     if (owners->knows_threads)
         return;
     owners->knows_threads = true;
-    VEC_EACH (thread, &owners->reader->report->threads) {
-        remember(&owners->by_id, (*thread)->java.id, thread_running_on(*thread));
+    VEC_EACH (thread, &owners->reader->report->threads)
         remember(&owners->by_vm_thread, (*thread)->java.vm_thread, thread_running_on(*thread));
-    }
 }
 
 static const struct report_thread *owner_of_stack(struct owners *owners, uint64_t address)
@@ -145,10 +143,12 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
         return NULL;
     if (owner == OWNER_ANONYMOUS)
         return anonymous_owner(owners, monitor, object);
-    index_threads(owners);
     /* Where owners are Java ids, 2 marks a monitor that is being freed, and is no thread's id. */
-    if (vm_has(vm, THREAD_OWNER_ID))
-        return recall(&owners->by_id, owner);
+    if (vm_has(vm, THREAD_OWNER_ID)) {
+        const struct report_thread *thread = thread_with_id(owners->reader, owner);
+        return thread ? thread_running_on(thread) : NULL;
+    }
+    index_threads(owners);
     const struct report_thread *thread = recall(&owners->by_vm_thread, owner);
     return thread ? thread : owner_of_stack(owners, owner);
 }
@@ -157,42 +157,6 @@ static bool is_monitor_free(struct vm *vm, uint64_t monitor)
 {
     uint64_t owner;
     return vm_read(vm, MONITOR_OWNER, monitor, &owner) && !owner;
-}
-
-/* Only the JDK's two reentrant locks are known to count holds in their state. The read-write lock
- * counts read holds in the upper half. A lock that is being taken or released has a hold and no
- * owner. */
-static enum lock_holder holder_by_state(struct thread_reader *reader, uint64_t blocker,
-                                        const char *class_name)
-{
-    if (!starts_with(class_name, "java.util.concurrent.locks.Reentrant"))
-        return HOLDER_UNKNOWN;
-    const bool wide = field_address(reader->heap, blocker, JF_SYNCHRONIZER_LONG_STATE);
-    uint64_t state;
-    if (!field_uint(reader->heap, blocker,
-                    wide ? JF_SYNCHRONIZER_LONG_STATE : JF_SYNCHRONIZER_STATE, wide ? 8 : 4,
-                    &state))
-        return HOLDER_UNKNOWN;
-    if (!state)
-        return HOLDER_NOBODY;
-    return strstr(class_name, "ReadWrite") && !(state & (wide ? UINT32_MAX : UINT16_MAX))
-               ? HOLDER_READERS
-               : HOLDER_UNKNOWN;
-}
-
-static void find_synchronizer_owner(struct owners *owners, struct report_thread *waiter)
-{
-    struct thread_reader *reader = owners->reader;
-    const uint64_t blocker = thread_waits_blocker(reader, waiter);
-    const uint64_t owner = field_object(reader->heap, blocker, JF_SYNCHRONIZER_OWNER);
-    uint64_t id;
-    field_uint(reader->heap, owner, JF_THREAD_ID, 8, &id);
-    index_threads(owners);
-    waiter->wait.owner = recall(&owners->by_id, id);
-    if (id && !waiter->wait.owner && thread_object_has_ended(reader, owner))
-        waiter->wait.holder = HOLDER_ENDED;
-    else if (!owner)
-        waiter->wait.holder = holder_by_state(reader, blocker, waiter->wait.lock.class_name);
 }
 
 /* A thread that has just been given the monitor still names it as the one that it waits for. */
@@ -300,8 +264,11 @@ static bool may_be_locking(const struct report_thread *thread)
 static void find_owner(struct owners *owners, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
-    if (wait->kind == WAIT_SYNCHRONIZER) {
-        find_synchronizer_owner(owners, thread);
+    if (wait->kind == WAIT_OWNERLESS && wait->monitor) {
+        /* A thread names the monitor that it waits on before it lets go of it. */
+        const struct report_thread *owner =
+            monitor_owner(owners, wait->monitor, wait->lock.address);
+        wait->owner = owner == thread ? NULL : owner;
     } else if (wait->lock.class_initialization) {
         index_threads(owners);
         wait->owner =
@@ -312,7 +279,7 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
             end_wait(thread);
         else if (!wait->owner && is_monitor_free(owners->reader->vm, wait->monitor))
             wait->holder = HOLDER_NOBODY;
-    } else if (may_be_locking(thread)) {
+    } else if (wait->kind != WAIT_SYNCHRONIZER && may_be_locking(thread)) {
         drop_unheld_lock(owners, thread);
     }
 }
@@ -322,6 +289,8 @@ void lock_owners_find(struct thread_reader *reader)
     struct report *report = reader->report;
     struct owners owners = {.reader = reader};
     thread_waits_find_classes(reader);
+    synchronizers_follow(reader);
+    futures_follow(reader);
     VEC_EACH (thread, &report->threads)
         find_owner(&owners, *thread);
 
@@ -332,7 +301,6 @@ void lock_owners_find(struct thread_reader *reader)
     report->jvm.monitors_checked =
         report->jvm.synchronizers_checked && vm_has(reader->vm, MONITOR_OWNER);
 
-    addrmap_free(&owners.by_id);
     addrmap_free(&owners.by_vm_thread);
     addrmap_free(&owners.by_object);
     addrmap_free(&owners.monitors);

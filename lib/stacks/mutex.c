@@ -84,7 +84,37 @@ static const size_t *find_thread(const struct target *target, const struct repor
 static bool holds_only_in_passing(const struct report_thread *owner)
 {
     const enum wait_kind kind = thread_running_on(owner)->wait.kind;
-    return (kind == WAIT_MONITOR || kind == WAIT_SYNCHRONIZER) && !owner->in_futex;
+    return kind != WAIT_NONE && !owner->in_futex;
+}
+
+/* The kernel clears a thread's id in its struct pthread (glibc's descr.h) when the thread ends, and
+ * pthread_join sleeps on that word. The structure lies at the thread pointer. A thread that was
+ * left asleep has no known thread pointer, but the structure is also at the top of its stack. */
+static bool is_id_of(const struct target *target, const struct thread *thread, uint64_t address)
+{
+    enum { REACH = 4096 };
+    if (thread->thread_pointer)
+        return address - (thread->thread_pointer - REACH) < 2 * REACH;
+    const uint64_t sp = thread->registers.values[target->arch->sp];
+    const struct mapping *stack = mappings_find(&target->mappings, sp);
+    return stack && address > sp && stack == mappings_find(&target->mappings, address);
+}
+
+static void find_join(const struct target *target, struct report *report, struct addrmap *by_tid,
+                      size_t index)
+{
+    const struct thread *thread = &target->threads.items[index];
+    struct report_thread *waiter = thread_running_on(report->threads.items[index]);
+    if (!report->threads.items[index]->in_futex || waiter->wait.kind != WAIT_NONE)
+        return;
+    const uint32_t tid = read_field(&target->memory, thread->futex_address, WORD_LOCK);
+    const size_t *joined = tid && tid <= MAX_TID ? find_thread(target, report, by_tid, tid) : NULL;
+    if (joined && is_id_of(target, &target->threads.items[*joined], thread->futex_address))
+        waiter->wait = (struct report_wait){
+            .kind = WAIT_PTHREAD_JOIN,
+            .lock = {.address = thread->futex_address, .class_name = "pthread_t"},
+            .timed = thread->futex_timed,
+            .owner = report->threads.items[*joined]};
 }
 
 /* Its mutexes have another layout. */
@@ -106,8 +136,10 @@ void mutex_waits_find(const struct target *target, struct report *report)
         const uint32_t tid = report->threads.items[i]->in_futex
                                  ? read_owner(&target->memory, thread->futex_address)
                                  : 0;
-        if (!tid)
+        if (!tid) {
+            find_join(target, report, &by_tid, i);
             continue;
+        }
         const size_t *owner = find_thread(target, report, &by_tid, tid);
         const bool owner_known = owner && !holds_only_in_passing(report->threads.items[*owner]);
         const struct frame_lock lock = {.action = LOCK_WAITING_TO_LOCK,

@@ -179,13 +179,15 @@ void pool_find(struct thread_reader *reader, struct report_thread *thread)
 {
     struct java_heap *heap = reader->heap;
     const uint64_t object = thread->java.thread_object;
-    if (heap_is_sliding(heap) || !thread_top_java_frame(thread))
+    if (heap_is_sliding(heap))
         return;
     const uint64_t fork_join = field_object(heap, object, JF_FORK_JOIN_THREAD_POOL);
     if (fork_join) {
         add_worker(reader, thread, fork_join, NULL);
         return;
     }
+    if (!thread_top_java_frame(thread))
+        return;
     const uint64_t slot =
         field_address(heap, object, JF_THREAD_TASK)
             ?: field_address(heap, field_object(heap, object, JF_THREAD_HOLDER), JF_HOLDER_TASK);

@@ -61,6 +61,25 @@ uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object)
     return vm_thread;
 }
 
+struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id)
+{
+    if (id && !reader->knows_ids) {
+        reader->knows_ids = true;
+        VEC_EACH (thread, &reader->report->threads)
+            *(struct report_thread **)addrmap_add(&reader->by_id, (*thread)->java.id,
+                                                  sizeof *thread) = *thread;
+    }
+    struct report_thread **thread = id ? addrmap_find(&reader->by_id, id) : NULL;
+    return thread ? *thread : NULL;
+}
+
+struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object)
+{
+    uint64_t id;
+    field_uint(reader->heap, object, JF_THREAD_ID, 8, &id);
+    return thread_with_id(reader, id);
+}
+
 /* The object points back at its JavaThread, except while the thread starts and ends. */
 static uint64_t proven_object(struct thread_reader *reader, uint64_t vm_thread)
 {
@@ -102,12 +121,22 @@ static void describe_virtual(struct thread_reader *reader, struct report_thread 
     thread_waits_describe(reader, thread, vm_thread);
 }
 
+/* JavaThread::_jni_active_critical (javaThread.hpp; thread.hpp until JDK 19) is not exported. It is
+ * the int after one that is. */
+static bool is_in_critical_region(struct vm *vm, uint64_t vm_thread)
+{
+    const uint64_t before = vm_at(vm, THREAD_HANDLE_RETURN, vm_thread);
+    return before && (int32_t)memory_uint_or_zero(vm->memory, before + 4, 4) > 0;
+}
+
 static void describe_platform(struct thread_reader *reader, struct report_thread *thread)
 {
     struct report_java *java = &thread->java;
     const uint64_t object = proven_object(reader, java->vm_thread);
     uint64_t priority, daemon;
     java->activity = thread_object_activity(reader, java->vm_thread);
+    java->in_critical_region =
+        java->activity == ACTIVITY_NATIVE && is_in_critical_region(reader->vm, java->vm_thread);
     java->thread_object = object;
     java->state = platform_state(reader, object);
     java->described =
@@ -159,6 +188,7 @@ void thread_reader_deinit(struct thread_reader *reader)
 {
     addrmap_free(&reader->vthreads);
     addrmap_free(&reader->class_of_lock);
+    addrmap_free(&reader->by_id);
     addrmap_free(&reader->pool_records);
     addrmap_free(&reader->runnable_fields);
 }

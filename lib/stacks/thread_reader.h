@@ -11,9 +11,11 @@ struct thread_reader {
     struct jvm *jvm;
     struct vm *vm; /* These two are the JVM's. */
     struct java_heap *heap;
-    bool monitor_table;             /* Mark words do not point at monitors. */
-    struct addrmap vthreads;        /* Java id to the one address by which that thread is known. */
-    struct addrmap class_of_lock;   /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    bool monitor_table;           /* Mark words do not point at monitors. */
+    struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
+    struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
+    struct addrmap by_id;         /* A Java id to its thread in the report. */
+    bool knows_ids;
     struct addrmap pool_records;    /* A pool's address to its struct pool_record. */
     struct addrmap runnable_fields; /* A Klass to the offset of its first Runnable, or 0. */
     bool knows_vthread_states;
@@ -32,7 +34,7 @@ void thread_reader_deinit(struct thread_reader *reader);
  * lines of what it waits for. */
 void thread_object_describe(struct thread_reader *reader, struct report_thread *thread);
 
-/* Once all threads are described: fills each `wait.owner` of a Java lock. */
+/* Once all threads are described: fills in whom each Java wait is for. */
 void lock_owners_find(struct thread_reader *reader);
 /* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
 void safepoint_describe(struct thread_reader *reader);
@@ -51,6 +53,22 @@ uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object);
 enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread);
 /* Whether it is a platform thread that has run to its end. */
 bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
+
+/* Once all threads are described: the report's entry for a Java id or a java.lang.Thread, or NULL.
+ */
+struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id);
+struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object);
+
+/* synchronizers.c */
+
+/* Once all threads are described: completes the waits for locks of java.util.concurrent, and for
+ * their conditions. A thread that has been signalled then waits for the lock. */
+void synchronizers_follow(struct thread_reader *reader);
+
+/* futures.c */
+
+/* Likewise for each WAIT_JOIN and WAIT_FUTURE. One that leads nowhere becomes WAIT_OWNERLESS. */
+void futures_follow(struct thread_reader *reader);
 
 /* thread_waits.c. The thread's state and frames must be in place. */
 

@@ -1,6 +1,8 @@
 /* What a thread waits for, and the lock lines that say so. */
 #include "stacks/thread_reader.h"
 
+#include "report/origin.h"
+
 /* A virtual thread that acts as its carrier parks in the carrier's name. */
 uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread)
 {
@@ -44,6 +46,40 @@ static bool is_in_object_wait(const struct report_thread *thread)
     return top && top->function && starts_with(top->function, "java.lang.Object.wait");
 }
 
+/* Whether one of the few calls that lead from a method of the library to its wait has this in its
+ * name. Native frames do not count, since a survey has none. */
+static bool waits_in(const struct report_thread *thread, const char *const *parts)
+{
+    enum { LIBRARY_FRAMES = 12 };
+    for (size_t i = 0, seen = 0; i < thread->frame_count && seen < LIBRARY_FRAMES; i++) {
+        const struct source_frame *frame = &thread->frames[i];
+        if (frame->kind != FRAME_JAVA || !frame->function)
+            continue;
+        seen++;
+        for (const char *const *part = parts; *part; part++)
+            if (strstr(frame->function, *part))
+                return true;
+        if (frame_in_program(frame))
+            break;
+    }
+    return false;
+}
+
+/* Of a wait for an object that is no lock. */
+static enum wait_kind kind_of_wait(const struct report_thread *thread)
+{
+    static const char *const JOINS[] = {"java.lang.Thread.join", NULL};
+    static const char *const FUTURES[] = {"Future.get",
+                                          "Future.join",
+                                          "Task.awaitDone",
+                                          "ForkJoinTask.external",
+                                          "ForkJoinTask.internalWait",
+                                          NULL};
+    return waits_in(thread, JOINS)     ? WAIT_JOIN
+           : waits_in(thread, FUTURES) ? WAIT_FUTURE
+                                       : WAIT_OWNERLESS;
+}
+
 static void word_as_relock(const struct report_thread *thread, uint64_t address)
 {
     for (size_t i = 0; i < thread->frame_count; i++) {
@@ -71,6 +107,10 @@ static void describe_waiting(struct thread_reader *reader, struct report_thread 
     if (!lock.address)
         return;
     report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
+    const bool timed = thread->java.state == JAVA_IN_TIMED_WAIT;
+    if (timed || thread->java.state == JAVA_IN_WAIT)
+        thread->wait = (struct report_wait){
+            .kind = kind_of_wait(thread), .lock = lock, .monitor = monitor, .timed = timed};
     if (vm_has(reader->vm, DUMP_RELOCKS_IN_CALLER))
         word_as_relock(thread, lock.address);
 }
@@ -112,9 +152,14 @@ static void describe_parking(struct thread_reader *reader, struct report_thread 
     /* Where only frames tell of a timeout, a thread that has lost them may have one. */
     const bool untimed = thread->java.state == JAVA_PARKED &&
                          (top || !thread->java.is_virtual || reader->vthreads_record_timeouts);
-    if ((timed || untimed) && is_lock(reader, blocker, lock.class_name))
-        thread->wait =
-            (struct report_wait){.kind = WAIT_SYNCHRONIZER, .lock = lock, .timed = timed};
+    static const char *const READING[] = {"ReentrantReadWriteLock$ReadLock.", NULL};
+    if (!timed && !untimed)
+        return;
+    const bool for_lock = is_lock(reader, blocker, lock.class_name);
+    thread->wait = (struct report_wait){.kind = for_lock ? WAIT_SYNCHRONIZER : kind_of_wait(thread),
+                                        .lock = lock,
+                                        .timed = timed,
+                                        .shared = for_lock && waits_in(thread, READING)};
 }
 
 void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,

@@ -48,15 +48,14 @@ shows() {
 
 @test "a wait with no owner to follow does not stand under 'no deadlock'" {
     for jdk in 8 25; do
-        start_waits $jdk read ownerless pool
-        wait_for shows '^Unchecked 5 waits with no owner to follow: '
-        assert_line 'Found     no cycle in what was checked, 1 contended lock'
-        assert_line --regexp '^CONTENTION: 1 thread waits for .*ReadWriteLock.*, held for reading$'
+        start_waits $jdk ownerless pool
+        wait_for shows '^Unchecked 4 waits with no owner to follow: '
+        assert_line --regexp '^Found +no cycle in what was checked'
         refute grep -q 'no deadlock' .report report.html
-        holds '(.all_waits_checked | not) and .contention[0].held_for_reading'
+        holds '(.all_waits_checked | not) and .contention == []'
         holds '[.threads[] | select(.unchecked_wait) | {(.name): .unchecked_wait}] | add == {
-            upgrader: "a lock held for reading", joiner: "Thread.join", getter: "CompletableFuture",
-            stamper: "StampedLock", signalled: "Condition"}'
+            acquirer: "Semaphore", getter: "CompletableFuture", stamper: "StampedLock",
+            awaiter: "Condition"}'
         stop_started
     done
     assert_valid_json report.json
@@ -108,8 +107,9 @@ shows() {
 
 @test "a mutex of the JVM is a finding when its owner sleeps in the program's code" {
     start_waits 17 exit
-    wait_for shows '^CONTENTION: .* pthread mutex <.*> of the JVM, held by "VM Thread"'
-    assert_line '  the owner is waiting'
+    wait_for shows '^DEADLOCK'
+    assert_line --regexp ' pthread mutex <.*> of the JVM, held by "VM Thread"$'
+    assert_line --regexp '"VM Thread" .* waits for pthread_join of '
     assert_line --partial 'at libwaits.so`join_worker'
     refute_line --partial 'no deadlock'
     holds '.contention[0].runtime'
@@ -152,7 +152,9 @@ UNTRUE='
         "java.util.concurrent.locks.ReentrantReadWriteLock$NonfairSync": "useTable"}[.class // ""];
     . as $report
     | (.deadlock_threads[] | {deadlock: .}),
-      (.contention[] | select(.kind == "pthread-mutex" or .owner_ended) | {contention: .}),
+      (.findings[] | select(.kind == "starvation" or .kind == "exit")),
+      (.contention[] | select(.kind | IN("monitor", "synchronizer") | not) | {contention: .}),
+      (.contention[] | select(.owner_ended) | {contention: .}),
       (.threads[] | select(.wait and (.name // "" | startswith("allocator"))) | {allocator: .wait}),
       (.contention[] | select(.held_for_reading and (method != "useTable" or
           ($report | any(.threads[]; runs("useTable") and (.wait | not)) or

@@ -1,4 +1,5 @@
-/* A finding for each lock that threads wait for. */
+/* A finding for each lock that threads wait for, and for each other thing that many wait for. */
+#include "render/findings/contention.h"
 #include "base/intern.h"
 #include "render/phrases.h"
 
@@ -12,19 +13,14 @@ static void put_text(const struct printer *printer, const struct finding *findin
     writer_count(out, queue->count, "thread");
     writer_put(out, queue->count == 1 ? " waits for " : " wait for ");
     put_wanted_lock(out, first);
-    if (first->owner) {
-        writer_put(out, ", held by ");
-        put_thread(out, first->owner);
-    } else {
-        writer_printf(out, ", %s", holder_phrase(first->wait->holder));
-    }
+    put_lock_holder(out, first, queue_owner(queue), put_thread);
 }
 
-static void print_owner(const struct printer *printer, const struct report_thread *owner)
+/* The rest of a line about a thread, and its place. */
+static void finish_doing(const struct printer *printer, const struct report_thread *owner)
 {
     struct writer *out = printer->out;
     const struct waiter *waiting = wait_graph_waiter(&printer->waits, owner);
-    writer_put(out, "  the owner ");
     if (waiting && waiting->deadlocked) {
         writer_put(out, "is deadlocked");
     } else if (waiting) {
@@ -40,7 +36,26 @@ static void print_owner(const struct printer *printer, const struct report_threa
     print_whereabouts(printer, owner);
 }
 
-/* The waiters of one lock that stand at one place. */
+void print_doing(const struct printer *printer, const struct report_thread *thread)
+{
+    writer_put(printer->out, "  ");
+    put_thread(printer->out, thread);
+    writer_put(printer->out, " ");
+    finish_doing(printer, thread);
+}
+
+static void print_owner(const struct printer *printer, const waiter_list *queue)
+{
+    const struct report_wait *wait = queue->items[0]->wait;
+    if (!queue_owner(queue))
+        return;
+    writer_put(printer->out, wait->readers            ? "  that reader "
+                             : wait_is_for_lock(wait) ? "  the owner "
+                                                      : "  that thread ");
+    finish_doing(printer, queue_owner(queue));
+}
+
+/* The threads that stand at one place. */
 struct crowd {
     const struct report_thread *first[NAMES_IN_LIST];
     size_t count, number;
@@ -55,19 +70,20 @@ static int largest_crowd_first(const void *left, const void *right)
                                 : compare_u64(a->number, b->number);
 }
 
-static crowd_list split_by_place(const struct printer *printer, const waiter_list *queue)
+static crowd_list split_by_place(const struct printer *printer,
+                                 const struct report_thread *const *threads, size_t count)
 {
     crowd_list crowds = {0};
     struct intern places = {0};
-    VEC_EACH (waiter, queue) {
-        const struct view_frame *frame = whereabouts(printer, (*waiter)->thread);
+    for (size_t i = 0; i < count; i++) {
+        const struct view_frame *frame = whereabouts(printer, threads[i]);
         const uint32_t place = frame ? (uint32_t)frame->place : UINT32_MAX;
         const uint32_t number = intern_add(&places, &place, sizeof place);
         if (number >= crowds.count)
             VEC_PUSH(&crowds, (struct crowd){.number = number});
         struct crowd *crowd = &crowds.items[number];
         if (crowd->count < NAMES_IN_LIST)
-            crowd->first[crowd->count] = (*waiter)->thread;
+            crowd->first[crowd->count] = threads[i];
         crowd->count++;
     }
     intern_free(&places);
@@ -75,31 +91,40 @@ static crowd_list split_by_place(const struct printer *printer, const waiter_lis
     return crowds;
 }
 
-/* The most crowded place is always told, and others as far as `spare` lines allow. */
-static void print_waiters(const struct printer *printer, const waiter_list *queue, size_t spare)
+void print_places(const struct printer *printer, const struct report_thread *const *threads,
+                  size_t count, const char *verb, size_t spare)
 {
     struct writer *out = printer->out;
-    crowd_list crowds = split_by_place(printer, queue);
+    crowd_list crowds = split_by_place(printer, threads, count);
     const size_t others = crowds.count - 1;
     const size_t listed =
         1 + (others <= spare / LINES_OF_PLACE ? others : (MAX(spare, 1) - 1) / LINES_OF_PLACE);
-    size_t elsewhere = queue->count;
+    size_t elsewhere = count;
     for (size_t i = 0; i < listed && i < crowds.count; i++) {
         const struct crowd *crowd = &crowds.items[i];
         if (others)
-            writer_printf(out, "  %zu waiting: ", crowd->count);
+            writer_printf(out, "  %zu %s: ", crowd->count, verb);
         else
-            writer_put(out, "  waiting: ");
+            writer_printf(out, "  %s: ", verb);
         put_names(out, crowd->first, crowd->count);
         writer_end_line(out);
         print_whereabouts(printer, crowd->first[0]);
         elsewhere -= crowd->count;
     }
     if (elsewhere) {
-        writer_printf(out, "  %zu waiting elsewhere", elsewhere);
+        writer_printf(out, "  %zu %s elsewhere", elsewhere, verb);
         writer_end_line(out);
     }
     VEC_FREE(&crowds);
+}
+
+static void print_waiters(const struct printer *printer, const waiter_list *queue, size_t spare)
+{
+    AUTO_FREE const struct report_thread **threads =
+        xcalloc(queue->count, sizeof(struct report_thread *));
+    for (size_t i = 0; i < queue->count; i++)
+        threads[i] = queue->items[i]->thread;
+    print_places(printer, threads, queue->count, "waiting", spare);
 }
 
 /* The longest queues are told in detail, while that leaves a line for each of the others. */
@@ -125,8 +150,7 @@ static void print_contention(const struct printer *printer, const struct finding
         put_text(printer, &findings[i]);
         writer_end_line(out);
         if (!brief) {
-            if (queue->items[0]->owner)
-                print_owner(printer, queue->items[0]->owner);
+            print_owner(printer, queue);
             const size_t needed = out->lines - start + LINES_OF_PLACE + (left > 1 ? left + 1 : 0);
             print_waiters(printer, queue, lines - MIN(lines, needed));
         }
@@ -140,16 +164,20 @@ void find_contention(struct printer *printer)
     VEC_EACH (queue, &printer->waits.contention) {
         if (!queue_is_contention(queue))
             continue;
+        const struct waiter *first = queue->items[0];
+        const struct report_thread *owner = queue_owner(queue);
         struct finding finding = {.kind = FINDING_CONTENTION,
-                                  .label = "contended lock",
+                                  .label = first->exhausted                ? "exhausted pool"
+                                           : wait_is_for_lock(first->wait) ? "contended lock"
+                                                                           : "contended object",
                                   .counted = true,
                                   .data = queue,
                                   .put_text = put_text,
                                   .print = print_contention};
-        if (queue->items[0]->owner)
-            VEC_PUSH(&finding.threads, queue->items[0]->owner);
+        if (owner)
+            VEC_PUSH(&finding.threads, owner);
         VEC_EACH (waiter, queue)
-            if ((*waiter)->thread != queue->items[0]->owner)
+            if ((*waiter)->thread != owner)
                 VEC_PUSH(&finding.threads, (*waiter)->thread);
         findings_add(printer, finding);
     }

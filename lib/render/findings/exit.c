@@ -1,14 +1,16 @@
-/* The finding that threads keep a JVM from exiting. */
-#include "render/printer.h"
+/* The findings that threads keep a JVM from exiting. */
+#include "render/findings/contention.h"
+#include "render/phrases.h"
+#include "report/waits.h"
 
-static void put_text(const struct printer *printer, const struct finding *finding)
+static void put_label_as_text(const struct printer *printer, const struct finding *finding)
 {
     writer_text(printer->out, finding->label);
 }
 
-void find_left_attached(struct printer *printer)
+static void find_left_attached(struct printer *printer)
 {
-    struct finding finding = {.kind = FINDING_EXIT, .put_text = put_text};
+    struct finding finding = {.kind = FINDING_EXIT, .put_text = put_label_as_text};
     VEC_EACH (thread, &printer->report->threads)
         if ((*thread)->java.left_attached)
             VEC_PUSH(&finding.threads, *thread);
@@ -18,4 +20,109 @@ void find_left_attached(struct printer *printer)
     finding.label = arena_printf(&printer->arena, "%zu thread%s that ended without detaching",
                                  count, count == 1 ? "" : "s");
     findings_add(printer, finding);
+}
+
+static void print_exit(const struct printer *printer, const struct finding *findings, size_t count,
+                       size_t lines)
+{
+    enum { FIXED_LINES = 4, MAX_SPARE = 6 };
+    (void)count; /* A JVM is at one stage of its exit. */
+    begin_finding(printer, findings);
+    if (findings->threads.count == 1)
+        print_doing(printer, findings->threads.items[0]);
+    else
+        print_places(printer, findings->threads.items, findings->threads.count, "alive",
+                     MIN(lines - MIN(lines, FIXED_LINES), MAX_SPARE));
+    end_section(printer->out);
+}
+
+static void put_hook_text(const struct printer *printer, const struct finding *finding)
+{
+    writer_put(printer->out, "the JVM is exiting, and waits for the shutdown hook ");
+    put_thread(printer->out, finding->threads.items[0]);
+}
+
+static void find_slow_hook(struct printer *printer)
+{
+    static const char *const hooks[] = {"java.lang.ApplicationShutdownHooks.runHooks", NULL};
+    VEC_EACH (thread, &printer->report->threads) {
+        const struct report_wait *wait = &(*thread)->wait;
+        const struct waiter *waiter = wait_graph_waiter(&printer->waits, *thread);
+        if (wait->kind != WAIT_JOIN || (waiter && waiter->deadlocked) ||
+            !thread_calls(*thread, hooks))
+            continue;
+        struct finding finding = {.kind = FINDING_EXIT,
+                                  .label = "an exit held up by a shutdown hook",
+                                  .put_text = put_hook_text,
+                                  .print = print_exit};
+        VEC_PUSH(&finding.threads, wait->owner);
+        findings_add(printer, finding);
+        return;
+    }
+}
+
+/* Once main has returned, the launcher attaches its thread again under this name. */
+static bool awaits_last_thread(const struct report_thread *thread)
+{
+    static const char *const destroy[] = {"jni_DestroyJavaVM", "Threads::destroy_vm", NULL};
+    return thread->is_java && thread->in_futex && !thread_top_java_frame(thread) &&
+           ((thread->name && strcmp(thread->name, "DestroyJavaVM") == 0) ||
+            thread_calls(thread, destroy));
+}
+
+static bool keeps_jvm_alive(const struct report_thread *thread)
+{
+    return thread->java.described && !thread->java.daemon && !awaits_last_thread(thread);
+}
+
+/* Many a server's main returns once it listens, and many a program's once its threads work. */
+static bool is_meant_to_live(const struct report_thread *thread)
+{
+    static const char *const accepts[] = {"sun.nio.ch.ServerSocketChannelImpl.accept",
+                                          "java.net.ServerSocket.accept", NULL};
+    static const char *const selects[] = {"sun.nio.ch.SelectorImpl.", "sun.nio.ch.EPollPort",
+                                          "io.netty.channel.", NULL};
+    if (keeps_jvm_alive(thread))
+        if (thread_activity(thread) == ROLE_RUNNING || thread_calls(thread, selects))
+            return true;
+    return thread_calls(thread, accepts);
+}
+
+static void put_alive_text(const struct printer *printer, const struct finding *finding)
+{
+    const size_t count = finding->threads.count;
+    writer_put(printer->out, "main has returned, and ");
+    writer_count(printer->out, count, "non-daemon thread");
+    writer_printf(printer->out, " keep%s the JVM from exiting", count == 1 ? "s" : "");
+}
+
+static void find_survivors(struct printer *printer)
+{
+    const struct report *report = printer->report;
+    bool returned = false;
+    VEC_EACH (thread, &report->threads)
+        returned |= awaits_last_thread(*thread);
+    if (!returned)
+        return;
+    VEC_EACH (thread, &report->threads)
+        if (is_meant_to_live(*thread))
+            return;
+    struct finding finding = {.kind = FINDING_EXIT,
+                              .label = "a JVM kept from exiting",
+                              .put_text = put_alive_text,
+                              .print = print_exit};
+    VEC_EACH (thread, &report->threads)
+        if (keeps_jvm_alive(*thread))
+            VEC_PUSH(&finding.threads, *thread);
+    if (finding.threads.count)
+        findings_add(printer, finding);
+}
+
+void find_exit(struct printer *printer)
+{
+    /* Any other finding says better why the threads have not ended. */
+    if (!printer->findings.count && !report_in_safepoint(&printer->report->jvm))
+        find_survivors(printer);
+    find_slow_hook(printer);
+    find_left_attached(printer);
 }
