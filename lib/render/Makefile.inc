@@ -21,6 +21,7 @@ libinternal_a_SOURCES += lib/render/phrases.c lib/render/phrases.h
 libinternal_a_SOURCES += lib/render/printer.h
 libinternal_a_SOURCES += lib/render/render.c lib/render/render.h
 libinternal_a_SOURCES += lib/render/stack.c lib/render/stack.h
+libinternal_a_SOURCES += lib/render/summary.c
 libinternal_a_SOURCES += lib/render/text.c
 libinternal_a_SOURCES += lib/render/threads.c
 libinternal_a_SOURCES += lib/render/writer.c lib/render/writer.h

@@ -1,7 +1,6 @@
 #include <ctype.h>
 
 #include "render/phrases.h"
-#include "report/origin.h"
 
 enum { MIN_SHARE = 7 };
 
@@ -119,20 +118,10 @@ void print_omission(struct writer *out, size_t count, const char *noun)
     writer_end_line(out);
 }
 
-/* The innermost frame of the program itself tells more than the runtime's locking code. */
 const struct view_frame *whereabouts(const struct printer *printer,
                                      const struct report_thread *thread)
 {
-    const struct view_thread *shown = view_find(&printer->view, thread);
-    const struct view_frame *best = NULL;
-    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
-        const struct source_frame *frame = shown->frames[i].frame;
-        if (!best || frame_in_program(frame) ||
-            (frame->kind == FRAME_JAVA && best->frame->kind != FRAME_JAVA) ||
-            (frame_in_libc(best->frame) && !frame_in_libc(frame)))
-            best = &shown->frames[i];
-    }
-    return best;
+    return view_whereabouts(view_find(&printer->view, thread));
 }
 
 void print_whereabouts(const struct printer *printer, const struct report_thread *thread)

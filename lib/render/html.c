@@ -102,10 +102,15 @@ void print_html(const struct printer *printer)
     print_header(printer, &groups);
     writer_tag(out, "</pre>\n");
     print_findings(printer, printer->options->full ? SIZE_MAX : FINDING_LINES);
+    if (printer->view.threads.count > 1) {
+        writer_tag(out, "<pre class=summary>");
+        print_summary(printer, &groups);
+        writer_tag(out, "</pre>\n");
+    }
     writer_tag(out, "<section class=threads><h2>Threads</h2>\n");
     VEC_EACH (group, &groups.list) {
         writer_tag(out, "<details>");
-        print_group(printer, group);
+        print_group(printer, group, NULL);
         writer_tag(out, "</details>\n");
     }
     writer_tag(out, "</section>\n<details class=sources><summary>What was read, and where the "

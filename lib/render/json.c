@@ -343,6 +343,7 @@ void print_json(const struct printer *printer)
     if (report->jvm.present)
         set_safepoint(json_object_object_get(root, "jvm"), printer);
     set_findings(root, printer);
+    set_summary(root, printer);
     value_set(root, "crash", report->crash.thread ? crash_json(printer) : NULL);
     set_lock_findings(root, printer);
     set_pools(root, printer->report);

@@ -35,12 +35,17 @@ void put_thread(struct writer *out, const struct report_thread *thread)
 void put_names(struct writer *out, const struct report_thread *const first[NAMES_IN_LIST],
                size_t count)
 {
-    for (size_t i = 0; i < MIN(count, NAMES_IN_LIST); i++) {
-        writer_put(out, i ? ", " : "");
-        put_thread_name(out, first[i]);
+    enum { LETTERS_IN_LIST = 36 };
+    size_t listed = 0;
+    for (size_t letters = 0; listed < MIN(count, NAMES_IN_LIST); listed++) {
+        letters += first[listed]->name ? strlen(first[listed]->name) : 0;
+        if (listed && letters > LETTERS_IN_LIST)
+            break;
+        writer_put(out, listed ? ", " : "");
+        put_thread_name(out, first[listed]);
     }
-    if (count > NAMES_IN_LIST)
-        writer_printf(out, " and %zu more", count - NAMES_IN_LIST);
+    if (count > listed)
+        writer_printf(out, " and %zu more", count - listed);
 }
 
 void put_members(struct writer *out, const view_thread_list *members)

@@ -3,7 +3,7 @@
 
 #include "render/findings.h"
 #include "render/render.h"
-#include "report/groups.h"
+#include "report/abridge.h"
 
 struct printer {
     struct writer *out;
@@ -17,6 +17,8 @@ struct printer {
 
 void print_text(const struct printer *printer);
 void print_json(const struct printer *printer);
+/* Adds the member `summary` to the JSON object. */
+void set_summary(struct json_object *root, const struct printer *printer);
 void print_jstack(const struct printer *printer);
 void print_folded(const struct printer *printer);
 
@@ -28,5 +30,9 @@ void print_html_foot(struct writer *out);
 /* The parts that the text and the page share. */
 enum { WARNINGS_IN_HEADER = 2 }; /* The rest follow the findings. */
 void print_header(const struct printer *printer, const struct groups *groups);
-void print_group(const struct printer *printer, const struct group *group);
+/* The view must have a thread. */
+void print_summary(const struct printer *printer, const struct groups *groups);
+/* With no `abridger` the stack is printed whole. */
+void print_group(const struct printer *printer, const struct group *group,
+                 struct abridger *abridger);
 void print_explanation(const struct printer *printer, const struct groups *groups);

@@ -69,11 +69,13 @@ static bool is_blank(const struct printer *printer, const struct group *group)
 static void print_threads(const struct printer *printer, const struct groups *groups)
 {
     const bool every_one = printer->options->full || printer->options->filter.threads.count;
+    struct abridger abridger = {0};
     VEC_EACH (group, &groups->list)
         if (every_one || (group->role != ROLE_IDLE_SERVICE && !is_blank(printer, group))) {
             writer_end_line(printer->out);
-            print_group(printer, group);
+            print_group(printer, group, every_one ? NULL : &abridger);
         }
+    abridger_free(&abridger);
     if (!every_one && groups->role_counts[ROLE_IDLE_SERVICE])
         print_idle_services(printer->out, groups);
 }
@@ -90,6 +92,10 @@ void print_text(const struct printer *printer)
     } else {
         print_findings(printer,
                        options->full ? SIZE_MAX : FIRST_SCREEN - (printer->out->lines - start));
+        if (printer->view.threads.count > 1) {
+            writer_end_line(printer->out);
+            print_summary(printer, &groups);
+        }
         print_threads(printer, &groups);
     }
     groups_free(&groups);

@@ -71,7 +71,24 @@ static void print_kernel_stack(struct writer *out, const struct view_thread *sho
     writer_end_line(out);
 }
 
-static void print_common_stack(const struct printer *printer, const struct group *group)
+static void print_omitted_frames(struct writer *out, const struct view_thread *stack,
+                                 const struct abridged *part)
+{
+    writer_style(out, STYLE_DIM);
+    writer_printf(out, "    ... %zu more frames, ", part->omitted);
+    if (part->model) {
+        writer_put(out, "as in ");
+        put_thread_name(out, part->model);
+        writer_put(out, " above");
+    } else {
+        writer_put(out, "all in libraries, from ");
+        put_function(out, stack->frames[part->end].frame, false);
+    }
+    writer_end_line(out);
+}
+
+static void print_common_stack(const struct printer *printer, const struct group *group,
+                               struct abridger *abridger)
 {
     const size_t count = group->members.count;
     AUTO_FREE struct view_thread *stacks = xcalloc(count, sizeof *stacks);
@@ -85,8 +102,13 @@ static void print_common_stack(const struct printer *printer, const struct group
         writer_put(printer->out, "    [waiting at different places in the JVM; --full shows them]");
         writer_end_line(printer->out);
     }
-    print_kernel_stack(printer->out, stacks);
-    print_frames(printer, members.items, count, 0, stacks->frame_count, SIZE_MAX);
+    const struct abridged part =
+        abridger ? abridge(abridger, group, stacks) : (struct abridged){.end = stacks->frame_count};
+    if (!part.first)
+        print_kernel_stack(printer->out, stacks);
+    print_frames(printer, members.items, count, part.first, part.end, SIZE_MAX);
+    if (part.omitted)
+        print_omitted_frames(printer->out, stacks, &part);
     VEC_FREE(&members);
 }
 
@@ -102,7 +124,8 @@ static void print_roster(struct writer *out, const view_thread_list *members)
     writer_tag(out, "</p>");
 }
 
-void print_group(const struct printer *printer, const struct group *group)
+void print_group(const struct printer *printer, const struct group *group,
+                 struct abridger *abridger)
 {
     struct writer *out = printer->out;
     const struct view_thread *first = group->members.items[0];
@@ -111,7 +134,7 @@ void print_group(const struct printer *printer, const struct group *group)
         print_roster(out, &group->members);
     writer_tag(out, "<pre>");
     print_relations(printer, first->thread);
-    print_common_stack(printer, group);
+    print_common_stack(printer, group, abridger);
     if (first->frame_count < first->uncut_count) {
         writer_style(out, STYLE_DIM);
         writer_put(out, "    ... more frames, past --depth");

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "report/collector.h"
+#include "report/idle.h"
 #include "report/origin.h"
 #include "report/waits.h"
 
@@ -16,6 +17,7 @@ const char *role_name(enum role role)
         [ROLE_BLOCKED] = "blocked",
         [ROLE_IN_SYSTEM_CALL] = "in a system call",
         [ROLE_WAITING] = "waiting",
+        [ROLE_IDLE] = "idle",
         [ROLE_IDLE_SERVICE] = "idle in the JVM",
     };
     return names[role];
@@ -69,7 +71,10 @@ static enum role role_of(const struct report *report, const struct wait_graph *g
         !wait_graph_held_by(graph, thread) && !runs_safepoint(report, thread) &&
         thread_is_service(report, thread))
         return ROLE_IDLE_SERVICE;
-    return thread_activity(thread);
+    const enum role activity = thread_activity(thread);
+    const bool asleep = activity == ROLE_WAITING || activity == ROLE_IN_SYSTEM_CALL;
+    return asleep && !wait_graph_held_by(graph, thread) && thread_idleness(thread) ? ROLE_IDLE
+                                                                                   : activity;
 }
 
 /* How the JVM waits for a lock differs among its waiters: one of them polls, and compiled code

@@ -14,6 +14,7 @@ enum role {
     ROLE_BLOCKED,
     ROLE_IN_SYSTEM_CALL,
     ROLE_WAITING,
+    ROLE_IDLE,         /* A worker, selector or acceptor that waits for new work. */
     ROLE_IDLE_SERVICE, /* One of the JVM's own threads, with nothing to do. */
     ROLE_COUNT
 };

@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 
 #include "base/intern.h"
+#include "report/application.h"
+#include "report/origin.h"
 
 enum { MAX_FOLD_LENGTH = 64, MIN_FOLD_REPEATS = 3, MIN_FOLD_FRAMES = 4 };
 
@@ -154,6 +156,27 @@ void view_free(struct view *view)
 const struct view_thread *view_find(const struct view *view, const struct report_thread *thread)
 {
     return addrmap_find(&view->by_thread, (uintptr_t)thread);
+}
+
+const struct view_frame *view_whereabouts(const struct view_thread *shown)
+{
+    const struct view_frame *best = NULL;
+    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
+        const struct source_frame *frame = shown->frames[i].frame;
+        if (!best || frame_in_program(frame) ||
+            (frame->kind == FRAME_JAVA && best->frame->kind != FRAME_JAVA) ||
+            (frame_in_libc(best->frame) && !frame_in_libc(frame)))
+            best = &shown->frames[i];
+    }
+    return best;
+}
+
+const struct view_frame *view_application_frame(const struct view_thread *shown)
+{
+    for (size_t i = 0; i < shown->uncut_count; i++)
+        if (frame_in_application(shown->frames[i].frame))
+            return &shown->frames[i];
+    return view_whereabouts(shown);
 }
 
 struct fold view_fold(const struct view_frame *frames, size_t count)

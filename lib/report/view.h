@@ -52,6 +52,12 @@ void view_free(struct view *view);
 /* For any thread of the report, selected or not. */
 const struct view_thread *view_find(const struct view *view, const struct report_thread *thread);
 
+/* The frame that best says where a thread is, or NULL if it has none. The innermost one of the
+ * program tells more than the runtime's locking code. */
+const struct view_frame *view_whereabouts(const struct view_thread *shown);
+/* The innermost frame of the application itself, and failing that the one above. */
+const struct view_frame *view_application_frame(const struct view_thread *shown);
+
 /* A run of frames that stands `repeats` times in a row. */
 struct fold {
     size_t length, repeats;
