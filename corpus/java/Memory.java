@@ -1,3 +1,5 @@
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Proxy;
 import java.util.LinkedList;
 import java.util.concurrent.CountDownLatch;
 
@@ -9,10 +11,14 @@ import java.util.concurrent.CountDownLatch;
  *   <li>churn: threads allocate all the time, and keep nothing.
  *   <li>thrash: the same, in a heap that is all but full.
  *   <li>full: the heap has run out, and nothing runs.
+ *   <li>recovered: it ran out once, and what filled it has been collected.
+ *   <li>metaspace: there is no room for another class.
  * </ul>
  */
 public class Memory {
     static final LinkedList<byte[]> live = new LinkedList<>();
+    static final LinkedList<Object> loaders = new LinkedList<>();
+    static final InvocationHandler HANDLER = (proxy, method, arguments) -> null;
     static final byte[] READY = "ready\n".getBytes();
     static volatile Object sink;
 
@@ -39,6 +45,17 @@ public class Memory {
         }
     }
 
+    static void fillMetaspace() {
+        try {
+            for (;;) {
+                ClassLoader loader = new ClassLoader() {};
+                loaders.add(Proxy.newProxyInstance(loader, new Class<?>[] {Runnable.class}, HANDLER));
+            }
+        } catch (Error e) {
+            sink = e;
+        }
+    }
+
     public static void main(String[] args) throws Exception {
         String scene = args[0];
         boolean full = scene.equals("thrash") || scene.equals("full");
@@ -52,7 +69,11 @@ public class Memory {
         new CountDownLatch(1).countDown();
         if (full) {
             fill(1000);
+        } else if (scene.equals("metaspace")) {
+            fillMetaspace();
         } else {
+            if (scene.equals("recovered")) fill(0);
+            live.clear();
             for (int i = 0; i < 20 << 10; i++) live.add(new byte[1000]);
             System.gc();
         }

@@ -46,6 +46,39 @@ static bool read_pauses(struct jvm *jvm, uint64_t *ms)
     return known;
 }
 
+/* A collector's lastExitTime is before its lastEntryTime while it runs. Its invocations are counted
+ * at the start, and its time at the end. */
+static struct full_collection read_last_full(struct jvm *jvm, const struct jvm_vitals *vitals)
+{
+    struct vm *vm = &jvm->vm;
+    const perf_counter_list *counters = jvm_counters(jvm);
+    uint64_t entry, exit, total, young_entry;
+    if (!vitals->full_collections ||
+        !perf_counter_time(vm, counters, "sun.gc.collector.1.lastEntryTime", &entry) ||
+        !perf_counter_time(vm, counters, "sun.gc.collector.1.lastExitTime", &exit) || !exit ||
+        !perf_counter_time(vm, counters, "sun.gc.collector.1.time", &total) ||
+        !perf_counter_time(vm, counters, "sun.gc.collector.0.lastEntryTime", &young_entry))
+        return (struct full_collection){0};
+    const char *cause = perf_counter_text(vm, counters, "sun.gc.cause");
+    if (cause && strcmp(cause, "No GC") == 0)
+        cause = perf_counter_text(vm, counters, "sun.gc.lastCause");
+    struct full_collection full = {.known = true,
+                                   .in_progress = exit < entry,
+                                   .is_latest = young_entry <= entry,
+                                   .by_request = cause && strcmp(cause, "System.gc()") == 0};
+    full.for_metaspace = cause && (strcmp(cause, "Metadata GC Clear Soft References") == 0 ||
+                                   strcmp(cause, "Last ditch collection") == 0);
+    if (full.in_progress) {
+        full.duration_ns = total / MAX(vitals->full_collections - 1, 1);
+        full.respite_ns = entry - exit;
+    } else {
+        full.duration_ns = exit - entry;
+        full.respite_ns =
+            vitals->knows_uptime ? MAX(vitals->uptime_ms * NS_PER_MS, exit) - exit : UINT64_MAX;
+    }
+    return full;
+}
+
 struct jvm_vitals jvm_read_vitals(struct jvm *jvm)
 {
     struct vm *vm = &jvm->vm;
@@ -60,6 +93,10 @@ struct jvm_vitals jvm_read_vitals(struct jvm *jvm)
         perf_counter_number(vm, jvm_counters(jvm), "sun.gc.collector.1.invocations",
                             &vitals.full_collections);
     vitals.knows_pauses = read_pauses(jvm, &vitals.pause_ms);
+    vitals.last_full = read_last_full(jvm, &vitals);
+    if (vitals.last_full.known)
+        perf_counter_number(vm, jvm_counters(jvm), "sun.gc.generation.0.space.0.capacity",
+                            &vitals.eden_capacity);
     vitals.knows_errors = vm_read(vm, OTHER_MEMORY_ERRORS, 0, &vitals.other_memory_errors);
     vitals.metaspace_errors = vm_get(vm, METASPACE_ERRORS, 0) + vm_get(vm, CLASS_SPACE_ERRORS, 0);
     return vitals;

@@ -6,6 +6,7 @@ libinternal_a_SOURCES += lib/render/findings/crash.c
 libinternal_a_SOURCES += lib/render/findings/deadlock.c
 libinternal_a_SOURCES += lib/render/findings/exit.c
 libinternal_a_SOURCES += lib/render/findings/finders.def
+libinternal_a_SOURCES += lib/render/findings/memory.c
 libinternal_a_SOURCES += lib/render/findings/safepoint.c
 libinternal_a_SOURCES += lib/render/findings/starvation.c
 libinternal_a_SOURCES += lib/render/flames.c lib/render/flames.h

@@ -173,6 +173,11 @@ static void set_safepoint(json_object *object, const struct printer *printer)
               value_text(jvm->at_safepoint        ? "reached"
                          : jvm->safepoint_pending ? "pending"
                                                   : "none"));
+    value_set(object, "safepoint_operation", value_text(jvm->collector.operation));
+    value_set(object, "safepoint_ms",
+              jvm->collector.knows_safepoint_age
+                  ? json_object_new_uint64(jvm->collector.safepoint_ms)
+                  : NULL);
     json_object *holders = value_set_array(object, "safepoint_holders");
     VEC_EACH (thread, &printer->report->threads)
         if (thread_holds_up_safepoint(*thread))

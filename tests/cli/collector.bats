@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The heap, the collector and safepoints: in the header, and as findings.
 load ../lib/common
+load ../lib/report
 
 # Each JDK with each collector that it has.
 matrix() {
@@ -60,4 +61,61 @@ assert_vitals() {
     [[ ${LONG-} ]] || skip "LONG=1 runs it"
     local row
     while read -ra row; do assert_vitals "${row[@]}"; done < <(matrix)
+}
+
+# kinds ARGUMENT...: the findings about memory, which must come before all others.
+kinds() {
+    { corestack -f json "$@" || (($? == 1)); } | tee report.json |
+        jq -r '[.findings[].kind] | .[:map(select(. == "gc" or . == "out-of-memory")) | length] | join(" ")'
+}
+
+# A concurrent collector makes threads wait, and pauses little.
+thrashes() {
+    snapcore --stacks -o small "$PID" 2>/dev/null
+    if [[ $1 =~ ZGC|Shenandoah ]]; then
+        [[ $(kinds "small.$PID") == out-of-memory* ]]
+    else
+        [[ $(kinds "small.$PID") == "out-of-memory gc" ]]
+    fi
+}
+
+assert_trouble_told() {
+    start_scene thrash "$@"
+    wait_for thrashes "$2"
+    stop_started
+    corestack --pack pack.tar.gz "small.$PID" >/dev/null || (($? == 1))
+    assert_equal "$(kinds pack.tar.gz)" "$(kinds "small.$PID")"
+    first_screen pack.tar.gz
+    assert_line --regexp '^Found +out of memory'
+    assert_line --regexp '^OUT OF MEMORY: the Java heap is full, and the JVM has thrown [0-9]+ Out'
+    [[ $2 =~ ZGC|Shenandoah ]] || assert_line 'GC: the Java heap is full, and the JVM does little but collect'
+    start_scene full "$@"
+    assert_equal "$*: $(kinds -p "$PID")" "$*: out-of-memory"
+    stop_started
+    start_scene recovered "$@"
+    assert_equal "$*: $(kinds -p "$PID")" "$*: "
+    assert_equal "$(jq '.jvm.out_of_memory_errors > 0' report.json)" true
+    stop_started
+}
+
+@test "a JVM that is out of memory or does little but collect says so first, until it recovers" {
+    assert_trouble_told debian -XX:+UseParallelGC -XX:-UseGCOverheadLimit
+    assert_valid_json report.json
+}
+
+@test "it does so with every collector of every JDK, and never for a heap of garbage" {
+    [[ ${LONG-} ]] || skip "LONG=1 runs it"
+    local row
+    while read -ra row; do
+        assert_trouble_told "${row[@]}" -XX:-UseGCOverheadLimit
+        start_scene churn "${row[@]}"
+        for _ in 1 2 3 4 5; do refute_regex "${row[*]}: $(kinds -p "$PID")" out-of-memory; done
+        stop_started
+    done < <(matrix)
+}
+
+@test "a JVM that has no room for classes says so" {
+    start_scene metaspace debian -XX:+UseSerialGC -XX:MaxMetaspaceSize=4m
+    first_screen -p "$PID"
+    assert_line --regexp '^OUT OF MEMORY: Metaspace, .* has run out'
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # corestack's options, formats and exit statuses.
-# shellcheck disable=SC2154 # `run --separate-stderr` sets stderr.
+# shellcheck disable=SC2016,SC2154 # Class names have dollars, and `run` sets stderr.
 load ../lib/common
 load ../lib/report
 
@@ -51,7 +51,7 @@ json() {
 @test "text: groups, folds, puts busy threads first and idle ones in a line" {
     run -0 corestack "$CORE"
     assert_line --index 0 --regexp '^Process +[0-9]+ java, parent [0-9]+, 0 children, .*captured 20'
-    assert_line --index 1 --regexp '^JVM +OpenJDK .* 17\..* collector$'
+    assert_line --index 1 --regexp '^JVM +OpenJDK .* 17\..* collector, up '
     assert_line --regexp '^12 threads "shopper-.* and 9 more: BLOCKED .*\[whole stack\]$'
     assert_line '  + recursion: these 2 frames 60 times'
     assert_line --regexp '^    libmutexes.so`Java_Locks_lockMutex\+0x[0-9a-f]+$'
@@ -59,6 +59,31 @@ json() {
     assert_output --regexp $'\n"mixed-1" .*\n"auditor" .*\n12 threads '
     assert_line --regexp '^[0-9]+ idle JVM threads .*Finalizer'
     refute_output --partial $'\e'
+}
+
+@test "text: a summary comes before the stacks, and frames are left out only where they repeat" {
+    run -0 corestack "$CORE"
+    assert_output --regexp '
+SUMMARY: [^
+]*
+ +1 "mixed-1" +deadlocked +in ReentrantLock.lock, at Locks.Stock.acquire.Locks.java:[0-9]+.
+.* 1 "auditor" +sleeping +in Thread.sleep, at Locks.writeSlowly[^
+]*
+ +12 "shopper-\*" +blocked +at Locks.Ledger.hold[^
+]*
+ +[0-9]+ of the JVM +idle
+
+"mixed-1" '
+    assert_line --regexp '^    \.\.\. 12[0-9] more frames, as in "mixed-1" above$'
+    refute_output --regexp 'call_stub|start_thread'
+    for whole in --full --thread=mixed-2; do
+        run -0 corestack $whole "$CORE"
+        assert_output --regexp 'Thread.run.*call_stub.*start_thread'
+        refute_output --partial 'more frames'
+    done
+    assert_equal "$(json '[.summary[].count] | add')" "$(json '.threads | length')"
+    assert_equal "$(json '.summary[4] | [.count, .names, .doing, .idle, .frame.function]')" \
+        '[12,"shopper-*","blocked",false,"Locks$Ledger.hold"]'
 }
 
 @test "--full prints every thread and every frame" {

@@ -3,21 +3,37 @@
 #include "render/stack.h"
 #include "report/collector.h"
 
-enum { HOLDER_LINES = 5 };
+enum { HOLDER_LINES = 5, NOTABLE_MS = 200 };
+
+static void put_operation(struct writer *out, const struct collector_state *state)
+{
+    const bool lasting = state->safepoint_ms >= NOTABLE_MS;
+    if (!state->operation && !lasting)
+        return;
+    writer_printf(out, " (%s%s", state->operation ?: "", state->operation && lasting ? ", " : "");
+    if (lasting) {
+        writer_put(out, "begun ");
+        put_time_span(out, state->safepoint_ms);
+        writer_put(out, " ago");
+    }
+    writer_put(out, ")");
+}
 
 static void put_text(const struct printer *printer, const struct finding *finding)
 {
     struct writer *out = printer->out;
     const struct report_jvm *jvm = &printer->report->jvm;
     const size_t holders = finding->threads.count;
-    if (holders) {
-        writer_put(out, "the JVM is stopping all Java threads, and is held up by ");
-        writer_count(out, holders, "thread");
-    } else if (jvm->collecting) {
+    if (jvm->collecting && !holders)
         writer_put(out, "a garbage collection is in progress");
-    } else {
-        writer_put(out, jvm->at_safepoint ? "the JVM has stopped all Java threads for an operation"
-                                          : "the JVM is stopping all Java threads");
+    else if (jvm->at_safepoint && !holders)
+        writer_put(out, "the JVM has stopped all Java threads for an operation");
+    else
+        writer_put(out, "the JVM is stopping all Java threads for an operation");
+    put_operation(out, &jvm->collector);
+    if (holders) {
+        writer_put(out, ", and is held up by ");
+        writer_count(out, holders, "thread");
     }
 }
 
