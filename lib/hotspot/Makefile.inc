@@ -24,6 +24,7 @@ libinternal_a_SOURCES += lib/hotspot/vm/items_objects.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_model.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_symbols.def
 libinternal_a_SOURCES += lib/hotspot/vm/java_abi.c lib/hotspot/vm/java_abi.h
+libinternal_a_SOURCES += lib/hotspot/vm/layouts.c lib/hotspot/vm/layouts.h
 libinternal_a_SOURCES += lib/hotspot/vm/perf_counters.c lib/hotspot/vm/perf_counters.h
 libinternal_a_SOURCES += lib/hotspot/vm/symbol.c lib/hotspot/vm/symbol.h
 libinternal_a_SOURCES += lib/hotspot/vm/tables.c lib/hotspot/vm/tables.h

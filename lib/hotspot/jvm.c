@@ -25,8 +25,10 @@ static bool add_thread(struct jvm *jvm, uint64_t address, java_thread_list *out)
     uint64_t state;
     if (!vm_read(vm, THREAD_STATE, address, &state))
         return false;
+    const enum vm_state meaning = vm_state_of(vm, state);
+    vm->doubts[LAYOUT_THREAD_STATES] |= meaning == VM_STATE_UNKNOWN;
     thread.is_busy =
-        state >= vm_value(vm, FIRST_BUSY_STATE) && state <= vm_value(vm, LAST_BUSY_STATE);
+        meaning == VM_STATE_JAVA || meaning == VM_STATE_VM || meaning == VM_STATE_UNKNOWN;
     thread.tid = (int32_t)vm_get(vm, THREAD_KERNEL_ID, vm_get(vm, THREAD_KERNEL_PART, address));
     thread.stack = vm_thread_stack(vm, address);
     if (!jvm_read_anchor(jvm, vm_at(vm, THREAD_ANCHOR, address), &thread.anchor))

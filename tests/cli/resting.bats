@@ -147,6 +147,31 @@ NO_CYCLES=(-XX:-ZProactive -Xmx1g)
     check 25 Epsilon -XX:+UseEpsilonGC "${WIDE[@]}" -XX:LockingMode=0 -XX:-TieredCompilation
 }
 
+@test "the newest JDK: G1" {
+    check_tiered newest G1 -XX:+UseG1GC
+    has_native_ends
+    holds '.jvm.heap_used > 0'
+}
+
+@test "JDK 26, 27 and 28: every collector" {
+    [[ ${LONG:-} ]] || skip "set LONG=1 for 18 more JVMs"
+    local release options
+    for release in 26 27 28; do
+        for options in 'G1 -XX:+UseG1GC' "ZGC -XX:+UseZGC ${NO_CYCLES[*]} -XX:+PreserveFramePointer" \
+            'Shenandoah -XX:+UseShenandoahGC -XX:ShenandoahGCMode=generational' \
+            'Parallel -XX:+UseParallelGC -XX:-UseCompactObjectHeaders -XX:-TieredCompilation' \
+            'Serial -XX:+UseSerialGC -XX:+UseCompactObjectHeaders -Xshare:off -Xint' \
+            'Epsilon -XX:+UseEpsilonGC -XX:-UseCompressedOops -XX:TieredStopAtLevel=1'; do
+            echo "JDK $release, $options"
+            # shellcheck disable=SC2086 # One word for each option.
+            check "$release" $options
+            holds '.jvm.heap_used > 0'
+            stop_started
+            rm ./*"$PID"*
+        done
+    done
+}
+
 @test "other JDKs" {
     [[ ${EXTRA_JDKS:-} ]] || skip "EXTRA_JDKS is not set"
     for home in $EXTRA_JDKS; do

@@ -51,6 +51,7 @@ samples_and_steps() {
 @test "a busy program on JDK 17" { samples_and_steps 17; }
 @test "a busy program on JDK 21" { samples_and_steps 21; }
 @test "a busy program on JDK 25" { samples_and_steps 25; }
+@test "a busy program on the newest JDK" { samples_and_steps newest; }
 @test "a busy program in the interpreter" { samples_and_steps 21 -Xint; }
 @test "a busy program in C1 code" { samples_and_steps 11 -XX:TieredStopAtLevel=1; }
 @test "a busy program with ZGC's barriers" { samples_and_steps 25 -XX:+UseZGC; }

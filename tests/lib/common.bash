@@ -26,10 +26,12 @@ common_teardown() {
     find "$BATS_TEST_TMPDIR" -mindepth 1 -delete
 }
 
-# jdk_home NAME: 8, 11, 17, 21 or 25 from conda-forge, "debian" for Debian's 17, or a path.
+# jdk_home NAME: a release that tests/setup has installed, "newest" for the last of those, "debian"
+# for Debian's 17, or a path.
 jdk_home() {
     local java
     case $1 in
+    newest) jdk_home 28 || jdk_home 27 || jdk_home 26 || jdk_home 25; return ;;
     debian) java=/usr/lib/jvm/java-17-openjdk-$(dpkg --print-architecture)/bin/java ;;
     /*) java=$1/bin/java ;;
     *) java=$TOOLS/jdk$1/bin/java ;;
@@ -37,8 +39,10 @@ jdk_home() {
     [[ -x $java ]] && dirname "$(dirname "$(readlink -f "$java")")"
 }
 
-# use_jdk NAME: sets JDK for the functions below, or skips the test.
+# use_jdk NAME: sets JDK for the functions below, or skips the test. OTHER_JDK names one to use in
+# place of 25, the newest and Debian's.
 use_jdk() {
+    [[ ! ${OTHER_JDK:-} || $1 != @(25|newest|debian) ]] || set -- "$OTHER_JDK"
     JDK=$(jdk_home "$1") || skip "JDK $1 is not installed"
 }
 

@@ -16,8 +16,8 @@ enum tag {
     TAG_MERGE,
 };
 
-/* Location::_value (code/location.hpp). */
-enum { LOCATION_TYPE_MASK = 0xf, LOCATION_IN_REGISTER = 0x10, LOCATION_NUMBER_SHIFT = 5 };
+/* Location::_value (code/location.hpp), if the tables do not say. */
+enum { USUAL_TYPE_MASK = 0xf, USUAL_WHERE_MASK = 0x10, USUAL_OFFSET_SHIFT = 5 };
 
 /* Objects nest, so the one that is sought is noted on the way past. */
 struct value_reader {
@@ -40,13 +40,15 @@ static void skip_list(struct value_reader *reader)
 static struct scope_value read_location(struct value_reader *reader)
 {
     const uint32_t location = vm_stream_unsigned(reader->stream);
-    const uint32_t type = location & LOCATION_TYPE_MASK;
+    const uint64_t type = location & vm_value_or(reader->vm, LOCATION_TYPE_MASK, USUAL_TYPE_MASK);
+    const bool in_register =
+        location & vm_value_or(reader->vm, LOCATION_WHERE_MASK, USUAL_WHERE_MASK);
+    const uint64_t shift = vm_value_or(reader->vm, LOCATION_OFFSET_SHIFT, USUAL_OFFSET_SHIFT) & 31;
     const bool narrow = type == vm_value(reader->vm, LOCATION_NARROW_OOP);
     if (!narrow && type != vm_value(reader->vm, LOCATION_OOP))
         return (struct scope_value){0};
-    return (struct scope_value){location & LOCATION_IN_REGISTER ? VALUE_IN_REGISTER
-                                                                : VALUE_ON_STACK,
-                                location >> LOCATION_NUMBER_SHIFT, narrow};
+    return (struct scope_value){in_register ? VALUE_IN_REGISTER : VALUE_ON_STACK, location >> shift,
+                                narrow};
 }
 
 static void read_object(struct value_reader *reader, uint32_t id)
@@ -58,6 +60,8 @@ static void read_object(struct value_reader *reader, uint32_t id)
     const struct scope_value mirror = read_value(reader);
     if (id == reader->wanted_id)
         reader->wanted_class = mirror;
+    if (vm_has(reader->vm, VALUE_KLASS_SIZE))
+        read_value(reader); /* ObjectValue::_properties came with value classes. */
     skip_list(reader);
 }
 

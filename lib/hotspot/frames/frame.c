@@ -185,6 +185,8 @@ static enum step step(struct java_walk *walk, struct position *position)
 {
     const struct anchor *at = &position->at;
     vm_spend(&walk->jvm->vm, STEP_EFFORT);
+    if (walk->jvm->vm.doubts[LAYOUT_FRAMES])
+        return lose(walk, "this JVM's frames are in an unknown form");
     if (!range_contains(walk->stack, at->sp))
         return lose(walk, "a Java frame points outside its stack");
     if (range_contains(walk->jvm->code.interpreter, at->pc))

@@ -12,9 +12,20 @@ enum { MAX_FIELDS = UINT16_MAX, MAX_FIELDS_SOUGHT = 1024, NO_FIELD = -1, ELLIPSI
 enum { ROW_SIZE = 12, ROW_NAME = 2, ROW_SIGNATURE = 4, ROW_OFFSET = 8, ROW_TAG_BITS = 2 };
 enum { ACC_FIELD_HAS_GENERIC_SIGNATURE = 0x800 };
 
-/* Since then it is a run of UNSIGNED5 (FieldInfoStream, fieldInfo.inline.hpp). Of its FieldFlags,
- * _ff_initialized, _ff_generic and _ff_contended each add one more. */
-enum { FLAG_INJECTED = 1 << 1, FLAGS_WITH_VALUE = 1 << 0 | 1 << 2 | 1 << 4 };
+/* Since then it is a run of UNSIGNED5 (FieldInfoStream, fieldInfo.inline.hpp). Some of its
+ * FieldFlags each add one more. */
+static const struct {
+    enum vm_item bit;
+    bool has_value;
+} FLAGS[] = {
+    {FIELD_IS_INITIALIZED, true}, {FIELD_IS_GENERIC, true},      {FIELD_IS_CONTENDED, true},
+    {FIELD_IS_FLAT, true},        {FIELD_HAS_NULL_MARKER, true}, {FIELD_IS_INJECTED, false},
+    {FIELD_IS_STABLE, false},     {FIELD_IS_NULL_FREE, false},
+};
+
+struct packed_field {
+    uint32_t name, signature, offset, access, flags;
+};
 
 static const struct {
     const char *class_name, *name;
@@ -23,6 +34,12 @@ static const struct {
 #include "hotspot/objects/java_fields.def"
 #undef JAVA_FIELD
 };
+
+static uint32_t flag_mask(const struct vm *vm, enum vm_item bit)
+{
+    const uint64_t position = vm_value_or(vm, bit, UINT64_MAX);
+    return position < 32 ? UINT32_C(1) << position : 0;
+}
 
 struct field_stream field_stream_open(struct vm *vm, uint64_t klass)
 {
@@ -35,7 +52,52 @@ struct field_stream field_stream_open(struct vm *vm, uint64_t klass)
         (struct vm_stream){.vm = vm, .position = vm_at(vm, FIELD_ARRAY_DATA, fields.array)};
     fields.declared = has_rows ? vm_get(vm, FIELD_COUNT, klass) : vm_stream_unsigned(&fields.bytes);
     fields.count = fields.declared + (has_rows ? 0 : vm_stream_unsigned(&fields.bytes));
+    fields.bytes.failed |= vm->doubts[LAYOUT_FIELDS];
+    for (size_t i = 0; i < ARRAY_SIZE(FLAGS); i++) {
+        fields.known_flags |= flag_mask(vm, FLAGS[i].bit);
+        fields.flags_with_value |= FLAGS[i].has_value ? flag_mask(vm, FLAGS[i].bit) : 0;
+    }
     return fields;
+}
+
+static struct packed_field read_packed(struct field_stream *fields)
+{
+    struct vm_stream *bytes = &fields->bytes;
+    struct packed_field field;
+    field.name = vm_stream_unsigned(bytes);
+    field.signature = vm_stream_unsigned(bytes);
+    field.offset = vm_stream_unsigned(bytes);
+    field.access = vm_stream_unsigned(bytes);
+    field.flags = vm_stream_unsigned(bytes);
+    for (int extra = __builtin_popcount(field.flags & fields->flags_with_value); extra > 0; extra--)
+        vm_stream_unsigned(bytes);
+    fields->index++;
+    return field;
+}
+
+/* Whether the remaining fields are proven not to end where their array does. Some JDKs add a zero
+ * byte there. A capture that lacks the bytes proves nothing. */
+static bool is_out_of_step(struct field_stream fields)
+{
+    struct vm *vm = fields.vm;
+    const uint64_t length = memory_uint_or_zero(vm->memory, fields.array, 4);
+    const uint64_t end = vm_at(vm, FIELD_ARRAY_DATA, fields.array) + length;
+    if (!length)
+        return false;
+    vouch_for_bytes(vm->target, fields.array, 4);
+    while (fields.index < MIN(fields.count, MAX_FIELDS) && !fields.bytes.failed &&
+           fields.bytes.position <= end)
+        read_packed(&fields);
+    if (fields.bytes.failed)
+        return fields.bytes.position >= end;
+    return end - fields.bytes.position > 1;
+}
+
+void fields_check_layout(struct vm *vm)
+{
+    if (vm_has(vm, FIELD_STREAM) && vm_has(vm, THREAD_KLASS))
+        vm->doubts[LAYOUT_FIELDS] |=
+            is_out_of_step(field_stream_open(vm, vm_get(vm, THREAD_KLASS, 0)));
 }
 
 /* An injected field's names are vmSymbols, as its class file knows nothing of it. */
@@ -70,21 +132,24 @@ static bool next_row(struct field_stream *fields, const char *wanted, struct fie
 
 static bool next_packed(struct field_stream *fields, const char *wanted, struct field_info *out)
 {
-    struct vm_stream *bytes = &fields->bytes;
-    const uint32_t name = vm_stream_unsigned(bytes);
-    const uint32_t signature = vm_stream_unsigned(bytes);
-    out->offset = vm_stream_unsigned(bytes);
-    out->access = (uint16_t)vm_stream_unsigned(bytes);
-    const uint32_t flags = vm_stream_unsigned(bytes);
-    for (int extra = __builtin_popcount(flags & FLAGS_WITH_VALUE); extra > 0; extra--)
-        vm_stream_unsigned(bytes);
-    fields->index++;
-    out->is_injected = flags & FLAG_INJECTED;
-    out->name = field_symbol(fields, out->is_injected, name);
+    struct vm *vm = fields->vm;
+    const struct packed_field field = read_packed(fields);
+    /* A flag that we do not know may bring a value with it. */
+    if (field.flags & ~fields->known_flags) {
+        fields->known_flags = UINT32_MAX;
+        fields->bytes.failed |= is_out_of_step(*fields);
+        vm->doubts[LAYOUT_SOME_FIELDS] |= fields->bytes.failed;
+    }
+    if (fields->bytes.failed || field.flags & flag_mask(vm, FIELD_IS_FLAT))
+        return false;
+    out->offset = field.offset;
+    out->access = (uint16_t)field.access;
+    out->is_injected = field.flags & flag_mask(vm, FIELD_IS_INJECTED);
+    out->name = field_symbol(fields, out->is_injected, field.name);
     if (wanted)
-        return symbol_equals(fields->vm, out->name, wanted);
-    out->signature = field_symbol(fields, out->is_injected, signature);
-    return !bytes->failed;
+        return symbol_equals(vm, out->name, wanted);
+    out->signature = field_symbol(fields, out->is_injected, field.signature);
+    return true;
 }
 
 bool field_stream_next(struct field_stream *fields, const char *wanted, struct field_info *out)

@@ -40,10 +40,15 @@ struct field_stream {
     uint64_t pool, array;
     struct vm_stream bytes;
     uint64_t index, count, declared, generic;
+    uint32_t known_flags, flags_with_value; /* Of FieldFlags. */
 };
+
+/* Doubts LAYOUT_FIELDS unless the fields of java.lang.Thread can be followed to their end. */
+void fields_check_layout(struct vm *vm);
 
 /* Before the first field. A table that is unreadable has none. */
 struct field_stream field_stream_open(struct vm *vm, uint64_t klass);
 /* The next field; false after the last. Unless `wanted` is NULL, the next of that name, of which
- * only the offset is then sure to be set. */
+ * only the offset is then sure to be set. A value object that lies flat in its holder is no
+ * reference, and is left out. */
 bool field_stream_next(struct field_stream *fields, const char *wanted, struct field_info *out);

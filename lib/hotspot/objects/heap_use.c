@@ -79,7 +79,9 @@ void measure_parallel(struct heap_meter *meter)
 {
     const uint64_t young = get(meter, PS_YOUNG, meter->heap), old = get(meter, PS_OLD, meter->heap);
     meter->use.used = mutable_used(meter, PS_EDEN, young) + mutable_used(meter, PS_FROM, young);
-    meter->use.tenured_max = get(meter, PS_OLD_MAX, old);
+    /* Where the generations share one space, the old one may grow into all of it. */
+    if (!vm_has(meter->vm, PS_SHARED_SPACE))
+        meter->use.tenured_max = get(meter, PS_OLD_MAX, old);
     add_tenured(meter, mutable_used(meter, PS_OLD_SPACE, old));
 }
 

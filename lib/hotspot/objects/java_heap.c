@@ -22,6 +22,7 @@ void java_heap_init(struct java_heap *heap, struct vm *vm)
     heap->klasses = read_compression(vm, narrow_klasses, KLASS_BASE, KLASS_SHIFT);
     if (vm_flag(vm, COMPACT_HEADERS, 1))
         heap->header_klass_shift = vm_value(vm, MARK_KLASS_SHIFT) & 63;
+    fields_check_layout(vm);
 }
 
 void java_heap_deinit(struct java_heap *heap)
@@ -35,7 +36,8 @@ uint64_t oop_mark(const struct java_heap *heap, uint64_t object)
     const struct recent_object *recent = &heap->recent[object / 8 % ARRAY_SIZE(heap->recent)];
     if (recent->object == object && recent->klass)
         vouch_for_bytes(heap->vm->target, object, heap->vm->word);
-    return object ? memory_word_or_zero(heap->vm->memory, object) : 0;
+    return object && !heap->vm->doubts[LAYOUT_MARKS] ? memory_word_or_zero(heap->vm->memory, object)
+                                                     : 0;
 }
 
 bool oop_seems_locked(const struct java_heap *heap, uint64_t object)
@@ -170,7 +172,7 @@ uint64_t oop_from_frame(struct java_heap *heap, const struct oop_home *home, uin
 bool oop_array(struct java_heap *heap, uint64_t object, struct java_array *out)
 {
     const struct klass *klass = oop_klass(heap, object);
-    if (!klass || klass->layout >= 0)
+    if (!klass || klass->layout >= 0 || layout_elements(heap->vm, klass->layout) == ELEMENTS_OTHER)
         return false;
     out->data = object + layout_header_size(klass->layout);
     out->element_size = UINT64_C(1) << layout_element_shift(klass->layout);

@@ -20,10 +20,6 @@ struct oop_home {
     uint64_t sp;        /* Of the frame, as its callee has extended it; 0 in the thread itself. */
 };
 
-/* The low bits of a markWord (markWord.hpp; markOop.hpp until JDK 13). */
-enum { MARK_STACK_LOCKED, MARK_UNLOCKED, MARK_INFLATED, MARK_FORWARDED, MARK_BITS = 3 };
-enum { MARK_BIASED = 5, MARK_BIAS_BITS = 7 };
-
 /* Of a narrowOop and of a narrowKlass. */
 enum { NARROW_SIZE = 4 };
 
@@ -91,7 +87,7 @@ static inline uint64_t oop_header_size(const struct java_heap *heap)
     return word + (heap->header_klass_shift ? 0 : heap->klasses.enabled ? NARROW_SIZE : word);
 }
 
-/* The mark word; 0 if it is unreadable. */
+/* The mark word; 0 if it is unreadable, or its form is in doubt. */
 uint64_t oop_mark(const struct java_heap *heap, uint64_t object);
 /* Whether the mark word shows a lock, or a bias that may be one. */
 bool oop_seems_locked(const struct java_heap *heap, uint64_t object);
@@ -115,5 +111,5 @@ struct java_array {
     uint64_t data, length, element_size;
 };
 
-/* False unless the object is an array. */
+/* False unless the object is an array of primitives or of references. */
 bool oop_array(struct java_heap *heap, uint64_t object, struct java_array *out);

@@ -15,6 +15,22 @@ static bool is_klass(struct vm *vm, uint64_t address)
                     memory_word_or_zero(vm->memory, address + slot) == address);
 }
 
+enum array_elements layout_elements(struct vm *vm, int32_t layout)
+{
+    /* Until JDK 27 the tag is the top two bits. It is signed, and so are the constants. */
+    enum { OLD_SHIFT = 30, OLD_PRIMITIVES = -1, OLD_REFERENCES = -2 };
+    const uint64_t tag =
+        (uint64_t)((int64_t)layout >> (vm_value_or(vm, ARRAY_TAG_SHIFT, OLD_SHIFT) & 31));
+    if (vm->doubts[LAYOUT_ARRAYS])
+        return ELEMENTS_OTHER;
+    if (tag == vm_value_or(vm, ARRAY_TAG_REFERENCES, (uint64_t)OLD_REFERENCES))
+        return ELEMENTS_REFERENCES;
+    return tag == vm_value_or(vm, ARRAY_TAG_PRIMITIVES, (uint64_t)OLD_PRIMITIVES) &&
+                   layout_element_shift(layout) <= 3
+               ? ELEMENTS_PRIMITIVE
+               : ELEMENTS_OTHER;
+}
+
 static bool is_anonymous(struct vm *vm, uint64_t klass)
 {
     if (vm_has(vm, LOADER_IS_ANONYMOUS))

@@ -19,14 +19,20 @@ struct klass {
 /* The bytes before an array's elements: Klass::layout_helper_header_size (klass.hpp). */
 static inline uint32_t layout_header_size(int32_t layout)
 {
-    return (uint32_t)layout >> 16 & 0xff;
+    return (uint32_t)layout >> LAYOUT_HEADER_SHIFT & 0xff;
 }
 
 /* Klass::layout_helper_log2_element_size. */
 static inline uint8_t layout_element_shift(int32_t layout)
 {
-    return (uint8_t)(layout & 3);
+    return (uint8_t)(layout & 15);
 }
+
+/* The others are value objects that lie flat in the array, or of a kind that we do not know. */
+enum array_elements { ELEMENTS_PRIMITIVE, ELEMENTS_REFERENCES, ELEMENTS_OTHER };
+
+/* By Klass::layout_helper_tag, of a layout that is negative. */
+enum array_elements layout_elements(struct vm *vm, int32_t layout);
 
 /* NULL unless there is a class with a readable name at the address. The heap keeps the record. */
 struct klass *klass_at(struct java_heap *heap, uint64_t address);

@@ -4,8 +4,6 @@
 
 /* An OopMapBlock (instanceKlass.hpp) is two u4: an offset, and a count of references from there. */
 enum { OOP_MAP_BLOCK_SIZE = 8, MAX_REFERENCE_FIELDS = 1 << 18 };
-/* Klass::_lh_array_tag_obj_value, in the top two bits of a layout helper (klass.hpp). */
-enum { LAYOUT_TAG_SHIFT = 30, LAYOUT_TAG_OBJECTS = 2 };
 enum { MIN_ALIGNMENT_SHIFT = 3, MAX_ALIGNMENT_SHIFT = 8 };
 
 typedef VEC(uint32_t) offset_list;
@@ -91,7 +89,7 @@ static struct shape read_shape(struct object_model *model, struct java_heap *hea
     struct vm *vm = heap->vm;
     const int32_t layout = klass_at(heap, klass)->layout;
     if (layout < 0) {
-        const bool of_objects = (uint32_t)layout >> LAYOUT_TAG_SHIFT == LAYOUT_TAG_OBJECTS;
+        const bool of_objects = layout_elements(vm, layout) == ELEMENTS_REFERENCES;
         return (struct shape){.kind = of_objects ? SHAPE_OBJECT_ARRAY : SHAPE_PRIMITIVE_ARRAY,
                               .size = MAX(layout_header_size(layout), model->header_size + 4U),
                               .element_shift = of_objects ? (uint8_t)__builtin_ctz(model->slot_size)

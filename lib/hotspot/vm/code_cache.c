@@ -6,7 +6,7 @@ enum {
     MAX_CODELETS = 2048,
     MAX_FRAME_WORDS = 1 << 20,
     MAX_BLOB_NAME = 256,
-    LAST_C1_LEVEL = 3, /* CompLevel_full_profile (compiler/compilerDefinitions.hpp) */
+    USUAL_LAST_C1_LEVEL = 3, /* CompLevel_full_profile (compiler/compilerDefinitions.hpp) */
 };
 
 static void add_heap(struct code_cache *cache, uint64_t heap)
@@ -147,7 +147,8 @@ static void read_nmethod(struct vm *vm, struct blob *blob)
     const uint64_t at = blob->address;
     blob->kind = BLOB_NMETHOD;
     blob->method = vm_get(vm, NMETHOD_METHOD, at);
-    if ((uint8_t)vm_get(vm, NMETHOD_LEVEL, at) <= LAST_C1_LEVEL)
+    if ((uint8_t)vm_get(vm, NMETHOD_LEVEL, at) <=
+        vm_value_or(vm, LAST_C1_LEVEL, USUAL_LAST_C1_LEVEL))
         blob->mode = MODE_C1;
     else
         blob->mode = vm_flag(vm, USES_JVMCI_COMPILER, 1) ? MODE_JVMCI : MODE_C2;

@@ -71,11 +71,14 @@ void vm_init(struct vm *vm, const struct target *target, const struct vm_tables 
         vm->items[item].present = resolve_item(tables, item, &vm->items[item].field);
     /* JDK 20 took the zero byte out of the encoding, and no table entry changed with it. JDK 8
      * calls itself 25, but it alone has a single code heap. */
-    vm->unsigned5_excess = !vm_has(vm, CODE_HEAP) && vm_get(vm, MAJOR_VERSION, 0) >= 20;
+    vm->release = vm_has(vm, CODE_HEAP) ? 8 : vm_get(vm, MAJOR_VERSION, 0);
+    vm->unsigned5_excess = vm->release >= 20;
+    vm_check_constants(vm);
 }
 
 void vm_warn_of_gaps(const struct vm *vm, struct diagnostics *diagnostics)
 {
+    vm_warn_of_doubts(vm, diagnostics);
     if (!vm->effort_left) {
         diagnostics_warn(diagnostics,
                          "the limit on reading the JVM was reached, so Java frames and "
@@ -140,6 +143,25 @@ uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width)
 {
     return vm_has(vm, item) ? memory_uint_or_zero(vm->memory, vm->items[item].field.place, width)
                             : 0;
+}
+
+enum vm_state vm_state_of(const struct vm *vm, uint64_t number)
+{
+    static const struct {
+        enum vm_item constant;
+        enum vm_state state;
+    } STATES[] = {
+        {STATE_BLOCKED, VM_STATE_BLOCKED},        {STATE_IN_NATIVE, VM_STATE_NATIVE},
+        {STATE_IN_JAVA, VM_STATE_JAVA},           {STATE_IN_VM, VM_STATE_VM},
+        {STATE_LEAVING_JAVA, VM_STATE_VM},        {STATE_LEAVING_VM, VM_STATE_VM},
+        {STATE_LEAVING_NATIVE, VM_STATE_WAKING},  {STATE_LEAVING_BLOCKED, VM_STATE_WAKING},
+        {STATE_UNINITIALIZED, VM_STATE_STARTING}, {STATE_NEW, VM_STATE_STARTING},
+        {STATE_LEAVING_NEW, VM_STATE_STARTING},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(STATES); i++)
+        if (vm_value_or(vm, STATES[i].constant, ~number) == number)
+            return STATES[i].state;
+    return VM_STATE_UNKNOWN;
 }
 
 struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/ranges.h"
+#include "hotspot/vm/layouts.h"
 #include "hotspot/vm/tables.h"
 
 enum vm_item {
@@ -28,7 +29,9 @@ struct vm {
     const struct vm_tables *tables;
     struct arena *names; /* Holds every string that the decoder returns. */
     uint64_t word;       /* The target's word size. */
+    uint64_t release;    /* 17 for JDK 17; 0 if unknown. */
     uint8_t unsigned5_excess;
+    bool doubts[LAYOUT_COUNT];
     struct {
         bool present;
         bool missed; /* It was read although it is absent. */
@@ -39,8 +42,8 @@ struct vm {
 /* `names` may be NULL if no text will be read. */
 void vm_init(struct vm *vm, const struct target *target, const struct vm_tables *tables,
              struct arena *names);
-/* Warns of each absent item that was needed, and of an allowance that ran out. Test with `vm_has`
- * the items that a JDK may lack. */
+/* Warns of each absent item that was needed, of doubts, and of an allowance that ran out. Test with
+ * `vm_has` the items that a JDK may lack. */
 void vm_warn_of_gaps(const struct vm *vm, struct diagnostics *diagnostics);
 
 /* For a byte that is kept, or for about as much work as half a read. */
@@ -65,8 +68,28 @@ uint64_t vm_get(struct vm *vm, enum vm_item item, uint64_t base);
 uint64_t vm_at(struct vm *vm, enum vm_item item, uint64_t base);
 /* A SIZE, a CONSTANT, or a FIELD's offset; 0 if absent. */
 uint64_t vm_value(struct vm *vm, enum vm_item item);
+/* The same, for one that some JDKs have but do not export. */
+static inline uint64_t vm_value_or(const struct vm *vm, enum vm_item item, uint64_t unexported)
+{
+    return vm_has(vm, item) ? vm->items[item].field.place : unexported;
+}
 /* The value of a FLAG of `width` bytes; 0 if this JVM has no such flag. */
 uint64_t vm_flag(const struct vm *vm, enum vm_item item, size_t width);
+
+/* What a JavaThreadState says that a thread executes. A transition is made by the JVM's own code.
+ */
+enum vm_state {
+    VM_STATE_UNKNOWN,
+    VM_STATE_STARTING,
+    VM_STATE_JAVA,
+    VM_STATE_VM,
+    VM_STATE_NATIVE,
+    VM_STATE_BLOCKED,
+    VM_STATE_WAKING, /* In the JVM, on its way out of the last two. */
+};
+
+/* From the value of JavaThread::_thread_state. */
+enum vm_state vm_state_of(const struct vm *vm, uint64_t number);
 
 /* The stack of a JavaThread. Empty if unknown. */
 struct range vm_thread_stack(struct vm *vm, uint64_t vm_thread);
