@@ -7,8 +7,8 @@
 enum {
     OWNER_ANONYMOUS = 1, /* ObjectMonitor::ANONYMOUS_OWNER (runtime/objectMonitor.hpp). */
     MAX_LOCK_STACK = 64,
-    /* OMCache (runtime/lockStack.hpp) follows a JavaThread's LockStack, and holds this many pairs
-       of an oop and its ObjectMonitor. */
+    /* OMCache (runtime/lockStack.hpp) follows a JavaThread's LockStack, and holds up to this many
+       pairs of an oop and its ObjectMonitor. */
     CACHED_MONITORS = 8,
 };
 
@@ -141,7 +141,7 @@ static const struct report_thread *monitor_owner(struct owners *owners, uint64_t
     const uint64_t owner = vm_get(vm, MONITOR_OWNER, monitor);
     if (!owner)
         return NULL;
-    if (owner == OWNER_ANONYMOUS)
+    if (owner == vm_value_or(vm, MONITOR_ANONYMOUS_OWNER, OWNER_ANONYMOUS))
         return anonymous_owner(owners, monitor, object);
     /* Where owners are Java ids, 2 marks a monitor that is being freed, and is no thread's id. */
     if (vm_has(vm, THREAD_OWNER_ID)) {
@@ -184,8 +184,9 @@ static void index_monitors(struct owners *owners)
     VEC_EACH (thread, &owners->reader->report->threads) {
         const uint64_t lock_stack = vm_at(vm, THREAD_LOCK_STACK, (*thread)->java.vm_thread);
         uint64_t pair = lock_stack + vm_value(vm, LOCK_STACK_SIZE), object;
-        for (unsigned i = 0;
-             lock_stack && i < CACHED_MONITORS && memory_word(vm->memory, pair, &object) && object;
+        const uint64_t end = vm_thread_tail(vm, (*thread)->java.vm_thread).end;
+        for (unsigned i = 0; lock_stack && i < CACHED_MONITORS && pair < end &&
+                             memory_word(vm->memory, pair, &object) && object;
              i++, pair += 2 * vm->word)
             remember_monitor(owners, object, memory_word_or_zero(vm->memory, pair + vm->word));
         remember_monitor(owners, (*thread)->wait.lock.address, (*thread)->wait.monitor);

@@ -2,7 +2,7 @@
 #include "hotspot/vitals.h"
 #include "stacks/thread_reader.h"
 
-enum { KERNEL_NAME_LENGTH = 15, VIRTUAL_PRIORITY = 5 };
+enum { VIRTUAL_PRIORITY = 5 };
 
 /* Thread.threadStatus is made of the state bits of JVMTI. */
 static enum java_state state_of_status(uint64_t status)
@@ -21,15 +21,14 @@ static enum java_state state_of_status(uint64_t status)
     return JAVA_UNKNOWN;
 }
 
-/* An odd JavaThreadState is a transition, which the JVM's own code makes. */
 enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread)
 {
     static const enum java_activity ACTIVITIES[] = {
-        [4] = ACTIVITY_NATIVE, [5] = ACTIVITY_VM, [6] = ACTIVITY_VM,       [7] = ACTIVITY_VM,
-        [8] = ACTIVITY_JAVA,   [9] = ACTIVITY_VM, [10] = ACTIVITY_BLOCKED, [11] = ACTIVITY_VM,
+        [VM_STATE_JAVA] = ACTIVITY_JAVA,     [VM_STATE_VM] = ACTIVITY_VM,
+        [VM_STATE_NATIVE] = ACTIVITY_NATIVE, [VM_STATE_BLOCKED] = ACTIVITY_BLOCKED,
+        [VM_STATE_WAKING] = ACTIVITY_VM,
     };
-    const uint64_t state = vm_get(reader->vm, THREAD_STATE, vm_thread);
-    return state < ARRAY_SIZE(ACTIVITIES) ? ACTIVITIES[state] : ACTIVITY_UNKNOWN;
+    return ACTIVITIES[vm_state_of(reader->vm, vm_get(reader->vm, THREAD_STATE, vm_thread))];
 }
 
 /* JDK 19 moved some fields of a platform thread into a holder. */
@@ -89,14 +88,25 @@ static uint64_t proven_object(struct thread_reader *reader, uint64_t vm_thread)
     return back == vm_thread || (!back && !heap_is_moving_in_pause(reader->heap)) ? object : 0;
 }
 
+/* The JVM gives the kernel the first bytes of a name, and since JDK 26 both of its ends. */
+bool kernel_name_fits(const char *kernel, const char *whole)
+{
+    enum { KERNEL_LENGTH = 15, HEAD = 7, TAIL = 6 };
+    const size_t length = strlen(whole);
+    return strncmp(kernel, whole, KERNEL_LENGTH) == 0 ||
+           (length > KERNEL_LENGTH && strlen(kernel) == KERNEL_LENGTH &&
+            strncmp(kernel, whole, HEAD) == 0 && starts_with(kernel + HEAD, "..") &&
+            strcmp(kernel + KERNEL_LENGTH - TAIL, whole + length - TAIL) == 0);
+}
+
 /* In a full collection the reference may lead to any other string, so the kernel's name must vouch
- * for it. The JVM gives the kernel the first bytes of the name. */
+ * for it. */
 static void read_name(struct thread_reader *reader, struct report_thread *thread)
 {
     const char *name = java_string_text(
         reader->heap, field_object(reader->heap, thread->java.thread_object, JF_THREAD_NAME));
-    if (name && (!heap_is_sliding(reader->heap) ||
-                 (thread->name && strncmp(name, thread->name, KERNEL_NAME_LENGTH) == 0)))
+    if (name &&
+        (!heap_is_sliding(reader->heap) || (thread->name && kernel_name_fits(thread->name, name))))
         thread->name = name;
 }
 
@@ -122,11 +132,16 @@ static void describe_virtual(struct thread_reader *reader, struct report_thread 
 }
 
 /* JavaThread::_jni_active_critical (javaThread.hpp; thread.hpp until JDK 19) is not exported. It is
- * the int after one that is. */
+ * the int after one that is, and since JDK 26 stands in that one's place, after _exception_pc and
+ * _exception_handler_pc. A large number there is some other field. */
 static bool is_in_critical_region(struct vm *vm, uint64_t vm_thread)
 {
-    const uint64_t before = vm_at(vm, THREAD_HANDLE_RETURN, vm_thread);
-    return before && (int32_t)memory_uint_or_zero(vm->memory, before + 4, 4) > 0;
+    enum { MAX_NESTED_REGIONS = 256 };
+    const uint64_t place = vm_has(vm, THREAD_HANDLE_RETURN)
+                               ? vm_at(vm, THREAD_HANDLE_RETURN, vm_thread) + 4
+                               : vm_at(vm, THREAD_EXCEPTION_PC, vm_thread) + 2 * vm->word;
+    const uint64_t depth = memory_uint_or_zero(vm->memory, place, 4);
+    return depth > 0 && depth <= MAX_NESTED_REGIONS;
 }
 
 static void describe_platform(struct thread_reader *reader, struct report_thread *thread)
@@ -167,11 +182,11 @@ void thread_object_describe(struct thread_reader *reader, struct report_thread *
 void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct report *report)
 {
     struct vm *vm = &jvm->vm;
-    *reader = (struct thread_reader){.report = report,
-                                     .jvm = jvm,
-                                     .vm = vm,
-                                     .heap = jvm->heap,
-                                     .monitor_table = vm_flag(vm, MONITOR_TABLE, 1)};
+    /* Without the flag, a monitor that keeps no displaced header must be found by a table. */
+    const bool monitor_table =
+        vm_has(vm, MONITOR_TABLE) ? vm_flag(vm, MONITOR_TABLE, 1) : !vm_has(vm, MONITOR_HEADER);
+    *reader = (struct thread_reader){
+        .report = report, .jvm = jvm, .vm = vm, .heap = jvm->heap, .monitor_table = monitor_table};
     report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(vm->tables));
     report->jvm.version = arena_strdup(&report->arena, vm_tables_version(vm->tables));
     report->jvm.gc = jvm->heap->gc.collector->name;

@@ -51,6 +51,8 @@ uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 /* The JavaThread that a java.lang.Thread names, or 0. */
 uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object);
 enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread);
+/* Whether the kernel's name of a thread is what the JVM makes of this whole one. */
+bool kernel_name_fits(const char *kernel, const char *whole);
 /* Whether it is a platform thread that has run to its end. */
 bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
 
