@@ -4,7 +4,8 @@ import java.util.concurrent.locks.ReentrantLock;
 /**
  * Hangs of virtual threads: a deadlock through a join, and then two carriers that are both pinned
  * while 51 threads queue. The lock that they wait for is free, but the thread that is next in line
- * for it has no carrier. A class initializer pins its thread in every JDK.
+ * for it has no carrier. A class initializer pins its thread in every JDK. With an argument, there
+ * is only a deadlock of a virtual thread and the initializer of a class that it needs.
  */
 public class Pinning {
     static final ReentrantLock lock = new ReentrantLock();
@@ -21,6 +22,23 @@ public class Pinning {
         }
     }
 
+    static class Settings {
+        static {
+            Thread.ofVirtual().name("user").start(Pinning::useSettings);
+            while (!lock.isLocked())
+                Thread.onSpinWait();
+            System.out.println("ready");
+            lock.lock();
+        }
+
+        static void use() {}
+    }
+
+    static void useSettings() {
+        lock.lock();
+        Settings.use();
+    }
+
     static Thread settle(String name, Runnable task) throws InterruptedException {
         Thread thread = Thread.ofVirtual().name(name).start(task);
         while (thread.getState() != Thread.State.WAITING)
@@ -30,6 +48,8 @@ public class Pinning {
 
     public static void main(String[] arguments) throws Exception {
         System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+        if (arguments.length > 0)
+            Settings.use();
         ReentrantLock family = new ReentrantLock();
         settle("parent", () -> {
             family.lock();

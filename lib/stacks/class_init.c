@@ -26,7 +26,7 @@ static uint64_t find_in_thread(struct thread_reader *reader, uint64_t vm_thread)
 {
     struct vm *vm = reader->vm;
     const struct range fields = vm_thread_tail(vm, vm_thread);
-    for (uint64_t at = fields.start; at < fields.end; at += vm->word) {
+    for (uint64_t at = fields.start; vm_thread && at < fields.end; at += vm->word) {
         const struct klass *klass = klass_at(reader->heap, memory_word_or_zero(vm->memory, at));
         if (klass && klass->layout > 0 && is_initialized_by_another(vm, klass->address, vm_thread))
             return klass->address;
@@ -34,17 +34,21 @@ static uint64_t find_in_thread(struct thread_reader *reader, uint64_t vm_thread)
     return 0;
 }
 
-/* java_lang_Class::init_lock (javaClasses.cpp). JDK 11 keeps it in componentType, which only arrays
- * need. JDK 8 injects it after protection_domain, which follows the last declared reference. */
-static uint64_t init_lock_of(struct thread_reader *reader, uint64_t klass)
+/* java_lang_Class::init_lock (javaClasses.cpp) is a field that the JVM injects, each JDK in another
+ * place. No other field of a class's mirror refers to an int[] that a thread could wait on. */
+static bool has_init_lock(struct java_heap *heap, uint64_t klass, uint64_t lock)
 {
-    const uint64_t mirror = klass_mirror(reader->heap, klass);
-    if (field_address(reader->heap, mirror, JF_CLASS_COMPONENT))
-        return field_object(reader->heap, mirror, JF_CLASS_COMPONENT);
-    const uint64_t last = field_address(reader->heap, mirror, JF_CLASS_VALUES);
-    uint64_t lock;
-    oop_load(reader->heap, last ? last + 2 * oop_size(reader->heap) : 0, &lock);
-    return lock;
+    enum { MARK_BYTES = 8, MAX_MIRROR_BYTES = 512 };
+    const uint64_t mirror = klass_mirror(heap, klass);
+    const struct klass *of_mirror = oop_klass(heap, mirror);
+    const int32_t size = of_mirror ? MIN(of_mirror->layout, MAX_MIRROR_BYTES) : 0;
+    for (int32_t end = size & ~7; end > MARK_BYTES; end -= (int32_t)oop_size(heap)) {
+        uint64_t field;
+        if (oop_load(heap, mirror + (uint64_t)end - oop_size(heap), &field) && field &&
+            oop_identity(heap, field) == lock)
+            return true;
+    }
+    return false;
 }
 
 struct lock_search {
@@ -68,7 +72,7 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
         search->classes_left--;
         if ((int32_t)vm_get(vm, KLASS_LAYOUT, klass) > 0 &&
             is_initialized_by_another(vm, klass, search->vm_thread) &&
-            oop_identity(reader->heap, init_lock_of(reader, klass)) == search->lock)
+            has_init_lock(reader->heap, klass, search->lock))
             found = klass;
         VEC_PUSH(&pending, klass == root ? 0 : vm_get(vm, KLASS_SIBLING, klass));
         VEC_PUSH(&pending, vm_get(vm, KLASS_SUBCLASS, klass));
@@ -76,9 +80,10 @@ static uint64_t find_in_tree(struct lock_search *search, uint64_t root)
     return found;
 }
 
-/* Up to JDK 11 a thread records only the lock, which does not name its class. That is mostly one
- * whose initializer runs, or a subclass that waits for it. A class that waits for an interface's
- * initializer is found only among all classes, which costs a read of each. */
+/* A thread up to JDK 11, and an unmounted one, records only the lock, which does not name its
+ * class. That is mostly one whose initializer runs, or a subclass that waits for it. A class that
+ * waits for an interface's initializer is found only among all classes, which costs a read of each.
+ */
 static uint64_t find_by_lock(struct thread_reader *reader, uint64_t vm_thread, uint64_t lock)
 {
     struct lock_search search = {reader, vm_thread, oop_identity(reader->heap, lock), MAX_CLASSES};

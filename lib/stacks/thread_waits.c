@@ -177,7 +177,8 @@ void thread_waits_describe(struct thread_reader *reader, struct report_thread *t
         describe_parking(reader, thread);
 }
 
-/* The JVM leaves a thread runnable when it makes it wait for its own ends. */
+/* The JVM leaves a thread runnable when it makes it wait for its own ends. From JDK 26 a virtual
+ * thread unmounts instead, as if it had called Object.wait. */
 void thread_waits_find_classes(struct thread_reader *reader)
 {
     struct vm *vm = reader->vm;
@@ -190,6 +191,10 @@ void thread_waits_find_classes(struct thread_reader *reader)
             !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
             describe_class_wait(reader, thread, platform->vm_thread,
                                 vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
+        else if (platform->is_virtual && platform->state == JAVA_IN_WAIT &&
+                 !is_in_object_wait(thread))
+            describe_class_wait(reader, thread, 0,
+                                vthread_monitor(reader, platform->thread_object));
     }
 }
 

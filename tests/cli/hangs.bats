@@ -165,6 +165,16 @@ END
     done
 }
 
+@test "a virtual thread in a deadlock with a class initializer, mounted or not" {
+    for jdk in $(jdks 26 21 25 27); do
+        use_jdk "$jdk"
+        start_java Pinning initializer
+        finds '.*' <<<'deadlock: 2 threads wait for each other: main user'
+        assert_line --regexp '"user" .* initialization of class Pinning.Settings, held by "main"$'
+        stop_started
+    done
+}
+
 @test "a JNI critical region holds up the collector" {
     for run in $(jdks 17:Parallel 8:Parallel 11:G1 21:G1 21:Z 25:Serial 25:Parallel); do
         start_hangs "${run%:*}" "-XX:+Use${run#*:}GC" critical

@@ -82,10 +82,12 @@ static bool is_meant_to_live(const struct report_thread *thread)
                                           "java.net.ServerSocket.accept", NULL};
     static const char *const selects[] = {"sun.nio.ch.SelectorImpl.", "sun.nio.ch.EPollPort",
                                           "io.netty.channel.", NULL};
+    /* These listen in any program that is being monitored. */
+    static const char *const agents[] = {"sun.rmi.transport.", NULL};
     if (keeps_jvm_alive(thread))
-        if (thread_activity(thread) == ROLE_RUNNING || thread_calls(thread, selects))
-            return true;
-    return thread_calls(thread, accepts);
+        return thread_activity(thread) == ROLE_RUNNING || thread_calls(thread, selects) ||
+               thread_calls(thread, accepts);
+    return thread_calls(thread, accepts) && !thread_calls(thread, agents);
 }
 
 static void put_alive_text(const struct printer *printer, const struct finding *finding)
