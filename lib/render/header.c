@@ -47,6 +47,7 @@ static void print_checks(struct writer *out, const struct report *report)
         {"Java monitors", report->jvm.present, report->jvm.monitors_checked},
         {"java.util.concurrent locks", report->jvm.present, report->jvm.synchronizers_checked},
         {"pthread mutexes", true, report->mutexes_checked},
+        {"thread pools", report->jvm.pools_unread, false},
     };
     size_t items = 0, missed = 0;
     put_label(out, "Checked");
