@@ -176,7 +176,7 @@ END
 }
 
 @test "a JNI critical region holds up the collector" {
-    for run in $(jdks 17:Parallel 8:Parallel 11:G1 21:G1 21:Z 25:Serial 25:Parallel); do
+    for run in $(jdks 17:Parallel 8:Parallel 11:G1 21:G1 17:Z 21:Z 25:Z 25:Serial 25:Parallel 27:Parallel); do
         start_hangs "${run%:*}" "-XX:+Use${run#*:}GC" critical
         finds starvation <<'END'
 starvation: "critical" holds up a collection in a JNI critical region, and so 3 threads: critical critical-allocator-1 critical-allocator-2 critical-allocator-3

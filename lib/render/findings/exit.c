@@ -75,6 +75,13 @@ static bool keeps_jvm_alive(const struct report_thread *thread)
     return thread->java.described && !thread->java.daemon && !awaits_last_thread(thread);
 }
 
+/* It runs, or only the JVM has stopped it. */
+static bool works(const struct report_thread *thread)
+{
+    return thread_activity(thread) == ROLE_RUNNING ||
+           (thread->java.state == JAVA_RUNNABLE && thread->java.activity != ACTIVITY_NATIVE);
+}
+
 /* Many a server's main returns once it listens, and many a program's once its threads work. */
 static bool is_meant_to_live(const struct report_thread *thread)
 {
@@ -85,8 +92,7 @@ static bool is_meant_to_live(const struct report_thread *thread)
     /* These listen in any program that is being monitored. */
     static const char *const agents[] = {"sun.rmi.transport.", NULL};
     if (keeps_jvm_alive(thread))
-        return thread_activity(thread) == ROLE_RUNNING || thread_calls(thread, selects) ||
-               thread_calls(thread, accepts);
+        return works(thread) || thread_calls(thread, selects) || thread_calls(thread, accepts);
     return thread_calls(thread, accepts) && !thread_calls(thread, agents);
 }
 

@@ -151,9 +151,16 @@ static bool waits_for_critical_regions(const struct report_thread *thread)
         "GC_locker::stall_until_clear", "GC_locker::jni_lock", "GCLocker::stall_until_clear",
         "GCLocker::jni_lock",           "GCLocker::block",     "GCLocker::enter_slow",
         "ZJNICritical::block",          "ZJNICritical::enter", NULL};
-    for (size_t i = 0; i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE; i++)
-        if (thread->frames[i].function && starts_with_any(thread->frames[i].function, functions))
+    /* Without generations, ZGC's driver waits on a monitor of its own for nothing else. */
+    static const char *const drivers[] = {"ZDriver::gc(", "XDriver::gc(", NULL};
+    bool on_monitor = false;
+    for (size_t i = 0; i < thread->frame_count && thread->frames[i].kind == FRAME_NATIVE; i++) {
+        const char *function = thread->frames[i].function ?: "";
+        if (starts_with_any(function, functions) ||
+            (on_monitor && starts_with_any(function, drivers)))
             return true;
+        on_monitor = starts_with(function, "Monitor::wait");
+    }
     return false;
 }
 
@@ -195,10 +202,10 @@ static void find_critical_regions(struct printer *printer)
     VEC_EACH (thread, &printer->report->threads) {
         const bool waits = culprits && waits_for_critical_regions(*thread);
         held_up |= waits;
-        if (waits || (culprits && waits_to_allocate(*thread)))
+        if ((*thread)->is_java && (waits || (culprits && waits_to_allocate(*thread))))
             VEC_PUSH(&finding.threads, *thread);
     }
-    if (held_up)
+    if (held_up && finding.threads.count > culprits)
         add(printer, finding, (struct starvation){.culprits = culprits});
     else
         VEC_FREE(&finding.threads);
