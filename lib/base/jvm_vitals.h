@@ -16,7 +16,7 @@ struct full_collection {
     bool known, in_progress;
     bool is_latest;     /* No young collection has begun since it did. */
     bool by_request;    /* The last collection of any kind was a call of System.gc(). */
-    bool for_metaspace; /* It was the last resort before an OutOfMemoryError for Metaspace. */
+    bool for_metaspace; /* It sought room in a Metaspace that is at its limit. */
     /* If it is in progress: how long one takes on average, and the time between the end of the one
      * before and its start. If not: how long it took, and at least how long ago it ended. */
     uint64_t duration_ns, respite_ns;

@@ -46,6 +46,17 @@ static bool read_pauses(struct jvm *jvm, uint64_t *ms)
     return known;
 }
 
+static bool metaspace_is_at_limit(struct jvm *jvm)
+{
+    struct vm *vm = &jvm->vm;
+    uint64_t flag, committed;
+    if (!vm_tables_flag(vm->tables, "MaxMetaspaceSize", &flag) ||
+        !perf_counter_number(vm, jvm_counters(jvm), "sun.gc.metaspace.capacity", &committed))
+        return false;
+    const uint64_t limit = memory_word_or_zero(vm->memory, flag);
+    return limit && committed >= limit - limit / 10;
+}
+
 /* A collector's lastExitTime is before its lastEntryTime while it runs. Its invocations are counted
  * at the start, and its time at the end. */
 static struct full_collection read_last_full(struct jvm *jvm, const struct jvm_vitals *vitals)
@@ -66,8 +77,9 @@ static struct full_collection read_last_full(struct jvm *jvm, const struct jvm_v
                                    .in_progress = exit < entry,
                                    .is_latest = young_entry <= entry,
                                    .by_request = cause && strcmp(cause, "System.gc()") == 0};
-    full.for_metaspace = cause && (strcmp(cause, "Metadata GC Clear Soft References") == 0 ||
-                                   strcmp(cause, "Last ditch collection") == 0);
+    full.for_metaspace = cause &&
+                         (starts_with(cause, "Metadata GC") || starts_with(cause, "Last ditch")) &&
+                         metaspace_is_at_limit(jvm);
     if (full.in_progress) {
         full.duration_ns = total / MAX(vitals->full_collections - 1, 1);
         full.respite_ns = entry - exit;
