@@ -161,6 +161,8 @@ static void write_pack(struct run *run, struct pack_input input, const struct re
 
 static void report_and_close(struct run *run, struct subject *subject)
 {
+    if (run->pack) /* Its text report must not have them either. */
+        activity_drop_addresses(&subject->target->activity);
     struct unwinder *unwinder = native_open(subject->target, &subject->native);
     struct report report = {0};
     stacks_analyse(subject->target, subject->tables, unwinder, &report);

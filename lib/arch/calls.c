@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <linux/net.h>
+#include <poll.h>
 
 enum { NONE = -1, ERESTARTNOHAND = 514, RECEIVE_ALL = 0x100 /* MSG_WAITALL */ };
 
@@ -257,4 +258,51 @@ bool arch_kernel_frames_fit(const struct arch *arch, const struct thread *thread
         if (is_entry_point(thread->kernel_frames[i], name))
             return true;
     return false;
+}
+
+static enum socket_action action_of_poll(const struct memory *memory, uint64_t address, int32_t *fd)
+{
+    struct pollfd entry; /* It is the same on every CPU. */
+    if (!memory_read(memory, address, &entry, sizeof entry))
+        return SOCKET_UNUSED;
+    *fd = entry.fd;
+    return entry.events & POLLOUT  ? SOCKET_WRITE
+           : entry.events & POLLIN ? SOCKET_READ
+                                   : SOCKET_UNUSED;
+}
+
+static enum socket_action action_of_socketcall(uint64_t call)
+{
+    if (call == SYS_SEND || call == SYS_SENDTO || call == SYS_SENDMSG)
+        return SOCKET_WRITE;
+    if (call == SYS_RECV || call == SYS_RECVFROM || call == SYS_RECVMSG)
+        return SOCKET_READ;
+    return call == SYS_CONNECT ? SOCKET_CONNECT : SOCKET_UNUSED;
+}
+
+enum socket_action arch_awaited_descriptor(const struct arch *arch, const struct memory *memory,
+                                           const struct thread *thread, int32_t *fd)
+{
+    static const char *const POLLS[] = {"poll", "ppoll", "restart_syscall", NULL};
+    static const char *const READS[] = {"read", "recv", NULL};
+    static const char *const WRITES[] = {"write", "send", NULL};
+    struct system_call call;
+    const struct known_call *known =
+        !thread->no_registers && arch->abi->interrupted_call(thread, &call)
+            ? find_call(arch, (int64_t)call.number)
+            : NULL;
+    if (!known || !arch_in_system_call(arch, memory, thread))
+        return SOCKET_UNUSED;
+    /* Of the calls that go on as restart_syscall, only poll can have a second argument of 1. */
+    if (starts_with_any(known->name, POLLS))
+        return call.second == 1 ? action_of_poll(memory, call.first, fd) : SOCKET_UNUSED;
+    if (known->kind == CALL_MULTIPLEXES) {
+        *fd = (int32_t)memory_uint_or_zero(memory, call.second, 4);
+        return action_of_socketcall(call.first);
+    }
+    *fd = (int32_t)call.first;
+    return starts_with_any(known->name, READS)    ? SOCKET_READ
+           : starts_with_any(known->name, WRITES) ? SOCKET_WRITE
+           : strcmp(known->name, "connect") == 0  ? SOCKET_CONNECT
+                                                  : SOCKET_UNUSED;
 }

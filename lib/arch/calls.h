@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/activity.h"
 #include "base/arena.h"
 
 enum { CALL_ARGUMENTS = 6 };
@@ -48,3 +49,8 @@ bool arch_restart_call(const struct arch *arch, struct arena *arena, struct thre
 
 /* Whether the registers show an unfinished call that the thread's kernel frames name too. */
 bool arch_kernel_frames_fit(const struct arch *arch, const struct thread *thread);
+
+/* What the thread's unfinished call does with one descriptor, which need not be a socket. A poll
+ * of one descriptor, which is how a timeout is put on the others, is read from `memory`. */
+enum socket_action arch_awaited_descriptor(const struct arch *arch, const struct memory *memory,
+                                           const struct thread *thread, int32_t *fd);

@@ -1,3 +1,4 @@
+libinternal_a_SOURCES += lib/base/activity.c lib/base/activity.h
 libinternal_a_SOURCES += lib/base/addrmap.c lib/base/addrmap.h
 libinternal_a_SOURCES += lib/base/arena.c lib/base/arena.h
 libinternal_a_SOURCES += lib/base/common.c lib/base/common.h

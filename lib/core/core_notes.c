@@ -2,6 +2,7 @@
 #include "base/addrmap.h"
 #include "core/core_state.h"
 #include "elf/note_stream.h"
+#include "format/activity_note.h"
 #include "format/core_note.h"
 
 #include <limits.h>
@@ -101,6 +102,8 @@ static void read_own_note(struct core *core, const struct note *note)
         core->notes_damaged |= !capture_note_decode(keep(core, note), capture);
     else if (note->type == CORE_NOTE_MAPPINGS && !core->recorded.count)
         core->notes_damaged |= !mappings_note_decode(keep(core, note), &core->recorded);
+    else if (note->type == CORE_NOTE_ACTIVITY && !core->target->activity.threads.count)
+        core->notes_damaged |= !activity_note_decode(keep(core, note), &core->target->activity);
     else if (note->type == CORE_NOTE_SCRAPS)
         read_scraps(core, note);
 }
@@ -161,6 +164,41 @@ static void mark_sleepers(struct target *target)
     addrmap_free(&ran);
 }
 
+/* The user and the system time follow the four ids of the NT_PRSTATUS that `general` lies in. */
+static uint64_t status_cpu_ns(const struct arch *arch, const struct thread *thread)
+{
+    const struct span record = {thread->general.data - arch->prstatus.registers,
+                                arch->prstatus.size};
+    struct cursor times = cursor_at(record, arch->prstatus.pid + 4 * sizeof(int32_t));
+    uint64_t microseconds = 0;
+    for (int i = 0; i < 2; i++) {
+        microseconds += cursor_uint(&times, arch->word_size) * 1000000;
+        microseconds += cursor_uint(&times, arch->word_size);
+    }
+    return microseconds * 1000;
+}
+
+/* Other writers of cores leave the times zero. The kernel gives the first thread of a process the
+ * sum of all, also of those that have ended, so its own time is unknown. */
+static void adopt_kernel_times(struct target *target)
+{
+    if (target->activity.threads.count || target->capture.kind != CAPTURE_FOREIGN)
+        return;
+    uint64_t any = 0;
+    VEC_EACH (thread, &target->threads) {
+        const uint64_t cpu_ns = thread->general.data ? status_cpu_ns(target->arch, thread) : 0;
+        any |= cpu_ns;
+        if (thread->general.data &&
+            (thread->tid != target->process.pid || target->threads.count == 1))
+            VEC_PUSH(
+                &target->activity.threads,
+                (struct thread_activity){.tid = (uint32_t)thread->tid, .total.cpu_ns = cpu_ns});
+    }
+    if (!any)
+        target->activity.threads.count = 0;
+    VEC_SORT(&target->activity.threads, compare_u64_items);
+}
+
 static void settle_threads(const struct core *core)
 {
     struct target *target = core->target;
@@ -176,6 +214,7 @@ static void settle_threads(const struct core *core)
             thread->no_registers = "its registers in the core are damaged";
     if (!target->process.pid && target->threads.count)
         target->process.pid = target->threads.items[0].tid;
+    adopt_kernel_times(target);
 }
 
 bool core_read_notes(struct core *core, struct error *error)

@@ -12,7 +12,8 @@
 enum {
     CORE_NOTE_CAPTURE = 0x534e4101,
     CORE_NOTE_MAPPINGS = 0x534e4102,
-    CORE_NOTE_SCRAPS = 0x534e4103, /* Memory in small pieces: see `struct scrap`. */
+    CORE_NOTE_SCRAPS = 0x534e4103,   /* Memory in small pieces: see `struct scrap`. */
+    CORE_NOTE_ACTIVITY = 0x534e4110, /* See format/activity_note.h. */
 };
 
 /* Random. A core and its sidecar have the same. */

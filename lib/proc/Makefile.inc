@@ -4,6 +4,7 @@ libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h
 libinternal_a_SOURCES += lib/proc/quota.c lib/proc/quota.h
 libinternal_a_SOURCES += lib/proc/refusal.c lib/proc/refusal.h
 libinternal_a_SOURCES += lib/proc/residency.c lib/proc/residency.h
+libinternal_a_SOURCES += lib/proc/sockets.c lib/proc/sockets.h
 libinternal_a_SOURCES += lib/proc/text.c lib/proc/text.h
 libinternal_a_SOURCES += lib/proc/xsave.c lib/proc/xsave.h
 

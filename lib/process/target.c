@@ -10,6 +10,7 @@ void target_close(struct target *target)
     VEC_FREE(&target->threads);
     VEC_FREE(&target->mappings);
     VEC_FREE(&target->modules);
+    activity_free(&target->activity);
     capture_note_free(&target->capture);
     diagnostics_free(&target->diagnostics);
     arena_free(&target->arena);

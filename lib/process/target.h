@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/activity.h"
 #include "base/diagnostics.h"
 #include "base/error.h"
 #include "base/identity.h"
@@ -57,6 +58,7 @@ struct target {
     struct span auxv;
     struct span siginfo; /* NT_SIGINFO of the first thread, if a signal ended the process. */
     thread_list threads;
+    struct process_activity activity;
     mapping_list mappings;
     VEC(struct module) modules;  /* Sorted by address; the vDSO is one. */
     struct span jvm_tables;      /* From the sidecar, as `vm_tables_save` wrote them; or empty. */

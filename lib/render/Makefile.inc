@@ -1,11 +1,14 @@
+libinternal_a_SOURCES += lib/render/activity.h
 libinternal_a_SOURCES += lib/render/document.c lib/render/document.h
 libinternal_a_SOURCES += lib/render/explain.c
 libinternal_a_SOURCES += lib/render/findings.c lib/render/findings.h
 libinternal_a_SOURCES += lib/render/findings/contention.c lib/render/findings/contention.h
+libinternal_a_SOURCES += lib/render/findings/cpu.c
 libinternal_a_SOURCES += lib/render/findings/crash.c
 libinternal_a_SOURCES += lib/render/findings/deadlock.c
 libinternal_a_SOURCES += lib/render/findings/exit.c
 libinternal_a_SOURCES += lib/render/findings/finders.def
+libinternal_a_SOURCES += lib/render/findings/io.c
 libinternal_a_SOURCES += lib/render/findings/memory.c
 libinternal_a_SOURCES += lib/render/findings/safepoint.c
 libinternal_a_SOURCES += lib/render/findings/starvation.c

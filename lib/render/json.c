@@ -1,5 +1,6 @@
 /* One JSON object on one line, as doc/report.schema.json describes it. */
 #include "io/json_value.h"
+#include "render/activity.h"
 #include "render/printer.h"
 #include "report/collector.h"
 #include "report/names.h"
@@ -144,6 +145,7 @@ static json_object *thread_json(const struct printer *printer, const struct view
         value_set(object, "host_tid", value_known(thread->host_tid));
     value_set(object, "name", value_text(thread->name));
     value_set(object, "java", thread->is_java ? java_json(&thread->java) : NULL);
+    set_activity_json(object, thread);
     const struct waiter *waiter = wait_graph_waiter(&printer->waits, thread);
     if (waiter) {
         json_object *wait = wait_json(waiter);

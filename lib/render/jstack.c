@@ -1,4 +1,5 @@
 /* The JVM's own thread dump, for the analysers that read it. */
+#include "render/activity.h"
 #include "render/phrases.h"
 
 static const char *status_of(const struct report_thread *thread)
@@ -31,7 +32,9 @@ static void print_heading(struct writer *out, const struct report_thread *thread
         writer_decimal(out, (uint32_t)java->priority);
     }
     const uint64_t identity = java->is_virtual ? java->thread_object : java->vm_thread;
-    writer_put(out, " os_prio=0 tid=");
+    writer_put(out, " os_prio=0");
+    put_jstack_times(out, thread);
+    writer_put(out, " tid=");
     writer_hex(out, identity ? identity : (uint32_t)thread->tid, 16);
     writer_put(out, " nid=");
     writer_hex(out, (uint32_t)thread->tid, 1);

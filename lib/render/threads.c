@@ -1,4 +1,5 @@
 /* A group of threads: its heading and its stack. */
+#include "render/activity.h"
 #include "render/phrases.h"
 #include "render/stack.h"
 
@@ -134,6 +135,7 @@ void print_group(const struct printer *printer, const struct group *group,
         print_roster(out, &group->members);
     writer_tag(out, "<pre>");
     print_relations(printer, first->thread);
+    print_activity(printer, group);
     print_common_stack(printer, group, abridger);
     if (first->frame_count < first->uncut_count) {
         writer_style(out, STYLE_DIM);

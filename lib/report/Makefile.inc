@@ -1,5 +1,6 @@
 libinternal_a_SOURCES += lib/report/abridge.c lib/report/abridge.h
 libinternal_a_SOURCES += lib/report/application.c lib/report/application.h
+libinternal_a_SOURCES += lib/report/busy.c lib/report/busy.h
 libinternal_a_SOURCES += lib/report/collector.c lib/report/collector.h
 libinternal_a_SOURCES += lib/report/groups.c lib/report/groups.h
 libinternal_a_SOURCES += lib/report/heap_report.c lib/report/heap_report.h

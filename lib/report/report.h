@@ -4,6 +4,7 @@
  * meant as UTF-8. NULL, and 0 for ids, addresses and lines, mean unknown. */
 #pragma once
 
+#include "base/activity.h"
 #include "base/diagnostics.h"
 #include "base/identity.h"
 #include "base/jvm_vitals.h"
@@ -115,6 +116,12 @@ static inline bool wait_is_for_lock(const struct report_wait *wait)
            wait->kind == WAIT_PTHREAD_MUTEX;
 }
 
+/* The socket that a thread is blocked on. */
+struct report_io {
+    enum socket_action action;
+    struct socket_facts socket;
+};
+
 struct report_thread {
     int32_t tid, host_tid; /* 0 for a virtual thread. */
     const char *name;      /* The Java name where there is one. */
@@ -124,7 +131,9 @@ struct report_thread {
     bool in_system_call; /* In any, a futex wait too. */
     struct report_java java;
     struct report_wait wait;
-    const struct report_pool *pool; /* Whose worker it is, or NULL. */
+    const struct report_pool *pool;         /* Whose worker it is, or NULL. */
+    const struct thread_activity *activity; /* Its CPU time; NULL if unknown. */
+    const struct report_io *io;             /* NULL if it is on no socket, or that is unknown. */
     const char **kernel_frames;
     size_t kernel_frame_count;
     struct source_frame *frames; /* Innermost first. */
@@ -172,6 +181,8 @@ struct report {
     struct report_jvm jvm;
     struct report_crash crash;
     bool mutexes_checked;
+    bool has_cpu_times; /* Of any thread. */
+    bool observed;      /* The capture looked at sockets, and watched the busy threads. */
     VEC(struct report_thread *) threads; /* Platform threads, then virtual ones. */
     VEC(struct report_pool *) pools;
     module_summary_list modules;

@@ -1,6 +1,7 @@
 #include "stacks/stacks.h"
 
 #include "hotspot/frames/chunk_walk.h"
+#include "stacks/activity.h"
 #include "stacks/crash.h"
 #include "stacks/mutex.h"
 #include "stacks/survey_frames.h"
@@ -274,6 +275,7 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         }
         finish_java(&walk);
     }
+    activity_describe(target, report);
     if (unwinder)
         unwinder->list_modules(unwinder->self, &report->arena, &report->modules);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);

@@ -8,6 +8,7 @@
 #include "capture/write/make_sidecar.h"
 #include "hotspot/objects/collector.h"
 #include "live/live_process.h"
+#include "live/observe.h"
 #include "proc/quota.h"
 #include "proc/xsave.h"
 
@@ -229,8 +230,11 @@ static bool pause_and_confirm(struct full_capture *capture, const struct vm_tabl
     tracker_stop(&capture->tracker);
     target->capture.captured_at = target->process.captured_at = time(NULL);
 
-    if (ok)
+    if (ok) {
+        observe_after_pause(target, target->capture.pause_ns);
+        observe_busy_threads(target, 0);
         patches_write(&capture->patches, capture->sink);
+    }
     patches_free(&capture->patches);
     return ok && sink_check(capture->sink, error);
 }
@@ -345,6 +349,7 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
                                    .finder = {.proc = proc, .pagemap = process_pagemap(target)}};
     capture.tracker = (struct tracker){.fd = -1, .finder = &capture.finder};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
+    observe_before_pause(target);
     policy_init(&capture.finder.policy, proc, options->everything);
     capture.finder.policy.java_heap = gc_reserved_range(target, tables);
     copier_init(&capture.copier, proc, &capture.layout, sink,

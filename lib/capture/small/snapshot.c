@@ -8,6 +8,7 @@
 #include "capture/small/recorder.h"
 #include "capture/write/make_sidecar.h"
 #include "live/live_process.h"
+#include "live/observe.h"
 #include "proc/maps.h"
 #include "process/module_list.h"
 #include "stacks/stacks.h"
@@ -134,11 +135,14 @@ static void note_losses(struct snapshot *snapshot)
 static bool take(struct snapshot *snapshot, const struct snapshot_options *options,
                  struct error *error)
 {
+    observe_before_pause(snapshot->target);
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
     if (!rehearse(snapshot, options->for_report, error) ||
         !pause_and_copy(snapshot, options, error))
         return false;
+    observe_after_pause(snapshot->target, snapshot->pause_ns);
+    observe_busy_threads(snapshot->target, options->watch_ms);
     record(snapshot);
     note_losses(snapshot);
     return true;

@@ -11,6 +11,7 @@
 struct snapshot_options {
     uint32_t max_pause_ms; /* 0 for the default. */
     int32_t max_wait_ms;   /* For a full collection to end, as `pause_begin` takes it. */
+    int32_t watch_ms;      /* As `observe_busy_threads` takes it. */
     struct target *dying; /* From `target_open_dying`, to take over in place of the pid; or NULL. */
     bool ignore_dontdump;
     bool for_report; /* The caller will walk it, so there must be memory for the frames too. */

@@ -1,5 +1,6 @@
 /* A core's PT_NOTE, as the kernel's fs/binfmt_elf.c writes it, and then our own notes. */
 #include "capture/write/corefile.h"
+#include "format/activity_note.h"
 #include "proc/xsave.h"
 
 #include <elf.h>
@@ -173,6 +174,11 @@ static void put_own(byte_buffer *out, const struct core_description *description
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_CAPTURE, &contents);
     mappings_note_encode(&description->target->mappings, &contents);
     put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_MAPPINGS, &contents);
+    if (description->target->activity.threads.count) {
+        activity_note_encode(&description->target->activity, capture.kind != CAPTURE_PACK,
+                             &contents);
+        put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_ACTIVITY, &contents);
+    }
     if (description->scraps.size)
         put_note(out, CORE_NOTE_OWNER, CORE_NOTE_SCRAPS, description->scraps.data,
                  description->scraps.size);

@@ -1,0 +1,19 @@
+/* The peers of a process's sockets, from the kernel's tables. No socket is opened or duplicated:
+ * that could delay its close, or move it to our cgroup's network class. */
+#pragma once
+
+#include "base/activity.h"
+#include "proc/proc.h"
+
+/* Replaces the sockets of `out` with those of the descriptors `fds`, which may repeat or be no
+ * sockets. Times are known where we are in the process's network namespace, or may enter it. */
+void proc_read_sockets(const struct proc *proc, const address_list *fds,
+                       struct process_activity *out);
+
+/* Appends the descriptors that the process's epoll sets hold for a single event, which is how the
+ * JDK waits on behalf of a virtual thread. */
+void proc_list_one_shot_fds(const struct proc *proc, address_list *fds);
+
+/* `arch_awaited_descriptor`, with the process's memory as it is now. */
+enum socket_action proc_awaited_descriptor(const struct proc *proc, const struct thread *thread,
+                                           int32_t *fd);
