@@ -27,6 +27,14 @@ static inline bool is_libjvm(const char *path)
     return path && starts_with(lbasename(path), "libjvm.so");
 }
 
+/* ZGC keeps its heap in a memfd, or in a file that it deletes at once. NULL names neither. */
+static inline bool is_java_heap_file(const char *path)
+{
+    const char *name = path ? lbasename(path) : "";
+    return (starts_with(name, "memfd:java_heap") || starts_with(name, "java_heap.")) &&
+           strstr(name, " (deleted)");
+}
+
 /* Whether a mapping's path names a file, unlike NULL, "[heap]" or "[vdso]". The kernel's paths are
  * absolute, but those of other writers of cores need not be. */
 static inline bool names_file(const char *path)

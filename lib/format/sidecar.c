@@ -13,6 +13,7 @@
 enum { SIDECAR_VERSION = 1 };
 
 #define TABLES_MEMBER "jvm-tables.txt"
+#define FOOTPRINT_MEMBER "footprint.txt"
 /* Numbered by the module's place in the manifest. */
 #define IMAGE_MEMBER_PREFIX "modules/"
 #define IMAGE_MEMBER_SUFFIX ".elf"
@@ -134,6 +135,8 @@ static json_object *new_manifest(const struct sidecar *sidecar)
                   sidecar->jvm_tables.size ? value_address(sidecar_hash(sidecar->jvm_tables))
                                            : NULL);
     }
+    if (sidecar->footprint.size)
+        value_set(root, "footprint_xxh3", value_address(sidecar_hash(sidecar->footprint)));
     json_object *modules = value_set_array(root, "modules");
     VEC_EACH (module, &sidecar->modules)
         add_module(modules, module);
@@ -154,6 +157,8 @@ void sidecar_write(const struct sidecar *sidecar, byte_buffer *out)
              (struct content){SIDECAR_MANIFEST, .bytes = {(const uint8_t *)text, strlen(text)}});
     if (sidecar->jvm_tables.size)
         VEC_PUSH(&members, (struct content){TABLES_MEMBER, .bytes = sidecar->jvm_tables});
+    if (sidecar->footprint.size)
+        VEC_PUSH(&members, (struct content){FOOTPRINT_MEMBER, .bytes = sidecar->footprint});
     for (size_t i = 0; i < sidecar->modules.count; i++)
         if (sidecar->modules.items[i].image.size)
             VEC_PUSH(&members,
@@ -339,6 +344,8 @@ static void read_members(struct archive *archive, struct span file, struct sidec
     for (size_t i = 0; i < MAX_MEMBERS && (name = next_member(archive, file, &bytes)); i++) {
         if (strcmp(name, TABLES_MEMBER) == 0)
             out->jvm_tables = bytes;
+        if (strcmp(name, FOOTPRINT_MEMBER) == 0)
+            out->footprint = bytes;
         if (!starts_with(name, IMAGE_MEMBER_PREFIX))
             continue;
         char *suffix;
@@ -348,13 +355,18 @@ static void read_members(struct archive *archive, struct span file, struct sidec
     }
 }
 
+static void check_member(uint64_t hash, struct span *member, struct sidecar *out)
+{
+    if (!hash || hash != sidecar_hash(*member)) {
+        out->damaged |= hash != 0;
+        *member = (struct span){NULL, 0};
+    }
+}
+
 static void check_members(json_object *root, struct sidecar *out)
 {
-    const uint64_t hash = hex_of(get(get(root, "jvm"), "tables_xxh3"));
-    if (!hash || hash != sidecar_hash(out->jvm_tables)) {
-        out->damaged |= hash != 0;
-        out->jvm_tables = (struct span){NULL, 0};
-    }
+    check_member(hex_of(get(get(root, "jvm"), "tables_xxh3")), &out->jvm_tables, out);
+    check_member(hex_of(get(root, "footprint_xxh3")), &out->footprint, out);
     VEC_EACH (module, &out->modules)
         out->damaged |= module->image_hash && !module->image.size;
 }

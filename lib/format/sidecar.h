@@ -36,6 +36,7 @@ struct sidecar {
     struct process_identity process;
     const char *jvm_name, *jvm_version;
     struct span jvm_tables;
+    struct span footprint; /* As `footprint_encode` writes it; or empty. */
     sidecar_thread_list threads;
     VEC(struct sidecar_module) modules;
     string_list losses; /* Warnings of what the core that a pack was made from lacked. */

@@ -7,7 +7,8 @@
 #include <xxhash.h>
 
 /* The kernel checks the right to read these when they are opened, and not again. */
-static const char *const ENTRIES[] = {"maps", "smaps", "coredump_filter"};
+static const char *const ENTRIES[] = {"maps",   "smaps",  "coredump_filter",
+                                      "status", "limits", "cgroup"};
 
 struct proc_handles {
     int entries[ARRAY_SIZE(ENTRIES)];

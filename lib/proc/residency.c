@@ -92,7 +92,8 @@ static uint64_t scan(const struct pagemap *pagemap, struct range range, struct s
 static void read_entries(const struct pagemap *pagemap, struct range range, enum page_kind kind,
                          range_set *out)
 {
-    const uint64_t unwanted = PAGEMAP_GUARD | (kind == PAGES_PRIVATE ? PAGEMAP_FILE : 0);
+    const uint64_t unwanted = PAGEMAP_GUARD | (kind == PAGES_PRIVATE ? PAGEMAP_FILE : 0) |
+                              (kind == PAGES_RESIDENT ? PAGEMAP_SWAPPED : 0);
     const uint64_t page = pagemap->page_size;
     while (range.start < range.end) {
         uint64_t entries[ENTRIES_PER_READ];
@@ -110,10 +111,10 @@ static void read_entries(const struct pagemap *pagemap, struct range range, enum
 void pagemap_find(const struct pagemap *pagemap, struct range range, enum page_kind kind,
                   range_set *out)
 {
+    const struct selection selection = {.wanted = kind == PAGES_RESIDENT ? IS_PRESENT : 0U,
+                                        .unwanted = kind == PAGES_PRIVATE ? IS_FILE : 0U};
     if (pagemap->can_scan)
-        range.start =
-            scan(pagemap, range,
-                 (struct selection){.unwanted = kind == PAGES_PRIVATE ? IS_FILE : 0U}, out);
+        range.start = scan(pagemap, range, selection, out);
     read_entries(pagemap, range, kind, out);
 }
 

@@ -14,6 +14,7 @@ struct pagemap {
 enum page_kind {
     PAGES_HELD,    /* Resident or swapped. */
     PAGES_PRIVATE, /* The same, but not those that are still a file's own. */
+    PAGES_RESIDENT,
 };
 
 /* On failure `fd` is -1, and every page is unknown. */

@@ -53,13 +53,9 @@ static bool path_is(const struct mapping *mapping, const char *pattern)
     return mapping->path && fnmatch(pattern, mapping->path, 0) == 0;
 }
 
-/* ZGC keeps its heap in a memfd, or in a file that it deletes at once. */
 static bool is_heap_file(const struct mapping *mapping)
 {
-    if (!mapping->shared || !mapping_is_deleted(mapping))
-        return false;
-    const char *name = lbasename(mapping->path);
-    return starts_with(name, "memfd:java_heap") || starts_with(name, "java_heap.");
+    return mapping->shared && is_java_heap_file(mapping->path);
 }
 
 enum treatment policy_treatment(const struct policy *policy, const struct mapping *mapping)

@@ -235,14 +235,14 @@ static bool find_characters(struct java_heap *heap, uint64_t object, struct java
     return true;
 }
 
-const char *java_string_text(struct java_heap *heap, uint64_t object)
+const char *java_string_start(struct java_heap *heap, uint64_t object, size_t limit)
 {
     struct java_array array;
     if (!find_characters(heap, object, &array))
         return NULL;
 
-    uint16_t units[MAX_JAVA_TEXT + 1];
-    size_t count = MIN(array.length, MAX_JAVA_TEXT);
+    size_t count = MIN(array.length, limit);
+    AUTO_FREE uint16_t *units = xmalloc((count + 1) * sizeof *units);
     const size_t size = count * array.element_size;
     if (!memory_read(heap->vm->memory, array.data, units, size))
         return NULL;
@@ -255,4 +255,9 @@ const char *java_string_text(struct java_heap *heap, uint64_t object)
     const char *text = text_from_utf16(heap->vm->names, units, count);
     vouch_for_name(heap->vm->target, array.data, size, text);
     return text;
+}
+
+const char *java_string_text(struct java_heap *heap, uint64_t object)
+{
+    return java_string_start(heap, object, MAX_JAVA_TEXT);
 }

@@ -25,6 +25,8 @@ uint64_t field_static_address(struct java_heap *heap, uint64_t klass, const char
 
 /* A String or a char[] as UTF-8, in `vm->names`; NULL for any other object. */
 const char *java_string_text(struct java_heap *heap, uint64_t object);
+/* The same, but cut after `limit` UTF-16 units in place of MAX_JAVA_TEXT. */
+const char *java_string_start(struct java_heap *heap, uint64_t object, size_t limit);
 
 /* A FieldInfo. */
 struct field_info {

@@ -7,6 +7,7 @@ struct heap_meter {
     struct vm *vm;
     uint64_t heap; /* The CollectedHeap. */
     struct heap_use use;
+    heap_space_list *spaces; /* NULL unless they are wanted: a small core lacks their sizes. */
 };
 
 static uint64_t get(struct heap_meter *meter, enum vm_item item, uint64_t base)
@@ -21,16 +22,29 @@ static uint64_t at(struct heap_meter *meter, enum vm_item item, uint64_t base)
     return vm_has(meter->vm, item) ? vm_at(meter->vm, item, base) : 0;
 }
 
-static uint64_t contiguous_used(struct heap_meter *meter, enum vm_item space_item, uint64_t owner)
+/* Lists a space that is committed from `bottom` up to its field `end`. Returns `used`. */
+static uint64_t list_space(struct heap_meter *meter, const char *name, uint64_t used,
+                           uint64_t bottom, enum vm_item end, uint64_t space)
 {
-    const uint64_t space = get(meter, space_item, owner);
-    return get(meter, SPACE_TOP, space) - get(meter, SPACE_BOTTOM, space);
+    if (meter->spaces)
+        VEC_PUSH(meter->spaces, (struct heap_space){name, used, get(meter, end, space) - bottom});
+    return used;
 }
 
-static uint64_t mutable_used(struct heap_meter *meter, enum vm_item space_item, uint64_t owner)
+static uint64_t contiguous_used(struct heap_meter *meter, const char *name, enum vm_item space_item,
+                                uint64_t owner)
+{
+    const uint64_t space = get(meter, space_item, owner), bottom = get(meter, SPACE_BOTTOM, space);
+    return list_space(meter, name, get(meter, SPACE_TOP, space) - bottom, bottom, SPACE_END, space);
+}
+
+static uint64_t mutable_used(struct heap_meter *meter, const char *name, enum vm_item space_item,
+                             uint64_t owner)
 {
     const uint64_t space = get(meter, space_item, owner);
-    return get(meter, PS_SPACE_TOP, space) - get(meter, PS_SPACE_BOTTOM, space);
+    const uint64_t bottom = get(meter, PS_SPACE_BOTTOM, space);
+    return list_space(meter, name, get(meter, PS_SPACE_TOP, space) - bottom, bottom, PS_SPACE_END,
+                      space);
 }
 
 /* What Serial and CMS share. Returns the old generation. JDK 8 keeps both in an array. */
@@ -41,8 +55,8 @@ static uint64_t measure_young_generation(struct heap_meter *meter)
     const uint64_t old = vm_has(vm, OLD_GENERATION)
                              ? get(meter, OLD_GENERATION, meter->heap)
                              : get(meter, YOUNG_GENERATION, meter->heap + vm->word);
-    meter->use.used =
-        contiguous_used(meter, EDEN_SPACE, young) + contiguous_used(meter, FROM_SPACE, young);
+    meter->use.used = contiguous_used(meter, "eden", EDEN_SPACE, young);
+    meter->use.used += contiguous_used(meter, "survivor", FROM_SPACE, young);
     meter->use.tenured_max =
         get(meter, REGION_WORDS, at(meter, GENERATION_RESERVED, old)) * vm->word;
     return old;
@@ -56,7 +70,8 @@ static void add_tenured(struct heap_meter *meter, uint64_t used)
 
 void measure_serial(struct heap_meter *meter)
 {
-    add_tenured(meter, contiguous_used(meter, TENURED_SPACE, measure_young_generation(meter)));
+    add_tenured(meter,
+                contiguous_used(meter, "old", TENURED_SPACE, measure_young_generation(meter)));
 }
 
 /* What is not on a free list is used. */
@@ -71,18 +86,20 @@ void measure_cms(struct heap_meter *meter)
          words < CMS_SMALL_LISTS && meter->use.known && vm_has(vm, CMS_LIST_SIZE); words++)
         free_words +=
             words * get(meter, CMS_LIST_COUNT, lists + words * vm_value(vm, CMS_LIST_SIZE));
-    add_tenured(meter, get(meter, SPACE_END, space) - get(meter, SPACE_BOTTOM, space) -
-                           free_words * vm->word);
+    const uint64_t bottom = get(meter, SPACE_BOTTOM, space);
+    const uint64_t used = get(meter, SPACE_END, space) - bottom - free_words * vm->word;
+    add_tenured(meter, list_space(meter, "old", used, bottom, SPACE_END, space));
 }
 
 void measure_parallel(struct heap_meter *meter)
 {
     const uint64_t young = get(meter, PS_YOUNG, meter->heap), old = get(meter, PS_OLD, meter->heap);
-    meter->use.used = mutable_used(meter, PS_EDEN, young) + mutable_used(meter, PS_FROM, young);
+    meter->use.used = mutable_used(meter, "eden", PS_EDEN, young);
+    meter->use.used += mutable_used(meter, "survivor", PS_FROM, young);
     /* Where the generations share one space, the old one may grow into all of it. */
     if (!vm_has(meter->vm, PS_SHARED_SPACE))
         meter->use.tenured_max = get(meter, PS_OLD_MAX, old);
-    add_tenured(meter, mutable_used(meter, PS_OLD_SPACE, old));
+    add_tenured(meter, mutable_used(meter, "old", PS_OLD_SPACE, old));
 }
 
 static uint64_t count_regions(struct heap_meter *meter, enum vm_item set_item)
@@ -90,6 +107,15 @@ static uint64_t count_regions(struct heap_meter *meter, enum vm_item set_item)
     const uint64_t set = at(meter, set_item, meter->heap);
     return get(meter, G1_SET_LENGTH,
                vm_has(meter->vm, G1_SET_COUNT) ? at(meter, G1_SET_COUNT, set) : set);
+}
+
+/* G1 brings these figures up to date whenever it takes or frees a region. */
+static void list_g1_spaces(struct heap_meter *meter)
+{
+    const uint64_t sizes = get(meter, G1_MONITORING, meter->heap);
+    list_space(meter, "eden", get(meter, G1_EDEN_USED, sizes), 0, G1_EDEN_SIZE, sizes);
+    list_space(meter, "survivor", get(meter, G1_SURVIVOR_USED, sizes), 0, G1_SURVIVOR_SIZE, sizes);
+    list_space(meter, "old", get(meter, G1_OLD_USED, sizes), 0, G1_OLD_SIZE, sizes);
 }
 
 /* The end of a humongous object's last region is of no use to others, so regions count whole. */
@@ -101,6 +127,8 @@ void measure_g1(struct heap_meter *meter)
     meter->use.tenured_used =
         (count_regions(meter, G1_OLD_SET) + count_regions(meter, G1_HUMONGOUS_SET)) *
         get(meter, G1_REGION_BYTES, 0);
+    if (meter->spaces)
+        list_g1_spaces(meter);
 }
 
 void measure_shenandoah(struct heap_meter *meter)
@@ -134,19 +162,34 @@ void measure_zgc(struct heap_meter *meter)
 
 void measure_epsilon(struct heap_meter *meter)
 {
-    add_tenured(meter, contiguous_used(meter, EPSILON_SPACE, meter->heap));
+    add_tenured(meter, contiguous_used(meter, "old", EPSILON_SPACE, meter->heap));
 }
 
-struct heap_use heap_use_read(struct vm *vm, void (*measure)(struct heap_meter *meter))
+static struct heap_use run_meter(struct vm *vm, void (*measure)(struct heap_meter *meter),
+                                 heap_space_list *spaces)
 {
     if (!measure)
         return (struct heap_use){0};
     const uint64_t max = vm_flag(vm, MAX_HEAP_SIZE, vm->word);
-    struct heap_meter meter = {
-        vm, vm_get(vm, COLLECTED_HEAP, 0), {.known = max > 0, .max = max, .tenured_max = max}};
+    struct heap_meter meter = {vm,
+                               vm_get(vm, COLLECTED_HEAP, 0),
+                               {.known = max > 0, .max = max, .tenured_max = max},
+                               spaces};
     measure(&meter);
     const struct heap_use *use = &meter.use;
     const bool sound = use->known && use->used <= max && use->tenured_max &&
                        use->tenured_max <= max && use->tenured_used <= use->tenured_max;
     return sound ? *use : (struct heap_use){0};
+}
+
+struct heap_use heap_use_read(struct vm *vm, void (*measure)(struct heap_meter *meter))
+{
+    return run_meter(vm, measure, NULL);
+}
+
+void heap_spaces_read(struct vm *vm, void (*measure)(struct heap_meter *meter),
+                      heap_space_list *out)
+{
+    if (!run_meter(vm, measure, out).known)
+        out->count = 0;
 }

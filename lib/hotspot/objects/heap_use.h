@@ -2,6 +2,7 @@
  * gives it. That includes garbage which has not been collected yet. */
 #pragma once
 
+#include "base/heap_space.h"
 #include "base/jvm_vitals.h"
 #include "hotspot/vm/vm.h"
 
@@ -19,3 +20,7 @@ void measure_epsilon(struct heap_meter *meter);
 
 /* Unknown, with no warning, if `measure` is NULL or the JVM or the capture lacks what it reads. */
 struct heap_use heap_use_read(struct vm *vm, void (*measure)(struct heap_meter *meter));
+/* Likewise the heap's spaces, into an empty list. A collector whose generations the JVM does not
+ * export has none. */
+void heap_spaces_read(struct vm *vm, void (*measure)(struct heap_meter *meter),
+                      heap_space_list *out);

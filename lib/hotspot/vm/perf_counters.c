@@ -17,7 +17,7 @@ perf_counter_list perf_counters_list(struct vm *vm)
         const uint64_t name = entry + vm_get(vm, PERF_NAME, entry);
         length = vm_get(vm, PERF_LENGTH, entry);
         struct perf_counter counter = {
-            .value = {entry + vm_get(vm, PERF_DATA, entry), entry + length}};
+            .entry = entry, .value = {entry + vm_get(vm, PERF_DATA, entry), entry + length}};
         const size_t got = vm->memory->read(vm->memory->source, name, counter.name,
                                             MIN(counter.value.start - name, MAX_COUNTER_NAME));
         if (memchr(counter.name, '\0', got)) {

@@ -7,6 +7,7 @@ enum { MAX_COUNTER_NAME = 64 };
 
 struct perf_counter {
     char name[MAX_COUNTER_NAME];
+    uint64_t entry; /* Its PerfDataEntry. */
     struct range value;
 };
 

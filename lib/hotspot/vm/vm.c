@@ -12,6 +12,7 @@ static const struct {
 } ITEMS[VM_ITEM_COUNT] = {
 #define VM_ITEM(kind, id, names) {ITEM_##kind, names},
 #include "hotspot/vm/items_code.def"
+#include "hotspot/vm/items_info.def"
 #include "hotspot/vm/items_model.def"
 #include "hotspot/vm/items_objects.def"
 #include "hotspot/vm/items_symbols.def"

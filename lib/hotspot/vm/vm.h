@@ -14,6 +14,7 @@
 enum vm_item {
 #define VM_ITEM(kind, id, names) id,
 #include "hotspot/vm/items_code.def"
+#include "hotspot/vm/items_info.def"
 #include "hotspot/vm/items_model.def"
 #include "hotspot/vm/items_objects.def"
 #include "hotspot/vm/items_symbols.def"
