@@ -9,6 +9,8 @@ import java.util.LinkedList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -63,6 +65,14 @@ public class Leaking {
         }
     }
 
+    /** A server's record of an application that is in use. */
+    static class Tenant {
+        final Redeployer loader = new Redeployer();
+        final Object plugin = loader.deploy("Leaking$Plugin");
+
+        Tenant() throws Exception {}
+    }
+
     static class Registry {
         final Map<String, Order> orders = new HashMap<>();
     }
@@ -76,6 +86,8 @@ public class Leaking {
     static final List<Object> LISTENERS = new ArrayList<>();
     static final List<Object> EVENTS = new LinkedList<>();
     static final List<Object> CACHE = new ArrayList<>();
+    static final List<Tenant> TENANTS = new ArrayList<>();
+    static final ThreadLocal<List<Event>> HISTORY = ThreadLocal.withInitial(ArrayList::new);
     static Link chain;
     static Link[] links;
     static volatile Object sink;
@@ -96,6 +108,12 @@ public class Leaking {
         done.countDown();
         while (sessions != sink) {
             LockSupport.park();
+        }
+    }
+
+    static void remember(int count) {
+        for (int i = 0; i < count; i++) {
+            HISTORY.get().add(new Event());
         }
     }
 
@@ -132,6 +150,28 @@ public class Leaking {
             CountDownLatch done = new CountDownLatch(1);
             new Thread(() -> collectSessions(count, done), "collector").start();
             done.await();
+        } else if (kind.equals("virtual")) {
+            CountDownLatch done = new CountDownLatch(1);
+            Runnable task = () -> collectSessions(count, done);
+            Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+            thread.setName("importer");
+            done.await();
+            while (thread.getState() != Thread.State.WAITING) {
+                Thread.yield();
+            }
+        } else if (kind.equals("locals")) {
+            ExecutorService pool = Executors.newFixedThreadPool(20);
+            for (int i = 0; i < 20; i++) {
+                pool.submit(() -> remember(count / 20)).get();
+            }
+        } else if (kind.equals("tenants")) {
+            for (int i = 0; i < 12; i++) {
+                TENANTS.add(new Tenant());
+            }
+        } else if (kind.equals("redeployed")) {
+            for (int i = 0; i < 3; i++) {
+                LISTENERS.add(new Tenant().plugin);
+            }
         } else if (kind.equals("jni")) {
             System.load(System.getProperty("library"));
             Pinned[] pinned = new Pinned[count];

@@ -27,13 +27,13 @@ static void list_classes(const struct live_heap *heap, const struct class_share 
 static bool find_holders(struct live_heap *heap, const struct heap_options *options,
                          struct heap_report *report, struct error *error)
 {
-    const uint64_t needed = report->live.count * TREE_BYTES_PER_OBJECT;
+    const uint64_t needed = dominator_tree_cost(&heap->marking);
     if (needed > options->memory)
-        return error_set(error,
-                         "the retained sizes of %" PRIu64 " objects need %s of memory, and %s is "
-                         "left; use --histogram, or a machine with more",
-                         report->live.count, size_text(needed).text,
-                         size_text(options->memory).text);
+        return error_set(
+            error,
+            "the retained sizes of %" PRIu64 " objects need up to %s of memory, and %s is "
+            "left; use --histogram, or a machine with more",
+            report->live.count, size_text(needed).text, size_text(options->memory).text);
     struct dominator_tree tree;
     if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &tree, error))
         return false;

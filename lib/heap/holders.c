@@ -6,8 +6,6 @@
 enum { SUSPECT_SHARE = 10, HOLDER_SHARE = 2, MAX_HOLDERS = 20, MAX_DEPTH = 40 };
 /* A JVM that has only started has holders of a few MiB, which are much of its heap. */
 #define SMALLEST_SUSPECT (4 * MIB)
-/* A few applications in one server may each bring the same library, but hardly this many. */
-enum { LEAKED_LOADERS = 10, LARGE_LEAKED_LOADERS = 3 };
 
 /* A holder, as it lies in the tree. */
 struct candidate {
@@ -27,7 +25,7 @@ struct inquiry {
     bool values;
     uint64_t threshold; /* Of the descent under way. */
     candidate_list found;
-    struct loader_copies loaders;
+    struct loader_leak loaders;
 };
 
 static const char *name_of(const struct inquiry *inquiry, uint32_t node)
@@ -40,9 +38,18 @@ static enum shape_kind kind_of(const struct inquiry *inquiry, uint32_t node)
     return tree_shape_of(inquiry->heap, inquiry->tree, node)->kind;
 }
 
+bool is_jdk_class(const char *name)
+{
+    static const char *const JDK[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.proxy.", NULL};
+    return starts_with_any(name, JDK);
+}
+
+/* Executors and timers share the package, but their queues have names that a user knows. */
 static bool is_collection_part(const struct inquiry *inquiry, uint32_t node)
 {
-    return node && starts_with(name_of(inquiry, node), "java.util.");
+    const char *name = node ? name_of(inquiry, node) : "";
+    return starts_with(name, "java.util.") &&
+           (strstr(name, "Queue") || !(strstr(name, "Executor") || strstr(name, "Timer")));
 }
 
 static uint32_t largest_child(const struct dominator_tree *tree, uint32_t node)
@@ -161,41 +168,14 @@ static bool is_in_group(const struct inquiry *inquiry, const struct candidate *g
            tree_retained(tree, node) <= tree_retained(tree, group->node);
 }
 
-static bool is_leaked(const struct inquiry *inquiry, uint32_t node)
-{
-    const struct shape *shape = tree_shape_of(inquiry->heap, inquiry->tree, node);
-    return node && (shape->is_class_loader || shape->kind == SHAPE_MIRROR) &&
-           addrmap_find(&inquiry->loaders.members,
-                        tree_identity(inquiry->heap, inquiry->tree, node));
-}
-
-/* What the repeated loaders and their classes retain at and below `top`. Adds it to `shares`,
- * unless that is NULL. */
-static uint64_t leaked_below(const struct inquiry *inquiry, uint32_t top,
-                             struct class_share *shares)
-{
-    uint64_t retained = 0;
-    struct tree_walk walk = {top, top, false};
-    do {
-        if (walk.leaving || !is_leaked(inquiry, walk.node))
-            continue;
-        retained += tree_retained(inquiry->tree, walk.node);
-        if (shares)
-            tree_add_shares(inquiry->tree, walk.node, shares);
-        walk.leaving = true;
-    } while (tree_walk_step(inquiry->tree, &walk));
-    return retained;
-}
-
 /* The program's own classes say most, and the nodes of collections least. */
 static unsigned interest(const char *name)
 {
-    static const char *const JDK[] = {"java.", "javax.", "jdk.", "sun.", NULL};
     if (strcmp(name, "java.lang.Class") == 0)
         return 0;
     if (name[0] == '[')
         return name[1] != 'L' && name[1] != '[';
-    if (!starts_with_any(name, JDK))
+    if (!is_jdk_class(name))
         return 2;
     return !(starts_with(name, "java.util.") && strchr(name, '$'));
 }
@@ -225,18 +205,32 @@ static void choose_piles(const struct inquiry *inquiry, struct class_share *shar
     }
 }
 
+/* A map's keys; without `keys`, strings and a few of what piles up. */
+static struct heap_value sample_of(const struct inquiry *inquiry, uint32_t node, bool keys,
+                                   const struct heap_holder *holder)
+{
+    const uint64_t object = dominator_tree_object(&inquiry->heap->graph, inquiry->tree, node);
+    const char *name = name_of(inquiry, node);
+    if (keys)
+        return key_of_entry(inquiry->heap, object);
+    return name == holder->piles[0].name || strcmp(name, "java.lang.String") == 0
+               ? heap_value_of(inquiry->heap, object)
+               : (struct heap_value){0};
+}
+
 static void take_samples(const struct inquiry *inquiry, uint32_t top, bool keys,
                          struct heap_holder *holder)
 {
     enum { MAX_STEPS = 400 };
     struct tree_walk walk = {top, top, false};
     for (int i = 0; i < MAX_STEPS && holder->sample_count < MAX_SAMPLES; i++) {
-        const uint64_t object = tree_identity(inquiry->heap, inquiry->tree, walk.node);
-        const char *text = NULL;
-        if (!walk.leaving && kind_of(inquiry, walk.node) == SHAPE_INSTANCE)
-            text = (keys ? key_of_entry : value_of_object)(inquiry->heap, object);
-        if (text) {
-            holder->samples[holder->sample_count++] = text;
+        const struct heap_value value =
+            walk.leaving ? (struct heap_value){0} : sample_of(inquiry, walk.node, keys, holder);
+        bool is_new = value.text;
+        for (size_t j = 0; is_new && j < holder->sample_count; j++)
+            is_new = strcmp(holder->samples[j].text, value.text) != 0;
+        if (is_new) {
+            holder->samples[holder->sample_count++] = value;
             holder->samples_are_keys = keys;
         }
         if (!tree_walk_step(inquiry->tree, &walk))
@@ -244,13 +238,29 @@ static void take_samples(const struct inquiry *inquiry, uint32_t top, bool keys,
     }
 }
 
+/* Where a path should end. In one of a group it goes on to what fills that one, and so names the
+ * field: for a pool's threads, that of a ThreadLocal. */
+static uint32_t end_of_path(const struct inquiry *inquiry, const struct candidate *candidate)
+{
+    if (candidate->kind != HELD_BY_GROUP)
+        return candidate->node;
+    struct inquiry inside = *inquiry;
+    inside.threshold = tree_retained(inquiry->tree, candidate->node) / 10 * 7 + 1;
+    inside.found = (candidate_list){0};
+    descend(&inside, candidate->node, 0, 1);
+    const uint32_t end = inside.found.count ? inside.found.items->node : candidate->node;
+    VEC_FREE(&inside.found);
+    return is_collection_part(inquiry, end) ? end : candidate->node;
+}
+
 static struct heap_holder describe(const struct inquiry *inquiry, const struct candidate *candidate)
 {
     const struct dominator_tree *tree = inquiry->tree;
+    const uint32_t end = end_of_path(inquiry, candidate);
     struct heap_holder holder = {.kind = candidate->kind,
                                  .class_name = name_of(inquiry, candidate->node),
                                  .count = candidate->count,
-                                 .address = tree_identity(inquiry->heap, tree, candidate->node),
+                                 .address = tree_identity(inquiry->heap, tree, end),
                                  .retained = candidate->retained};
     AUTO_FREE struct class_share *shares =
         xcalloc(inquiry->heap->model->shapes.count, sizeof *shares);
@@ -258,7 +268,7 @@ static struct heap_holder describe(const struct inquiry *inquiry, const struct c
         tree_add_shares(tree, candidate->node, shares);
     } else if (candidate->kind == HELD_BY_LOADERS) {
         holder.repeated_class = inquiry->loaders.class_name;
-        leaked_below(inquiry, 0, shares);
+        loader_leak_below(&inquiry->loaders, inquiry->heap, tree, 0, shares);
         shares[tree_shape(tree, candidate->node)].count = 0;
     } else {
         TREE_EACH_CHILD (child, tree, candidate->parent)
@@ -268,9 +278,9 @@ static struct heap_holder describe(const struct inquiry *inquiry, const struct c
     choose_piles(inquiry, shares, &holder);
     if (!inquiry->values || candidate->kind == HELD_BY_LOADERS)
         return holder;
-    take_samples(inquiry, candidate->node, true, &holder);
+    take_samples(inquiry, end, true, &holder);
     if (!holder.sample_count)
-        take_samples(inquiry, candidate->node, false, &holder);
+        take_samples(inquiry, end, false, &holder);
     return holder;
 }
 
@@ -283,33 +293,29 @@ static void keep_suspects(const struct inquiry *inquiry, candidate_list *candida
     uint64_t together = 0;
     VEC_EACH (candidate, candidates)
         together += candidate->retained;
-    if (together >= (report->tiers[TIER_STRONG].bytes + report->tiers[TIER_STACK].bytes) / 2)
+    if (together >= (report->live.bytes - report->tiers[TIER_FINAL].bytes) / 2)
         return;
     while (candidates->count && (!room || VEC_LAST(candidates)->retained < room / 5))
         candidates->count--;
 }
 
 /* The leak takes the place of the suspects that mostly hold those loaders. */
-static void add_loader_leak(struct inquiry *inquiry, uint64_t threshold, candidate_list *suspects)
+static void add_loader_leak(struct inquiry *inquiry, candidate_list *suspects)
 {
     const struct dominator_tree *tree = inquiry->tree;
-    struct candidate leak = {.kind = HELD_BY_LOADERS, .count = inquiry->loaders.count};
-    if (leak.count < LARGE_LEAKED_LOADERS)
-        return;
-    leak.retained = leaked_below(inquiry, 0, NULL);
-    if (leak.count < LEAKED_LOADERS &&
-        leak.retained < MAX(threshold, inquiry->report->live.bytes / 2))
-        return;
-    /* The one that is in use is mostly met first or last, so one from the middle is a leaked one.
-     */
+    const struct loader_leak *loaders = &inquiry->loaders;
+    struct candidate leak = {HELD_BY_LOADERS, .count = loaders->count, loaders->retained};
+    /* If one of them is in use, it is mostly met first or last. */
     for (uint32_t node = 1, met = 0; node < tree->count && met <= leak.count / 2; node++)
-        if (kind_of(inquiry, node) != SHAPE_MIRROR && is_leaked(inquiry, node)) {
+        if (kind_of(inquiry, node) != SHAPE_MIRROR &&
+            loader_leak_has(loaders, inquiry->heap, tree, node)) {
             leak.node = node;
             met++;
         }
     size_t kept = 0;
     VEC_EACH (suspect, suspects)
-        if (leaked_below(inquiry, suspect->node, NULL) < tree_retained(tree, suspect->node) / 2)
+        if (loader_leak_below(loaders, inquiry->heap, tree, suspect->node, NULL) <
+            tree_retained(tree, suspect->node) / 2)
             suspects->items[kept++] = *suspect;
     suspects->count = kept;
     VEC_PUSH(suspects, leak);
@@ -345,23 +351,42 @@ static void drop_listed(candidate_list *holders, const candidate_list *suspects,
     holders->count = kept;
 }
 
+/* By bytes of their own, arrays always win. What the references lead to says more. */
+static void name_referents(const struct inquiry *inquiry, enum tier tier)
+{
+    const struct dominator_tree *tree = inquiry->tree;
+    const uint32_t end = tier + 1 < TIER_COUNT ? tree->first_of_tier[tier + 1] : tree->count;
+    AUTO_FREE struct tally *classes = xcalloc(inquiry->heap->model->shapes.count, sizeof *classes);
+    struct heap_class *most = &inquiry->report->most_of_tier[tier];
+    TREE_EACH_CHILD (child, tree, 0) {
+        if (child < tree->first_of_tier[tier] || child >= end)
+            continue;
+        struct tally *class = &classes[tree_shape(tree, child)];
+        tally_add(class, (struct tally){1, tree_retained(tree, child)});
+        if (class->bytes > most->retained)
+            *most = (struct heap_class){name_of(inquiry, child), class->count, 0, class->bytes};
+    }
+}
+
 void holders_find(struct live_heap *heap, const struct dominator_tree *tree, bool values,
                   struct heap_report *report, path_request_list *requests)
 {
-    struct inquiry inquiry = {heap, tree, report, values,
-                              .loaders = loader_copies_find(heap, tree)};
+    struct inquiry inquiry = {heap, tree, report, values, .loaders = loader_leak_find(heap, tree)};
     const uint64_t live = report->live.bytes;
     candidate_list suspects = {0};
     if (!report->is_damaged) {
-        const uint64_t threshold = MAX(live / 100 * SUSPECT_SHARE, SMALLEST_SUSPECT);
-        suspects = find_candidates(&inquiry, threshold);
+        suspects = find_candidates(&inquiry, MAX(live / 100 * SUSPECT_SHARE, SMALLEST_SUSPECT));
         keep_suspects(&inquiry, &suspects);
-        add_loader_leak(&inquiry, threshold, &suspects);
+        if (inquiry.loaders.count)
+            add_loader_leak(&inquiry, &suspects);
     }
     candidate_list holders = find_candidates(&inquiry, live / 100 * HOLDER_SHARE);
     drop_listed(&holders, &suspects, live);
     publish(&inquiry, &suspects, &report->suspects, requests);
     publish(&inquiry, &holders, &report->holders, requests);
+    for (enum tier tier = TIER_SOFT; tier < TIER_COUNT; tier++)
+        if (report->tiers[tier].count)
+            name_referents(&inquiry, tier);
     VEC_FREE(&suspects);
     VEC_FREE(&holders);
     addrmap_free(&inquiry.loaders.members);

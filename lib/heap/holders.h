@@ -12,17 +12,26 @@ void holders_find(struct live_heap *heap, const struct dominator_tree *tree, boo
 void blocks_find(struct live_heap *heap, const struct dominator_tree *tree,
                  struct heap_report *report);
 
-/* Class loaders that have each defined a class of one name, as a redeployment leaves them. */
-struct loader_copies {
+/* Class loaders that have each defined a class of one name, as redeployments leave them. */
+struct loader_leak {
     const char *class_name;
     uint32_t count;
+    uint64_t retained;
     struct addrmap members; /* The identities of the loaders, and of their classes' mirrors. */
 };
 
-/* The largest such set among the loaders that are strongly held. Its count is 0 if there is none.
- * The caller frees `members`. */
-struct loader_copies loader_copies_find(const struct live_heap *heap,
-                                        const struct dominator_tree *tree);
+/* Its count is 0 if there is none. The caller frees `members`. */
+struct loader_leak loader_leak_find(struct live_heap *heap, const struct dominator_tree *tree);
+/* Whether the node is one of its members. */
+bool loader_leak_has(const struct loader_leak *leak, const struct live_heap *heap,
+                     const struct dominator_tree *tree, uint32_t node);
+/* What its members retain at and below `top`. Adds that to `shares`, unless it is NULL. */
+uint64_t loader_leak_below(const struct loader_leak *leak, const struct live_heap *heap,
+                           const struct dominator_tree *tree, uint32_t top,
+                           struct class_share *shares);
+
+/* Whether a class that is no array is the JDK's own, by its name. */
+bool is_jdk_class(const char *name);
 
 /* One address for all copies of a node's object. */
 static inline uint64_t tree_identity(const struct live_heap *heap,

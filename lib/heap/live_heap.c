@@ -44,9 +44,6 @@ static void mark(struct live_heap *heap, struct heap_report *report)
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         report->tiers[tier] = heap->marking.tiers[tier];
         tally_add(&report->live, report->tiers[tier]);
-        if (report->tiers[tier].count)
-            report->largest_class[tier] =
-                live_heap_class_name(heap, heap->marking.largest_shape[tier]);
     }
     judge(heap, has_all_roots, report);
 }

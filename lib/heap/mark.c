@@ -18,7 +18,7 @@ typedef VEC(struct task) task_list;
 struct worker {
     task_list stack;
     struct tally *classes;
-    uint64_t invalid, untold_bytes;
+    uint64_t invalid, repeats, untold_bytes;
     address_list referents[TIER_COUNT];
     old_copy_list old_copies;
 } __attribute__((aligned(CACHE_LINE)));
@@ -50,12 +50,14 @@ static inline bool set_bit(uint64_t *bitmap, uint64_t place)
 static inline void reach(const struct marker *marker, struct worker *worker, uint64_t address)
 {
     uint64_t place;
-    if (!graph_place(marker->graph, address, &place))
+    if (!graph_place(marker->graph, address, &place)) {
         worker->invalid++;
-    else if (set_bit(marker->marking->live, place))
+    } else if (set_bit(marker->marking->live, place)) {
         VEC_PUSH(&worker->stack, (struct task){address, 0});
-    else
+    } else {
         set_bit(marker->marking->shared, place);
+        worker->repeats++;
+    }
 }
 
 static void scan(const struct marker *marker, struct worker *worker, struct task task)
@@ -193,7 +195,6 @@ static void enter_referents(struct marker *marker, enum tier tier)
 static void collect(struct marker *marker, enum tier tier, unsigned workers)
 {
     struct marking *marking = marker->marking;
-    uint64_t largest = 0;
     for (uint32_t shape = 0; shape < marker->graph->model->shapes.count; shape++) {
         struct tally found = {0};
         for (unsigned i = 0; i < workers; i++) {
@@ -202,10 +203,6 @@ static void collect(struct marker *marker, enum tier tier, unsigned workers)
         }
         tally_add(&marking->classes[shape], found);
         tally_add(&marking->tiers[tier], found);
-        if (found.bytes > largest) {
-            largest = found.bytes;
-            marking->largest_shape[tier] = shape;
-        }
     }
     for (unsigned i = 0; i < workers; i++) {
         marking->invalid[tier] += marker->workers[i].invalid;
@@ -216,7 +213,7 @@ static void collect(struct marker *marker, enum tier tier, unsigned workers)
 /* A word that is left over from before a collection leads to a dead object, whose references nobody
  * has kept up to date. So follow a guess for a while, through what is not marked yet, and see if
  * each step leads to an object. The marks that this makes are taken back. */
-static bool leads_to_sound_objects(struct marker *marker, uint64_t address)
+static bool leads_to_sound_objects(struct marker *marker, uint64_t address, bool *leads_far)
 {
     enum { MOST_EDGES = 1 << 16, FEWEST_EDGES = 64, LIBERAL_UNTIL = 1 << 21 };
     const struct heap_graph *graph = marker->graph;
@@ -243,15 +240,34 @@ static bool leads_to_sound_objects(struct marker *marker, uint64_t address)
         if (graph_place(graph, *each, &place))
             live[place / 64] &= ~(UINT64_C(1) << place % 64);
     VEC_FREE(&met);
+    *leads_far = marker->probed_edges >= end;
     return sound;
+}
+
+/* A stale guess must take nothing from a true holder. So guesses come last and one at a time, from
+ * a thread's oldest frame to its registers, and none counts that an earlier one has led to. */
+static void mark_guesses(struct marker *marker, unsigned workers)
+{
+    for (size_t i = marker->graph->roots.count; i--;) {
+        const struct root *root = &marker->graph->roots.items[i];
+        bool leads_far;
+        if (!root->is_guess || !leads_to_sound_objects(marker, root->object, &leads_far))
+            continue;
+        enter(marker, TIER_STACK, root->object);
+        if (marker->pool.count)
+            workers_run(leads_far ? workers : 1, run_worker, marker);
+    }
 }
 
 static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
 {
     VEC_EACH (root, &marker->graph->roots)
-        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG) &&
-            (!root->is_guess || leads_to_sound_objects(marker, root->object)))
+        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG) && !root->is_guess)
             enter(marker, tier, root->object);
+    if (tier == TIER_STACK) {
+        workers_run(workers, run_worker, marker);
+        mark_guesses(marker, workers);
+    }
     for (enter_referents(marker, tier); marker->pool.count; enter_referents(marker, tier))
         workers_run(workers, run_worker, marker);
     collect(marker, tier, workers);
@@ -280,6 +296,7 @@ void marking_run(const struct heap_graph *graph, const struct heap_work *work, s
         VEC_EACH (copy, &marker.workers[i].old_copies)
             VEC_PUSH(&out->old_copies, *copy);
         VEC_FREE(&marker.workers[i].old_copies);
+        out->repeats += marker.workers[i].repeats;
         VEC_FREE(&marker.workers[i].stack);
         free(marker.workers[i].classes);
     }

@@ -23,7 +23,7 @@ typedef VEC(struct old_copy) old_copy_list;
 struct marking {
     struct tally *classes; /* For each shape, over all tiers. */
     struct tally tiers[TIER_COUNT];
-    uint32_t largest_shape[TIER_COUNT]; /* By bytes, in a tier that has any. */
+    uint64_t repeats; /* References that led to an object that was marked already. */
     /* References that led to no object. In a sound heap only a stale guess leads to any. */
     uint64_t invalid[TIER_COUNT];
 

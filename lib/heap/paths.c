@@ -1,6 +1,7 @@
 #include "heap/paths.h"
 
 #include "heap/stack_roots.h"
+#include "hotspot/objects/value_text.h"
 
 /* A long array is what a suspect retains far more often than what leads to one, so its elements are
  * searched last. A path of more steps than MAX_STEPS loses its middle. */
@@ -38,32 +39,25 @@ const char *mirrored_class_name(struct live_heap *heap, uint64_t object)
     return klass_name(heap->jvm->heap, klass_of_mirror(heap->jvm->heap, read.address));
 }
 
-/* False unless the object's class begins with one of `prefixes`, and has such a field. */
-static bool read_field(struct live_heap *heap, uint64_t object, const char *const *prefixes,
-                       const char *name, uint64_t *out)
+struct heap_value heap_value_of(struct live_heap *heap, uint64_t object)
 {
-    const struct klass *klass = oop_klass(heap->jvm->heap, object);
+    struct value_texts texts = {.heap = heap->jvm->heap};
+    const struct value_text value = value_of_object(&texts, object);
+    value_texts_free(&texts);
+    return (struct heap_value){value.text, value.is_string};
+}
+
+struct heap_value key_of_entry(struct live_heap *heap, uint64_t object)
+{
+    struct java_heap *java = heap->jvm->heap;
+    const struct klass *klass = oop_klass(java, object);
     struct declared_field field;
-    return klass && starts_with_any(klass->name, prefixes) &&
-           class_find_field(heap->jvm->heap, klass->address, name, &field) && !field.is_static &&
-           class_field_value(heap->jvm->heap, &field, object, out);
-}
-
-const char *value_of_object(struct live_heap *heap, uint64_t object)
-{
-    static const char *const BOXES[] = {"java.lang.Integer", "java.lang.Long", "java.lang.Short",
-                                        NULL};
-    uint64_t number;
-    if (read_field(heap, object, BOXES, "value", &number))
-        return arena_printf(heap->jvm->vm.names, "%" PRId64, (int64_t)number);
-    return java_string_text(heap->jvm->heap, object);
-}
-
-const char *key_of_entry(struct live_heap *heap, uint64_t object)
-{
-    static const char *const MAPS[] = {"java.util.", NULL};
     uint64_t key;
-    return read_field(heap, object, MAPS, "key", &key) ? value_of_object(heap, key) : NULL;
+    return klass && starts_with(klass->name, "java.util.") &&
+                   class_find_field(java, klass->address, "key", &field) && !field.is_static &&
+                   field.signature[0] == 'L' && class_field_value(java, &field, object, &key) && key
+               ? heap_value_of(heap, key)
+               : (struct heap_value){0};
 }
 
 static void arrive(struct search *search, struct arrival arrival)
@@ -123,17 +117,22 @@ static void run_search(struct search *search)
 }
 
 /* An instance's field may be inherited; a static one is the class's own. */
-static const char *field_at(struct java_heap *heap, uint64_t klass, uint64_t offset, bool is_static)
+const char *slot_name(struct live_heap *heap, const struct object *object, uint32_t slot)
 {
+    struct java_heap *java = heap->jvm->heap;
+    const uint64_t offset = object_slot_offset(heap->model, object, slot);
+    const bool is_static = slot >= object->shape->offset_count;
+    uint64_t klass = is_static ? klass_of_mirror(java, object->address)
+                               : heap->model->classes.items[object->shape->index].klass;
     const char *name = NULL;
     for (unsigned depth = 0; !name && klass && depth < MAX_SUPERCLASSES; depth++) {
         declared_field_list fields = {0};
-        class_list_fields(heap, klass, &fields);
+        class_list_fields(java, klass, &fields);
         VEC_EACH (field, &fields)
             if (field->offset == offset && field->is_static == is_static)
                 name = field->name;
         VEC_FREE(&fields);
-        klass = is_static ? 0 : vm_get(heap->vm, KLASS_SUPER, klass);
+        klass = is_static ? 0 : vm_get(java->vm, KLASS_SUPER, klass);
     }
     return name ? name : "<field>";
 }
@@ -165,11 +164,7 @@ static void name_edge(struct search *search, const struct node *node, uint32_t e
         step->field = "<frame>";
     } else {
         step->is_static = edge >= object->shape->offset_count;
-        const uint64_t klass = step->is_static
-                                   ? klass_of_mirror(heap->jvm->heap, object->address)
-                                   : heap->model->classes.items[object->shape->index].klass;
-        step->field = field_at(heap->jvm->heap, klass,
-                               object_slot_offset(heap->model, object, edge), step->is_static);
+        step->field = slot_name(heap, object, edge);
     }
 }
 
@@ -195,6 +190,11 @@ static struct path_step describe_step(struct search *search, const struct hop *h
     return step;
 }
 
+static const char *thread_name(struct jvm *jvm, uint64_t thread)
+{
+    return java_string_text(jvm->heap, field_object(jvm->heap, thread, JF_THREAD_NAME));
+}
+
 static void describe_root(struct search *search, const struct root *root, struct heap_path *path)
 {
     static const enum path_root KINDS[] = {[ROOT_CLASS] = PATH_CLASS_LOADER,
@@ -210,11 +210,39 @@ static void describe_root(struct search *search, const struct root *root, struct
     const uint64_t thread = root->thread ? oop_in_vm_field(jvm->heap, THREAD_OBJECT, root->thread,
                                                            oop_is_handle(jvm->heap, THREAD_OBJECT))
                                          : root->object;
-    path->thread = java_string_text(jvm->heap, field_object(jvm->heap, thread, JF_THREAD_NAME));
+    path->thread = thread_name(jvm, thread);
     if (path->thread && root->kind == ROOT_VM)
         path->root = PATH_THREAD;
     if (root->kind == ROOT_STACK)
         path->frame = stack_root_frame(jvm, root);
+}
+
+/* To its user a virtual thread is a root, whatever keeps the thread. If the path passes the frames
+ * of one, this makes them its root. Returns how many of the hops are left. */
+static size_t begin_at_virtual_thread(struct search *search, const struct hop *hops, size_t count,
+                                      struct heap_path *path)
+{
+    struct live_heap *heap = search->heap;
+    size_t chunk = 1;
+    while (chunk < count && (hops[chunk].node.object.shape->kind != SHAPE_STACK_CHUNK ||
+                             hops[chunk].edge < hops[chunk].node.object.shape->offset_count))
+        chunk++;
+    for (size_t i = chunk + 1; i < count; i++) {
+        const struct object *thread = &hops[i].node.object, *frames = &hops[chunk].node.object;
+        if (strcmp(live_heap_class_name(heap, thread->shape->index), "java.lang.VirtualThread") !=
+            0)
+            continue;
+        const char *name = thread_name(heap->jvm, thread->address);
+        const uint64_t slot =
+            frames->address + object_slot_offset(heap->model, frames, hops[chunk].edge);
+        *path = (struct heap_path){
+            .root = PATH_FRAME,
+            .thread = name ?: "",
+            .is_virtual = true,
+            .frame = frozen_root_frame(heap->jvm, thread->address, frames->address, slot)};
+        return chunk;
+    }
+    return count;
 }
 
 static void describe_path(struct search *search, uint32_t index, struct heap_path *path)
@@ -241,6 +269,7 @@ static void describe_path(struct search *search, uint32_t index, struct heap_pat
         }
         hops[count++] = hop;
     }
+    count = begin_at_virtual_thread(search, hops, count, path);
     path->steps = arena_alloc(search->arena, (count + 1) * sizeof *path->steps);
     while (count--) {
         path->steps[path->step_count++] = describe_step(search, &hops[count], !count);
@@ -248,7 +277,8 @@ static void describe_path(struct search *search, uint32_t index, struct heap_pat
             path->steps[path->step_count++] =
                 (struct path_step){.class_name = "...", .field = "<omitted>", .count = skipped};
     }
-    describe_root(search, &graph->roots.items[edge], path);
+    if (!path->is_virtual)
+        describe_root(search, &graph->roots.items[edge], path);
 }
 
 static void find_in_tier(struct search search, const path_request_list *requests, enum tier tier)

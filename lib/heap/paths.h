@@ -17,7 +17,9 @@ void paths_find(struct live_heap *heap, const path_request_list *requests, bool 
 
 /* The class that a java.lang.Class stands for; NULL for any other object. */
 const char *mirrored_class_name(struct live_heap *heap, uint64_t object);
-/* A String's text, or a boxed integer's digits; NULL for any other object. */
-const char *value_of_object(struct live_heap *heap, uint64_t object);
+/* The name of the field in a slot of an instance or a mirror; "<field>" if it is unknown. */
+const char *slot_name(struct live_heap *heap, const struct object *object, uint32_t slot);
+/* A String's text, a box's number, or another object's class and fields. */
+struct heap_value heap_value_of(struct live_heap *heap, uint64_t object);
 /* That of the field `key`, if the object is an entry of one of the JDK's maps. */
-const char *key_of_entry(struct live_heap *heap, uint64_t object);
+struct heap_value key_of_entry(struct live_heap *heap, uint64_t object);

@@ -204,6 +204,16 @@ void tree_add_shares(const struct dominator_tree *tree, uint32_t top, struct cla
     } while (tree_walk_step(tree, &walk));
 }
 
+/* A node has five numbers of 32 bits at a time, and perhaps `high`. Most edges are never stored. */
+uint64_t dominator_tree_cost(const struct marking *marking)
+{
+    const uint64_t node_size = 5 * sizeof(uint32_t) + sizeof(uint16_t);
+    uint64_t cost = marking->repeats * sizeof(struct other_edge);
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        cost += marking->tiers[tier].count * node_size;
+    return cost;
+}
+
 bool dominator_tree_build(const struct heap_graph *graph, struct marking *marking,
                           const struct heap_work *work, struct dominator_tree *out,
                           struct error *error)
@@ -223,6 +233,7 @@ bool dominator_tree_build(const struct heap_graph *graph, struct marking *markin
     struct numbering numbering = {
         .graph = graph, .marking = marking, .work = work, .tree = out, .capacity = (uint32_t)count};
     search_tree_init(&numbering.search, numbering.capacity);
+    VEC_RESERVE(&numbering.search.edges, (size_t)MIN(marking->repeats, NODE_FLAG));
     number_objects(&numbering);
     free(marking->shared);
     marking->shared = NULL;

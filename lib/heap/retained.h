@@ -21,8 +21,8 @@ struct dominator_tree {
 
 enum { SHAPE_BITS = 24, RETAINED_SHIFT = 3 };
 
-/* What building the tree takes for each object, with room for the edges of a usual heap. */
-enum { TREE_BYTES_PER_OBJECT = 24 };
+/* The most memory that building the tree of that marking can take. */
+uint64_t dominator_tree_cost(const struct marking *marking);
 
 /* Uses up the marking's bitmaps. Fails, with nothing to free, only for a heap of more objects or
  * references than 31 bits count. */

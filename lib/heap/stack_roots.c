@@ -1,5 +1,6 @@
 #include "heap/stack_roots.h"
 
+#include "hotspot/frames/chunk_walk.h"
 #include "hotspot/frames/debug_info.h"
 
 enum { MAX_STACK_SCAN = 1 << 30 };
@@ -157,24 +158,42 @@ bool stack_roots_find(struct heap_graph *graph, struct jvm *jvm)
     return whole && graph->roots.count < MAX_ROOTS;
 }
 
+/* The last Java frame that begins at or below the slot; for a register, the first. Unless the walk
+ * `is_whole`, a frame must follow it, or the slot may be in frames that are lost. */
+static struct source_frame frame_of_slot(const struct jvm *jvm, const frame_stack *frames,
+                                         uint64_t chunk, uint64_t slot, bool is_whole)
+{
+    struct source_frame found = {0};
+    VEC_EACH (frame, frames) {
+        const struct site *site = frame->site;
+        if (!site || frame->chunk != chunk)
+            continue;
+        const uint64_t start = stack_roots_frame_start(jvm, frame);
+        is_whole |= start > slot || site->kind == SITE_ENTRY;
+        if (site->count && site->calls[site->count - 1].frame.kind == FRAME_JAVA &&
+            (!found.function || start <= slot))
+            found = site->calls[site->count - 1].frame;
+    }
+    return is_whole ? found : (struct source_frame){0};
+}
+
 struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root)
 {
     struct stack stack = {0};
     VEC_EACH (thread, &jvm->threads)
         if (thread->address == root->thread)
             stack_roots_walk(jvm, thread, &stack);
-    struct source_frame found = {0};
-    bool is_bounded = !root->slot; /* Else the slot may be in frames that the walk has lost. */
-    VEC_EACH (frame, &stack.frames) {
-        const struct site *site = frame->site;
-        const uint64_t start = stack_roots_frame_start(jvm, frame);
-        is_bounded |= site && (start > root->slot || site->kind == SITE_ENTRY);
-        if (site && site->count && site->calls[site->count - 1].frame.kind == FRAME_JAVA &&
-            (!found.function || start <= root->slot))
-            found = site->calls[site->count - 1].frame;
-    }
-    if (!is_bounded)
-        found = (struct source_frame){0};
+    const struct source_frame found = frame_of_slot(jvm, &stack.frames, 0, root->slot, false);
     VEC_FREE(&stack.frames);
     return found;
+}
+
+struct source_frame frozen_root_frame(struct jvm *jvm, uint64_t vthread, uint64_t chunk,
+                                      uint64_t slot)
+{
+    const struct target *target = jvm->vm.target;
+    const uint64_t mask = target->threads.count ? target->threads.items->signature_mask : 0;
+    AUTO_VEC frame_stack frames = {0};
+    const bool is_whole = !chunk_walk(jvm, vthread, mask, &frames);
+    return frame_of_slot(jvm, &frames, chunk, slot, is_whole);
 }

@@ -14,6 +14,9 @@ bool stack_roots_find(struct heap_graph *graph, struct jvm *jvm);
 
 /* The Java method whose frame has such a root. Zeroed if that is unknown. */
 struct source_frame stack_root_frame(struct jvm *jvm, const struct root *root);
+/* The same for a slot of one of a virtual thread's chunks. */
+struct source_frame frozen_root_frame(struct jvm *jvm, uint64_t vthread, uint64_t chunk,
+                                      uint64_t slot);
 /* Replaces the frames of `stack` by a thread's, without unwinding native code. Returns the kernel's
  * thread, or NULL if there is none and so are no frames. */
 const struct thread *stack_roots_walk(struct jvm *jvm, const struct java_thread *java,

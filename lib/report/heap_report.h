@@ -30,6 +30,12 @@ struct heap_class {
     uint64_t count, bytes, retained;
 };
 
+/* The process's own data, which is read only with --values. */
+struct heap_value {
+    const char *text; /* NULL if there is none. */
+    bool is_string;   /* Otherwise it is a number, or an object with its fields. */
+};
+
 enum path_root {
     PATH_UNKNOWN,
     PATH_STATIC, /* The first step is a class that is never unloaded, and its static field. */
@@ -46,14 +52,15 @@ struct path_step {
     const char *class_name; /* For a java.lang.Class, the class that it stands for. */
     /* A field, "[7]", or in angle brackets a link that the JVM keeps. NULL in the last step. */
     const char *field;
-    const char *key; /* Of a map's entry. Only with --values. */
-    uint32_t count;  /* How many such steps follow each other, as in a linked list. */
+    struct heap_value key; /* Of a map's entry. */
+    uint32_t count;        /* How many such steps follow each other, as in a linked list. */
     bool is_class, is_static;
 };
 
 struct heap_path {
     enum path_root root;
     const char *thread;        /* The name of the thread that has the root. */
+    bool is_virtual;           /* That thread is, and the frame is in the heap. */
     struct source_frame frame; /* That has it; its function may be unknown. */
     struct path_step *steps;
     size_t step_count;
@@ -67,7 +74,8 @@ enum holder_kind {
 
 enum { MAX_PILES = 3, MAX_SAMPLES = 5 };
 
-/* Something that retains much. Of several objects, the address and the path are those of one. */
+/* Something that retains much. Of several objects, the path leads to one, or through it to the
+ * collection that fills it. The address is that of the path's end. */
 struct heap_holder {
     enum holder_kind kind;
     const char *class_name;
@@ -76,7 +84,7 @@ struct heap_holder {
     struct heap_path path;
     struct heap_class piles[MAX_PILES]; /* What it has many of; without shallow sizes. */
     size_t pile_count;
-    const char *samples[MAX_SAMPLES]; /* Keys, or else strings. Only with --values. */
+    struct heap_value samples[MAX_SAMPLES]; /* Keys, or else strings and what piles up. */
     size_t sample_count;
     bool samples_are_keys;
 };
@@ -106,7 +114,8 @@ struct heap_report {
 
     struct tally live; /* Over all tiers. */
     struct tally tiers[TIER_COUNT];
-    const char *largest_class[TIER_COUNT];
+    /* From TIER_SOFT on, the referents that retain most. Without shallow sizes. */
+    struct heap_class most_of_tier[TIER_COUNT];
     /* Each of these has the largest first. */
     VEC(struct heap_class) classes;
     heap_holder_list suspects;

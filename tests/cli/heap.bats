@@ -58,6 +58,7 @@ finds_planted() {
     suspect 'Leaking$Shared' ".kind == \"group\" and .count == $COUNT"
     holds 'any(.suspects[]; .kind == "class-loader" and .count == 40 and .path[0].field == "LISTENERS"
         and .repeated_class == "Leaking$Plugin" and .retained > 40 * 200000)'
+    holds '.held.soft.most.class == "Leaking$Cached"'
     holds ".held.soft.objects >= 2 * $COUNT and .bytes <= .jvm.heap_max and .warnings == []"
 }
 
@@ -84,6 +85,62 @@ finds_planted() {
         corestack heap -f json -p "$PID" >report.json
         finds_planted
         stop_started
+    done
+}
+
+@test "a virtual thread's frame, a ThreadLocal, and the few loaders that redeployments have left" {
+    local setting settings=(21)
+    [[ ! ${LONG:-} ]] || settings+=("25 -XX:+UseZGC" "25 -Xmn2m -XX:+UseCompactObjectHeaders")
+    for setting in "${settings[@]}"; do
+        # shellcheck disable=SC2086 # One word for each option.
+        start_leaking $setting $COUNT virtual locals tenants redeployed
+        corestack heap -f json -p "$PID" >report.json
+        "$ROOT/tests/lib/schema.py" heap <report.json
+        suspect 'Leaking$Session' '[.path[].class] == ["java.util.ArrayList"] and (.root |
+            .virtual and .thread == "importer" and .function == "Leaking.collectSessions")'
+        suspect 'Leaking$Event' '.kind == "group" and any(.path[]; .field == "threadLocals")'
+        holds 'any(.suspects[]; .kind == "class-loader" and .count == 3 and .path[0].field == "LISTENERS")'
+        stop_started
+    done
+}
+
+# slides: a core that is taken at once is from inside a full collection.
+slides() {
+    snapcore --max-wait 0 "$PID" 2>/dev/null
+    corestack heap -f json "core.$PID" >report.json || true
+    jq -e '.objects == null' report.json
+}
+
+@test "a JVM out of memory: the recipe's core and -p name the holder, and a full collection nothing" {
+    ((0$(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null) == 0)) || need_root
+    use_jdk 17
+    start_java -Xmx24m -XX:+UseSerialGC "-XX:OnOutOfMemoryError=snapcore -o oom %p" Thrashing
+    wait_for slides
+    holds '.suspects == [] and .classes == [] and .jvm.heap_max == 24 * 1024 * 1024'
+    run -1 corestack heap "core.$PID"
+    assert_line --regexp '^Live +unknown'
+    assert_line --partial "inside a full collection"
+    wait_for corestack heap -p "$PID"
+    stop_started
+    corestack heap -f json "oom.$PID" >report.json
+    holds '.suspects[0].retained > 0.7 * .jvm.heap_max and .suspects[0].path[0].class == "Thrashing"'
+}
+
+@test "Jetty under load has no suspect" {
+    [[ ${LONG:-} ]] || skip "only with LONG=1"
+    use_jdk debian
+    local jars=(/usr/share/java/{jetty9-{server,util,http,io,xml},servlet-api}.jar) port i
+    "$JDK/bin/java" -Xmx128m -cp "$(IFS=: && echo "${jars[*]}")" -Dpages="$ROOT/doc" \
+        org.eclipse.jetty.xml.XmlConfiguration "$ROOT/corpus/jetty.xml" >jetty.log 2>&1 3>&- &
+    PID=$!
+    track "$PID"
+    wait_for grep -q 'Started ServerConnector' jetty.log
+    port=$(sed -n 's/.*Started ServerConnector.*127.0.0.1:\([0-9]*\).*/\1/p' jetty.log)
+    wrk -t 1 -c 8 -d 600 "http://127.0.0.1:$port/formats.md" >/dev/null 3>&- &
+    track $!
+    for ((i = 0; i < ${SAMPLES:-10}; i++)); do
+        corestack heap -f json -p "$PID" >report.json
+        holds '.suspects == [] and .objects > 50000'
     done
 }
 
@@ -165,7 +222,7 @@ PROBE
 }
 
 @test "two cores say what grew, and a healthy heap has no suspect" {
-    start_leaking 17 $COUNT
+    start_leaking 17 $COUNT tenants
     snapcore -o empty "$PID" 2>/dev/null
     run -0 corestack heap "empty.$PID"
     assert_line --regexp '^Found +no suspect'
@@ -200,7 +257,7 @@ PROBE
     start_leaking 17 6000000 chain
     snapcore "$PID" 2>/dev/null
     run -2 prlimit --data=100000000 corestack heap "core.$PID"
-    assert_output --regexp 'need 1[0-9.]+ MiB of memory.*use --histogram'
+    assert_output --regexp 'need up to 1[0-9.]+ MiB of memory.*use --histogram'
     run -0 prlimit --data=100000000 corestack heap --histogram "core.$PID"
     run -0 corestack heap "core.$PID"
     assert_line --regexp '^SUSPECT 1: one Leaking.Link retains'

@@ -25,6 +25,7 @@ static void set_path(json_object *object, const struct heap_path *path)
     json_object *root = value_set_object(object, "root");
     value_set(root, "kind", value_text(KINDS[path->root]));
     value_set(root, "thread", value_text(path->thread));
+    value_set(root, "virtual", json_object_new_boolean(path->is_virtual));
     value_set(root, "function", value_text(path->frame.function));
     value_set(root, "file", value_text(path->frame.file));
     value_set(root, "line", value_known(path->frame.line));
@@ -36,9 +37,16 @@ static void set_path(json_object *object, const struct heap_path *path)
         value_set(item, "field", value_text(step->field));
         value_set(item, "static", json_object_new_boolean(step->is_static));
         set_count(item, "count", step->count);
-        if (step->key)
-            value_set(item, "key", value_text(step->key));
+        if (step->key.text)
+            value_set(item, "key", value_text(step->key.text));
     }
+}
+
+static void set_pile(json_object *object, const struct heap_class *pile)
+{
+    value_set(object, "class", value_text(pile->name));
+    set_count(object, "count", pile->count);
+    set_count(object, "retained", pile->retained);
 }
 
 static json_object *add_holder(json_object *array, const struct heap_holder *holder)
@@ -54,18 +62,14 @@ static json_object *add_holder(json_object *array, const struct heap_holder *hol
     if (holder->repeated_class)
         value_set(object, "repeated_class", value_text(holder->repeated_class));
     json_object *piles = value_set_array(object, "piles");
-    for (size_t i = 0; i < holder->pile_count; i++) {
-        json_object *pile = add_object(piles);
-        value_set(pile, "class", value_text(holder->piles[i].name));
-        set_count(pile, "count", holder->piles[i].count);
-        set_count(pile, "retained", holder->piles[i].retained);
-    }
+    for (size_t i = 0; i < holder->pile_count; i++)
+        set_pile(add_object(piles), &holder->piles[i]);
     set_path(object, &holder->path);
     if (holder->sample_count) {
         json_object *samples =
             value_set_array(object, holder->samples_are_keys ? "keys" : "values");
         for (size_t i = 0; i < holder->sample_count; i++)
-            json_object_array_add(samples, value_text(holder->samples[i]));
+            json_object_array_add(samples, value_text(holder->samples[i].text));
     }
     return object;
 }
@@ -102,9 +106,12 @@ void print_heap_json(struct writer *out, const struct heap_view *view)
     json_object *root = document_json(&report->process, &report->jvm, &report->diagnostics, false);
     set_tally(root, report->live, !report->in_full_collection);
     json_object *tiers = value_set_object(root, "held");
-    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
-        set_tally(value_set_object(tiers, TIERS[tier]), report->tiers[tier],
-                  !report->in_full_collection);
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        json_object *item = value_set_object(tiers, TIERS[tier]);
+        set_tally(item, report->tiers[tier], !report->in_full_collection);
+        if (report->most_of_tier[tier].name)
+            set_pile(value_set_object(item, "most"), &report->most_of_tier[tier]);
+    }
     json_object *suspects = value_set_array(root, "suspects");
     VEC_EACH (suspect, &report->suspects)
         add_holder(suspects, suspect);

@@ -69,6 +69,21 @@ static double percent(uint64_t part, uint64_t whole)
     return 100.0 * (double)part / (double)MAX(whole, 1);
 }
 
+static void put_pile(struct writer *out, const struct heap_class *pile, enum style style)
+{
+    writer_style(out, style);
+    writer_printf(out, "%s ", count_text(pile->count).text);
+    put_class(out, pile->name);
+    writer_style(out, STYLE_PLAIN);
+    writer_printf(out, ", retaining %s", size_text(pile->retained).text);
+}
+
+static void put_value(struct writer *out, struct heap_value value)
+{
+    const char *quote = value.is_string ? "\"" : "";
+    writer_printf(out, "%s%s%s", quote, value.text, quote);
+}
+
 static void print_totals(struct writer *out, const struct heap_report *report)
 {
     const struct heap_use *use = &report->jvm.vitals.heap;
@@ -105,16 +120,19 @@ static void print_weak_tiers(struct writer *out, const struct heap_report *repor
             continue;
         put_label(out, LINES[tier][0]);
         writer_printf(out, "%s of it that %s", size_text(bytes).text, LINES[tier][1]);
-        if (matters) {
-            writer_put(out, "; most is ");
-            put_class(out, report->largest_class[tier]);
-        }
         writer_end_line(out);
+        if (matters && report->most_of_tier[tier].name) {
+            put_label(out, "");
+            writer_put(out, "above all ");
+            put_pile(out, &report->most_of_tier[tier], STYLE_PLAIN);
+            writer_end_line(out);
+        }
     }
 }
 
-static void print_suspect_count(struct writer *out, const struct heap_report *report)
+static void print_suspect_count(struct writer *out, const struct heap_view *view)
 {
+    const struct heap_report *report = view->report;
     if (!report->has_retained || report->is_damaged)
         return;
     uint64_t together = 0;
@@ -130,6 +148,13 @@ static void print_suspect_count(struct writer *out, const struct heap_report *re
         writer_put(out, "no suspect: nothing holds enough of the heap to look like a leak");
     }
     writer_end_line(out);
+    /* One core cannot tell a leak that has just begun from a cache that is full. */
+    if (report->suspects.count && !view->growth &&
+        report->live.bytes < report->jvm.vitals.heap.max / 20) {
+        put_label(out, "");
+        writer_put(out, "but the heap is far from full: a later core shows whether it grows");
+        writer_end_line(out);
+    }
 }
 
 static void put_root(struct writer *out, const struct heap_path *path)
@@ -142,7 +167,7 @@ static void put_root(struct writer *out, const struct heap_path *path)
                                         [PATH_JNI_LOCAL] = "a JNI local reference of thread",
                                         [PATH_CLASS_LOADER] = "one of the JDK's class loaders",
                                         [PATH_VM] = "the JVM itself"};
-    writer_put(out, ROOTS[path->root]);
+    writer_put(out, path->is_virtual ? "a frame of virtual thread" : ROOTS[path->root]);
     if (path->root == PATH_FRAME || path->root == PATH_THREAD || path->root == PATH_JNI_LOCAL)
         writer_printf(out, " \"%s\"", path->thread ? path->thread : "?");
     if (path->frame.function) {
@@ -170,8 +195,11 @@ static void print_step(struct writer *out, const struct path_step *step)
     }
     if (step->count > 1)
         writer_printf(out, " (%s times)", count_text(step->count).text);
-    if (step->key)
-        writer_printf(out, " (key \"%s\")", step->key);
+    if (step->key.text) {
+        writer_put(out, " (key ");
+        put_value(out, step->key);
+        writer_put(out, ")");
+    }
     writer_end_line(out);
 }
 
@@ -182,19 +210,16 @@ static void print_holder_details(struct writer *out, const struct heap_holder *h
         if (holder->kind == HELD_BY_GROUP && !strcmp(holder->piles[i].name, holder->class_name))
             continue;
         writer_put(out, shown++ ? "            " : "  piled up: ");
-        writer_style(out, shown > 1 ? STYLE_PLAIN : STYLE_NAME);
-        writer_printf(out, "%s ", count_text(holder->piles[i].count).text);
-        put_class(out, holder->piles[i].name);
-        writer_style(out, STYLE_PLAIN);
-        writer_printf(out, ", retaining %s", size_text(holder->piles[i].retained).text);
+        put_pile(out, &holder->piles[i], shown > 1 ? STYLE_PLAIN : STYLE_NAME);
         writer_end_line(out);
     }
     for (size_t i = 0; i < holder->sample_count; i++) {
-        const char *label = holder->samples_are_keys ? "  some keys: " : "  some values: ";
-        writer_printf(out, "%s\"%s\"", i ? ", " : label, holder->samples[i]);
-    }
-    if (holder->sample_count)
+        writer_put(out, i                          ? "            "
+                        : holder->samples_are_keys ? "  its keys: "
+                                                   : "  contents: ");
+        put_value(out, holder->samples[i]);
         writer_end_line(out);
+    }
     writer_put(out, holder->kind == HELD_BY_OBJECT ? "  held by " : "  one of them is held by ");
     put_root(out, &holder->path);
     writer_end_line(out);
@@ -279,7 +304,7 @@ void print_heap_answer(struct writer *out, const struct heap_view *view)
     print_weak_tiers(out, report);
     if (view->growth)
         print_change(out, view);
-    print_suspect_count(out, report);
+    print_suspect_count(out, view);
     print_warnings(out, &report->diagnostics, SIZE_MAX);
     writer_tag(out, "</pre>\n");
     if (view->growth)
