@@ -27,7 +27,7 @@ _corestack_complete() {
     -p | --pid) _corestack_offer_pids "$word" ;;
     --sysroot | --debug-dir) compopt +o default -o dirnames ;;
     -t | --thread | -n | --depth | --max-pause | --max-wait | --max-disk | --core-limit | --pidfd | --count | --interval) compopt +o default ;;
-    -o | --output | --exe | --pack) ;;
+    -o | --output | --exe | --pack | --hprof) ;;
     *)
         if [[ $word == -* ]]; then
             _corestack_offer -W "$("$tool" "${command[@]}" --usage | grep -o '\[--[a-z-]*' |

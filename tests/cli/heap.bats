@@ -2,6 +2,7 @@
 # corestack heap on planted leaks. object_model.bats has its counts on every JDK and collector.
 # shellcheck disable=SC2016 # The dollars are in class names, and in jq's programs.
 load ../lib/common
+load ../lib/jetty
 load ../lib/objects
 
 COUNT=25000
@@ -128,16 +129,8 @@ slides() {
 
 @test "Jetty under load has no suspect" {
     [[ ${LONG:-} ]] || skip "only with LONG=1"
-    use_jdk debian
-    local jars=(/usr/share/java/{jetty9-{server,util,http,io,xml},servlet-api}.jar) port i
-    "$JDK/bin/java" -Xmx128m -cp "$(IFS=: && echo "${jars[*]}")" -Dpages="$ROOT/doc" \
-        org.eclipse.jetty.xml.XmlConfiguration "$ROOT/corpus/jetty.xml" >jetty.log 2>&1 3>&- &
-    PID=$!
-    track "$PID"
-    wait_for grep -q 'Started ServerConnector' jetty.log
-    port=$(sed -n 's/.*Started ServerConnector.*127.0.0.1:\([0-9]*\).*/\1/p' jetty.log)
-    wrk -t 1 -c 8 -d 600 "http://127.0.0.1:$port/formats.md" >/dev/null 3>&- &
-    track $!
+    local i
+    start_jetty
     for ((i = 0; i < ${SAMPLES:-10}; i++)); do
         corestack heap -f json -p "$PID" >report.json
         holds '.suspects == [] and .objects > 50000'

@@ -1,6 +1,7 @@
 # Threads that are stopped at any instruction. SAMPLES=2000 BURSTS=100 gives the long form.
 # shellcheck disable=SC2030,SC2031 # Each test sets PID anew.
 load ../lib/common
+load ../lib/jetty
 
 SAMPLES=${SAMPLES:-25}
 BURSTS=${BURSTS:-4}
@@ -57,18 +58,8 @@ samples_and_steps() {
 @test "a busy program with ZGC's barriers" { samples_and_steps 25 -XX:+UseZGC; }
 
 @test "Jetty under load" {
-    use_jdk debian
-    local jars=(/usr/share/java/{jetty9-{server,util,http,io,xml},servlet-api}.jar) port
-    [[ -f ${jars[0]} ]] && command -v wrk >/dev/null || skip "libjetty9-java or wrk is not installed"
-    "$JDK/bin/java" -Xmx128m -cp "$(IFS=: && echo "${jars[*]}")" -Dpages="$ROOT/doc" \
-        org.eclipse.jetty.xml.XmlConfiguration "$ROOT/corpus/jetty.xml" >jetty.log 2>&1 3>&- &
-    PID=$!
-    track "$PID"
-    wait_for grep -q 'Started ServerConnector' jetty.log
-    port=$(sed -n 's/.*Started ServerConnector.*127.0.0.1:\([0-9]*\).*/\1/p' jetty.log)
-    wrk -t 1 -c 8 -d 600 "http://127.0.0.1:$port/formats.md" >/dev/null 3>&- &
-    track $!
-    sample "$SAMPLES" | check_calls --threads qtp --min-samples "$SAMPLES" "${jars[@]}"
+    start_jetty
+    sample "$SAMPLES" | check_calls --threads qtp --min-samples "$SAMPLES" "${JETTY_JARS[@]}"
 }
 
 is_compiling() {
