@@ -80,6 +80,7 @@ static void adopt(struct core *core, const struct sidecar *sidecar, const char *
     target->process.host_pid = sidecar->process.host_pid;
     target->process.child_count = sidecar->process.child_count;
     target->jvm_tables = sidecar->jvm_tables;
+    target->footprint = sidecar->footprint;
     adopt_threads(target, sidecar);
     for (size_t i = 0; i < MIN(sidecar->modules.count, MAX_MODULES); i++)
         adopt_module(target, &sidecar->modules.items[i]);
@@ -125,6 +126,7 @@ static bool salvage(const struct core *core, struct sidecar *sidecar)
             return false;
     }
     sidecar->threads.count = sidecar->losses.count = 0;
+    sidecar->footprint = (struct span){NULL, 0};
     sidecar->process.child_count = -1;
     return true;
 }

@@ -1,6 +1,8 @@
 #include "live/live_process.h"
 
 #include "base/text.h"
+#include "format/footprint_text.h"
+#include "proc/footprint.h"
 #include "proc/handles.h"
 #include "process/module_list.h"
 
@@ -55,6 +57,18 @@ void process_discover_modules(struct target *target)
     const struct module_sources sources = {
         .memory = target->memory, .open_mapped = open_mapped, .context = target->source};
     modules_discover(target, &sources);
+}
+
+void process_record_footprint(struct target *target)
+{
+    struct footprint footprint;
+    AUTO_VEC byte_buffer text = {0};
+    proc_read_footprint(process_proc(target), process_pagemap(target), &target->mappings,
+                        &footprint);
+    footprint_encode(&footprint, &text);
+    target->footprint =
+        (struct span){arena_copy(&target->arena, text.items, text.count), text.count};
+    VEC_FREE(&footprint.resident);
 }
 
 static void warn_of_runners(struct target *target)

@@ -23,6 +23,8 @@ struct pages *process_pages(const struct target *target);
 
 /* Finds the modules again, after `target->mappings` was replaced. */
 void process_discover_modules(struct target *target);
+/* Sets `target->footprint`. It takes a while, so call it just after a pause and never in one. */
+void process_record_footprint(struct target *target);
 /* After a pause, once `target->capture` is set: warns of memory that is stale or missing, and of
  * threads that ran or have no registers. `out_of_room` is set if our own memory ran short. */
 void process_warn_of_gaps(struct target *target, bool out_of_room);

@@ -1,3 +1,6 @@
+libinternal_a_SOURCES += lib/proc/cgroup.c
+libinternal_a_SOURCES += lib/proc/descriptors.c
+libinternal_a_SOURCES += lib/proc/footprint.c lib/proc/footprint.h
 libinternal_a_SOURCES += lib/proc/handles.c lib/proc/handles.h
 libinternal_a_SOURCES += lib/proc/maps.c lib/proc/maps.h
 libinternal_a_SOURCES += lib/proc/proc.c lib/proc/proc.h

@@ -62,6 +62,7 @@ struct target {
     mapping_list mappings;
     VEC(struct module) modules;  /* Sorted by address; the vDSO is one. */
     struct span jvm_tables;      /* From the sidecar, as `vm_tables_save` wrote them; or empty. */
+    struct span footprint;       /* Of a full capture, as `footprint_encode` wrote it; or empty. */
     struct capture_note capture; /* Zeroed unless the core is one of ours. */
     struct diagnostics diagnostics; /* About the input. */
 

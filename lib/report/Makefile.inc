@@ -5,6 +5,7 @@ libinternal_a_SOURCES += lib/report/collector.c lib/report/collector.h
 libinternal_a_SOURCES += lib/report/groups.c lib/report/groups.h
 libinternal_a_SOURCES += lib/report/heap_report.c lib/report/heap_report.h
 libinternal_a_SOURCES += lib/report/idle.c lib/report/idle.h
+libinternal_a_SOURCES += lib/report/info_report.h
 libinternal_a_SOURCES += lib/report/names.c lib/report/names.h
 libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h

@@ -434,6 +434,8 @@ void sidecar_of_target(const struct target *target, const struct vm_tables *tabl
     }
     if (kept)
         find_pcs(&maker, kept);
+    else
+        sidecar.footprint = target->footprint;
     if (target->diagnostics.incomplete && !target->module_store->sources.open_mapped)
         VEC_EACH (warning, &target->diagnostics.warnings)
             VEC_PUSH(&sidecar.losses, *warning);

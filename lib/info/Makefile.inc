@@ -1,0 +1,9 @@
+libinternal_a_SOURCES += lib/info/counters.c
+libinternal_a_SOURCES += lib/info/flags.c
+libinternal_a_SOURCES += lib/info/info.c lib/info/info.h
+libinternal_a_SOURCES += lib/info/jvm_facts.h
+libinternal_a_SOURCES += lib/info/jvm_ranges.c
+libinternal_a_SOURCES += lib/info/ledger.c lib/info/ledger.h
+libinternal_a_SOURCES += lib/info/malloc.c
+libinternal_a_SOURCES += lib/info/usage.c
+libinternal_a_SOURCES += lib/info/values.c

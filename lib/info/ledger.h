@@ -1,0 +1,50 @@
+/* Gives each address of a process to one kind of memory. The first claim holds, so the kinds whose
+ * ranges are exact claim first. Claims go by range and not by mapping, since the kernel merges
+ * neighbours with equal permissions. */
+#pragma once
+
+#include "hotspot/jvm.h"
+#include "hotspot/objects/classes.h"
+#include "report/info_report.h"
+
+struct ledger {
+    const struct target *target;
+    /* For reads in bulk. Of a running process it has only the resident pages. */
+    const struct memory *bulk;
+    struct footprint *footprint;
+    struct memory_account *account;
+    range_set unclaimed; /* At first, all mappings. */
+    range_set writable;  /* The anonymous mappings that may be written. */
+};
+
+/* Takes what is still unclaimed of the ranges, which need no order, and frees them. */
+void ledger_claim(struct ledger *ledger, enum memory_kind kind, range_set *ranges);
+/* The unclaimed, writable, anonymous memory from `address` on. Empty if it is not such. */
+struct range ledger_room_at(const struct ledger *ledger, uint64_t address);
+/* How many bytes of the range are resident. */
+uint64_t ledger_resident(const struct ledger *ledger, struct range range);
+
+/* The steps, in their order. */
+
+/* The Java heap, the code cache and the stacks of Java threads. */
+void claim_jvm_ranges(struct ledger *ledger, struct jvm *jvm);
+/* Sorted addresses that are known to lie in the metaspace. The caller frees them. */
+address_list find_metadata(struct jvm *jvm, const java_class_list *classes);
+/* All that glibc's malloc holds, as MEMORY_MALLOC. It fills the account's census. */
+void claim_malloc(struct ledger *ledger, const address_list *metadata);
+/* The metaspace and the collector's tables, of which the JVM exports no ranges. */
+void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list *metadata);
+
+/* Whether one of the sorted addresses lies in the range. */
+static inline bool addresses_meet(const address_list *addresses, struct range range)
+{
+    const size_t below =
+        sorted_count_up_to(addresses->items, addresses->count, sizeof(uint64_t), 0, range.end - 1);
+    return below && addresses->items[below - 1] >= range.start;
+}
+
+/* Runs all steps, and fills `report->memory`. `jvm` is NULL for a process without one; else the
+ * report must have its direct buffers. */
+void account_for_memory(const struct target *target, const struct memory *bulk,
+                        struct footprint *footprint, struct jvm *jvm,
+                        const java_class_list *classes, struct info_report *report);

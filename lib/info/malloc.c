@@ -1,0 +1,208 @@
+/* Finds and walks the memory of glibc's malloc (malloc/malloc.c and arena.c) with no symbols.
+ *
+ * A chunk begins with two words: the size of the chunk before it, if that is free, and its own
+ * size, whose lowest bit says that the one before is in use. Chunks lie side by side in the main
+ * arena, which is the program's break, and in the heaps of the other arenas. A large one has a
+ * mapping of its own, and is on no list. */
+#include "info/ledger.h"
+
+enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, SIZE_BITS = 7, ALIGNMENT = 16 };
+/* A malloc_state has 254 words of bins, and fewer than this many words in all. */
+enum { BIN_WORDS = 254, MAX_ARENA_WORDS = 300, FAST_BINS = 10 };
+/* Sizes below it are counted in a table. */
+#define SMALL_CHUNK (64 * KIB)
+
+struct walk {
+    struct ledger *ledger;
+    struct malloc_census *census;
+    uint64_t word, page;
+    range_set owned;
+    range_set in_use; /* Kept only where residency is not recorded. */
+    uint64_t *small_counts;
+    struct addrmap large_counts;
+};
+
+static uint64_t word_at(const struct walk *walk, uint64_t address)
+{
+    return memory_word_or_zero(walk->ledger->bulk, address);
+}
+
+static void count_in_use(struct walk *walk, struct range chunk)
+{
+    const uint64_t size = chunk.end - chunk.start;
+    uint64_t *count = size < SMALL_CHUNK
+                          ? &walk->small_counts[size / ALIGNMENT]
+                          : addrmap_find(&walk->large_counts, size)
+                                ?: addrmap_add(&walk->large_counts, size, sizeof *count);
+    if (++*count * size > walk->census->common_count * walk->census->common_size) {
+        walk->census->common_size = size;
+        walk->census->common_count = *count;
+    }
+    if (!walk->ledger->account->is_recorded && size > walk->page)
+        ranges_add(&walk->in_use, chunk.start, chunk.end);
+}
+
+static void count_free(struct walk *walk, struct range chunk)
+{
+    walk->census->free += ledger_resident(walk->ledger, chunk);
+    /* A free chunk begins with its header and four links. */
+    walk->census->trimmable += ledger_resident(
+        walk->ledger, (struct range){align_up(chunk.start + 6 * walk->word, walk->page),
+                                     align_down(chunk.end, walk->page)});
+}
+
+/* The first chunk at or after an address. What is aligned is the memory after its header. */
+static uint64_t align_chunk(const struct walk *walk, uint64_t address)
+{
+    return align_up(address + 2 * walk->word, ALIGNMENT) - 2 * walk->word;
+}
+
+/* Follows the chunks from the start of the range, and returns where it stopped: at the range's end
+ * if all were sound. The last is the top chunk, which is free, or else a fence of two headers. */
+static uint64_t follow_chunks(struct walk *walk, struct range range, bool count)
+{
+    const uint64_t word = walk->word, fence = 4 * word + ALIGNMENT;
+    uint64_t at = range.start, header = word_at(walk, at + word);
+    while (at < range.end && range.end - at > fence) {
+        const uint64_t size = header & ~(uint64_t)SIZE_BITS, next = at + size;
+        if (size < 2 * word || size > range.end - at || header & IS_MAPPED)
+            return at;
+        header = next < range.end ? word_at(walk, next + word) : 0;
+        const bool is_free = !(header & PREVIOUS_IN_USE);
+        if (size % word || (is_free && next < range.end && word_at(walk, next) != size))
+            return at;
+        if (count)
+            (is_free ? count_free : count_in_use)(walk, (struct range){at, next});
+        at = next;
+    }
+    return range.end;
+}
+
+static void walk_heap(struct walk *walk, struct range chunks)
+{
+    const uint64_t stop = follow_chunks(walk, chunks, true);
+    walk->census->unwalked += ledger_resident(walk->ledger, (struct range){stop, chunks.end});
+}
+
+/* A malloc_state ends with system_mem and max_system_mem, the first two multiples of the page size
+ * after its bins. What precedes them differs between releases. 0 if they are not there. */
+static uint64_t arena_end(const struct walk *walk, uint64_t arena)
+{
+    for (uint64_t i = BIN_WORDS + FAST_BINS; i < MAX_ARENA_WORDS; i++) {
+        const uint64_t at = arena + i * walk->word;
+        const uint64_t size = word_at(walk, at), largest = word_at(walk, at + walk->word);
+        if (size && size <= largest && (size | largest) % walk->page == 0)
+            return at + 2 * walk->word;
+    }
+    return 0;
+}
+
+/* A heap begins at a multiple of its largest size, with a heap_info: its arena, the heap before it,
+ * its size, and how much of it is writable. An arena lies right after its first heap's header. */
+static void try_heap(struct walk *walk, uint64_t heap, uint64_t largest)
+{
+    const uint64_t word = walk->word, arena = word_at(walk, heap), header = arena % largest;
+    const uint64_t previous = word_at(walk, heap + word), size = word_at(walk, heap + 2 * word);
+    const uint64_t writable = word_at(walk, heap + 3 * word);
+    const bool is_first = arena - header == heap;
+    if (header < 4 * word || header > 8 * word || previous % largest || is_first != !previous ||
+        !size || size > writable || writable > largest || (size | writable) % walk->page)
+        return;
+    ranges_add(&walk->owned, heap, heap + largest);
+    walk->census->arenas += is_first;
+    const uint64_t start = is_first ? arena_end(walk, arena) : heap + header;
+    if (start)
+        walk_heap(walk, (struct range){align_chunk(walk, start), heap + size});
+    else
+        walk->census->unwalked += ledger_resident(walk->ledger, (struct range){heap, heap + size});
+    count_free(walk, (struct range){heap + size, heap + largest});
+}
+
+static void find_heaps(struct walk *walk)
+{
+    const uint64_t largest = walk->word == 8 ? 64 * MIB : MIB; /* HEAP_MAX_SIZE */
+    VEC_EACH (range, &walk->ledger->footprint->resident)
+        for (uint64_t at = align_up(range->start, largest); range_contains(*range, at);
+             at += largest)
+            if (ledger_room_at(walk->ledger, at).end > at && word_at(walk, at))
+                try_heap(walk, at, largest);
+}
+
+/* No core names the break. Where the capture does not either, it is memory whose chunks lead from
+ * its first byte exactly to its last. */
+static void find_main_arena(struct walk *walk)
+{
+    const struct ledger *ledger = walk->ledger;
+    const uint64_t known = ledger->footprint->break_start;
+    VEC_EACH (piece, &ledger->unclaimed) {
+        const uint64_t start = range_contains(*piece, known) ? known : piece->start;
+        const struct range room = ledger_room_at(ledger, start);
+        const struct range chunks = {align_chunk(walk, start), room.end};
+        if (room.end == start || (known && start != known) || word_at(walk, chunks.start) ||
+            (word_at(walk, chunks.start + walk->word) & SIZE_BITS) != PREVIOUS_IN_USE ||
+            (!known && follow_chunks(walk, chunks, false) != room.end))
+            continue;
+        walk->census->arenas++;
+        walk_heap(walk, chunks);
+        ranges_add(&walk->owned, room.start, room.end);
+        return;
+    }
+}
+
+/* Two words are little evidence, and a page of a bitmap or of the metaspace can begin alike. So a
+ * small chunk, which malloc maps only if told to, must also begin where a mapping could. */
+static uint64_t mapped_size(const struct walk *walk, uint64_t at, const address_list *metadata)
+{
+    const struct ledger *ledger = walk->ledger;
+    const uint64_t chunk = align_chunk(walk, at), header = word_at(walk, chunk + walk->word);
+    const uint64_t size = (header & ~(uint64_t)SIZE_BITS) + (chunk - at);
+    if ((header & SIZE_BITS) != IS_MAPPED || !size || size % walk->page ||
+        word_at(walk, chunk) != chunk - at || size > ledger_room_at(ledger, at).end - at ||
+        addresses_meet(metadata, (struct range){at, at + size}))
+        return 0;
+    const bool at_edge = ledger_room_at(ledger, at - 1).end < at ||
+                         (walk->owned.count && VEC_LAST(&walk->owned)->end == at);
+    return size >= SMALL_CHUNK || at_edge ? size : 0;
+}
+
+static void find_mapped_chunks(struct walk *walk, const address_list *metadata)
+{
+    AUTO_VEC range_set pages = {0};
+    VEC_EACH (piece, &walk->ledger->unclaimed)
+        ranges_within(&walk->ledger->footprint->resident, *piece, &pages);
+    uint64_t at = 0;
+    VEC_EACH (range, &pages)
+        for (at = MAX(at, range->start); range_contains(*range, at);) {
+            const struct range room = ledger_room_at(walk->ledger, at);
+            /* A damaged record may call a terabyte resident that the core does not hold. */
+            uint64_t first;
+            if (!memory_word(walk->ledger->bulk, at, &first))
+                break;
+            const uint64_t size = room.end > at ? mapped_size(walk, at, metadata) : 0;
+            if (size) {
+                ranges_add(&walk->owned, at, at + size);
+                count_in_use(walk, (struct range){at, at + size});
+            }
+            at += size ?: walk->page;
+        }
+}
+
+void claim_malloc(struct ledger *ledger, const address_list *metadata)
+{
+    AUTO_FREE uint64_t *counts = xcalloc(SMALL_CHUNK / ALIGNMENT, sizeof *counts);
+    struct walk walk = {.ledger = ledger,
+                        .census = &ledger->account->malloc,
+                        .word = ledger->target->arch->word_size,
+                        .page = ledger->target->page_size,
+                        .small_counts = counts};
+    find_heaps(&walk);
+    ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
+    find_main_arena(&walk);
+    ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
+    find_mapped_chunks(&walk, metadata);
+    ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
+    /* Such a core cannot tell a buffer of zeros from one that was never touched. */
+    ranges_unite(&walk.in_use, &ledger->footprint->resident);
+    VEC_FREE(&walk.in_use);
+    addrmap_free(&walk.large_counts);
+}
