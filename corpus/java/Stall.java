@@ -6,7 +6,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * A service that measures how long it is held. For each line of input it prints its longest stall
- * since the last, in nanoseconds. Usage: Stall THREADS LIVE_MIB [idle|allocate|wedge]
+ * since the last, in nanoseconds. Usage: Stall THREADS LIVE_MIB [idle|halves|allocate|wedge]
  */
 public class Stall {
     static final int BLOCK = 16 * 1024;
@@ -51,6 +51,16 @@ public class Stall {
         return bytes;
     }
 
+    /** It compresses only to a half. */
+    static byte[] denseBlock(int seed) {
+        byte[] bytes = new byte[BLOCK];
+        new java.util.Random(seed).nextBytes(bytes);
+        for (int i = 0; i < BLOCK; i++) {
+            bytes[i] &= 15;
+        }
+        return bytes;
+    }
+
     static void allocate() {
         while (true) {
             long end = System.nanoTime() + 10_000_000;
@@ -90,15 +100,15 @@ public class Stall {
     }
 
     public static void main(String[] arguments) throws Exception {
+        String mode = arguments.length > 2 ? arguments[2] : "idle";
         live = new byte[(int) ((Long.parseLong(arguments[1]) << 20) / BLOCK)][];
-        Arrays.setAll(live, Stall::noisyBlock);
+        Arrays.setAll(live, mode.equals("halves") ? Stall::denseBlock : Stall::noisyBlock);
         for (int i = 0; i < Integer.parseInt(arguments[0]); i++) {
             start("worker-" + i, () -> rest(40));
         }
         System.gc();
         System.out.println("ready");
-        String mode = arguments.length > 2 ? arguments[2] : "idle";
-        if (!mode.equals("idle")) {
+        if (mode.equals("allocate") || mode.equals("wedge")) {
             start(mode, mode.equals("wedge") ? Stall::wedge : Stall::allocate);
         }
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));

@@ -9,6 +9,7 @@ libinternal_a_SOURCES += lib/capture/full/full_core.c lib/capture/full/full_core
 libinternal_a_SOURCES += lib/capture/full/layout.c lib/capture/full/layout.h
 libinternal_a_SOURCES += lib/capture/full/policy.c lib/capture/full/policy.h
 libinternal_a_SOURCES += lib/capture/full/inventory.c lib/capture/full/inventory.h
+libinternal_a_SOURCES += lib/capture/full/store.c lib/capture/full/store.h
 libinternal_a_SOURCES += lib/capture/full/tracker.c lib/capture/full/tracker.h
 libinternal_a_SOURCES += lib/capture/pause/pause.c lib/capture/pause/pause.h
 libinternal_a_SOURCES += lib/capture/small/audit.c lib/capture/small/audit.h

@@ -1,10 +1,10 @@
 #include "capture/capture.h"
 
+#include "base/workers.h"
 #include "capture/full/full_core.h"
 #include "capture/small/snapshot.h"
 #include "capture/write/make_sidecar.h"
 #include "format/sidecar.h"
-#include "io/compress.h"
 #include "io/file.h"
 #include "io/output_file.h"
 #include "io/tar.h"
@@ -22,7 +22,10 @@ struct delivery {
     const struct capture_options *options;
     char *core_name, *sidecar_name;
     struct output_file core, sidecar;
-    struct output_file spool; /* A full core that is yet to be compressed or sent. */
+    struct output_file spool; /* A core that is being compressed, or a full one yet to be sent. */
+    struct output_file log;   /* See `struct store`. */
+    struct sink sink, log_sink;
+    struct store store;
 };
 
 /* A container may have only one folder that works. A folder that the user chose is the only one
@@ -40,6 +43,14 @@ static bool create_temporary(struct output_file *file, struct error *error)
                             "current folder take none; set TMPDIR, or use --stacks without -z");
 }
 
+static bool create_scratch(const struct delivery *delivery, struct output_file *file,
+                           struct error *error)
+{
+    AUTO_FREE char *folder = output_folder_of(delivery->core_name);
+    return delivery->options->to_stdout ? create_temporary(file, error)
+                                        : output_create_scratch(file, folder, error);
+}
+
 static bool create_files(struct delivery *delivery, int32_t pid,
                          const struct capture_options *options, struct error *error)
 {
@@ -49,37 +60,53 @@ static bool create_files(struct delivery *delivery, int32_t pid,
         .core_name = xasprintf("%s.%d%s", options->prefix, pid, options->compress ? ".zst" : ""),
         .sidecar_name = xasprintf("%s.%d" SIDECAR_SUFFIX, options->prefix, pid),
     };
-    if (options->to_stdout)
-        return (options->stacks_only || create_temporary(&delivery->spool, error)) &&
-               (!options->compress || create_temporary(&delivery->core, error));
-    if (!output_create(&delivery->core, delivery->core_name, error) ||
-        !output_create(&delivery->sidecar, delivery->sidecar_name, error))
+    if (!options->to_stdout && (!output_create(&delivery->core, delivery->core_name, error) ||
+                                !output_create(&delivery->sidecar, delivery->sidecar_name, error)))
         return false;
-    if (options->stacks_only || !options->compress)
-        return true;
-    AUTO_FREE char *folder = output_folder_of(delivery->core_name);
-    return output_create_scratch(&delivery->spool, folder, error);
+    const bool is_full = !options->stacks_only;
+    return (!(options->compress || (is_full && options->to_stdout)) ||
+            create_scratch(delivery, &delivery->spool, error)) &&
+           (!(options->compress && is_full) || create_scratch(delivery, &delivery->log, error));
 }
 
-static bool write_bytes(const struct output_file *file, struct span bytes, struct error *error)
-{
-    struct sink sink;
-    sink_init(&sink, file->fd, file->path, proc_own_limits().memory);
-    if (!sink_has_room(&sink, bytes.size, bytes.size, error))
-        return false;
-    sink_append(&sink, bytes);
-    return sink_check(&sink, error);
-}
-
-static bool compress(const struct delivery *delivery, struct content *core, struct error *error)
+static void open_store(struct delivery *delivery)
 {
     const struct own_limits limits = proc_own_limits();
-    const unsigned workers = (unsigned)MIN(limits.cpus, limits.memory / (16 * MIB));
+    const struct output_file *file = delivery->spool.path ? &delivery->spool : &delivery->core;
+    sink_init(&delivery->sink, file->fd, file->path, limits.memory);
+    sink_init(&delivery->log_sink, delivery->log.fd, file->path, limits.memory);
+    delivery->store = (struct store){.sink = &delivery->sink,
+                                     .log = &delivery->log_sink,
+                                     .workers = MIN(limits.cpus, MAX_WORKERS),
+                                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!delivery->options->compress)
+        return;
+    delivery->store.packed = packed_open(&delivery->sink);
+    delivery->store.workers =
+        (unsigned)MAX(1, MIN(delivery->store.workers, limits.memory / 4 / PACKED_WRITER_MEMORY));
+}
+
+static bool write_content(const struct delivery *delivery, const struct output_file *file,
+                          const struct content *content, struct error *error)
+{
+    enum { PIECE_SIZE = 1024 * 1024 };
     struct sink sink;
-    sink_init(&sink, delivery->core.fd, delivery->core.path, limits.memory);
-    const bool ok = output_zstd(&sink, core, workers, delivery->options->progress, error);
-    *core = (struct content){.in_file = true, .fd = delivery->core.fd};
-    return ok;
+    sink_init(&sink, file->fd, file->path, proc_own_limits().memory);
+    const uint64_t size = content_size(content);
+    /* A stream gives back its spool's space as it is read. */
+    if (!sink_has_room(&sink, size, content->stream.read ? 0 : size, error))
+        return false;
+    AUTO_FREE uint8_t *buffer = xmalloc(PIECE_SIZE);
+    for (uint64_t at = 0; at < size && !sink.failure; at += PIECE_SIZE) {
+        const size_t piece = MIN(size - at, PIECE_SIZE);
+        const uint8_t *bytes = content_read(content, at, piece, buffer);
+        if (bytes)
+            sink_append(&sink, (struct span){bytes, piece});
+        else
+            sink_fail(&sink);
+        progress_show(delivery->options->progress, "writing", at, size);
+    }
+    return sink_check(&sink, error);
 }
 
 static bool send_archive(const struct delivery *delivery, struct content core, struct span sidecar,
@@ -97,16 +124,18 @@ static bool send_archive(const struct delivery *delivery, struct content core, s
 static bool write_files(const struct delivery *delivery, struct content core, struct span sidecar,
                         struct error *error)
 {
-    return (core.in_file || write_bytes(&delivery->core, core.bytes, error)) &&
-           write_bytes(&delivery->sidecar, sidecar, error);
+    return (core.in_file || write_content(delivery, &delivery->core, &core, error)) &&
+           write_content(delivery, &delivery->sidecar, &(struct content){.bytes = sidecar}, error);
 }
 
-/* Compresses the core if asked to, sends or writes both files, and sets the result's sizes. */
+/* Sends or writes both files, and sets the result's sizes. A compressed core is in the store. */
 static bool delivery_finish(struct delivery *delivery, struct content core, struct span sidecar,
                             struct capture_result *result, struct error *error)
 {
     const struct capture_options *options = delivery->options;
-    if (options->compress && !compress(delivery, &core, error))
+    if (options->compress)
+        core = packed_finish(delivery->store.packed);
+    if (!sink_check(&delivery->sink, error))
         return false;
     AUTO_VEC range_set extents = {0};
     content_extents(&core, &extents);
@@ -138,6 +167,8 @@ void delivery_close(struct delivery *delivery)
     output_close(&delivery->core);
     output_close(&delivery->sidecar);
     output_close(&delivery->spool);
+    output_close(&delivery->log);
+    packed_close(delivery->store.packed);
     free(delivery->core_name);
     free(delivery->sidecar_name);
     free(delivery);
@@ -154,11 +185,9 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
         return false;
     target->process.child_count = proc_count_children(target->process.host_pid, NULL);
     struct vm_tables *tables = vm_tables_load(target);
-    const struct output_file *file = delivery->spool.path ? &delivery->spool : &delivery->core;
-    struct sink sink;
-    sink_init(&sink, file->fd, file->path, proc_own_limits().memory);
     AUTO_VEC byte_buffer sidecar = {0};
-    bool ok = capture_full_core(target, tables, delivery->options, &sink, error);
+    open_store(delivery);
+    bool ok = capture_full_core(target, tables, delivery->options, &delivery->store, error);
     if (ok) {
         result->pause_ns = target->capture.pause_ns;
         process_warn_of_gaps(target, false);
@@ -168,7 +197,7 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
     }
     vm_tables_free(tables);
     target_close(target);
-    ok = ok && delivery_finish(delivery, (struct content){.in_file = true, .fd = file->fd},
+    ok = ok && delivery_finish(delivery, (struct content){.in_file = true, .fd = delivery->sink.fd},
                                (struct span){sidecar.items, sidecar.count}, result, error);
     return ok;
 }
@@ -189,6 +218,12 @@ static bool capture_stacks(struct delivery *delivery, struct target *dying,
     snapshot_core(&snapshot, delivery->options->everything, &core);
     snapshot_sidecar(&snapshot, &sidecar);
     snapshot_free(&snapshot);
+    open_store(delivery);
+    if (delivery->options->compress) {
+        store_extend(&delivery->store, core.count);
+        store_write(&delivery->store, 0, (struct span){core.items, core.count}, 0);
+        store_flush(&delivery->store, 0);
+    }
     return delivery_finish(delivery, (struct content){.bytes = {core.items, core.count}},
                            (struct span){sidecar.items, sidecar.count}, result, error);
 }

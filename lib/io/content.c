@@ -6,7 +6,7 @@
 
 uint64_t content_size(const struct content *content)
 {
-    return content->in_file ? file_size(content->fd) : content->bytes.size;
+    return content->in_file ? file_size(content->fd) : content->stream.size ?: content->bytes.size;
 }
 
 static void file_extents(int fd, struct range range, range_set *out)
@@ -30,14 +30,16 @@ void content_extents(const struct content *content, range_set *out)
     if (content->in_file)
         file_extents(content->fd, (struct range){0, content_size(content)}, out);
     else
-        ranges_add(out, 0, content->bytes.size);
+        ranges_add(out, 0, content_size(content));
 }
 
 const uint8_t *content_read(const struct content *content, uint64_t offset, size_t size,
                             uint8_t *buffer)
 {
+    errno = EIO;
+    if (content->stream.read)
+        return content->stream.read(content->stream.source, buffer, size) ? buffer : NULL;
     if (!content->in_file)
         return content->bytes.data + offset;
-    errno = EIO;
     return file_read_at(content->fd, offset, buffer, size) == size ? buffer : NULL;
 }

@@ -1,4 +1,4 @@
-/* What goes into an archive or a compressor: bytes in memory, or a sparse file. */
+/* What goes into an archive or a file: bytes in memory, a sparse file, or a stream. */
 #pragma once
 
 #include "base/cursor.h"
@@ -9,12 +9,18 @@ struct content {
     struct span bytes; /* Unless `in_file`. */
     bool in_file;
     int fd;
+    /* If `read` is set, it gives the next bytes, and the content can only be read in order. */
+    struct {
+        bool (*read)(void *source, uint8_t *out, size_t size);
+        void *source;
+        uint64_t size;
+    } stream;
 };
 
 /* With its holes. */
 uint64_t content_size(const struct content *content);
 /* Appends the parts that are not holes. */
 void content_extents(const struct content *content, range_set *out);
-/* `buffer`, or the bytes in place; NULL with errno set. Safe on several threads. */
+/* `buffer`, or the bytes in place; NULL with errno set. */
 const uint8_t *content_read(const struct content *content, uint64_t offset, size_t size,
                             uint8_t *buffer);

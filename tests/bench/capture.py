@@ -3,11 +3,14 @@
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +38,7 @@ class Sample:
     stall_ms: float
     wall_ms: float
     disk_mib: float
+    peak_disk_mib: float
     growth_mib: float
     rss_mib: float
 
@@ -42,16 +46,19 @@ class Sample:
 def list_tools(jdk: str) -> list[Tool]:
     snapcore, corestack = str(SNAPCORE), str(CORESTACK)
     jcmd = [str(harness.helper("jdk_home", jdk) / "bin/jcmd"), "{}", "Thread.print"]
+    both = '"$0" "$1" && zstd -q --rm -1 -T0 "core.$1"'
     # The peers are last, because they make the target grow for good.
     return [
         Tool("snapcore", [snapcore, "{}"], "core.{}", "gcore"),
         Tool("--track-writes", [snapcore, "--track-writes", "{}"], "core.{}", "gcore"),
-        Tool("-z", [snapcore, "-z", "{}"], "core.{}.zst", "gcore", has_heap=False),
+        Tool("-z", [snapcore, "-z", "{}"], "core.{}.zst", "gcore + zstd", has_heap=False),
+        Tool("-z --stdout", [snapcore, "-z", "--stdout", "{}"], "stdout", "gcore + zstd", has_heap=False),
         Tool("--stdout", [snapcore, "--stdout", "{}"], "stdout", "gcore"),
         Tool("--stacks", [snapcore, "--stacks", "{}"], "core.{}", "jcmd", has_heap=False),
         Tool("corestack -p", [corestack, "--format=jstack", "-p", "{}"], "stdout", "jcmd", True),
         Tool("jcmd", jcmd, "stdout", "jcmd", True),
         Tool("gcore", [str(GCORE), "{}"], "core.{}", "gcore"),
+        Tool("gcore + zstd", ["sh", "-c", both, str(GCORE), "{}"], "core.{}.zst", "", has_heap=False),
     ]
 
 
@@ -88,20 +95,41 @@ def check_work(tool: Tool, result: Path, live_mib: int) -> None:
         raise SystemExit(f"the output of {tool.name} lacks the workers' stacks")
 
 
+@contextmanager
+def watching_disk(used_mib: list[float]) -> Iterator[None]:
+    """Appends how much more of the current folder's disk is in use, every 20 ms."""
+    free = shutil.disk_usage(".").free
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            used_mib.append((free - shutil.disk_usage(".").free) / MIB)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+
+
 def run_once(tool: Tool, target: Target, scratch: str) -> Sample:
     pid = target.process.pid
     with tempfile.TemporaryDirectory(dir=scratch) as folder, chdir(folder):
         command = ["sh", "-c", 'exec "$@" >stdout', "sh", *(x.format(pid) for x in tool.command)]
         before = target.memory_mib()
         target.take_stall_ms()
-        run = harness.run(command)
+        used: list[float] = []
+        with watching_disk(used):
+            run = harness.run(command)
         stall, growth = target.take_stall_ms(), target.memory_mib() - before
         # corestack exits with 1 if it caught a thread where it cannot finish the stack.
         if run.status not in (0, int(tool.name == "corestack -p")):
             raise SystemExit(f"{tool.name} failed: {run.errors}")
         check_work(tool, Path(tool.result.format(pid)), target.live_mib)
         disk = sum(file.stat().st_blocks for file in Path().iterdir()) * 512 / MIB
-    return Sample(stall, run.wall_ms, disk, growth, run.peak_mib)
+    return Sample(stall, run.wall_ms, disk, max([disk, *used]), growth, run.peak_mib)
 
 
 def measure(tool: Tool, target: Target, scratch: str, runs: int) -> Sample:
@@ -111,6 +139,7 @@ def measure(tool: Tool, target: Target, scratch: str, runs: int) -> Sample:
         statistics.median(each.stall_ms for each in samples),
         statistics.median(each.wall_ms for each in samples),
         statistics.median(each.disk_mib for each in samples),
+        statistics.median(each.peak_disk_mib for each in samples),
         first.growth_mib,
         max(each.rss_mib for each in samples),
     )
@@ -123,20 +152,21 @@ def run_case(tools: list[Tool], live_mib: int, load: str, options: argparse.Name
     with harness.running(command) as jvm:
         target = Target(jvm, live_mib)
         results = {x.name: measure(x, target, options.scratch, options.runs) for x in tools}
-    titles = ("stall ms", "peer / it", "wall ms", "disk MiB", "growth MiB", "RSS MiB")
+    titles = ("stall ms", "peer / it", "wall ms", "peer / it", "disk MiB", "at most", "growth MiB", "RSS MiB")
     harness.print_header(f"{THREADS} threads, {live_mib} MiB live, {load}", *titles)
     for tool in tools:
         it, peer = results[tool.name], results.get(tool.peer)
         ratio = f"{peer.stall_ms / it.stall_ms:.1f} {tool.peer}" if peer and peer is not it else ""
-        sizes = (it.disk_mib, it.growth_mib, it.rss_mib)
-        harness.print_row(tool.name, it.stall_ms, ratio, it.wall_ms, *sizes)
+        wall_ratio = f"{peer.wall_ms / it.wall_ms:.1f}" if peer and peer is not it else ""
+        sizes = (it.disk_mib, it.peak_disk_mib, it.growth_mib, it.rss_mib)
+        harness.print_row(tool.name, it.stall_ms, ratio, it.wall_ms, wall_ratio, *sizes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jdk", default="17", help="a release, \"debian\" or a path")
     parser.add_argument("--live", type=int, nargs="+", default=[16, 2048], metavar="MIB")
-    parser.add_argument("--load", nargs="+", default=["idle", "allocate"])
+    parser.add_argument("--load", nargs="+", default=["idle", "allocate", "halves"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", help="tools from the first column, with commas between")
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on a disk")
@@ -146,7 +176,9 @@ def main() -> None:
         tools = [tool for tool in tools if tool.name in options.only.split(",")]
     for live_mib in options.live:
         for load in options.load:
-            run_case(tools, live_mib, load, options)
+            # How well the heap compresses matters only to these.
+            packing = [tool for tool in tools if tool.name in ("-z", "gcore + zstd")]
+            run_case(packing if load == "halves" else tools, live_mib, load, options)
 
 
 if __name__ == "__main__":

@@ -121,11 +121,24 @@ print("ready", os.fork() or os._exit(0), flush=True); signal.pause()'
 }
 
 @test "-z gives what zstd -d turns into the core" {
-    start_scribbler 16
+    start_scribbler 64
     snapcore -z "$PID"
     assert_equal "$(echo core*)" "core.$PID.meta core.$PID.zst"
     zstd -qd "core.$PID.zst"
     assert_one_instant
+}
+
+@test "-z needs little more disk than the file that it makes" {
+    need_namespaces
+    use_jdk 17
+    start_java -Xmx512m Stall 1 300
+    snapcore -z "$PID"
+    mkdir small
+    # shellcheck disable=SC2016 # The inner shell expands them.
+    unshare --mount bash -c 'mount -t tmpfs -o "size=$1" none small &&
+        TMPDIR=small snapcore -z --stdout "$0" >dump && snapcore -z -o small/core "$0" &&
+        zstd -t "small/core.$0.zst"' "$PID" $(($(cat core.* | wc -c) * 3 / 2))
+    corestack dump | grep -q Stall.rest
 }
 
 @test "--stdout gives a tar file, with the holes left out" {

@@ -3,7 +3,6 @@
 #include "base/workers.h"
 
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
@@ -30,51 +29,12 @@ static void digester_init(struct digester *digester, size_t page_size)
     digester->of_zeros = digest_page(digester, zeros);
 }
 
-void patches_init(struct patches *patches, size_t capacity)
-{
-    *patches = (struct patches){.lock = PTHREAD_MUTEX_INITIALIZER};
-    void *buffer = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (buffer != MAP_FAILED) {
-        patches->buffer = buffer;
-        patches->capacity = capacity;
-    }
-}
-
-/* False if there is no room. Safe on several threads. */
-static bool patches_add(struct patches *patches, struct span bytes, uint64_t file_offset)
-{
-    uint8_t *place = NULL;
-    pthread_mutex_lock(&patches->lock);
-    if (bytes.size <= patches->capacity - patches->used) {
-        place = patches->buffer + patches->used;
-        patches->used += bytes.size;
-        VEC_PUSH(&patches->list, (struct patch){{place, bytes.size}, file_offset});
-    }
-    pthread_mutex_unlock(&patches->lock);
-    if (place)
-        memcpy(place, bytes.data, bytes.size);
-    return place != NULL;
-}
-
-void patches_write(const struct patches *patches, struct sink *sink)
-{
-    VEC_EACH (patch, &patches->list)
-        sink_write_at(sink, patch->bytes, patch->file_offset);
-}
-
-void patches_free(struct patches *patches)
-{
-    if (patches->buffer)
-        munmap(patches->buffer, patches->capacity);
-    VEC_FREE(&patches->list);
-    *patches = (struct patches){0};
-}
-
 /* A batch stays in the CPU's cache from its reading to its digests. */
 enum { BATCH_SIZE = 256 * 1024, MAX_PIECES = 64 };
 /* Workers that read side by side would contend for the lock of one page table. */
 enum { CLAIM_SIZE = 4 * 1024 * 1024, CLAIMS_PER_WORKER = 16 };
+/* A frame in which two claims meet is compressed twice. */
+enum { PACKED_CLAIM_SIZE = 64 * PACKED_FRAME_SIZE };
 
 /* A part of a run that lies in one slot. */
 struct piece {
@@ -82,9 +42,11 @@ struct piece {
     const struct slot *slot;
     uint8_t *bytes;
     size_t copied;
+    unsigned worker;
 };
 
 struct batch {
+    unsigned worker;
     uint8_t *buffer;
     struct piece pieces[MAX_PIECES];
     size_t count;
@@ -107,9 +69,10 @@ struct job {
 };
 
 void copier_init(struct copier *copier, const struct proc *proc, const struct layout *layout,
-                 struct sink *sink, unsigned workers)
+                 struct store *store)
 {
-    *copier = (struct copier){.proc = proc, .layout = layout, .sink = sink, .workers = workers};
+    const unsigned workers = store->workers;
+    *copier = (struct copier){.proc = proc, .layout = layout, .store = store};
     digester_init(&copier->digester, proc->page_size);
     copier->buffers = aligned_alloc(proc->page_size, (size_t)workers * BATCH_SIZE);
     if (!copier->buffers)
@@ -162,7 +125,8 @@ static void take_batch(const struct layout *layout, struct claim *claim, struct 
         const struct slot *slot = layout_slot(layout, key);
         const struct run run =
             take_run(claim, MIN(BATCH_SIZE - used, slot->key + slot->size - key));
-        batch->pieces[batch->count++] = (struct piece){run, slot, batch->buffer + used, 0};
+        batch->pieces[batch->count++] =
+            (struct piece){run, slot, batch->buffer + used, 0, batch->worker};
         used += run.size;
     }
 }
@@ -209,8 +173,9 @@ static void write_change(struct job *job, const struct piece *piece, size_t star
     const struct span bytes = {piece->bytes + start, end - start};
     const uint64_t offset = piece->slot->file_offset + (piece->run.key - piece->slot->key) + start;
     __atomic_add_fetch(&pass->changed, bytes.size, __ATOMIC_RELAXED);
-    if (!pass->dry && !(pass->patches && patches_add(pass->patches, bytes, offset)))
-        sink_write_at(job->copier->sink, bytes, offset);
+    if (!pass->dry)
+        (pass->freeze ? store_patch : store_write)(job->copier->store, piece->worker, bytes,
+                                                   offset);
 }
 
 static void write_changes(struct job *job, const struct piece *piece, size_t size)
@@ -264,14 +229,14 @@ static void work(void *context, unsigned index)
 {
     struct job *job = context;
     const struct copier *copier = job->copier;
-    struct batch batch = {.buffer = copier->buffers + (size_t)index * BATCH_SIZE};
+    struct batch batch = {.worker = index, .buffer = copier->buffers + (size_t)index * BATCH_SIZE};
     struct claim claim = {0};
     uint64_t taken = 0;
-    while (pause_holds(job) && !copier->sink->failure) {
+    while (pause_holds(job) && !copier->store->sink->failure) {
         if (!claim.size)
             claim = take_claim(job, &taken);
         if (!claim.size)
-            return;
+            break;
         take_batch(copier->layout, &claim, &batch);
         read_batch(copier->proc, &batch);
         for (size_t i = 0; i < batch.count; i++)
@@ -280,18 +245,24 @@ static void work(void *context, unsigned index)
             progress_show(job->pass->progress, "copying", taken, job->total);
     }
     abandon(job, claim);
+    store_flush(copier->store, index);
 }
 
 void copier_run(const struct copier *copier, const run_list *runs, struct pass *pass)
 {
-    const uint64_t total = runs_size(runs), share = total / copier->workers / CLAIMS_PER_WORKER;
+    struct store *store = copier->store;
+    const uint64_t total = runs_size(runs), share = total / store->workers / CLAIMS_PER_WORKER;
+    const bool writes = !pass->freeze && !pass->dry;
+    if (writes)
+        store_extend(store, copier->layout->end);
     struct job job = {.copier = copier,
                       .pass = pass,
                       .total = total,
-                      .claim_size = MIN(align_up(share + 1, BATCH_SIZE), CLAIM_SIZE),
+                      .claim_size = MIN(align_up(share + 1, BATCH_SIZE),
+                                        writes && store->packed ? PACKED_CLAIM_SIZE : CLAIM_SIZE),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .unclaimed = {runs->items, 0, total}};
-    workers_run((unsigned)MIN(copier->workers, total / BATCH_SIZE), work, &job);
+    workers_run((unsigned)MIN(store->workers, total / BATCH_SIZE), work, &job);
     abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }

@@ -5,8 +5,8 @@
 #include "base/common.h"
 #include "base/vec.h"
 #include "capture/full/layout.h"
+#include "capture/full/store.h"
 #include "io/progress.h"
-#include "io/sink.h"
 #include "ptrace/freeze.h"
 
 enum { DIGEST_SECRET_SIZE = 192 };
@@ -18,50 +18,28 @@ struct digester {
     size_t page_size;
 };
 
-struct patch {
-    struct span bytes;
-    uint64_t file_offset;
-};
-
-/* Changed pages, kept in memory so that the pause need not wait for the disk. Zeroed means that
- * there is no room. */
-struct patches {
-    uint8_t *buffer;
-    size_t capacity, used;
-    VEC(struct patch) list;
-    pthread_mutex_t lock;
-};
-
-/* Takes the memory now, since page faults are slow. */
-void patches_init(struct patches *patches, size_t capacity);
-/* Writes them to their places in the core. */
-void patches_write(const struct patches *patches, struct sink *sink);
-void patches_free(struct patches *patches);
-
 struct copier {
     const struct proc *proc;
     const struct layout *layout;
-    struct sink *sink;
+    struct store *store;
     struct digester digester;
-    unsigned workers;
     uint8_t *buffers;
 };
 
 /* All members may be left zero. */
 struct pass {
     bool dry;                    /* Only count. */
-    const struct freeze *freeze; /* Give up when it no longer holds. */
-    struct patches *patches;     /* Where changed pages go while it has room. */
+    const struct freeze *freeze; /* Write patches, and give up when it no longer holds. */
     const struct progress *progress;
 
     uint64_t changed; /* Out: bytes. */
     range_set failed; /* Out: the keys that were not read, normalized. The caller frees it. */
 };
 
-/* The arguments must outlive it. `workers` is the most threads that it may use. */
+/* The arguments must outlive it. */
 void copier_init(struct copier *copier, const struct proc *proc, const struct layout *layout,
-                 struct sink *sink, unsigned workers);
+                 struct store *store);
 void copier_free(struct copier *copier);
 
-/* The runs must have places in the layout. It ends early if the sink fails. */
+/* The runs must have places in the layout. It ends early if the store fails. */
 void copier_run(const struct copier *copier, const run_list *runs, struct pass *pass);

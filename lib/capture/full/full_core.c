@@ -1,7 +1,6 @@
 #include "capture/full/full_core.h"
 
 #include "base/ranges.h"
-#include "base/workers.h"
 #include "capture/full/copier.h"
 #include "capture/full/tracker.h"
 #include "capture/pause/pause.h"
@@ -16,7 +15,7 @@
 
 #define MAX_PATCH_BUFFER (64 * MIB)
 #define MIN_PATCH_BUFFER (2 * MIB)
-/* With write tracking, copying goes on until little has changed, or the process keeps pace. */
+/* Where it pays, copying goes on until little has changed, or the process keeps pace. */
 #define MAX_ROUNDS 5
 #define LITTLE_CHANGE (16 * MIB)
 /* Guesses. Room in the file costs nothing until it is used. */
@@ -28,13 +27,13 @@
 struct full_capture {
     struct target *target;
     const struct capture_options *options;
-    struct sink *sink;
+    struct store *store;
+    struct sink *sink; /* The store's. */
     struct page_finder finder;
     struct inventory before, paused;
     struct layout layout;
     struct copier copier;
     struct tracker tracker;
-    struct patches patches;
     uint64_t head_room, notes_per_thread;
     range_set copied_before; /* Keys. */
     range_set unconfirmed;   /* Keys. */
@@ -75,6 +74,9 @@ static bool check_room(const struct full_capture *capture, struct error *error)
     const uint64_t rest = runs_size(&capture->before.fixed) + sidecar_guess_size(capture->target) +
                           capture->notes_per_thread * capture->target->threads.count;
     const uint64_t length = capture->layout.end;
+    /* If a compressed core does not fit, the first copy shows that, well before the pause. */
+    if (capture->store->packed)
+        return sink_has_room(capture->sink, length, sidecar_guess_size(capture->target), error);
     if (sink_has_room(capture->sink, length, rest + runs_size(&capture->before.changing), error))
         return true;
     if (!sink_has_room(capture->sink, length, 0, error))
@@ -103,7 +105,8 @@ static bool plan(struct full_capture *capture, struct error *error)
     layout_cover(&capture->layout, &capture->before);
     if (!check_room(capture, error))
         return false;
-    return sink_extend(capture->sink, capture->layout.end) || sink_check(capture->sink, error);
+    store_extend(capture->store, capture->layout.end);
+    return sink_check(capture->sink, error);
 }
 
 /* Returns how many tracked bytes it had to read. The others are read in every round. */
@@ -125,6 +128,32 @@ static uint64_t copy_round(struct full_capture *capture)
     return ranges_total(&tracked);
 }
 
+/* From a sample of the pages: how much of what has changed by now the buffer has no room for. */
+static uint64_t estimate_overflow(const struct full_capture *capture)
+{
+    const uint64_t page = capture->target->page_size, step = 251 * page;
+    AUTO_VEC run_list samples = {0};
+    VEC_EACH (run, &capture->before.changing)
+        for (uint64_t at = step / 2 / page * page; at < run->size; at += step)
+            VEC_PUSH(&samples, (struct run){run->key + at, page, run->source, run->fd,
+                                            run->file_offset + at});
+    struct pass count = {.dry = true};
+    copier_run(&capture->copier, &samples, &count);
+    VEC_FREE(&count.failed);
+    const uint64_t changed = count.changed / page * step;
+    return changed - MIN(changed, capture->store->capacity);
+}
+
+/* Returns how much another round could spare the pause. Without tracking it must read everything,
+ * which pays only for a compressed core: its first round is long, and its overflow slow. */
+static uint64_t copy_and_weigh(struct full_capture *capture)
+{
+    const uint64_t tracked = copy_round(capture);
+    return capture->tracker.fd >= 0 ? tracked
+           : capture->store->packed ? estimate_overflow(capture)
+                                    : 0;
+}
+
 static void start_tracking(struct full_capture *capture)
 {
     struct target *target = capture->target;
@@ -139,20 +168,19 @@ static bool copy_while_running(struct full_capture *capture, struct error *error
 {
     struct target *target = capture->target;
     const uint64_t useful = MIN_PATCH_BUFFER + runs_size(&capture->before.changing) / 8;
-    patches_init(&capture->patches,
-                 MIN(MIN(useful, MAX_PATCH_BUFFER), capture->sink->headroom / 8));
+    store_prepare_patches(capture->store,
+                          MIN(MIN(useful, MAX_PATCH_BUFFER), capture->sink->headroom / 8));
     if (capture->options->track_writes)
         start_tracking(capture);
-    uint64_t size = copy_round(capture), earlier = UINT64_MAX;
-    for (int round = 1; capture->tracker.fd >= 0 && round < MAX_ROUNDS && size > LITTLE_CHANGE &&
-                        size < earlier / 4 * 3;
+    uint64_t size = copy_and_weigh(capture), earlier = UINT64_MAX;
+    for (int round = 1; round < MAX_ROUNDS && size > LITTLE_CHANGE && size < earlier / 4 * 3;
          round++) {
         proc_read_mappings(capture->finder.proc, &target->arena, &target->mappings);
         inventory_free(&capture->before);
         inventory_take(&capture->finder, &target->mappings, &capture->before);
         layout_cover(&capture->layout, &capture->before);
         earlier = size;
-        size = copy_round(capture);
+        size = copy_and_weigh(capture);
     }
     sink_make_way(capture->sink);
     return sink_check(capture->sink, error);
@@ -168,9 +196,7 @@ static void note_stack_pointers(const struct target *target, range_set *out)
     ranges_normalize(out);
 }
 
-/* What an earlier confirmation in this pause read becomes a part of the earlier copy. Its patches
- * go to the file now, or they would later overwrite newer pages that found no room in the buffer.
- */
+/* What an earlier confirmation in this pause read becomes a part of the earlier copy. */
 static void retire_confirmation(struct full_capture *capture)
 {
     AUTO_VEC range_set keys = {0};
@@ -179,8 +205,7 @@ static void retire_confirmation(struct full_capture *capture)
     ranges_normalize(&capture->copied_before);
     VEC_FREE(&capture->unconfirmed);
     inventory_free(&capture->paused);
-    patches_write(&capture->patches, capture->sink);
-    capture->patches.used = capture->patches.list.count = 0;
+    store_begin_round(capture->store);
 }
 
 struct confirmation {
@@ -207,8 +232,7 @@ static bool confirm(void *context)
     layout_cover(&capture->layout, &capture->paused);
     AUTO_VEC run_list runs = {0};
     tracker_select(&capture->tracker, &target->mappings, &capture->paused.changing, &runs);
-    struct pass pass = {.freeze = confirmation->freeze,
-                        .patches = confirmation->freeze ? &capture->patches : NULL};
+    struct pass pass = {.freeze = confirmation->freeze};
     copier_run(&capture->copier, &runs, &pass);
     capture->unconfirmed = pass.failed;
     return true;
@@ -233,9 +257,10 @@ static bool pause_and_confirm(struct full_capture *capture, const struct vm_tabl
     if (ok) {
         observe_after_pause(target, target->capture.pause_ns);
         observe_busy_threads(target, 0);
-        patches_write(&capture->patches, capture->sink);
+        store_extend(capture->store, capture->layout.end);
+        store_apply_patches(capture->store);
     }
-    patches_free(&capture->patches);
+    store_free_patches(capture->store);
     return ok && sink_check(capture->sink, error);
 }
 
@@ -303,10 +328,11 @@ static void write_head(const struct full_capture *capture)
         errno = EOVERFLOW;
         sink_fail(capture->sink);
     }
-    sink_extend(capture->sink, capture->layout.end);
-    sink_write_at(capture->sink, (struct span){header.items, header.count}, 0);
-    sink_write_at(capture->sink, (struct span){tables.items, tables.count}, offset);
-    sink_write_at(capture->sink, (struct span){notes.items, notes.count}, offset + tables.count);
+    store_extend(capture->store, MAX(capture->layout.end, offset + tables.count + notes.count));
+    store_write(capture->store, 0, (struct span){header.items, header.count}, 0);
+    store_write(capture->store, 0, (struct span){tables.items, tables.count}, offset);
+    store_write(capture->store, 0, (struct span){notes.items, notes.count}, offset + tables.count);
+    store_flush(capture->store, 0);
 }
 
 static bool finish(struct full_capture *capture, struct error *error)
@@ -332,28 +358,28 @@ static void free_capture(struct full_capture *capture)
     inventory_free(&capture->paused);
     layout_free(&capture->layout);
     copier_free(&capture->copier);
-    patches_free(&capture->patches);
+    store_free_patches(capture->store);
     VEC_FREE(&capture->copied_before);
     VEC_FREE(&capture->unconfirmed);
     VEC_FREE(&capture->dropped);
 }
 
 bool capture_full_core(struct target *target, const struct vm_tables *tables,
-                       const struct capture_options *options, struct sink *sink,
+                       const struct capture_options *options, struct store *store,
                        struct error *error)
 {
     const struct proc *proc = process_proc(target);
     struct full_capture capture = {.target = target,
                                    .options = options,
-                                   .sink = sink,
+                                   .store = store,
+                                   .sink = store->sink,
                                    .finder = {.proc = proc, .pagemap = process_pagemap(target)}};
     capture.tracker = (struct tracker){.fd = -1, .finder = &capture.finder};
     target->capture = (struct capture_note){.id = capture_id_new(), .kind = CAPTURE_FULL};
     observe_before_pause(target);
     policy_init(&capture.finder.policy, proc, options->everything);
     capture.finder.policy.java_heap = gc_reserved_range(target, tables);
-    copier_init(&capture.copier, proc, &capture.layout, sink,
-                MIN(proc_own_limits().cpus, MAX_WORKERS));
+    copier_init(&capture.copier, proc, &capture.layout, store);
     const bool ok = plan(&capture, error) &&
                     (process_is_dying(target) || copy_while_running(&capture, error)) &&
                     pause_and_confirm(&capture, tables, error) && finish(&capture, error);

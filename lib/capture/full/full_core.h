@@ -5,13 +5,13 @@
  */
 #pragma once
 
+#include "capture/full/store.h"
 #include "capture/write/options.h"
 #include "hotspot/vm/tables.h"
-#include "io/sink.h"
 
 /* `target` is from `target_open_process`; its threads, mappings and capture note become those of
- * the pause, and its diagnostics get any warning. `tables` is NULL without a JVM. `sink` is an
- * empty file. */
+ * the pause, and its diagnostics get any warning. `tables` is NULL without a JVM. `store` is empty.
+ */
 bool capture_full_core(struct target *target, const struct vm_tables *tables,
-                       const struct capture_options *options, struct sink *sink,
+                       const struct capture_options *options, struct store *store,
                        struct error *error);
