@@ -144,10 +144,10 @@ static void store_frame(struct packed_file *file, struct writer *writer)
     writer->written.count = 0;
 }
 
-void packed_flush(struct packed_file *file, unsigned writer)
+void packed_flush(struct packed_file *file, unsigned index)
 {
-    if (file->writers[writer] && file->writers[writer]->written.count)
-        store_frame(file, file->writers[writer]);
+    if (file->writers[index] && file->writers[index]->written.count)
+        store_frame(file, file->writers[index]);
 }
 
 /* Stores a frame again, at the length that it has now. */
@@ -188,9 +188,9 @@ void packed_write(struct packed_file *file, unsigned index, struct span bytes, u
     }
 }
 
-struct span packed_squeeze(struct packed_file *file, unsigned writer, struct span bytes)
+struct span packed_squeeze(struct packed_file *file, unsigned index, struct span bytes)
 {
-    return compress(writer_of(file, writer), bytes, SQUEEZE_LEVEL);
+    return compress(writer_of(file, index), bytes, SQUEEZE_LEVEL);
 }
 
 void packed_write_squeezed(struct packed_file *file, unsigned index, int fd, struct range stored,

@@ -23,16 +23,16 @@ void packed_close(struct packed_file *file);
 
 /* Makes it that long, with zeros. No writer may be at work. */
 void packed_extend(struct packed_file *file, uint64_t length);
-/* Writes inside that length. `writer` is below MAX_WORKERS, and is for one thread at a time. The
- * bytes wait for the writer's next flush, or until it turns to another frame. */
-void packed_write(struct packed_file *file, unsigned writer, struct span bytes, uint64_t offset);
-void packed_flush(struct packed_file *file, unsigned writer);
+/* Writes inside that length. `index`, below MAX_WORKERS, names a writer for one thread at a time.
+ * The bytes wait for the writer's next flush, or until it turns to another frame. */
+void packed_write(struct packed_file *file, unsigned index, struct span bytes, uint64_t offset);
+void packed_flush(struct packed_file *file, unsigned index);
 
 /* Compresses at most a frame's worth by itself, as fast as zstd can. The result holds until the
  * writer's next call. */
-struct span packed_squeeze(struct packed_file *file, unsigned writer, struct span bytes);
+struct span packed_squeeze(struct packed_file *file, unsigned index, struct span bytes);
 /* As `packed_write`, of such a result, which is in a file. */
-void packed_write_squeezed(struct packed_file *file, unsigned writer, int fd, struct range stored,
+void packed_write_squeezed(struct packed_file *file, unsigned index, int fd, struct range stored,
                            uint64_t offset);
 
 /* The compressed bytes, once all writers are flushed. They can be read once, in order, and the
