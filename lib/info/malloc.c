@@ -8,7 +8,7 @@
 
 enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, SIZE_BITS = 7, ALIGNMENT = 16 };
 /* A malloc_state has 254 words of bins, and fewer than this many words in all. */
-enum { BIN_WORDS = 254, MAX_ARENA_WORDS = 300, FAST_BINS = 10 };
+enum { BIN_WORDS = 254, MAX_ARENA_WORDS = 300, FAST_BINS = 10, MAX_FAST_WORDS = 22 };
 /* Sizes below it are counted in a table. */
 #define SMALL_CHUNK (64 * KIB)
 
@@ -17,7 +17,9 @@ struct walk {
     struct malloc_census *census;
     uint64_t word, page;
     range_set owned;
-    range_set in_use; /* Kept only where residency is not recorded. */
+    range_set in_use;       /* Kept only where residency is not recorded. */
+    address_list fast_bins; /* Where each arena's array of them begins, give or take a word. */
+    uint64_t top;           /* The last top chunk that was passed. */
     uint64_t *small_counts;
     struct addrmap large_counts;
 };
@@ -27,16 +29,23 @@ static uint64_t word_at(const struct walk *walk, uint64_t address)
     return memory_word_or_zero(walk->ledger->bulk, address);
 }
 
+static void note_common(struct malloc_census *census, uint64_t size, uint64_t count)
+{
+    if (size * count > census->common_size * census->common_count) {
+        census->common_size = size;
+        census->common_count = count;
+    }
+}
+
 static void count_in_use(struct walk *walk, struct range chunk)
 {
     const uint64_t size = chunk.end - chunk.start;
-    uint64_t *count = size < SMALL_CHUNK
-                          ? &walk->small_counts[size / ALIGNMENT]
-                          : addrmap_find(&walk->large_counts, size)
-                                ?: addrmap_add(&walk->large_counts, size, sizeof *count);
-    if (++*count * size > walk->census->common_count * walk->census->common_size) {
-        walk->census->common_size = size;
-        walk->census->common_count = *count;
+    if (size < SMALL_CHUNK) {
+        walk->small_counts[size / ALIGNMENT]++;
+    } else {
+        uint64_t *count = addrmap_find(&walk->large_counts, size)
+                              ?: addrmap_add(&walk->large_counts, size, sizeof *count);
+        note_common(walk->census, size, ++*count);
     }
     if (!walk->ledger->account->is_recorded && size > walk->page)
         ranges_add(&walk->in_use, chunk.start, chunk.end);
@@ -71,6 +80,8 @@ static uint64_t follow_chunks(struct walk *walk, struct range range, bool count)
         const bool is_free = !(header & PREVIOUS_IN_USE);
         if (size % word || (is_free && next < range.end && word_at(walk, next) != size))
             return at;
+        if (next == range.end)
+            walk->top = at;
         if (count)
             (is_free ? count_free : count_in_use)(walk, (struct range){at, next});
         at = next;
@@ -110,6 +121,8 @@ static void try_heap(struct walk *walk, uint64_t heap, uint64_t largest)
         return;
     ranges_add(&walk->owned, heap, heap + largest);
     walk->census->arenas += is_first;
+    if (is_first)
+        VEC_PUSH(&walk->fast_bins, arena + word);
     const uint64_t start = is_first ? arena_end(walk, arena) : heap + header;
     if (start)
         walk_heap(walk, (struct range){align_chunk(walk, start), heap + size});
@@ -128,6 +141,43 @@ static void find_heaps(struct walk *walk)
                 try_heap(walk, at, largest);
 }
 
+/* The main arena is among libc's variables, and its pointer to the top chunk follows its fast bins.
+ */
+static void find_main_fast_bins(struct walk *walk)
+{
+    VEC_EACH (mapping, &walk->ledger->target->mappings) {
+        const char *name = lbasename(mapping->path ?: "");
+        if (!mapping->writable || (!starts_with(name, "libc.so") && !starts_with(name, "libc-2.")))
+            continue;
+        for (uint64_t at = mapping->start; at < MIN(mapping->end, mapping->start + SMALL_CHUNK);
+             at += walk->word)
+            if (walk->top && word_at(walk, at) == walk->top) {
+                VEC_PUSH(&walk->fast_bins, at - (FAST_BINS + 1) * walk->word);
+                return;
+            }
+    }
+}
+
+/* A small chunk that is freed goes to a fast bin, and to its neighbours it still looks used. Since
+ * glibc 2.32 each link is masked with its own address, which leaves it unaligned or unmapped. */
+static void count_fast_bin(struct walk *walk, uint64_t chunk)
+{
+    const range_set *owned = &walk->ledger->account->ranges[MEMORY_MALLOC];
+    const uint64_t word = walk->word, size = word_at(walk, chunk + word) & ~(uint64_t)SIZE_BITS;
+    /* The count also ends a ring, which a double free makes. */
+    while (size && size <= MAX_FAST_WORDS * word && walk->small_counts[size / ALIGNMENT] &&
+           ranges_find(owned, chunk) &&
+           (word_at(walk, chunk + word) & ~(uint64_t)SIZE_BITS) == size) {
+        walk->small_counts[size / ALIGNMENT]--;
+        walk->census->free += size;
+        const uint64_t link = chunk + 2 * word, stored = word_at(walk, link);
+        const uint64_t unmasked = stored ^ link >> 12;
+        const bool is_masked =
+            align_chunk(walk, unmasked) == unmasked && ranges_find(owned, unmasked);
+        chunk = is_masked ? unmasked : stored;
+    }
+}
+
 /* No core names the break. Where the capture does not either, it is memory whose chunks lead from
  * its first byte exactly to its last. */
 static void find_main_arena(struct walk *walk)
@@ -143,7 +193,9 @@ static void find_main_arena(struct walk *walk)
             (!known && follow_chunks(walk, chunks, false) != room.end))
             continue;
         walk->census->arenas++;
+        walk->top = 0;
         walk_heap(walk, chunks);
+        find_main_fast_bins(walk);
         ranges_add(&walk->owned, room.start, room.end);
         return;
     }
@@ -199,10 +251,16 @@ void claim_malloc(struct ledger *ledger, const address_list *metadata)
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
     find_main_arena(&walk);
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
+    VEC_EACH (bins, &walk.fast_bins)
+        for (uint64_t i = 0; i <= FAST_BINS; i++)
+            count_fast_bin(&walk, word_at(&walk, *bins + i * walk.word));
     find_mapped_chunks(&walk, metadata);
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
+    for (uint64_t size = 0; size < SMALL_CHUNK; size += ALIGNMENT)
+        note_common(walk.census, size, counts[size / ALIGNMENT]);
     /* Such a core cannot tell a buffer of zeros from one that was never touched. */
     ranges_unite(&walk.in_use, &ledger->footprint->resident);
     VEC_FREE(&walk.in_use);
+    VEC_FREE(&walk.fast_bins);
     addrmap_free(&walk.large_counts);
 }

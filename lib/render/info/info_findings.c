@@ -110,8 +110,9 @@ static const char *malloc_text(struct info_view *view)
     const uint64_t size = report->memory.resident[MEMORY_MALLOC];
     const uint64_t common = census->common_count * census->common_size;
     /* The census cannot tell the chunks of direct buffers from the others. */
-    const bool is_telling =
-        reaches(common, size, LARGE_PERCENT) && common / 2 > report->memory.resident[MEMORY_DIRECT];
+    const bool is_telling = reaches(common, size, LARGE_PERCENT) &&
+                            (census->common_count / 2 >= report->direct_count.value ||
+                             common / 2 > report->memory.resident[MEMORY_DIRECT]);
     return TEXT("is allocated with malloc%s.%s%s",
                 report->jvm.present ? ", by native libraries or the JVM itself" : "",
                 is_telling
