@@ -146,6 +146,7 @@ public class Footprint {
     public static void main(String[] arguments) throws Exception {
         System.load(arguments[0]);
         committedMetaspace();
+        java.util.TimeZone.getDefault(); // It sets a property, and jcmd would call it.
         setProperties();
         System.gc();
         System.out.println("ready");

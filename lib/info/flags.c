@@ -8,7 +8,9 @@ enum {
     ORIGIN_ERGONOMIC = 5,
     KIND_DIAGNOSTIC = 1 << 6,
     KIND_EXPERIMENTAL = 1 << 7,
-    KIND_NOT_IN_PRODUCT = 1 << 8 | 1 << 9,
+    KINDS_IN_PRODUCT = 0xf0,
+    /* Without one of those: "notproduct" or "develop". Since JDK 23, the second bit means "pd". */
+    KINDS_FOR_DEBUG = 1 << 8 | 1 << 9,
     WAS_ON_COMMAND_LINE = 1 << 17,
 };
 
@@ -85,8 +87,7 @@ static int set_ones_first(const void *left, const void *right)
 void read_flags(struct jvm *jvm, struct info_report *report)
 {
     struct vm *vm = &jvm->vm;
-    const uint64_t hidden = KIND_NOT_IN_PRODUCT |
-                            (vm_flag(vm, UNLOCK_DIAGNOSTIC, 1) ? 0U : KIND_DIAGNOSTIC) |
+    const uint64_t hidden = (vm_flag(vm, UNLOCK_DIAGNOSTIC, 1) ? 0U : KIND_DIAGNOSTIC) |
                             (vm_flag(vm, UNLOCK_EXPERIMENTAL, 1) ? 0U : KIND_EXPERIMENTAL);
     const uint64_t first = vm_get(vm, FLAG_ARRAY, 0), count = vm_get(vm, FLAG_COUNT, 0);
     for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++) {
@@ -94,7 +95,7 @@ void read_flags(struct jvm *jvm, struct info_report *report)
         /* JDK 8 and 11 export the enum with the size of one byte. */
         const uint64_t bits = memory_uint_or_zero(vm->memory, vm_at(vm, FLAG_BITS, flag), 4);
         char name[MAX_FLAG_NAME];
-        if (bits & hidden ||
+        if (bits & hidden || (bits & KINDS_FOR_DEBUG && !(bits & KINDS_IN_PRODUCT)) ||
             !memory_string(vm->memory, vm_get(vm, FLAG_NAME, flag), name, sizeof name))
             continue;
         VEC_PUSH(&report->flags,

@@ -109,16 +109,17 @@ static const char *malloc_text(struct info_view *view)
     const struct malloc_census *census = &report->memory.malloc;
     const uint64_t size = report->memory.resident[MEMORY_MALLOC];
     const uint64_t common = census->common_count * census->common_size;
-    /* The census cannot tell the chunks of direct buffers from the others. */
-    const bool is_telling = reaches(common, size, LARGE_PERCENT) &&
+    /* The census cannot tell the chunks of direct buffers from the others, and counts a block whole
+     * however little of it is resident. */
+    const bool is_telling = reaches(common, size, LARGE_PERCENT) && common <= size + size / 10 &&
                             (census->common_count / 2 >= report->direct_count.value ||
                              common / 2 > report->memory.resident[MEMORY_DIRECT]);
     return TEXT("is allocated with malloc%s.%s%s",
                 report->jvm.present ? ", by native libraries or the JVM itself" : "",
                 is_telling
-                    ? TEXT(" The size that takes most is %" PRIu64 " bytes, with %" PRIu64 " %s.",
-                           census->common_size, census->common_count,
-                           census->common_count == 1 ? "block" : "blocks")
+                    ? TEXT(" %s of it is %" PRIu64 " %s of about %" PRIu64 " bytes.",
+                           SIZE(MIN(common, size)), census->common_count,
+                           census->common_count == 1 ? "block" : "blocks", census->common_size)
                     : "",
                 report->netty_bytes.known
                     ? TEXT(" Netty has allocated %s for buffers.", SIZE(report->netty_bytes.value))
