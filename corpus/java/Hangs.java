@@ -280,6 +280,18 @@ public class Hangs {
         });
     }
 
+    static void backlog() throws Exception {
+        ExecutorService pool = pool("backlog", 2);
+        CountDownLatch filled = new CountDownLatch(1);
+        occupy(pool, 2, () -> {
+            filled.await();
+            runIn(pool);
+        });
+        for (int i = 0; i < 100_000; i++)
+            pool.execute(() -> {});
+        filled.countDown();
+    }
+
     static void servers() throws Exception {
         Class<?> type = Class.forName("org.eclipse.jetty.util.thread.QueuedThreadPool");
         Executor jetty = (Executor) type.getConstructor(int.class, int.class).newInstance(3, 3);
@@ -312,7 +324,7 @@ public class Hangs {
     // Exits
 
     static void forgotten() throws Exception {
-        occupy(pool("forgotten", 2), 2, () -> {});
+        occupy(Executors.newFixedThreadPool(2), 2, () -> {});
     }
 
     static void slowHook() throws Exception {

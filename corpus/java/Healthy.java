@@ -1,3 +1,9 @@
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
@@ -7,7 +13,8 @@ import java.util.concurrent.locks.ReentrantReadWriteLock;
 /**
  * A busy program with nothing wrong. It allocates, locks, and starts and joins threads, with
  * virtual threads where the JDK has them. Each kind of lock is used in one method only, so that a
- * report's owners and waiters can be checked against their stacks.
+ * report's owners and waiters can be checked against their stacks. With an argument it also uses
+ * futures and queues.
  */
 public class Healthy {
     static class Ledger {}
@@ -85,6 +92,19 @@ public class Healthy {
         });
     }
 
+    /** Tasks wait for others of their own pool, which always has a worker left or starts one. */
+    static void handOver(boolean virtual) throws Exception {
+        ExecutorService fixed = Executors.newFixedThreadPool(2), stealing = new ForkJoinPool(1);
+        repeat("nester", virtual, () -> {
+            fixed.submit(() -> fixed.submit(Healthy::work).get()).get();
+            CompletableFuture.runAsync(
+                    () -> CompletableFuture.runAsync(Healthy::work, stealing).join(), stealing).get();
+        });
+        BlockingQueue<Object> slot = new ArrayBlockingQueue<>(1);
+        repeat("producer", virtual, () -> slot.put(slot));
+        repeat("consumer", false, slot::take);
+    }
+
     public static void main(String[] arguments) throws Exception {
         boolean hasVirtual = Double.parseDouble(System.getProperty("java.class.version")) >= 65;
         for (int i = 0; i < 3; i++) {
@@ -97,6 +117,8 @@ public class Healthy {
             repeat("allocator-" + i, false, Healthy::allocate);
             repeat("joiner-" + i, virtual, () -> start("child", virtual, Healthy::useMonitor).join());
         }
+        if (arguments.length > 0)
+            handOver(hasVirtual);
         repeat("forwards", hasVirtual, () -> useLocks(left, right));
         repeat("backwards", hasVirtual, () -> useLocks(right, left));
         Thread.sleep(300);

@@ -158,13 +158,28 @@ const struct view_thread *view_find(const struct view *view, const struct report
     return addrmap_find(&view->by_thread, (uintptr_t)thread);
 }
 
+/* Every kind of wait in java.util.concurrent ends in these, so they do not tell which it is. */
+static bool only_parks(const struct source_frame *frame)
+{
+    static const char *const functions[] = {"jdk.internal.misc.Unsafe.park",
+                                            "sun.misc.Unsafe.park",
+                                            "java.util.concurrent.locks.LockSupport.",
+                                            "java.util.concurrent.locks.AbstractQueued",
+                                            "java.util.concurrent.ForkJoinPool.managedBlock",
+                                            "java.util.concurrent.ForkJoinPool.unmanagedBlock",
+                                            "java.util.concurrent.CompletableFuture$Signaller.",
+                                            NULL};
+    return frame->function && starts_with_any(frame->function, functions);
+}
+
 const struct view_frame *view_whereabouts(const struct view_thread *shown)
 {
     const struct view_frame *best = NULL;
     for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
         const struct source_frame *frame = shown->frames[i].frame;
         if (!best || frame_in_program(frame) ||
-            (frame->kind == FRAME_JAVA && best->frame->kind != FRAME_JAVA) ||
+            (frame->kind == FRAME_JAVA &&
+             (best->frame->kind != FRAME_JAVA || only_parks(best->frame))) ||
             (frame_in_libc(best->frame) && !frame_in_libc(frame)))
             best = &shown->frames[i];
     }

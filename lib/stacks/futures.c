@@ -3,7 +3,7 @@
 #include "stacks/thread_reader.h"
 
 /* The objects and array slots of queues that are read in all, since this runs in the pause. */
-enum { MAX_STEPS = 1 << 17, STEPS_OF_OBJECT = 8, MAX_DEPTH = 16 };
+enum { MAX_STEPS = 1 << 16, STEPS_OF_OBJECT = 8, MAX_DEPTH = 16 };
 enum { FUTURE_NEW = 0 };
 
 /* A future, or the Signaller of a CompletableFuture, that a thread waits for and none runs. */

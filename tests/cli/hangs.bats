@@ -148,6 +148,10 @@ starvation: all 2 workers of pool "ForkJoinPool-worker-*" wait for tasks in its 
 starvation: the only worker of pool "left-*" is stuck, and threads wait for tasks in its queue (1 queued): left-1 right-1
 starvation: the only worker of pool "right-*" is stuck, and threads wait for tasks in its queue (1 queued): left-1 right-1
 END
+        start_hangs "$jdk" backlog
+        finds '.*' <<'END'
+starvation: all 2 workers of pool "backlog-*" wait for tasks that no thread runs, perhaps deep in its own queue (100002 queued): backlog-1 backlog-2
+END
         stop_started
     done
 }
@@ -188,7 +192,8 @@ END
 @test "the threads that keep a JVM from exiting" {
     for jdk in $(jdks 11 8 17 21 25); do
         start_hangs "$jdk" forgotten
-        finds '.*' <<<'exit: main has returned, and 2 non-daemon threads keep the JVM from exiting: forgotten-1 forgotten-2'
+        finds '.*' <<<'exit: main has returned, and 2 non-daemon threads keep the JVM from exiting: pool-1-thread-1 pool-1-thread-2'
+        assert_line --regexp '^      at java.util.concurrent.LinkedBlockingQueue.take\('
         start_hangs "$jdk" slowHook
         finds '.*' <<<'exit: the JVM is exiting, and waits for the shutdown hook "slowHook": slowHook'
         stop_started

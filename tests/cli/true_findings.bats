@@ -175,7 +175,7 @@ UNTRUE='
     for run in 8 '11 -XX:+UseG1GC' '17 -XX:+UseG1GC' '21 -XX:+UseParallelGC' 21.0.2 '25 -XX:+UseG1GC'; do
         read -ra words <<<"$run"
         use_jdk "${words[0]}"
-        start_java "${words[@]:1}" Healthy
+        start_java "${words[@]:1}" Healthy ${LONG:+futures}
         captures=()
         for _ in $(seq "${HEALTHY_CAPTURES:-6}"); do captures+=(-p "$PID"); done
         corestack --format json "${captures[@]}" >"${words[0]}.jsonl" || (($? == 1))

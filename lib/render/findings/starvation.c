@@ -11,6 +11,7 @@ struct starvation {
     const struct report_pool *pool;
     size_t culprits;
     bool on_own_queue, timed;
+    bool unproven; /* The tasks were not found in the queue. */
 };
 
 static void add(struct printer *printer, struct finding finding, struct starvation starvation)
@@ -62,7 +63,10 @@ static void put_pool_text(const struct printer *printer, const struct finding *f
     put_all(out, starvation->culprits, "worker");
     writer_put(out, " of ");
     put_pool(out, starvation->pool);
-    if (starvation->on_own_queue)
+    if (starvation->unproven)
+        writer_printf(out, " wait%s for tasks that no thread runs, perhaps deep in its own queue",
+                      one ? "s" : "");
+    else if (starvation->on_own_queue)
         writer_printf(out, " wait%s%s for tasks in its own queue", one ? "s" : "",
                       starvation->timed ? " with a timeout" : "");
     else
@@ -71,12 +75,17 @@ static void put_pool_text(const struct printer *printer, const struct finding *f
     writer_printf(out, " (%" PRId64 " queued)", starvation->pool->queued);
 }
 
+static struct finding starved_pool(void)
+{
+    return (struct finding){.label = "starved pool",
+                            .counted = true,
+                            .put_text = put_pool_text,
+                            .print = print_starvation};
+}
+
 static void find_starved_pool(struct printer *printer, const struct report_pool *pool)
 {
-    struct finding finding = {.label = "starved pool",
-                              .counted = true,
-                              .put_text = put_pool_text,
-                              .print = print_starvation};
+    struct finding finding = starved_pool();
     struct starvation starvation = {.pool = pool, .on_own_queue = true};
     VEC_EACH (thread, &printer->report->threads) {
         if ((*thread)->pool != pool || thread_is_lent_by_pool(*thread))
@@ -90,6 +99,39 @@ static void find_starved_pool(struct printer *printer, const struct report_pool 
         if ((*thread)->wait.pool == pool && (*thread)->pool != pool)
             VEC_PUSH(&finding.threads, *thread);
     add(printer, finding, starvation);
+}
+
+static bool awaits_task_without_runner(const struct report_thread *thread)
+{
+    const struct report_wait *wait = &thread->wait;
+    return wait->pool || (wait->kind == WAIT_OWNERLESS && wait->lock.class_name &&
+                          strcmp(wait->lock.class_name, "java.util.concurrent.FutureTask") == 0);
+}
+
+/* Only the head of a long queue is searched. What is past that is told as a likelihood, and only if
+ * the tasks could be in no other pool. */
+static void find_backlogged_pool(struct printer *printer)
+{
+    enum { LONG_QUEUE = 5000 };
+    const struct report_pool *pool = NULL;
+    VEC_EACH (each, &printer->report->pools) {
+        if (!(*each)->queued || (*each)->scheduled)
+            continue;
+        if (pool)
+            return;
+        pool = *each;
+    }
+    if (!pool || pool->queued < LONG_QUEUE || !pool_is_full(pool))
+        return;
+    struct finding finding = starved_pool();
+    VEC_EACH (thread, &printer->report->threads)
+        if ((*thread)->pool == pool && awaits_task_without_runner(*thread))
+            VEC_PUSH(&finding.threads, *thread);
+    if (finding.threads.count == pool->size)
+        add(printer, finding,
+            (struct starvation){.pool = pool, .culprits = pool->size, .unproven = true});
+    else
+        VEC_FREE(&finding.threads);
 }
 
 /* Whether it waits by the program's doing, and not for a collection or for a monitor whose owner
@@ -216,6 +258,8 @@ void find_starvation(struct printer *printer)
     find_critical_regions(printer);
     VEC_EACH (pool, &printer->waits.starved)
         find_starved_pool(printer, *pool);
+    if (!printer->waits.starved.count)
+        find_backlogged_pool(printer);
     const struct report_pool *scheduler = NULL;
     VEC_EACH (thread, &printer->report->threads)
         if ((*thread)->java.mounted && (*thread)->pool)
