@@ -8,7 +8,7 @@ enum { STAT_USER_TIME = 14, STAT_SYSTEM_TIME, STAT_START_TIME = 22 };
 enum { MAX_WATCHED = 256 };
 
 #define WATCH_NAP (10 * MILLISECOND_NS)
-/* A thread is watched until it has used this much CPU. */
+/* A thread is watched until it has used this much CPU, and only if it has used as much before. */
 #define WATCH_CPU (250 * MILLISECOND_NS)
 
 static uint64_t boot_ns(void)
@@ -191,13 +191,12 @@ static bool works_for_jvm(const struct thread *thread)
     return starts_with_any(thread->name, NAMES);
 }
 
-/* One that has burnt CPU for all its life needs no watching. */
+/* One that has burnt CPU for most of its life needs no watching. */
 static bool has_always_burnt(struct thread_activity *activity)
 {
-    const struct cpu_counters birth = {.safepoint_sleeps = activity->total.safepoint_sleeps};
-    const struct cpu_use life = cpu_use_between(&birth, &activity->total, 1);
-    const bool burnt = life.cpu_ns >= WATCH_CPU && cpu_use_is_burning(&life) &&
-                       life.cpu_ns + life.queued_ns >= life.span_ns / 10 * 9;
+    const struct cpu_use life = cpu_use_between(&(struct cpu_counters){0}, &activity->total, 1);
+    const bool burnt =
+        cpu_use_is_burning(&life) && life.cpu_ns + life.queued_ns >= life.span_ns / 4 * 3;
     if (burnt)
         activity->recent = life;
     return burnt;
@@ -219,8 +218,8 @@ void observe_busy_threads(struct target *target, int32_t limit_ms)
         if (!activity || !activity->was_busy)
             continue;
         activity->total = read_counters(proc, thread, activity, safepoint_sleeps);
-        if (!has_always_burnt(activity) && !works_for_jvm(thread) && limit_ms >= 0 &&
-            watched.count < MAX_WATCHED)
+        if (activity->total.cpu_ns >= WATCH_CPU && !has_always_burnt(activity) &&
+            !works_for_jvm(thread) && limit_ms >= 0 && watched.count < MAX_WATCHED)
             VEC_PUSH(&watched, thread);
     }
     const uint64_t limit_ns = (uint64_t)(limit_ms ?: DEFAULT_WATCH_MS) * MILLISECOND_NS;

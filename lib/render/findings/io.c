@@ -30,7 +30,7 @@ static void add_wait(peer_list *peers, struct intern *keys, const struct report_
         memcpy(key + 4, &socket->port, 2);
     memcpy(key + 6, socket->address, socket->address_size);
     const uint32_t number = intern_add(keys, key, sizeof key);
-    if (number == peers->count)
+    if (number >= peers->count)
         VEC_PUSH(peers, (struct peer_waits){.io = io, .least_ms = UINT32_MAX});
     struct peer_waits *peer = &peers->items[number];
     VEC_PUSH(&peer->threads, thread);
