@@ -17,12 +17,13 @@
 
 void sink_init(struct sink *sink, int fd, const char *label, uint64_t headroom)
 {
-    struct statfs system;
+    struct statfs system = {0};
+    fstatfs(fd, &system);
     *sink = (struct sink){
         .fd = fd,
         .label = label,
-        .in_memory = fstatfs(fd, &system) == 0 &&
-                     (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC),
+        .in_memory = system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC,
+        .on_ext4 = system.f_type == EXT4_SUPER_MAGIC,
         .headroom = headroom,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -109,6 +110,13 @@ void sink_make_way(struct sink *sink)
 {
     if (sink->headroom < AMPLE_HEADROOM)
         settle(sink);
+}
+
+/* Otherwise ext4 reserves block by block (delayed allocation), while it holds the file's lock. */
+void sink_prepare(const struct sink *sink, uint64_t offset, size_t size)
+{
+    if (sink->on_ext4 && size >= 128 * KIB)
+        fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }
 
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset)

@@ -10,7 +10,7 @@
 struct sink {
     int fd;
     const char *label; /* Names it in an error. */
-    bool in_memory;
+    bool in_memory, on_ext4;
     uint64_t headroom;
     pthread_mutex_t lock;
     uint64_t unsettled;  /* Bytes written since memory was last given back, or checked. */
@@ -26,6 +26,8 @@ bool sink_has_room(const struct sink *sink, uint64_t length, uint64_t data, stru
 
 /* Safe on several threads. After one failure, every call fails. */
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset);
+/* Comes before a first write to that place, to make it quicker. */
+void sink_prepare(const struct sink *sink, uint64_t offset, size_t size);
 /* At the descriptor's position; for a pipe too. */
 bool sink_append(struct sink *sink, struct span bytes);
 /* Where memory is short, gives the page cache back now. For one thread alone. */

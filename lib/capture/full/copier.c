@@ -123,8 +123,13 @@ static void take_batch(const struct layout *layout, struct claim *claim, struct 
     for (size_t used = 0; claim->size && used < BATCH_SIZE && batch->count < MAX_PIECES;) {
         const uint64_t key = claim->run->key + claim->position;
         const struct slot *slot = layout_slot(layout, key);
-        const struct run run =
-            take_run(claim, MIN(BATCH_SIZE - used, slot->key + slot->size - key));
+        /* A write that is aligned in the file gets one large folio of the page cache. */
+        const uint64_t aligned = BATCH_SIZE - (slot->file_offset + key - slot->key) % BATCH_SIZE;
+        const uint64_t size =
+            MIN(MIN(aligned, slot->key + slot->size - key), claim->run->size - claim->position);
+        if (size > BATCH_SIZE - used)
+            return;
+        const struct run run = take_run(claim, size);
         batch->pieces[batch->count++] =
             (struct piece){run, slot, batch->buffer + used, 0, batch->worker};
         used += run.size;

@@ -15,10 +15,12 @@ void store_extend(struct store *store, uint64_t length)
 
 void store_write(struct store *store, unsigned worker, struct span bytes, uint64_t offset)
 {
-    if (store->packed)
+    if (store->packed) {
         packed_write(store->packed, worker, bytes, offset);
-    else
+    } else {
+        sink_prepare(store->sink, offset, bytes.size);
         sink_write_at(store->sink, bytes, offset);
+    }
 }
 
 void store_flush(struct store *store, unsigned worker)
