@@ -36,7 +36,6 @@ include lib/core/Makefile.inc
 include lib/live/Makefile.inc
 include lib/native/Makefile.inc
 include lib/hotspot/Makefile.inc
-include lib/hotspot/values/Makefile.inc
 include lib/report/Makefile.inc
 include lib/stacks/Makefile.inc
 include lib/heap/Makefile.inc

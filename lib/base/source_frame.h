@@ -30,6 +30,27 @@ struct frame_lock {
     bool class_initialization; /* The wait is for `mirror_of` to be initialized. */
 };
 
+enum value_state {
+    VALUE_KNOWN,
+    VALUE_OPTIMIZED_OUT, /* The JVM no longer has it, or has no record of where it is just now. */
+    VALUE_UNREADABLE,    /* The capture lacks it, or the collector was moving it. */
+};
+
+/* A Java frame's `this`, or an argument or a local variable. */
+struct frame_value {
+    const char *name;
+    const char *type;       /* As declared: "int", "java.util.List". */
+    const char *text;       /* NULL unless it is known. */
+    const char *class_name; /* Of the object itself; NULL for a primitive and for null. */
+    enum value_state state;
+    bool is_string; /* `text` is a String's own, without quotes. */
+};
+
+struct frame_values {
+    size_t count;
+    struct frame_value items[];
+};
+
 struct source_frame {
     uint64_t pc;
     const char *function;  /* A demangled symbol, "a.b.Class.method", or a stub's name. */
@@ -37,7 +58,8 @@ struct source_frame {
     const char *module;    /* Native: the module's path. Java: "java.base@17.0.9". */
     const char *file;
     uint64_t offset; /* Native: from the symbol; without one, from the module's load address. */
-    struct frame_lock *locks; /* In the order of the JVM's own dump. */
+    const struct frame_values *values; /* NULL unless they were asked for. */
+    struct frame_lock *locks;          /* In the order of the JVM's own dump. */
     uint32_t lock_count;
     uint32_t line;
     enum frame_kind kind : 8;

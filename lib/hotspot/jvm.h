@@ -52,6 +52,7 @@ struct jvm {
     VEC(struct frame_lock) frame_locks; /* Scratch space. */
     uint64_t monitors_read;
     bool monitors_cut;
+    struct locals *locals; /* NULL unless values are wanted. */
 
     struct arena arena, names; /* `vm.names` is the second. */
 };

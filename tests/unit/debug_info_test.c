@@ -11,6 +11,7 @@ static void set_up(void)
     build_jvm(21);
     declare('C', "Location", "oop", TYPE_OOP, "");
     declare('C', "Location", "narrowoop", TYPE_NARROW, "");
+    declare('C', "Location", "normal", TYPE_INT, "");
 }
 
 /* Writes the numbers up to and including END. */
@@ -26,15 +27,18 @@ static const struct {
     uint32_t numbers[16];
     struct scope_value expected;
 } VALUES[] = {
-    {{LOCATION, 70 << 5 | TYPE_OOP, END}, {VALUE_ON_STACK, 70, false}},
-    {{LOCATION, 10 << 5 | IN_REGISTER | TYPE_NARROW, END}, {VALUE_IN_REGISTER, 10, true}},
-    {{LOCATION, 3 << 5 | TYPE_INT, END}, {VALUE_OTHER, 0, false}},
-    {{OOP, 4, END}, {VALUE_CONSTANT, 4, false}},
-    {{LONG, 0, 1000000, END}, {VALUE_OTHER, 0, false}},
-    {{MARKER, END}, {VALUE_OTHER, 0, false}},
-    {{OBJECT_ID, 7, END}, {VALUE_UNALLOCATED, 7, false}},
-    {{OBJECT, 7, OOP, 1, 2, INT, 5, BOX, 8, OOP, 2, 0, END}, {VALUE_UNALLOCATED, 7, false}},
-    {{MERGE, 9, INT, 0, OOP, 1, 1, OBJECT_ID, 7, END}, {VALUE_UNALLOCATED, 9, false}},
+    {{LOCATION, 70 << 5 | TYPE_OOP, END}, {VALUE_ON_STACK, 70, false, 0}},
+    {{LOCATION, 10 << 5 | IN_REGISTER | TYPE_NARROW, END}, {VALUE_IN_REGISTER, 10, true, 0}},
+    {{LOCATION, 3 << 5 | TYPE_INT, END}, {VALUE_BITS_ON_STACK, 3, true, 0}},
+    {{LOCATION, 0, END}, {VALUE_OTHER, 0, false, 0}},
+    {{INT, 1, END}, {VALUE_BITS, 0, true, UINT32_MAX}},
+    {{OOP, 4, END}, {VALUE_CONSTANT, 4, false, 0}},
+    {{LONG, 2, 6, END}, {VALUE_BITS, 0, false, 0x300000001}},
+    {{DOUBLE, 0xffc, 1, END}, {VALUE_BITS, 0, false, 0x3ff0000080000000}},
+    {{MARKER, END}, {VALUE_OTHER, 0, false, 0}},
+    {{OBJECT_ID, 7, END}, {VALUE_UNALLOCATED, 7, false, 0}},
+    {{OBJECT, 7, OOP, 1, 2, INT, 5, BOX, 8, OOP, 2, 0, END}, {VALUE_UNALLOCATED, 7, false, 0}},
+    {{MERGE, 9, INT, 0, OOP, 1, 1, OBJECT_ID, 7, END}, {VALUE_UNALLOCATED, 9, false, 0}},
 };
 
 START_TEST(a_value_is_read_to_its_end)
@@ -46,6 +50,7 @@ START_TEST(a_value_is_read_to_its_end)
     ck_assert_int_eq(value.kind, VALUES[_i].expected.kind);
     ck_assert_uint_eq(value.number, VALUES[_i].expected.number);
     ck_assert_int_eq(value.narrow, VALUES[_i].expected.narrow);
+    ck_assert_uint_eq(value.bits, VALUES[_i].expected.bits);
     ck_assert_uint_eq(vm_stream_unsigned(&stream), END);
 }
 END_TEST

@@ -37,6 +37,11 @@ static void skip_list(struct value_reader *reader)
         read_value(reader);
 }
 
+static bool is_type(const struct vm *vm, uint64_t type, enum vm_item item)
+{
+    return type == vm_value_or(vm, item, UINT64_MAX);
+}
+
 static struct scope_value read_location(struct value_reader *reader)
 {
     const uint32_t location = vm_stream_unsigned(reader->stream);
@@ -45,10 +50,38 @@ static struct scope_value read_location(struct value_reader *reader)
         location & vm_value_or(reader->vm, LOCATION_WHERE_MASK, USUAL_WHERE_MASK);
     const uint64_t shift = vm_value_or(reader->vm, LOCATION_OFFSET_SHIFT, USUAL_OFFSET_SHIFT) & 31;
     const bool narrow = type == vm_value(reader->vm, LOCATION_NARROW_OOP);
-    if (!narrow && type != vm_value(reader->vm, LOCATION_OOP))
+    const uint32_t number = location >> shift;
+    if (narrow || type == vm_value(reader->vm, LOCATION_OOP))
+        return (struct scope_value){in_register ? VALUE_IN_REGISTER : VALUE_ON_STACK, number,
+                                    narrow, 0};
+    const bool is_int = is_type(reader->vm, type, LOCATION_NORMAL) ||
+                        is_type(reader->vm, type, LOCATION_INT_IN_LONG);
+    if (!is_int && !is_type(reader->vm, type, LOCATION_LONG) &&
+        !is_type(reader->vm, type, LOCATION_DOUBLE))
         return (struct scope_value){0};
-    return (struct scope_value){in_register ? VALUE_IN_REGISTER : VALUE_ON_STACK, location >> shift,
-                                narrow};
+    return (struct scope_value){in_register ? VALUE_BITS_IN_REGISTER : VALUE_BITS_ON_STACK, number,
+                                is_int, 0};
+}
+
+static uint32_t reverse_bits(uint32_t bits)
+{
+    uint32_t reversed = 0;
+    for (unsigned i = 0; i < 32; i++)
+        reversed = reversed << 1 | (bits >> i & 1);
+    return reversed;
+}
+
+/* CompressedWriteStream puts a long's low half first. Of a double it puts the high half first, and
+ * each with its bits reversed. */
+static struct scope_value read_constant(struct vm_stream *stream, enum tag tag)
+{
+    uint64_t halves[2] = {0};
+    for (size_t i = 0; i < (tag == TAG_INT ? 1U : 2U); i++)
+        if (tag == TAG_DOUBLE)
+            halves[1 - i] = reverse_bits(vm_stream_unsigned(stream));
+        else
+            halves[i] = (uint32_t)vm_stream_signed(stream);
+    return (struct scope_value){VALUE_BITS, 0, tag == TAG_INT, halves[1] << 32 | halves[0]};
 }
 
 static void read_object(struct value_reader *reader, uint32_t id)
@@ -69,17 +102,13 @@ static struct scope_value read_tagged(struct value_reader *reader, uint32_t tag)
 {
     if (tag == TAG_LOCATION)
         return read_location(reader);
+    if (tag == TAG_INT || tag == TAG_LONG || tag == TAG_DOUBLE)
+        return read_constant(reader->stream, (enum tag)tag);
     if (tag == TAG_MARKER)
         return (struct scope_value){0};
 
     struct scope_value value = {.number = vm_stream_unsigned(reader->stream)};
     switch (tag) {
-    case TAG_INT:
-        return value;
-    case TAG_LONG:
-    case TAG_DOUBLE:
-        vm_stream_unsigned(reader->stream);
-        return value;
     case TAG_OOP:
         value.kind = VALUE_CONSTANT;
         return value;

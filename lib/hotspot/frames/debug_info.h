@@ -1,4 +1,4 @@
-/* Where generated code keeps references, as its compiler has recorded: the ScopeValues of a scope
+/* Where generated code keeps values, as its compiler has recorded: the ScopeValues of a scope
  * stream (code/debugInfo.hpp), and the OopMaps (compiler/oopMap.hpp). */
 #pragma once
 
@@ -7,17 +7,21 @@
 /* VMRegImpl::stack_slot_size: a location counts in these from a frame's sp, on every CPU. */
 enum { STACK_SLOT_SIZE = 4 };
 
-/* A ScopeValue, which is a reference unless its kind is VALUE_OTHER. */
+/* A ScopeValue. Those of the kinds before VALUE_BITS are references. */
 struct scope_value {
     enum scope_value_kind {
-        VALUE_OTHER,
+        VALUE_OTHER,       /* The compiler has dropped it, or it is no value of the program. */
         VALUE_ON_STACK,    /* `number` is the slot. */
         VALUE_IN_REGISTER, /* `number` is the VMReg. */
         VALUE_CONSTANT,    /* `number` is the index in the nmethod's oop table, from 1. */
         VALUE_UNALLOCATED, /* `number` is the id of a scalar-replaced ObjectValue. */
+        VALUE_BITS,        /* A constant primitive, in `bits`. */
+        VALUE_BITS_ON_STACK,
+        VALUE_BITS_IN_REGISTER,
     } kind;
     uint32_t number;
-    bool narrow;
+    bool narrow; /* It takes 32 bits. */
+    uint64_t bits;
 };
 
 /* As ScopeValue::read_from. Fails the stream at a value of unknown length. */

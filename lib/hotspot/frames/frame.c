@@ -1,6 +1,7 @@
 /* The counterpart of frame::sender (cpu/<cpu>/frame_<cpu>.inline.hpp), with every step checked. */
 #include "hotspot/frames/frame.h"
 
+#include "hotspot/frames/locals.h"
 #include "hotspot/frames/monitors.h"
 
 enum { MAX_BYTECODES = 1 << 16, MAX_STACK_ARGUMENTS = 256, MAX_VFRAMES = 256, STEP_EFFORT = 8 };
@@ -277,9 +278,9 @@ bool java_walk_deoptimizing(struct java_walk *walk)
     return false;
 }
 
-static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
-                         const struct frame *callee, const struct site_call *call,
-                         struct source_frame *out)
+static struct activation find_activation(struct jvm *jvm, uint64_t vm_thread,
+                                         const struct frame *frame, const struct frame *callee,
+                                         const struct site_call *call)
 {
     const struct site *site = frame->site;
     const bool is_extended = callee && callee->site && callee->site->kind == SITE_BYTECODE;
@@ -288,9 +289,11 @@ static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame
                                     .sp = frame->sp,
                                     .fp = frame->fp,
                                     .home = {frame->chunk, vm_thread, lowest}};
+    if (frame->between_calls)
+        return activation;
     if (site->kind == SITE_BYTECODE) {
         activation.monitor_top_slot = frame_slot(jvm, frame->fp, jvm->bcp_slot - 1);
-    } else if (site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)) {
+    } else if (site->is_exact) {
         activation.nmethod = site->blob->address;
         activation.oops = site->blob->oops;
         activation.monitors = call->monitors;
@@ -300,10 +303,8 @@ static void add_monitors(struct jvm *jvm, uint64_t vm_thread, const struct frame
             activation.callee_blob = callee->site->blob->address;
             activation.callee_sp = callee->sp;
         }
-    } else {
-        return;
     }
-    monitors_of_frame(jvm, &activation, out);
+    return activation;
 }
 
 void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
@@ -315,7 +316,16 @@ void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *fra
         VEC_PUSH(out, call->frame);
         struct source_frame *added = VEC_LAST(out);
         added->pc = frame->pc;
-        if (call->method && !frame->between_calls)
-            add_monitors(jvm, vm_thread, frame, callee, call, added);
+        const bool may_lock =
+            !frame->between_calls &&
+            (frame->site->kind == SITE_BYTECODE ||
+             (frame->site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)));
+        if (!call->method || !(may_lock || jvm->locals))
+            continue;
+        const struct activation activation = find_activation(jvm, vm_thread, frame, callee, call);
+        if (may_lock)
+            monitors_of_frame(jvm, &activation, added);
+        if (jvm->locals)
+            locals_of_call(jvm, &activation, frame, callee, call, added);
     }
 }

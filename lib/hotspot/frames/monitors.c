@@ -1,8 +1,5 @@
 #include "hotspot/frames/monitors.h"
 
-#include "hotspot/frames/debug_info.h"
-#include "hotspot/objects/stack_chunk.h"
-
 enum { MAX_FRAME_MONITORS = 1024, MAX_INITIALIZERS = 4096, MAX_MONITORS_IN_REPORT = 1 << 21 };
 
 struct frame_lock monitors_describe_lock(struct jvm *jvm, enum lock_action action, uint64_t object)
@@ -30,21 +27,10 @@ static void add_lock(struct jvm *jvm, enum lock_action action, uint64_t object)
         VEC_PUSH(&jvm->frame_locks, monitors_describe_lock(jvm, action, object));
 }
 
-static uint64_t object_in_frame(struct jvm *jvm, const struct activation *activation,
-                                uint64_t value, bool narrow, bool locked)
+static uint64_t locked_in_slot(struct jvm *jvm, const struct activation *activation, uint64_t slot)
 {
-    const struct oop_home *home = &activation->home;
-    if (!value)
-        return 0;
-    return oop_from_frame(jvm->heap, home, value,
-                          narrow || stack_chunk_is_narrow(jvm->heap, home->chunk), locked);
-}
-
-static uint64_t object_in_slot(struct jvm *jvm, const struct activation *activation, uint64_t slot,
-                               bool narrow, bool locked)
-{
-    const uint64_t value = memory_uint_or_zero(jvm->vm.memory, slot, narrow ? 4 : jvm->vm.word);
-    return object_in_frame(jvm, activation, value, narrow, locked);
+    return activation_object(jvm, activation, (struct scope_value){.kind = VALUE_ON_STACK},
+                             memory_word_or_zero(jvm->vm.memory, slot), true);
 }
 
 static void read_interpreted(struct jvm *jvm, const struct activation *activation)
@@ -64,20 +50,8 @@ static void read_interpreted(struct jvm *jvm, const struct activation *activatio
         entry -= size;
         jvm->monitors_read++;
         const uint64_t slot = vm_at(vm, FRAME_LOCK_OBJECT, entry);
-        add_lock(jvm, LOCK_LOCKED, object_in_slot(jvm, activation, slot, false, true));
+        add_lock(jvm, LOCK_LOCKED, locked_in_slot(jvm, activation, slot));
     }
-}
-
-static uint64_t object_in_register(struct jvm *jvm, const struct activation *activation,
-                                   struct scope_value value, bool locked)
-{
-    const uint64_t saved = oop_map_saved_register(&jvm->vm, activation->callee_blob,
-                                                  activation->callee_sp, value.number);
-    if (saved)
-        return object_in_slot(jvm, activation, saved, value.narrow, locked);
-    if (value.number != jvm->abi->fp_number)
-        return 0;
-    return object_in_frame(jvm, activation, activation->fp, value.narrow, locked);
 }
 
 /* Generational ZGC keeps no colour with a constant in compiled code. If an object has moved from
@@ -93,22 +67,12 @@ static bool is_ambiguous(struct jvm *jvm, uint64_t constant, uint64_t moved)
 static uint64_t object_of_value(struct jvm *jvm, const struct activation *activation,
                                 struct scope_value value, bool locked)
 {
-    const struct vm *vm = &jvm->vm;
-    const uint64_t number = value.number;
-    if (value.kind == VALUE_ON_STACK)
-        return object_in_slot(jvm, activation, activation->sp + number * STACK_SLOT_SIZE,
-                              value.narrow, locked);
-    if (value.kind == VALUE_IN_REGISTER)
-        return object_in_register(jvm, activation, value, locked);
-    if (value.kind != VALUE_CONSTANT || !number)
-        return 0;
-    const uint64_t oop =
-        memory_word_or_zero(vm->memory, activation->oops + (number - 1) * vm->word);
-    /* A collector mends code no later than its frames on a stack, but apart from frozen ones. */
-    const struct oop_home *home =
-        activation->home.chunk ? &(struct oop_home){0} : &activation->home;
-    const uint64_t object = oop_from_frame(jvm->heap, home, oop, false, locked);
-    return locked && is_ambiguous(jvm, oop, object) ? 0 : object;
+    uint64_t bits;
+    activation_read(jvm, activation, value, &bits);
+    const uint64_t object = activation_object(jvm, activation, value, bits, locked);
+    return object && locked && value.kind == VALUE_CONSTANT && is_ambiguous(jvm, bits, object)
+               ? 0
+               : object;
 }
 
 /* The object was never made, so it has a class but no address. */
@@ -158,7 +122,7 @@ static void read_native_wrapper(struct jvm *jvm, const struct activation *activa
         object = klass_mirror(jvm->heap, vm_get(vm, POOL_HOLDER, pool));
     } else {
         const uint64_t slot = oop_map_receiver(vm, activation->nmethod, activation->sp);
-        object = object_in_slot(jvm, activation, slot, false, true);
+        object = locked_in_slot(jvm, activation, slot);
     }
     /* The thread may stand before the wrapper's locking, or after its unlocking. */
     if (oop_seems_locked(jvm->heap, object))

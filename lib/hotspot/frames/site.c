@@ -63,7 +63,7 @@ struct scopes {
     struct scope {
         const struct method *method;
         uint32_t bci;
-        uint64_t monitors;
+        uint64_t monitors, locals;
     } items[MAX_INLINE_DEPTH];
 };
 
@@ -76,7 +76,7 @@ static bool read_scope(struct jvm *jvm, const struct blob *blob, uint64_t *offse
     *offset = vm_stream_unsigned(&stream);
     const uint64_t index = vm_stream_unsigned(&stream);
     const uint32_t bci_plus_one = vm_stream_unsigned(&stream);
-    vm_stream_unsigned(&stream); /* Locals */
+    const uint64_t locals = vm_stream_unsigned(&stream);
     vm_stream_unsigned(&stream); /* Expressions */
     const uint64_t monitors = vm_stream_unsigned(&stream);
     if (stream.failed || !index)
@@ -84,8 +84,9 @@ static bool read_scope(struct jvm *jvm, const struct blob *blob, uint64_t *offse
     const struct method *method = method_at(
         jvm, memory_word_or_zero(jvm->vm.memory, blob->metadata + (index - 1) * jvm->vm.word));
     /* SynchronizationEntryBCI is -1. */
-    *out = (struct scope){method, bci_plus_one ? bci_plus_one - 1 : 0,
-                          monitors ? blob->scopes + monitors : 0};
+    *out =
+        (struct scope){method, bci_plus_one ? bci_plus_one - 1 : 0,
+                       monitors ? blob->scopes + monitors : 0, locals ? blob->scopes + locals : 0};
     return method && bci_plus_one <= method->bytecodes.end - method->bytecodes.start + 1;
 }
 
@@ -115,6 +116,8 @@ static struct site *site_of_scopes(struct jvm *jvm, const struct blob *blob,
         calls[i].frame.line = method_line(jvm, scope->method, scope->bci);
         calls[i].frame.inlined = i + 1 < count;
         calls[i].monitors = scope->monitors;
+        calls[i].locals = scope->locals;
+        calls[i].bci = scope->bci;
     }
     return new_site(jvm, SITE_COMPILED, calls, count);
 }
@@ -303,8 +306,10 @@ const struct site *site_of_bytecode(struct jvm *jvm, const struct method *method
     if (cached && *cached && (*cached)->kind == SITE_BYTECODE)
         return *cached;
     struct site_call call = call_of(method, MODE_INTERPRETED);
-    if (has_line)
-        call.frame.line = method_line(jvm, method, (uint32_t)(bcp - method->bytecodes.start));
+    if (has_line) {
+        call.bci = (uint32_t)(bcp - method->bytecodes.start);
+        call.frame.line = method_line(jvm, method, call.bci);
+    }
     call.frame.approximate = !has_line && !method->is_native;
     cached = addrmap_add(&jvm->sites, key, sizeof *cached);
     return *cached = new_site(jvm, SITE_BYTECODE, &call, 1);

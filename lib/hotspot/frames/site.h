@@ -20,6 +20,8 @@ struct site_call {
     struct source_frame frame;
     uint64_t method;   /* The Method; 0 for a stub. */
     uint64_t monitors; /* The address of the ScopeDesc's list of MonitorValues, or 0. */
+    uint64_t locals;   /* Likewise, of the ScopeValues of its local variables. */
+    uint32_t bci;      /* Unless the frame is approximate. */
 };
 
 struct site {

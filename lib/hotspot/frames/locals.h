@@ -1,0 +1,17 @@
+/* The values of a frame's `this`, arguments and local variables. They are the program's own data,
+ * so a JVM reads them only after `locals_begin`. */
+#pragma once
+
+#include "hotspot/frames/activation.h"
+#include "hotspot/frames/frame.h"
+
+/* From now on `frame_describe` gives each Java frame its values. Warns of what will be missing. */
+void locals_begin(struct jvm *jvm);
+/* Before `jvm_close`, with or without `locals_begin`. The values stay, in `vm.names`. */
+void locals_end(struct jvm *jvm);
+
+/* Sets the values of one of the calls in a frame. The activation has no place to read them from if
+ * the frame does not stand where the JVM has recorded them. `callee` may be NULL. */
+void locals_of_call(struct jvm *jvm, const struct activation *activation, const struct frame *frame,
+                    const struct frame *callee, const struct site_call *call,
+                    struct source_frame *out);
