@@ -42,6 +42,22 @@ void text_append_escaped(byte_buffer *out, const char *text)
     }
 }
 
+void text_append_quoted(byte_buffer *out, const char *text)
+{
+    static const char special[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
+    VEC_PUSH(out, '"');
+    for (;; text++) {
+        const size_t length = strcspn(text, special);
+        byte_buffer_append(out, text, length);
+        text += length;
+        if (!*text)
+            break;
+        VEC_PUSH(out, '\\');
+        VEC_PUSH(out, (uint8_t)letters[strchr(special, *text) - special]);
+    }
+    VEC_PUSH(out, '"');
+}
+
 char *text_escape(const char *text)
 {
     byte_buffer out = {0};

@@ -11,6 +11,9 @@
 bool text_is_harmless(const char *text);
 /* Appends no terminator. */
 void text_append_escaped(byte_buffer *out, const char *text);
+/* In double quotes, with a backslash before each quote and backslash, and \n, \r and \t for those
+ * three. That shows where it ends, but does not make it harmless. Appends no terminator. */
+void text_append_quoted(byte_buffer *out, const char *text);
 /* The caller frees the result. */
 char *text_escape(const char *text);
 /* Only replaces each byte that is no UTF-8 with U+FFFD. The caller frees the result. */

@@ -32,6 +32,7 @@ libinternal_a_SOURCES += lib/render/stack.c lib/render/stack.h
 libinternal_a_SOURCES += lib/render/summary.c
 libinternal_a_SOURCES += lib/render/text.c
 libinternal_a_SOURCES += lib/render/threads.c
+libinternal_a_SOURCES += lib/render/values.c lib/render/values.h
 libinternal_a_SOURCES += lib/render/writer.c lib/render/writer.h
 
 # The page's fixed parts, each as a C string.

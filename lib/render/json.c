@@ -2,6 +2,7 @@
 #include "io/json_value.h"
 #include "render/activity.h"
 #include "render/printer.h"
+#include "render/values.h"
 #include "report/collector.h"
 #include "report/names.h"
 #include "report/signature.h"
@@ -328,18 +329,26 @@ static void print_threads(const struct printer *printer)
 {
     struct writer *out = printer->out;
     AUTO_FREE char **by_site = xcalloc(printer->view.site_count, sizeof *by_site);
+    struct addrmap strings = {0};
     VEC_EACH (shown, &printer->view.threads) {
         writer_put(out, shown == printer->view.threads.items ? "" : ",");
         open_array_in(out, thread_json(printer, *shown), "frames");
         for (size_t i = 0; i < (*shown)->frame_count; i++) {
             writer_put(out, i ? "," : "");
             put_frame_json(out, &(*shown)->frames[i], by_site);
+            if ((*shown)->frames[i].frame->values) {
+                out->bytes.count--; /* The frame's closing brace. */
+                writer_put(out, ",\"values\":");
+                put_values_json(out, (*shown)->frames[i].frame->values, &strings);
+                writer_put(out, "}");
+            }
             writer_drain(out);
         }
         writer_put(out, "]}");
     }
     for (uint32_t site = 0; site < printer->view.site_count; site++)
         free(by_site[site]);
+    addrmap_free(&strings);
 }
 
 void print_json(const struct printer *printer)

@@ -1,6 +1,7 @@
 #include "render/stack.h"
 
 #include "render/phrases.h"
+#include "render/values.h"
 #include "report/names.h"
 
 /* The frames that one printed line stands for: one in each repeat of a fold, in each thread. */
@@ -8,6 +9,7 @@ struct line {
     const struct view_thread *const *threads;
     size_t thread_count, index;
     struct fold fold;
+    bool with_values;
 };
 
 static const struct source_frame *line_frame(const struct line *line, size_t thread, size_t repeat)
@@ -91,6 +93,8 @@ static void print_line(const struct printer *printer, const struct line *line)
         put_lock(out, &frame->locks[i], has_one_object(line, i));
         writer_end_line(out);
     }
+    if (frame->values && line->with_values)
+        print_values(out, indent, frame->values);
 }
 
 static void print_repeats(struct writer *out, struct fold fold)
@@ -108,7 +112,7 @@ size_t print_frames(const struct printer *printer, const struct view_thread *con
                     size_t thread_count, size_t first, size_t end, size_t lines)
 {
     const size_t start = printer->out->lines;
-    struct line line = {threads, thread_count, first, {1, 1}};
+    struct line line = {threads, thread_count, first, {1, 1}, lines == SIZE_MAX};
     while (line.index < end) {
         if (!printer->options->full)
             line.fold = view_fold(threads[0]->frames + line.index, end - line.index);

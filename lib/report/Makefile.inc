@@ -11,6 +11,7 @@ libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/summary.c lib/report/summary.h
+libinternal_a_SOURCES += lib/report/values.c lib/report/values.h
 libinternal_a_SOURCES += lib/report/view.c lib/report/view.h
 libinternal_a_SOURCES += lib/report/wait_graph.c lib/report/wait_graph.h
 libinternal_a_SOURCES += lib/report/waits.c lib/report/waits.h

@@ -79,6 +79,9 @@ struct abridged abridge(struct abridger *abridger, const struct group *group,
     const size_t end = result.end = end_before_start_up(stack);
     if (group->role == ROLE_IDLE)
         result.first = first_java_frame(stack);
+    /* Values make each frame its thread's own. */
+    if (end && stack->frames[end - 1].frame->values)
+        return result;
     const size_t needed = count_needed(group, stack, end);
     size_t known = end;
     uint32_t path[2] = {UINT32_MAX};

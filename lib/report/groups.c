@@ -4,6 +4,7 @@
 #include "report/collector.h"
 #include "report/idle.h"
 #include "report/origin.h"
+#include "report/values.h"
 #include "report/waits.h"
 
 const char *role_name(enum role role)
@@ -154,6 +155,9 @@ static void make_key(byte_buffer *key, const struct wait_graph *graph,
         key->count += sizeof place;
     }
     view_key_add(key, shown->end_reason);
+    for (size_t i = skipped; i < shown->frame_count; i++)
+        if (shown->frames[i].frame->values)
+            frame_values_add_to_key(key, shown->frames[i].frame->values);
 }
 
 /* The owner of a contended lock matters as much as a running thread, whatever it does. */

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "report/application.h"
 #include "report/origin.h"
+#include "report/values.h"
 
 enum { MAX_FOLD_LENGTH = 64, MIN_FOLD_REPEATS = 3, MIN_FOLD_FRAMES = 4 };
 
@@ -202,7 +203,8 @@ struct fold view_fold(const struct view_frame *frames, size_t count)
             length * 2 <= best.length * best.repeats)
             continue; /* It would only find the same run again. */
         size_t end = length;
-        while (end < count && frames[end].place == frames[end - length].place)
+        while (end < count && frames[end].place == frames[end - length].place &&
+               frame_values_equal(frames[end].frame->values, frames[end - length].frame->values))
             end++;
         if (end < length * MIN_FOLD_REPEATS)
             continue;

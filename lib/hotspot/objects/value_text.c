@@ -1,6 +1,6 @@
 #include "hotspot/objects/value_text.h"
 
-#include "base/cursor.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -209,16 +209,9 @@ static const char *string_start(struct java_heap *heap, uint64_t string, size_t 
 static bool append_quoted(struct java_heap *heap, uint64_t string, byte_buffer *out)
 {
     const char *text = string_start(heap, string, MAX_FIELD_STRING);
-    if (!text)
-        return false;
-    VEC_PUSH(out, '"');
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            VEC_PUSH(out, '\\');
-        VEC_PUSH(out, (uint8_t)*text);
-    }
-    VEC_PUSH(out, '"');
-    return true;
+    if (text)
+        text_append_quoted(out, text);
+    return text != NULL;
 }
 
 /* For all forms but fields and arrays. False, with nothing appended, if it cannot be read. */
