@@ -17,6 +17,9 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+/* They are the same on every CPU, and newer than some headers. */
+enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
+
 /* From the kernel's net/tcp_states.h. */
 enum { STATE_SYN_SENT = 2, STATE_SYN_RECV, STATE_TIME_WAIT = 6, STATE_CLOSE, STATE_LISTEN = 10 };
 enum { PORT_COUNT = 1 << 16, MAX_DESCRIPTORS = 1 << 16, REPLY_SIZE = 32768 };
@@ -36,6 +39,7 @@ static const struct protocol {
 
 struct wanted {
     struct socket_facts facts;
+    uint64_t inode;
     uint16_t local_port;
 };
 
@@ -43,6 +47,7 @@ struct search {
     const struct proc *proc;
     struct addrmap by_inode; /* Of `struct wanted`. */
     bool listening[PORT_COUNT];
+    bool lacks_times;
     uint64_t deadline;
 };
 
@@ -69,13 +74,26 @@ static struct socket_facts *take_row(struct search *search, const struct inet_di
 
 /* The kernel keeps no time of the first SYN. It repeats the SYN after a second, and from the first
  * backoff on after twice the previous wait, so the waits add up to the time. */
-static uint32_t connecting_ms(const struct inet_diag_msg *row, const struct tcp_info *info)
+static uint32_t connecting_ms(const struct tcp_info *info, uint32_t expires_ms)
 {
     enum { MAX_BACKOFF = 16 };
     const uint32_t backoff = MIN(info->tcpi_backoff, MAX_BACKOFF), wait = info->tcpi_rto / 1000;
     const uint32_t first_wait = wait >> backoff;
     const uint32_t plain = info->tcpi_retransmits - MIN(info->tcpi_retransmits, backoff);
-    return plain * first_wait + (wait - first_wait) + (wait - MIN(wait, row->idiag_expires));
+    return plain * first_wait + (wait - first_wait) + (wait - MIN(wait, expires_ms));
+}
+
+/* `expires_ms` is the time until the next retransmission. */
+static void take_times(struct socket_facts *facts, const struct tcp_info *info, uint32_t expires_ms)
+{
+    facts->has_times = true;
+    facts->has_received = info->tcpi_data_segs_in > 0;
+    facts->received_ms = info->tcpi_last_data_recv;
+    facts->sent_ms = info->tcpi_last_data_sent;
+    facts->acknowledged_ms = info->tcpi_last_ack_recv;
+    if (facts->connecting)
+        facts->received_ms = facts->sent_ms = facts->acknowledged_ms =
+            connecting_ms(info, expires_ms);
 }
 
 static void take_reply(struct search *search, const struct nlmsghdr *header)
@@ -92,14 +110,7 @@ static void take_reply(struct search *search, const struct nlmsghdr *header)
             continue;
         struct tcp_info info = {0};
         memcpy(&info, attribute + 1, MIN(sizeof info, attribute->rta_len - sizeof *attribute));
-        facts->has_times = true;
-        facts->has_received = info.tcpi_data_segs_in > 0;
-        facts->received_ms = info.tcpi_last_data_recv;
-        facts->sent_ms = info.tcpi_last_data_sent;
-        facts->acknowledged_ms = info.tcpi_last_ack_recv;
-        if (facts->connecting)
-            facts->received_ms = facts->sent_ms = facts->acknowledged_ms =
-                connecting_ms(row, &info);
+        take_times(facts, &info, row->idiag_expires);
     }
 }
 
@@ -208,9 +219,44 @@ static void read_tables(struct search *search, const bool *needed)
         const struct protocol *protocol = &PROTOCOLS[i];
         /* An accepted socket has the family of its listener, so one table shows both. */
         if (needed[i] && protocol->table &&
-            (protocol->kind != SOCKET_TCP || !ask_kernel(search, netlink, protocol->family, open)))
+            (protocol->kind != SOCKET_TCP ||
+             !ask_kernel(search, netlink, protocol->family, open))) {
             read_table(search, protocol);
+            search->lacks_times |= protocol->kind == SOCKET_TCP;
+        }
     }
+}
+
+/* Whether the line of /proc/PID/cgroup that names a controller is the same in both, or in neither.
+ */
+static bool has_same_cgroup(const char *ours, const char *theirs, const char *controller)
+{
+    const char *a = strstr(ours, controller), *b = strstr(theirs, controller);
+    return a && b ? strncmp(a, b, strcspn(a, "\n") + 1) == 0 : a == b;
+}
+
+/* The kernel moves a socket to the network class and priority of whoever receives a copy of it, so
+ * this is -1 unless ours are the process's own. */
+static int open_lender(const struct proc *proc)
+{
+    AUTO_FREE char *ours = proc_text_read(AT_FDCWD, "/proc/self/cgroup");
+    AUTO_FREE char *theirs = proc_read_entry(proc, "cgroup");
+    return ours && theirs && has_same_cgroup(ours, theirs, "net_cls") &&
+                   has_same_cgroup(ours, theirs, "net_prio")
+               ? (int)syscall(PIDFD_OPEN, proc->pid, 0)
+               : -1;
+}
+
+/* Where sock_diag is out of reach, a copy of the descriptor needs only the right to trace. */
+static void borrow_times(int lender, uint64_t inode, struct socket_facts *facts)
+{
+    AUTO_CLOSE const int copy = (int)syscall(PIDFD_GETFD, lender, (int)facts->fd, 0);
+    struct stat status;
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    if (copy >= 0 && fstat(copy, &status) == 0 && status.st_ino == inode &&
+        getsockopt(copy, IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
+        take_times(facts, &info, UINT32_MAX);
 }
 
 /* 0 unless it is a socket. Only the link's text is read, since a file's own server may hang. */
@@ -242,6 +288,7 @@ void proc_read_sockets(const struct proc *proc, const address_list *fds,
         if (!inode || (found[i] = addrmap_find(&search->by_inode, inode)))
             continue;
         struct wanted *wanted = addrmap_add(&search->by_inode, inode, sizeof *wanted);
+        wanted->inode = inode;
         found[i] = wanted;
         any |= getxattr(path, "system.sockprotoname", name, sizeof name - 1) > 0;
         for (size_t p = 0; p < ARRAY_SIZE(PROTOCOLS); p++)
@@ -252,6 +299,7 @@ void proc_read_sockets(const struct proc *proc, const address_list *fds,
     }
     if (any)
         read_tables(search, needed);
+    AUTO_CLOSE const int lender = search->lacks_times ? open_lender(proc) : -1;
     struct addrmap listed = {0};
     for (size_t i = 0; i < fds->count; i++) {
         if (!found[i] || addrmap_find(&listed, fds->items[i] + 1))
@@ -260,6 +308,8 @@ void proc_read_sockets(const struct proc *proc, const address_list *fds,
         struct socket_facts facts = found[i]->facts;
         facts.fd = fds->items[i];
         facts.accepted = facts.kind == SOCKET_TCP && search->listening[found[i]->local_port];
+        if (lender >= 0 && facts.kind == SOCKET_TCP && facts.port && !facts.has_times)
+            borrow_times(lender, found[i]->inode, &facts);
         VEC_PUSH(&out->sockets, facts);
     }
     VEC_SORT(&out->sockets, compare_u64_items);

@@ -1,12 +1,12 @@
-/* The peers of a process's sockets, from the kernel's tables. No socket is opened or duplicated:
- * that could delay its close, or move it to our cgroup's network class. */
+/* The peers of a process's sockets, from the kernel's tables. */
 #pragma once
 
 #include "base/activity.h"
 #include "proc/proc.h"
 
 /* Replaces the sockets of `out` with those of the descriptors `fds`, which may repeat or be no
- * sockets. Times are known where we are in the process's network namespace, or may enter it. */
+ * sockets. Times are known where we are in the process's network namespace, or may enter it, or
+ * else may copy the descriptor for a moment without changing its socket. */
 void proc_read_sockets(const struct proc *proc, const address_list *fds,
                        struct process_activity *out);
 

@@ -3,10 +3,10 @@
 
 #include "render/printer.h"
 
-/* "reads from 10.0.0.7:5432 (fd 31), silent for 12.3 s" */
-void put_io(struct writer *out, const struct report_io *io);
 /* "98% of a core for 2.0 s". The span must be known. */
 void put_cpu_use(struct writer *out, const struct cpu_use *use);
+/* A line for each of the commonest peers of these threads. */
+void print_peers(struct writer *out, const view_thread_list *members, const char *indent);
 /* The lines under a group's heading: its members' peers, and their CPU time if that is of note. */
 void print_activity(const struct printer *printer, const struct group *group);
 /* " cpu=12.34ms elapsed=5.67s", as in the JVM's own dump, or as much of it as is known. */

@@ -48,6 +48,7 @@ static void print_checks(struct writer *out, const struct report *report)
         {"java.util.concurrent locks", report->jvm.present, report->jvm.synchronizers_checked},
         {"pthread mutexes", true, report->mutexes_checked},
         {"thread pools", report->jvm.pools_unread, false},
+        {"CPU use, sockets", report->jvm.present && !report->has_cpu_times, false},
     };
     size_t items = 0, missed = 0;
     put_label(out, "Checked");

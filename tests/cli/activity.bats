@@ -103,6 +103,10 @@ assert_peers() {
         "$JDK/bin/java" -cp "$(java_classes Activity)" Activity silent idle
     wait_for shows io "$SILENT"
     assert_peers 127.83.61.29
+    # The same, without the right to enter that namespace.
+    corestack() { setpriv --bounding-set -sys_admin corestack "$@"; }
+    wait_for shows io "$SILENT"
+    assert_peers 127.83.61.29
 }
 
 has_spun() {
@@ -125,6 +129,8 @@ has_spun() {
 }
 
 @test "a capture of an earlier release says what it lacks" {
+    run corestack "$ROOT/corpus/captures/v1/shop.tar.gz"
+    assert_line --regexp '^Checked .*could not check .*CPU use, sockets'
     run corestack --explain "$ROOT/corpus/captures/v1/shop.tar.gz"
     assert_output --partial 'no CPU times, ages or peers of sockets'
     corestack -f json "$ROOT/corpus/captures/v1/shop.tar.gz" >report.json

@@ -75,13 +75,7 @@ static void put_peer_waits(struct writer *out, const struct peer_waits *peer)
     }
 }
 
-void put_io(struct writer *out, const struct report_io *io)
-{
-    const uint32_t idle = socket_idle_ms(&io->socket, io->action);
-    put_peer_waits(out, &(struct peer_waits){.io = io, .least_ms = idle, .most_ms = idle});
-}
-
-static void print_peers(struct writer *out, const view_thread_list *members)
+void print_peers(struct writer *out, const view_thread_list *members, const char *indent)
 {
     enum { MAX_LINES = 3 };
     peer_list peers = {0};
@@ -91,14 +85,15 @@ static void print_peers(struct writer *out, const view_thread_list *members)
             add_wait(&peers, &keys, (*member)->thread);
     VEC_SORT(&peers, most_threads_first);
     for (size_t i = 0; i < MIN(peers.count, MAX_LINES); i++) {
-        writer_put(out, "  ");
+        writer_put(out, indent);
         if (members->count > 1)
             writer_printf(out, "%zu ", peers.items[i].threads.count);
         put_peer_waits(out, &peers.items[i]);
         writer_end_line(out);
     }
     if (peers.count > MAX_LINES) {
-        writer_printf(out, "  ... %zu more; --full shows every peer", peers.count - MAX_LINES);
+        writer_printf(out, "%s... %zu more; --full shows every peer", indent,
+                      peers.count - MAX_LINES);
         writer_end_line(out);
     }
     VEC_EACH (peer, &peers)
@@ -111,7 +106,7 @@ void print_activity(const struct printer *printer, const struct group *group)
 {
     enum { NOTABLE_MS = 1000 };
     struct writer *out = printer->out;
-    print_peers(out, &group->members);
+    print_peers(out, &group->members, "  ");
     uint64_t least = UINT64_MAX, most = 0;
     VEC_EACH (member, &group->members) {
         const struct thread_activity *activity = (*member)->thread->activity;
