@@ -47,12 +47,14 @@ INTERNAL_LIBS = libinternal.a $(COMMON_LIBS) -liberty
 LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS) $(CHECK_LIBS)
 
 bin_PROGRAMS = snapcore corestack
-CLI_FILES = src/cli.c src/cli.h src/out_of_memory.c
+CLI_FILES = src/cli.c src/cli.h src/out_of_memory.c src/series.c src/series.h
 # snapcore runs the JVM decoder too, but links without libdw.
 snapcore_SOURCES = src/snapcore.c src/crash_handler.c src/crash_handler.h $(CLI_FILES)
 snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $(CLI_FILES)
+corestack_SOURCES += src/view_options.c src/view_options.h
+corestack_SOURCES += src/command_compare.c
 corestack_SOURCES += src/command_heap.c
 corestack_SOURCES += src/command_stacks.c
 corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 void cli_say(const char *format, ...)
 {
@@ -99,4 +100,11 @@ void cli_bar_erase(struct cli_bar *bar)
     if (bar->drawn)
         fputs("\r\033[K", stderr);
     bar->drawn = false;
+}
+
+void cli_raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }

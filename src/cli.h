@@ -27,6 +27,9 @@ void cli_handle_lack_of_memory(int failure_status, const char *remedy);
  * error of the write; a mapped file that shrinks ends the program with `failure_status`. */
 void cli_handle_file_signals(int failure_status);
 
+/* Raises the limit on open files as far as it may go. */
+void cli_raise_file_limit(void);
+
 /* A progress bar on standard error, which appears once a job has taken half a second. */
 struct cli_bar {
     struct progress progress;

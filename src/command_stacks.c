@@ -1,31 +1,27 @@
 /* corestack with no command: the stacks of cores and running processes. */
 #include "capture/small/pack.h"
 #include "commands.h"
+#include "live/observe.h"
 #include "session.h"
 #include "stacks/stacks.h"
+#include "view_options.h"
 
 struct run {
     struct session session;
-    bool all, frames_given;
+    bool all;
     const char *pack;
     struct renderer *renderer;
     size_t unmatched;
 };
 
-enum { KEY_ALL = 256, KEY_EXPLAIN, KEY_FRAMES, KEY_FULL, KEY_LINES, KEY_PACK, KEY_SIGNATURES };
+enum { KEY_ALL = 256, KEY_EXPLAIN, KEY_LINES, KEY_PACK };
 
 static const struct argp_option option_table[] = {
     {"all", KEY_ALL, NULL, 0, "Every process that you may read, one at a time", GROUP_INPUTS},
 
-    {"frames", KEY_FRAMES, "KIND", 0, "all (the default), java (the default of jstack) or native",
-     GROUP_OUTPUT},
-    {"thread", 't', "TID-OR-NAME", 0,
-     "Only these threads; a name may be a shell pattern; may be repeated", 0},
-    {"depth", 'n', "N", 0, "At most N frames for each thread", 0},
-    {"signatures", KEY_SIGNATURES, NULL, 0, "The descriptor of each Java method", 0},
     {"lines", KEY_LINES, NULL, 0,
-     "Source lines and inlined calls for all native code, even from large debug files", 0},
-    {"full", KEY_FULL, NULL, 0, "Every thread and frame: no grouping and no folding", 0},
+     "Source lines and inlined calls for all native code, even from large debug files",
+     GROUP_OUTPUT},
     {"explain", KEY_EXPLAIN, NULL, 0, "What was found, what was not, and what to do about it", 0},
     {"pack", KEY_PACK, "FILE.tar.gz", 0, "Write one small file to attach to a bug report", 0},
     {0},
@@ -69,32 +65,18 @@ static void check_options(const struct argp_state *state, struct run *run)
         argp_error(state, "--pack writes a file; name it, as in --pack bug.tar.gz");
     if (render->explain && !format_has_remarks(render->format))
         argp_error(state, "--explain goes with the text, json and html formats");
-    if (render->format == FORMAT_JSTACK && !run->frames_given)
+    if (render->format == FORMAT_JSTACK && !session->frames_given)
         render->filter.frames = FRAMES_JAVA;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the type.
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    static const char *const kinds[] = {
-        [FRAMES_ALL] = "all", [FRAMES_JAVA] = "java", [FRAMES_NATIVE] = "native", NULL};
     struct run *run = state->input;
     struct render_options *render = &run->session.render;
     switch (key) {
-    case KEY_FRAMES:
-        render->filter.frames = (enum frame_filter)cli_choice(state, "--frames", argument, kinds);
-        run->frames_given = true;
-        return 0;
-    case 't':
-        VEC_PUSH(&render->filter.threads, argument);
-        return 0;
-    case 'n':
-        render->filter.depth = (size_t)cli_positive(state, "--depth", argument);
-        return 0;
-    case KEY_SIGNATURES:
-        render->signatures = true;
-        return 0;
-    case KEY_FULL:
-        render->full = true;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &run->session;
         return 0;
     case KEY_EXPLAIN:
         render->explain = true;
@@ -194,7 +176,12 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
 {
     /* Only a pack stores what is read, so only a pack need honour MADV_DONTDUMP. */
     const struct snapshot_options options = {
-        .ignore_dontdump = !run->pack, .for_report = true, .parents = parents};
+        .watch_ms = run->all || !(run->pack || format_has_remarks(run->session.render.format))
+                        ? NO_WATCH
+                        : 0,
+        .ignore_dontdump = !run->pack,
+        .for_report = true,
+        .parents = parents};
     struct subject subject;
     if (!subject_snapshot(&run->session, pid, &options, &subject, error))
         return false;
@@ -240,10 +227,12 @@ static void report_inputs(struct run *run)
 int command_stacks(int argc, char **argv)
 {
     struct run run = {0};
+    const struct argp_child children[] = {{.argp = &view_options}, {0}};
     const struct command_line line = {.parser = {.options = option_table,
                                                  .parser = parse_option,
                                                  .args_doc = "CORE...\n-p PID\n--all",
                                                  .doc = help,
+                                                 .children = children,
                                                  .help_filter = add_commands_to_help},
                                       .input = &run,
                                       .more_formats = 1U << FORMAT_JSTACK | 1U << FORMAT_FOLDED};

@@ -3,6 +3,7 @@
 
 /* What runs when the first word names no command. */
 int command_stacks(int argc, char **argv);
+int command_compare(int argc, char **argv);
 int command_heap(int argc, char **argv);
 int command_info(int argc, char **argv);
 

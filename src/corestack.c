@@ -8,6 +8,7 @@ static const struct command {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    {"compare", "which threads are stuck, from several captures", command_compare},
     {"heap", "what fills the Java heap, and who holds it", command_heap},
     {NULL, NULL, command_stacks},
 };

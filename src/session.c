@@ -1,6 +1,5 @@
 #include "session.h"
 
-#include "core/core_file.h"
 #include "live/live_process.h"
 
 #include <errno.h>
@@ -175,7 +174,13 @@ static bool adopt(const struct session *session, struct target *target, struct s
 bool subject_open_core(const struct session *session, const char *path, struct subject *out,
                        struct error *error)
 {
-    if (!adopt(session, target_open_core(path, &session->files, error), out)) {
+    return subject_open_next_core(session, path, NULL, out, error);
+}
+
+bool subject_open_next_core(const struct session *session, const char *path,
+                            struct core_archive *archive, struct subject *out, struct error *error)
+{
+    if (!adopt(session, target_open_next_core(path, &session->files, archive, error), out)) {
         if (*path && !path[strspn(path, "0123456789")] && access(path, F_OK) != 0)
             error_set(error, "there is no file %s; for a running process, use -p %s", path, path);
         return false;

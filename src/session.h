@@ -4,6 +4,7 @@
 
 #include "capture/small/snapshot.h"
 #include "cli.h"
+#include "core/core_file.h"
 #include "native/native.h"
 #include "render/render.h"
 
@@ -16,7 +17,7 @@ struct session {
     struct target_options files;
     struct native_options native;
     struct render_options render;
-    bool format_given;
+    bool format_given, frames_given;
     bool values; /* --values: the process's own data may be read. */
 
     size_t reports; /* How many the command has printed. */
@@ -57,9 +58,12 @@ struct subject {
     struct snapshot snapshot;
 };
 
-/* On failure these three set the error, and leave nothing to close. */
+/* On failure these four set the error, and leave nothing to close. */
 bool subject_open_core(const struct session *session, const char *path, struct subject *out,
                        struct error *error);
+/* Call it `archive->cores.count` more times after the first, for all the cores of an archive. */
+bool subject_open_next_core(const struct session *session, const char *path,
+                            struct core_archive *archive, struct subject *out, struct error *error);
 /* Pauses the process briefly, and holds only what `stacks_analyse` reads. */
 bool subject_snapshot(const struct session *session, int32_t pid,
                       const struct snapshot_options *options, struct subject *out,

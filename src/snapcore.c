@@ -4,10 +4,11 @@
 #include "capture/pause/pause.h"
 #include "cli.h"
 #include "crash_handler.h"
+#include "live/observe.h"
 #include "ptrace/freeze.h"
+#include "series.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 enum { EXIT_USAGE = 2 };
 enum {
@@ -15,6 +16,8 @@ enum {
     KEY_STDOUT,
     KEY_MAX_PAUSE,
     KEY_MAX_WAIT,
+    KEY_COUNT,
+    KEY_INTERVAL,
     KEY_CRASHED,
     KEY_PIDFD,
     KEY_CORE_LIMIT,
@@ -32,6 +35,10 @@ static const struct argp_option option_table[] = {
     {"stacks", KEY_STACKS, NULL, 0, "A small core: only what corestack's report needs", 0},
     {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed after the pause", 0},
     {"stdout", KEY_STDOUT, NULL, 0, "Send core and sidecar to standard output, as a tar file", 0},
+    {"count", KEY_COUNT, "N", 0, "Take N captures, PREFIX.PID.1 and so on, for corestack compare",
+     0},
+    {"interval", KEY_INTERVAL, "SECONDS", 0, "Between them (default 1); alone, it means --count 3",
+     0},
     {"max-pause", KEY_MAX_PAUSE, "MS", 0, "Never hold the process longer (default 10000)", 0},
     {"max-wait", KEY_MAX_WAIT, "MS", 0,
      "Let a full collection end first, if it takes no longer (default 10000)", 0},
@@ -62,6 +69,7 @@ static const char help_text[] =
 struct arguments {
     struct capture_options options;
     pid_list pids;
+    struct series series;
     bool crashed, has_crash_option;
     struct crash_options crash;
     char **next_handler; /* The rest of the arguments, or NULL. */
@@ -75,6 +83,8 @@ static void check_arguments(const struct arguments *arguments, const struct argp
         argp_error(state, "--pidfd, --core-limit and --max-disk need --crashed");
     if (arguments->crashed && (arguments->options.to_stdout || arguments->options.track_writes))
         argp_error(state, "--crashed goes with neither --stdout nor --track-writes");
+    if (arguments->crashed && arguments->series.count)
+        argp_error(state, "--crashed takes one capture, so it has no --count or --interval");
     if (arguments->next_handler && *arguments->next_handler[0] != '/')
         argp_error(state, "--crashed takes one pid, and then the whole path of the next handler");
     if (arguments->options.to_stdout && arguments->pids.count > 1)
@@ -137,6 +147,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case KEY_MAX_WAIT:
         options->max_wait_ms =
             strcmp(value, "0") == 0 ? NO_WAIT : cli_positive(state, "--max-wait", value);
+        return 0;
+    case KEY_COUNT:
+        series_set_count(&arguments->series, state, value);
+        return 0;
+    case KEY_INTERVAL:
+        series_set_interval(&arguments->series, state, value);
         return 0;
     case KEY_CRASHED:
         arguments->crashed = true;
@@ -203,6 +219,28 @@ static bool capture_one(int32_t pid, struct capture_options options)
     return ok;
 }
 
+/* A process whose capture fails is left alone from then on: it is gone, or the disk is full. */
+static bool capture_all(struct arguments *arguments)
+{
+    pid_list *pids = &arguments->pids;
+    struct capture_options options = arguments->options;
+    const size_t wanted = pids->count;
+    const uint32_t count = arguments->series.count;
+    if (arguments->series.interval_ns && arguments->series.interval_ns < SECOND_NS)
+        options.watch_ms = NO_WATCH; /* It would not keep the pace. */
+    for (uint32_t number = 1; number <= MAX(count, 1) && pids->count; number++) {
+        options.number = count ? number : 0;
+        options.more_follow = number < count;
+        series_wait(&arguments->series);
+        size_t kept = 0;
+        VEC_EACH (pid, pids)
+            if (capture_one(*pid, options))
+                pids->items[kept++] = *pid;
+        pids->count = kept;
+    }
+    return pids->count == wanted;
+}
+
 static void prepare_process(void)
 {
     /* Otherwise a core could get the number of a closed stderr, and our messages with it. */
@@ -213,9 +251,7 @@ static void prepare_process(void)
     cli_handle_lack_of_memory(
         EXIT_FAILURE,
         "the process was not harmed; raise the limit (ulimit -v), or free some memory");
-    struct rlimit files; /* One for each file that the target maps. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    cli_raise_file_limit(); /* One for each file that the target maps. */
     /* If memory runs out after all, the kernel should kill us and not the target. */
     AUTO_CLOSE const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     dprintf(score, "1000");
@@ -239,8 +275,7 @@ int main(int argc, char **argv)
         ok = crash_handler_run(arguments.pids.items[0], &arguments.options, &arguments.crash,
                                arguments.next_handler, say_result);
     else
-        VEC_EACH (pid, &arguments.pids)
-            ok &= capture_one(*pid, arguments.options);
+        ok = capture_all(&arguments);
     VEC_FREE(&arguments.pids);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -54,11 +54,14 @@ static bool create_scratch(const struct delivery *delivery, struct output_file *
 static bool create_files(struct delivery *delivery, int32_t pid,
                          const struct capture_options *options, struct error *error)
 {
+    AUTO_FREE char *stem = options->number
+                               ? xasprintf("%s.%d.%" PRIu32, options->prefix, pid, options->number)
+                               : xasprintf("%s.%d", options->prefix, pid);
     *delivery = (struct delivery){
         .pid = pid,
         .options = options,
-        .core_name = xasprintf("%s.%d%s", options->prefix, pid, options->compress ? ".zst" : ""),
-        .sidecar_name = xasprintf("%s.%d" SIDECAR_SUFFIX, options->prefix, pid),
+        .core_name = xasprintf("%s%s", stem, options->compress ? ".zst" : ""),
+        .sidecar_name = xasprintf("%s" SIDECAR_SUFFIX, stem),
     };
     if (!options->to_stdout && (!output_create(&delivery->core, delivery->core_name, error) ||
                                 !output_create(&delivery->sidecar, delivery->sidecar_name, error)))
@@ -118,7 +121,8 @@ static bool send_archive(const struct delivery *delivery, struct content core, s
                                       core};
     struct sink sink;
     sink_init(&sink, STDOUT_FILENO, STDOUT_LABEL, proc_own_limits().memory);
-    return output_tar(&sink, members, ARRAY_SIZE(members), delivery->options->progress, error);
+    return output_tar(&sink, members, ARRAY_SIZE(members), delivery->options->more_follow,
+                      delivery->options->progress, error);
 }
 
 static bool write_files(const struct delivery *delivery, struct content core, struct span sidecar,
@@ -207,6 +211,7 @@ static bool capture_stacks(struct delivery *delivery, struct target *dying,
 {
     const struct snapshot_options options = {.max_pause_ms = delivery->options->max_pause_ms,
                                              .max_wait_ms = delivery->options->max_wait_ms,
+                                             .watch_ms = delivery->options->watch_ms,
                                              .dying = dying,
                                              .ignore_dontdump = delivery->options->everything};
     struct snapshot snapshot;

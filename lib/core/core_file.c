@@ -210,12 +210,19 @@ static bool open_file(struct core *core, const char *path, const struct target_o
 struct target *target_open_core(const char *path, const struct target_options *options,
                                 struct error *error)
 {
+    return target_open_next_core(path, options, NULL, error);
+}
+
+struct target *target_open_next_core(const char *path, const struct target_options *options,
+                                     struct core_archive *archive, struct error *error)
+{
     if (options && (!check_option("--exe", options->executable, S_IFREG, error) ||
                     !check_option("--sysroot", options->sysroot, S_IFDIR, error)))
         return NULL;
     struct target *target = xcalloc(1, sizeof *target);
     struct core *core = xcalloc(1, sizeof *core);
     core->target = target;
+    core->archive = archive;
     target->source = core;
     target->close_source = close_core;
     path = core_in_folder(path, &target->arena, error);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 #define TAKE_ONE "take a core with `snapcore PID`"
+#define ARCHIVED_SIDECAR "the one in the archive"
 #define MAGIC(text) text, sizeof(text) - 1
 
 enum { START_SIZE = 512, MACHINE_OFFSET = offsetof(Elf32_Ehdr, e_machine) };
@@ -147,7 +148,10 @@ static uint64_t measure(void *self, struct span start)
     struct mistake mistake;
     collector->measured_core = is_supported_core(start, &mistake);
     if (collector->measured_core) {
-        const bool wanted = collector->wants_core && !collector->core->input;
+        const struct core *core = collector->core;
+        const bool wanted =
+            collector->wants_core &&
+            (!core->input || (core->archive && core->archive->cores.count + 1 < MAX_SIDECARS));
         collector->other_cores += !wanted;
         return wanted ? declared_size(start) : 0;
     }
@@ -166,18 +170,43 @@ static void add_sidecar(struct core *core, const char *label, int fd)
 static void take(void *self, int fd)
 {
     struct collector *collector = self;
-    if (collector->measured_core) {
-        collector->core->input = input_open(fd);
+    struct core *core = collector->core;
+    if (collector->measured_core && core->input) {
+        VEC_PUSH(&core->archive->cores, fd);
+    } else if (collector->measured_core) {
+        core->input = input_open(fd);
     } else {
-        add_sidecar(collector->core, collector->label, fd);
-        close(fd);
+        add_sidecar(core, collector->label, fd);
+        if (core->archive && collector->wants_core)
+            VEC_PUSH(&core->archive->sidecars, fd);
+        else
+            close(fd);
     }
+}
+
+static bool take_from_archive(struct core *core)
+{
+    struct core_archive *archive = core->archive;
+    core->input = input_open(archive->cores.items[archive->opened++]);
+    core->wrapping = ", in an archive";
+    VEC_EACH (sidecar, &archive->sidecars)
+        add_sidecar(core, ARCHIVED_SIDECAR, *sidecar);
+    return true;
+}
+
+void core_archive_free(struct core_archive *archive)
+{
+    for (size_t i = archive->opened; i < archive->cores.count; i++)
+        close(archive->cores.items[i]);
+    VEC_EACH (fd, &archive->sidecars)
+        close(*fd);
+    VEC_FREE(&archive->cores);
+    VEC_FREE(&archive->sidecars);
 }
 
 static bool unpack_core(struct core *core, int fd, struct error *error)
 {
-    struct collector collector = {
-        .core = core, .label = "the one in the archive", .wants_core = true};
+    struct collector collector = {.core = core, .label = ARCHIVED_SIDECAR, .wants_core = true};
     is_supported_core((struct span){NULL, 0}, &collector.mistake);
     struct unpack_result result;
     if (!unpack(fd, &(struct unpack_client){measure, take, &collector}, &result, error))
@@ -199,11 +228,15 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
     struct diagnostics *diagnostics = &core->target->diagnostics;
     if (result.damage[0])
         diagnostics_warn(diagnostics, "the input is cut short or damaged: %s", result.damage);
-    if (collector.other_cores)
-        diagnostics_warn(
-            diagnostics,
-            "the archive holds %zu cores and this is the first; unpack it for the others",
-            collector.other_cores + 1);
+    if (collector.other_cores && core->archive)
+        diagnostics_warn(diagnostics,
+                         "only the archive's first %d cores were read, which is the limit",
+                         MAX_SIDECARS);
+    else if (collector.other_cores)
+        diagnostics_warn(diagnostics,
+                         "the archive holds %zu cores and this is the first; unpack it for the "
+                         "others, or give it to corestack compare",
+                         collector.other_cores + 1);
     core->wrapping =
         arena_printf(&core->target->arena, "%s%s%s", result.archived ? ", in an archive" : "",
                      result.compression ? ", compressed with " : "",
@@ -302,6 +335,8 @@ const char *core_in_folder(const char *path, struct arena *arena, struct error *
 
 bool core_open_input(struct core *core, const char *path, struct error *error)
 {
+    if (core->archive && core->archive->opened < core->archive->cores.count)
+        return take_from_archive(core);
     struct stat status;
     AUTO_CLOSE const int fd = open_path(path, &status, error);
     if (fd < 0)

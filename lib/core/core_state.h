@@ -34,6 +34,7 @@ struct core {
     uint64_t expected_size;        /* Of the file, according to its headers. */
 
     /* Needed only while it is opened. */
+    struct core_archive *archive; /* NULL unless all of its cores are wanted. */
     elf_segment_list note_segments;
     dumped_list scraps;    /* From our own note, in order. */
     mapping_list loads;    /* The PT_LOADs. */

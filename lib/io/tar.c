@@ -6,11 +6,18 @@
 
 enum { PIECE_SIZE = 1024 * 1024 };
 
+struct output {
+    struct sink *sink;
+    bool more_follow;
+    bool muted; /* What comes now is the mark of the end. */
+};
+
 struct writer {
     struct archive *archive;
     time_t modified;
     const struct progress *progress;
-    uint8_t *buffer; /* PIECE_SIZE bytes. */
+    uint8_t *buffer;       /* PIECE_SIZE bytes. */
+    struct output *output; /* Only with a sink. */
 };
 
 static bool write_header(const struct writer *writer, const struct content *member,
@@ -71,18 +78,25 @@ static bool write_archive(struct writer writer, archive_write_callback *write, v
     bool ok = archive_write_open(writer.archive, destination, NULL, write, NULL) == ARCHIVE_OK;
     for (size_t i = 0; i < count; i++)
         ok = ok && write_member(&writer, &members[i]);
+    if (writer.output && writer.output->more_follow) {
+        ok = ok && archive_write_finish_entry(writer.archive) == ARCHIVE_OK;
+        writer.output->muted = true;
+    }
     ok &= archive_write_close(writer.archive) == ARCHIVE_OK;
     archive_write_free(writer.archive);
     return ok;
 }
 
-static la_ssize_t to_sink(struct archive *archive, void *sink, const void *bytes, size_t size)
+static la_ssize_t to_sink(struct archive *archive, void *destination, const void *bytes,
+                          size_t size)
 {
     (void)archive;
-    return sink_append(sink, (struct span){bytes, size}) ? (la_ssize_t)size : -1;
+    const struct output *output = destination;
+    return output->muted || sink_append(output->sink, (struct span){bytes, size}) ? (la_ssize_t)size
+                                                                                  : -1;
 }
 
-static bool write_to_sink(struct sink *sink, int filter, const struct content *members,
+static bool write_to_sink(struct output output, int filter, const struct content *members,
                           size_t count, const struct progress *progress, struct error *error)
 {
     struct archive *archive = archive_write_new();
@@ -92,18 +106,19 @@ static bool write_to_sink(struct sink *sink, int filter, const struct content *m
         /* At zlib's default of 6, compressing is four fifths of the work of making a pack. */
         archive_write_set_filter_option(archive, "gzip", "compression-level", "4");
     }
-    if (!write_archive((struct writer){archive, time(NULL), progress, NULL}, to_sink, sink, members,
-                       count)) {
+    if (!write_archive((struct writer){archive, time(NULL), progress, NULL, &output}, to_sink,
+                       &output, members, count)) {
         errno = EIO;
-        sink_fail(sink);
+        sink_fail(output.sink);
     }
-    return sink_check(sink, error);
+    return sink_check(output.sink, error);
 }
 
-bool output_tar(struct sink *sink, const struct content *members, size_t count,
+bool output_tar(struct sink *sink, const struct content *members, size_t count, bool more_follow,
                 const struct progress *progress, struct error *error)
 {
-    return write_to_sink(sink, ARCHIVE_FILTER_NONE, members, count, progress, error);
+    return write_to_sink((struct output){sink, more_follow, false}, ARCHIVE_FILTER_NONE, members,
+                         count, progress, error);
 }
 
 bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
@@ -111,7 +126,8 @@ bool output_tar_gzip(int fd, const char *label, const struct content *members, s
 {
     struct sink sink;
     sink_init(&sink, fd, label, UINT64_MAX);
-    return write_to_sink(&sink, ARCHIVE_FILTER_GZIP, members, count, NULL, error);
+    return write_to_sink((struct output){.sink = &sink}, ARCHIVE_FILTER_GZIP, members, count, NULL,
+                         error);
 }
 
 static la_ssize_t to_buffer(struct archive *archive, void *out, const void *bytes, size_t size)

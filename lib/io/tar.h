@@ -5,8 +5,9 @@
 #include "io/progress.h"
 #include "io/sink.h"
 
-/* Writes the members, in order and with mode 0600. `progress` may be NULL. */
-bool output_tar(struct sink *sink, const struct content *members, size_t count,
+/* Writes the members, in order and with mode 0600. `progress` may be NULL. If `more_follow`, the
+ * archive is left without its end, for another call to continue. */
+bool output_tar(struct sink *sink, const struct content *members, size_t count, bool more_follow,
                 const struct progress *progress, struct error *error);
 /* For a small archive. `label` names it in an error. */
 bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,

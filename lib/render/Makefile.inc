@@ -1,4 +1,7 @@
 libinternal_a_SOURCES += lib/render/activity.h
+libinternal_a_SOURCES += lib/render/compare/compare_json.c
+libinternal_a_SOURCES += lib/render/compare/compare_text.c lib/render/compare/compare_render.h
+libinternal_a_SOURCES += lib/render/compare/profile.c
 libinternal_a_SOURCES += lib/render/document.c lib/render/document.h
 libinternal_a_SOURCES += lib/render/explain.c
 libinternal_a_SOURCES += lib/render/findings.c lib/render/findings.h

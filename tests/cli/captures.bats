@@ -23,7 +23,7 @@ is_shop() {
 @test "version 1: a stacks-only core and its sidecar" {
     is_shop "$V1/shop.core.zst"
     assert_equal "$(jq .pools report.json)" null
-    corestack "$V1/shop.core.zst" | grep -q '^Checked .*; could not check thread pools$'
+    corestack "$V1/shop.core.zst" | grep -q '^Checked .*; could not check thread pools, CPU use, sockets$'
 }
 
 @test "version 1: a pack" {

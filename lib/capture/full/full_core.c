@@ -256,7 +256,7 @@ static bool pause_and_confirm(struct full_capture *capture, const struct vm_tabl
 
     if (ok) {
         observe_after_pause(target, target->capture.pause_ns);
-        observe_busy_threads(target, 0);
+        observe_busy_threads(target, capture->options->watch_ms);
         process_record_footprint(target);
         store_extend(capture->store, capture->layout.end);
         store_apply_patches(capture->store);
