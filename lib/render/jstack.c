@@ -1,4 +1,8 @@
-/* The JVM's own thread dump, for the analysers that read it. */
+/* The JVM's own thread dump, for the analysers that read it.
+ *
+ * The strictest of them, Eclipse Jifa, drops a Java thread that has any line which the JVM does not
+ * print, and stops at any line under another thread. So all that we add is either the end of a
+ * heading's status, or has the form of a frame. */
 #include "render/activity.h"
 #include "render/phrases.h"
 
@@ -19,15 +23,30 @@ static const char *status_of(const struct report_thread *thread)
     }
 }
 
-/* Analysers want a priority and both ids in every heading, whatever the thread is. */
-static void print_heading(struct writer *out, const struct report_thread *thread)
+static void put_status(struct writer *out, const struct view_thread *shown)
 {
+    const struct report_thread *thread = shown->thread;
+    writer_put(out, status_of(thread));
+    writer_put(out, thread->java.is_virtual ? " virtual" : "");
+    if (thread->java.mounted)
+        writer_printf(out, ", carrying virtual thread #%" PRIu64, thread->java.mounted->java.id);
+    if (thread->java.left_attached)
+        writer_put(out, ", its native thread ended without detaching");
+    if (!thread->is_java && !shown->frame_count && shown->end != END_COMPLETE) {
+        writer_put(out, ", ");
+        put_short_end(out, shown);
+    }
+}
+
+/* Analysers want a priority and both ids in every heading, whatever the thread is. */
+static void print_heading(struct writer *out, const struct view_thread *shown)
+{
+    const struct report_thread *thread = shown->thread;
     const struct report_java *java = &thread->java;
     put_thread_name(out, thread);
-    if (java->described) {
+    if (thread->is_java) {
         writer_put(out, " #");
         writer_decimal(out, java->id);
-        writer_put(out, java->is_virtual ? " virtual" : "");
         writer_put(out, java->daemon ? " daemon prio=" : " prio=");
         writer_decimal(out, (uint32_t)java->priority);
     }
@@ -39,7 +58,7 @@ static void print_heading(struct writer *out, const struct report_thread *thread
     writer_put(out, " nid=");
     writer_hex(out, (uint32_t)thread->tid, 1);
     writer_put(out, " ");
-    writer_put(out, status_of(thread));
+    put_status(out, shown);
     if (thread->is_java) {
         writer_put(out, " [");
         writer_hex(out, align_down(java->last_java_sp, 4 * KIB), 16);
@@ -81,32 +100,52 @@ static void put_java_frame(const struct printer *printer, const struct source_fr
     writer_put(printer->out, ")");
 }
 
-static void print_stack(const struct printer *printer, const struct view_thread *shown)
+/* Parsers take what follows a colon for a line number. */
+static void print_missing_frames(struct writer *out, enum stack_end end, const char *reason)
+{
+    writer_put(out, end == END_LOST ? "\tat [lost].frames(" : "\tat [truncated].frames(");
+    writer_text_replacing(out, reason, ':', ",");
+    writer_put(out, ")");
+    writer_end_line(out);
+}
+
+/* Parsers want an address and a class, except where the JVM too has none. */
+static void print_lock(struct writer *out, struct frame_lock lock, bool in_deadlock)
+{
+    /* Jifa misreads two of the JVM's own lines. In a deadlock, that would cost the whole file. */
+    lock.class_initialization &= !in_deadlock;
+    if (in_deadlock && !lock.address)
+        return;
+    if (lock.worded_as_relock)
+        lock.action = LOCK_WAITING_TO_RELOCK;
+    if (!lock.address && lock.action != LOCK_WAITING_ON && lock.action != LOCK_ELIMINATED)
+        return;
+    if (lock.address && !lock.class_name)
+        lock.class_name = "lock of unknown class";
+    writer_put(out, "\t");
+    put_lock(out, &lock, true);
+    writer_end_line(out);
+}
+
+static void print_stack(const struct printer *printer, const struct view_thread *shown,
+                        bool in_deadlock)
 {
     struct writer *out = printer->out;
     for (size_t i = 0; i < shown->frame_count; i++) {
         const struct source_frame *frame = shown->frames[i].frame;
-        writer_put(out, shown->frames[i].after_gap ? "\t- frames are lost here\n" : "");
+        if (shown->frames[i].after_gap)
+            print_missing_frames(out, END_LOST, "the stack goes on below");
         writer_put(out, "\tat ");
         if (frame->kind == FRAME_JAVA)
             put_java_frame(printer, frame);
         else
             put_native_frame(out, frame);
         writer_end_line(out);
-        for (uint32_t index = 0; index < frame->lock_count; index++) {
-            struct frame_lock lock = frame->locks[index];
-            if (lock.worded_as_relock)
-                lock.action = LOCK_WAITING_TO_RELOCK;
-            writer_put(out, "\t");
-            put_lock(out, &lock, true);
-            writer_end_line(out);
-        }
+        for (uint32_t index = 0; index < frame->lock_count; index++)
+            print_lock(out, frame->locks[index], in_deadlock);
     }
-    if (shown->end != END_COMPLETE) {
-        writer_put(out, "\t- ");
-        put_short_end(out, shown);
-        writer_end_line(out);
-    }
+    if (shown->end != END_COMPLETE && (shown->thread->is_java || shown->frame_count))
+        print_missing_frames(out, shown->end, shown->end_reason);
 }
 
 static void print_synchronizers(struct writer *out, const waiter_list *held)
@@ -130,18 +169,16 @@ static void print_thread(const struct printer *printer, const struct view_thread
 {
     struct writer *out = printer->out;
     const struct report_thread *thread = shown->thread;
-    print_heading(out, thread);
-    if (thread->java.mounted) {
-        writer_printf(out, "   Carrying virtual thread #%" PRIu64, thread->java.mounted->java.id);
-        writer_end_line(out);
-    } else if (thread->java.state != JAVA_UNKNOWN) {
+    print_heading(out, shown);
+    if (thread->is_java) {
         writer_put(out, "   java.lang.Thread.State: ");
-        put_java_state(out, thread->java.state);
+        if (thread->java.state == JAVA_UNKNOWN)
+            writer_put(out, "UNKNOWN");
+        else
+            put_java_state(out, thread->java.state);
         writer_end_line(out);
     }
-    if (thread->java.left_attached)
-        writer_put(out, "\t- its native thread ended without detaching\n");
-    print_stack(printer, shown);
+    print_stack(printer, shown, false);
     writer_end_line(out);
     print_synchronizers(out, wait_graph_held_by(&printer->waits, thread));
 }
@@ -151,11 +188,13 @@ static void print_deadlocked_wait(struct writer *out, const struct waiter *waite
     const struct report_wait *wait = waiter->wait;
     put_thread_name(out, waiter->thread);
     writer_put(out, ":\n");
-    /* The JVM's own dump has no words for these. */
+    /* The JVM's own dump has no words for these. Parsers want two lines. */
     if (!wait_is_for_lock(wait) || wait->readers) {
         writer_put(out, "  ");
         put_wait(out, waiter);
-        writer_put(out, "\n\n");
+        writer_put(out, ",\n  which depends on ");
+        put_thread_name(out, waiter->owner);
+        writer_end_line(out);
         return;
     }
     if (wait->kind == WAIT_MONITOR)
@@ -168,7 +207,7 @@ static void print_deadlocked_wait(struct writer *out, const struct waiter *waite
     writer_text(out, wait->lock.class_name);
     writer_put(out, "),\n  which is held by ");
     put_thread_name(out, waiter->owner);
-    writer_put(out, "\n\n");
+    writer_end_line(out);
 }
 
 static void print_deadlocks(const struct printer *printer)
@@ -179,15 +218,16 @@ static void print_deadlocks(const struct printer *printer)
         const waiter_list *cycle = finding->data;
         if (finding->kind != FINDING_DEADLOCK || !finding_is_selected(printer, finding))
             continue;
-        writer_put(out, "\nFound one Java-level deadlock:\n=============================\n");
+        writer_put(out, count ? "" : "\n");
+        writer_put(out, "Found one Java-level deadlock:\n=============================\n");
         VEC_EACH (waiter, cycle)
             print_deadlocked_wait(out, *waiter);
-        writer_put(out, "Java stack information for the threads listed above:\n"
+        writer_put(out, "\nJava stack information for the threads listed above:\n"
                         "===================================================\n");
         VEC_EACH (waiter, cycle) {
             put_thread_name(out, (*waiter)->thread);
             writer_put(out, ":\n");
-            print_stack(printer, view_find(&printer->view, (*waiter)->thread));
+            print_stack(printer, view_find(&printer->view, (*waiter)->thread), true);
         }
         count++;
     }
@@ -206,8 +246,8 @@ static enum part part_of(const struct report_thread *thread)
 {
     if (thread->is_java)
         return PART_JAVA;
-    return thread->name && starts_with(thread->name, "VM Periodic Tas") ? PART_PERIODIC
-                                                                        : PART_OTHER;
+    return thread->name && strcmp(thread->name, "VM Periodic Task Thread") == 0 ? PART_PERIODIC
+                                                                                : PART_OTHER;
 }
 
 void print_jstack(const struct printer *printer)

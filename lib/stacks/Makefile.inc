@@ -5,6 +5,7 @@ libinternal_a_SOURCES += lib/stacks/futures.c
 libinternal_a_SOURCES += lib/stacks/inner_ids.c
 libinternal_a_SOURCES += lib/stacks/lock_owners.c
 libinternal_a_SOURCES += lib/stacks/mutex.c lib/stacks/mutex.h
+libinternal_a_SOURCES += lib/stacks/own_names.c
 libinternal_a_SOURCES += lib/stacks/pools.c
 libinternal_a_SOURCES += lib/stacks/safepoint.c
 libinternal_a_SOURCES += lib/stacks/stacks.c lib/stacks/stacks.h

@@ -279,8 +279,10 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
     if (unwinder)
         unwinder->list_modules(unwinder->self, &report->arena, &report->modules);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
-    if (jvm)
+    if (jvm) {
         inner_ids_restore(target, jvm->on_kernel_thread, report);
+        own_names_restore(&walk.reader);
+    }
     if (target->threads.count)
         mutex_waits_find(target, report);
 

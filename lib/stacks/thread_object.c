@@ -91,12 +91,13 @@ static uint64_t proven_object(struct thread_reader *reader, uint64_t vm_thread)
 /* The JVM gives the kernel the first bytes of a name, and since JDK 26 both of its ends. */
 bool kernel_name_fits(const char *kernel, const char *whole)
 {
-    enum { KERNEL_LENGTH = 15, HEAD = 7, TAIL = 6 };
+    enum { TAIL = KERNEL_NAME_LENGTH - KERNEL_NAME_HEAD - 2 };
     const size_t length = strlen(whole);
-    return strncmp(kernel, whole, KERNEL_LENGTH) == 0 ||
-           (length > KERNEL_LENGTH && strlen(kernel) == KERNEL_LENGTH &&
-            strncmp(kernel, whole, HEAD) == 0 && starts_with(kernel + HEAD, "..") &&
-            strcmp(kernel + KERNEL_LENGTH - TAIL, whole + length - TAIL) == 0);
+    return strncmp(kernel, whole, KERNEL_NAME_LENGTH) == 0 ||
+           (length > KERNEL_NAME_LENGTH && strlen(kernel) == KERNEL_NAME_LENGTH &&
+            strncmp(kernel, whole, KERNEL_NAME_HEAD) == 0 &&
+            starts_with(kernel + KERNEL_NAME_HEAD, "..") &&
+            strcmp(kernel + KERNEL_NAME_LENGTH - TAIL, whole + length - TAIL) == 0);
 }
 
 /* In a full collection the reference may lead to any other string, so the kernel's name must vouch

@@ -39,6 +39,10 @@ void lock_owners_find(struct thread_reader *reader);
 /* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
 void safepoint_describe(struct thread_reader *reader);
 
+/* Once the threads have the JVM's ids: gives the JVM's own, which have no Java name, their whole
+ * names. Where those cannot be found, they keep the kernel's. */
+void own_names_restore(struct thread_reader *reader);
+
 /* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
 void vthreads_list(struct thread_reader *reader, address_list *out);
 /* The virtual thread that a JavaThread carries, or 0. */
@@ -51,6 +55,8 @@ uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 /* The JavaThread that a java.lang.Thread names, or 0. */
 uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object);
 enum java_activity thread_object_activity(struct thread_reader *reader, uint64_t vm_thread);
+/* The bytes of a thread's name that the kernel keeps, and those that are always its first. */
+enum { KERNEL_NAME_LENGTH = 15, KERNEL_NAME_HEAD = 7 };
 /* Whether the kernel's name of a thread is what the JVM makes of this whole one. */
 bool kernel_name_fits(const char *kernel, const char *whole);
 /* Whether it is a platform thread that has run to its end. */

@@ -21,14 +21,21 @@ json() {
     corestack --format json "${@:2}" "$CORE" | jq -rc "$1"
 }
 
+own_names() {
+    sed -n 's/^"\(.*\)" os_prio=.*/\1/p' "$1" | sort
+}
+
 @test "jstack: states, frames and lock lines equal the JVM's own on five JDKs" {
     for jdk in 8 11 17 21 25; do
         use_jdk $jdk
-        start_java Resting
+        start_java -XX:+UseG1GC Resting
         corestack --format jstack -p "$PID" >ours
         LC_ALL=C.UTF-8 thread_dump >theirs
         stop_started
         "$ROOT/tests/lib/oracle.py" ours theirs
+        "$ROOT/tests/lib/strict_dump.py" ours
+        # The JVM's own threads have their whole names.
+        assert_equal "$(comm -13 <(own_names ours) <(own_names theirs) | grep '.\{16\}')" ''
         # The oracle passes over module names.
         assert_equal "$(grep -m 1 'at java.lang.Thread.run(' ours)" \
             "$(grep -m 1 'at java.lang.Thread.run(' theirs)"
@@ -41,8 +48,9 @@ json() {
     assert_equal "$(grep -c '^".*prio=[0-9].* tid=0x[0-9a-f]* nid=0x[0-9a-f]* [a-z]' <<<"$output")" \
         "$(json '.threads | length')"
     assert_output --regexp $'Locked ownable synchronizers:\n\t- <0x[0-9a-f]{16}> \\(a java.util.conc'
-    assert_output --regexp $'"VM Periodic Tas[^\n]*\n+Found one Java-level deadlock:\n=+\n"mixed-'
+    assert_output --regexp $'"VM Periodic Task Thread" [^\n]*\n+Found one Java-level deadlock:\n=+\n"mixed-'
     assert_line 'Found 1 deadlock.'
+    "$ROOT/tests/lib/strict_dump.py" - <<<"$output"
     refute_output --partial libjvm
     run -0 corestack --format jstack --frames all "$CORE"
     assert_line --regexp $'^\tat Java_Locks_lockMutex\\(libmutexes.so\\+0x[0-9a-f]+\\)$'

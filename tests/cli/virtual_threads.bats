@@ -10,6 +10,7 @@ check() {
     start_java -Xbatch -XX:+UnlockExperimentalVMOptions "${@:2}" Virtuals "${EXTRA_VIRTUALS:-300}"
     capture
     equals_dump
+    "$ROOT/tests/lib/strict_dump.py" report.jstack
     "$JDK/bin/jcmd" -J-XX:TieredStopAtLevel=1 "$PID" Thread.dump_to_file -format=json "$PWD/dump.json"
     "$ORACLE" report.json dump.json
     holds "[.threads[] | select(.java.virtual)] | length == ${EXTRA_VIRTUALS:-300} + 13 and

@@ -201,7 +201,7 @@ START_TEST(doubt_is_visible)
                "    !! frames are lost here\n    App.B [found by scan]\n"
                "    !! stack lost: no unwind data\n");
     assert_has(rendered((struct render_options){.explain = true}), "stack lost: no unwind data");
-    assert_has(rendered((struct render_options){.format = FORMAT_JSTACK}), "\t- stack lost");
+    assert_has(rendered((struct render_options){.format = FORMAT_JSTACK}), "\tat [lost].frames(");
     ck_assert_str_eq(rendered((struct render_options){.format = FORMAT_FOLDED}),
                      "[lost];App.B;[lost];App.a 1\n");
 }
