@@ -298,7 +298,8 @@ void lock_owners_find(struct thread_reader *reader)
     bool objects_read = false;
     VEC_EACH (thread, &report->threads)
         objects_read |= (*thread)->java.described;
-    report->jvm.synchronizers_checked = objects_read && !heap_is_sliding(reader->heap);
+    report->jvm.synchronizers_checked =
+        objects_read && !heap_is_sliding(reader->heap) && !reader->vm->doubts[LAYOUT_SOME_FIELDS];
     report->jvm.monitors_checked =
         report->jvm.synchronizers_checked && vm_has(reader->vm, MONITOR_OWNER);
 

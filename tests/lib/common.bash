@@ -26,12 +26,15 @@ common_teardown() {
     find "$BATS_TEST_TMPDIR" -mindepth 1 -delete
 }
 
-# jdk_home NAME: a release that tests/setup has installed, "newest" for the last of those, "debian"
-# for Debian's 17, or a path.
+# jdk_home NAME: a release that tests/setup has installed, "newest" for the last from Debian's
+# unstable suite, "debian" for Debian's 17, or a path.
 jdk_home() {
     local java
     case $1 in
-    newest) jdk_home 28 || jdk_home 27 || jdk_home 26 || jdk_home 25; return ;;
+    newest)
+        jdk_home 28 || jdk_home 27 || jdk_home 26
+        return
+        ;;
     debian) java=/usr/lib/jvm/java-17-openjdk-$(dpkg --print-architecture)/bin/java ;;
     /*) java=$1/bin/java ;;
     *) java=$TOOLS/jdk$1/bin/java ;;
@@ -43,6 +46,7 @@ jdk_home() {
 # place of 25, the newest and Debian's.
 use_jdk() {
     [[ ! ${OTHER_JDK:-} || $1 != @(25|newest|debian) ]] || set -- "$OTHER_JDK"
+    [[ $1 != newest ]] || jdk_home newest >/dev/null || skip "Debian's unstable suite gave no JDK"
     JDK=$(jdk_home "$1") || skip "JDK $1 is not installed"
 }
 

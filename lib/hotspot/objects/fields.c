@@ -75,7 +75,17 @@ static struct packed_field read_packed(struct field_stream *fields)
     return field;
 }
 
-/* Whether the remaining fields are proven not to end where their array does. Some JDKs add a zero
+/* The access flags are those of the JVM Specification, section 4.5. */
+static bool could_be_field(struct packed_field field)
+{
+    enum { VISIBILITIES = 0x7, NEVER_OF_FIELDS = 0x620 };
+    return field.name && field.name <= UINT16_MAX && field.signature &&
+           field.signature <= UINT16_MAX && field.offset && field.access <= UINT16_MAX &&
+           !(field.access & NEVER_OF_FIELDS) &&
+           __builtin_popcount(field.access & VISIBILITIES) <= 1;
+}
+
+/* Whether the rest is proven not to be fields that end where their array does. Some JDKs add a zero
  * byte there. A capture that lacks the bytes proves nothing. */
 static bool is_out_of_step(struct field_stream fields)
 {
@@ -87,7 +97,8 @@ static bool is_out_of_step(struct field_stream fields)
     vouch_for_bytes(vm->target, fields.array, 4);
     while (fields.index < MIN(fields.count, MAX_FIELDS) && !fields.bytes.failed &&
            fields.bytes.position <= end)
-        read_packed(&fields);
+        if (!could_be_field(read_packed(&fields)) && !fields.bytes.failed)
+            return true;
     if (fields.bytes.failed)
         return fields.bytes.position >= end;
     return end - fields.bytes.position > 1;

@@ -84,12 +84,23 @@ static void add_reference_fields(const struct object_model *model, struct vm *vm
         add_offset(model, shape, field_offset(vm, reference, "next"), offsets);
 }
 
+/* Of an array whose elements are value objects that lie flat in it. */
+static bool may_hold_references(struct vm *vm, uint64_t klass)
+{
+    uint64_t words;
+    return !vm_read(vm, KLASS_OOP_MAP_WORDS, vm_get(vm, ARRAY_ELEMENT_KLASS, klass), &words) ||
+           words;
+}
+
 static struct shape read_shape(struct object_model *model, struct java_heap *heap, uint64_t klass)
 {
     struct vm *vm = heap->vm;
     const int32_t layout = klass_at(heap, klass)->layout;
     if (layout < 0) {
-        const bool of_objects = layout_elements(vm, layout) == ELEMENTS_REFERENCES;
+        const enum array_elements elements = layout_elements(vm, layout);
+        const bool of_objects = elements == ELEMENTS_REFERENCES;
+        vm->doubts[LAYOUT_FLAT_ARRAYS] |=
+            elements == ELEMENTS_OTHER && may_hold_references(vm, klass);
         return (struct shape){.kind = of_objects ? SHAPE_OBJECT_ARRAY : SHAPE_PRIMITIVE_ARRAY,
                               .size = MAX(layout_header_size(layout), model->header_size + 4U),
                               .element_shift = of_objects ? (uint8_t)__builtin_ctz(model->slot_size)
@@ -160,6 +171,27 @@ static bool map_heap(struct object_model *model, const struct java_heap *heap, s
             error_set(error, "the core holds no Java heap; take one with `snapcore PID`"));
 }
 
+/* The place of the oop maps is not exported. Those of String must list its field `value`. */
+static bool are_oop_maps_found(const struct object_model *model, struct vm *vm)
+{
+    for (size_t i = 0; i < model->classes.count; i++) {
+        const struct java_class *each = &model->classes.items[i];
+        const struct shape *shape = &model->shapes.items[i];
+        if (!each->loader && strcmp(each->name, "java.lang.String") == 0)
+            return shape->offset_count &&
+                   shape->offsets[0] == field_offset(vm, each->klass, "value");
+    }
+    return true;
+}
+
+static bool check_layouts(const struct object_model *model, struct vm *vm, struct error *error)
+{
+    return (!vm->doubts[LAYOUT_MARKS] && !vm->doubts[LAYOUT_ARRAYS] &&
+            are_oop_maps_found(model, vm)) ||
+           error_set(error, "this JVM's objects are damaged, or in a form that needs a newer "
+                            "corestack; take a heap dump with `jcmd PID GC.heap_dump FILE`");
+}
+
 static bool read_classes(struct object_model *model, struct java_heap *heap, struct error *error)
 {
     model->classes_are_whole = classes_list(heap, &model->classes);
@@ -194,7 +226,8 @@ struct object_model *object_model_open(struct java_heap *heap, struct error *err
         .mirror_size_at = (uint32_t)vm_get(vm, MIRROR_SIZE_OFFSET, 0),
         .mirror_statics_at = (uint32_t)vm_get(vm, MIRROR_STATICS_OFFSET, 0),
         .coloured = heap->gc.collector->colours_pointers};
-    if (!map_heap(model, heap, error) || !read_classes(model, heap, error)) {
+    if (!map_heap(model, heap, error) || !read_classes(model, heap, error) ||
+        !check_layouts(model, vm, error)) {
         object_model_close(model);
         return NULL;
     }

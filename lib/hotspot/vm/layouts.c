@@ -28,6 +28,7 @@ static const struct {
     [LAYOUT_SOME_FIELDS] = {"tables of some fields", "waits and deadlocks may be missing"},
     [LAYOUT_MARKS] = {"object headers", "the locks of running threads may be missing"},
     [LAYOUT_ARRAYS] = {"arrays", "Java names and virtual threads are left out"},
+    [LAYOUT_FLAT_ARRAYS] = {"arrays of value objects", "what only they refer to is not counted"},
     [LAYOUT_FRAMES] = {"frames", "Java frames are left out"},
     [LAYOUT_THREAD_STATES] = {"thread states", "what some threads are executing is unknown"},
 };

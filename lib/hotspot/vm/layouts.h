@@ -18,6 +18,7 @@ enum vm_layout {
     LAYOUT_SOME_FIELDS,   /* That of one class, with FieldFlags that are new to us */
     LAYOUT_MARKS,         /* The lock bits of a markWord */
     LAYOUT_ARRAYS,        /* The parts of an array's Klass::_layout_helper */
+    LAYOUT_FLAT_ARRAYS,   /* Those of value objects that hold references */
     LAYOUT_FRAMES,        /* The slots of an interpreted frame */
     LAYOUT_THREAD_STATES, /* JavaThreadState */
     LAYOUT_COUNT
