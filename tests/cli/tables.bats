@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A JVM whose tables differ from those that we know.
+# shellcheck disable=SC2030,SC2031 # Each test sets its output anew.
 load ../lib/common
 load ../lib/objects
 
