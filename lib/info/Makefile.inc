@@ -5,5 +5,6 @@ libinternal_a_SOURCES += lib/info/jvm_facts.h
 libinternal_a_SOURCES += lib/info/jvm_ranges.c
 libinternal_a_SOURCES += lib/info/ledger.c lib/info/ledger.h
 libinternal_a_SOURCES += lib/info/malloc.c
+libinternal_a_SOURCES += lib/info/mapped_core.c lib/info/mapped_core.h
 libinternal_a_SOURCES += lib/info/usage.c
 libinternal_a_SOURCES += lib/info/values.c

@@ -6,6 +6,7 @@
 #include "hotspot/vitals.h"
 #include "info/jvm_facts.h"
 #include "info/ledger.h"
+#include "info/mapped_core.h"
 #include "live/live_process.h"
 #include "live/resident_memory.h"
 #include "proc/footprint.h"
@@ -28,7 +29,7 @@ static void describe_jvm(struct jvm *jvm, java_class_list *classes, struct info_
                             .vitals = jvm_read_vitals(jvm)};
     report->java_threads = jvm->threads.count;
     heap_spaces_read(&jvm->vm, collector->measure, &report->spaces);
-    if (!classes_list(jvm->heap, classes)) {
+    if (!classes_list_briefly(jvm->heap, classes)) {
         report->diagnostics.incomplete = true;
         diagnostics_warn(&report->diagnostics,
                          "the JVM's list of classes is damaged or was changing, so classes may be "
@@ -63,7 +64,7 @@ static void warn_of_doubts(struct info_report *report)
 }
 
 static void analyse(const struct target *target, const struct vm_tables *tables,
-                    const struct memory *bulk, struct footprint *footprint,
+                    const struct memory *bulk, const struct footprint *footprint,
                     struct info_report *report)
 {
     AUTO_VEC java_class_list classes = {0};
@@ -110,7 +111,12 @@ bool info_analyse_core(const struct target *target, const struct vm_tables *tabl
     report->memory.is_recorded = footprint.resident.count > 0;
     if (!report->memory.is_recorded && !find_pages_with_data(target, &footprint.resident, error))
         return false;
-    analyse(target, tables, &target->memory, &footprint, report);
+    struct mapped_core core;
+    mapped_core_open(&core, target, tables);
+    const struct memory bulk = mapped_core_words(&core);
+    const struct target view = target_view(target, mapped_core_memory(&core));
+    analyse(&view, tables, &bulk, &footprint, report);
+    mapped_core_close(&core);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
     VEC_FREE(&footprint.resident);
     return true;

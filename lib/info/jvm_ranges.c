@@ -66,15 +66,26 @@ static void add_object(struct table_search *search, uint64_t address, unsigned d
     VEC_PUSH(&search->queue, (struct pending_object){address, depth});
 }
 
-/* A VirtualSpace, and each collector's variant of it, has its two ends side by side. */
-static void note_table(struct table_search *search, uint64_t start, uint64_t next_word)
+/* `words` begin with the address of a page. A VirtualSpace and a PSVirtualSpace have their two
+ * ends there, and then the start again; a G1PageBasedVirtualSpace has the size of its pages in the
+ * fourth. The blocks of other allocators begin at a page too, so with one nothing less will do. */
+static void note_table(struct table_search *search, struct span words)
 {
-    const struct range both = {start, next_word}, room = ledger_room_at(search->ledger, start);
-    if (next_word <= start || next_word - start > search->largest ||
-        next_word % search->ledger->target->page_size)
-        ranges_add(&search->open, start, MIN(room.end, start + search->largest));
-    else if (!addresses_meet(search->metadata, both))
-        ranges_add(&search->bounded, start, next_word);
+    const struct ledger *ledger = search->ledger;
+    const uint64_t word = ledger->target->arch->word_size, page = ledger->target->page_size;
+    const struct range ends = {span_uint(words, 0, word), span_uint(words, word, word)};
+    const uint64_t fourth = span_uint(words, 3 * word, word);
+    const bool has_end =
+        ends.end > ends.start && ends.end - ends.start <= search->largest && ends.end % page == 0;
+    const bool is_space = span_uint(words, 2 * word, word) == ends.start ||
+                          (fourth >= page && fourth <= GIB && powerof2(fourth));
+    if (ledger->account->allocator && !(has_end && is_space))
+        return;
+    if (!has_end)
+        ranges_add(&search->open, ends.start,
+                   MIN(ledger_room_at(ledger, ends.start).end, ends.start + search->largest));
+    else if (!addresses_meet(search->metadata, ends))
+        ranges_add(&search->bounded, ends.start, ends.end);
 }
 
 static void search_object(struct table_search *search, struct pending_object object)
@@ -89,7 +100,7 @@ static void search_object(struct table_search *search, struct pending_object obj
         const uint64_t value = span_uint(words, at, word);
         const bool is_unclaimed = ranges_find(&ledger->unclaimed, value);
         if (is_unclaimed && value % ledger->target->page_size == 0)
-            note_table(search, value, span_uint(words, at + word, word));
+            note_table(search, span_slice(words, at, words.size - at));
         else if (object.depth < MAX_DEPTH && value % word == 0 &&
                  ((is_unclaimed && ledger->account->allocator) ||
                   ranges_find(&ledger->account->ranges[MEMORY_MALLOC], value)))
@@ -132,11 +143,7 @@ void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list
                        MIN(piece->end, page + METADATA_REACH));
     }
     ledger_claim(ledger, MEMORY_METASPACE, &metaspace);
-
-    /* The large blocks of other allocators begin at a page too. */
-    if (!ledger->account->allocator)
-        ledger_claim(ledger, MEMORY_GC, &search.open);
-    VEC_FREE(&search.open);
+    ledger_claim(ledger, MEMORY_GC, &search.open);
     VEC_FREE(&search.queue);
     addrmap_free(&search.seen);
 }

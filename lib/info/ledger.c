@@ -158,6 +158,8 @@ static void add_up(const struct ledger *ledger, const struct info_report *report
         account->unknown[MEMORY_MALLOC] = account->unknown[MEMORY_MALLOC_FREE] = true;
     }
     /* The JDK takes a direct buffer from malloc and fills it with zeros, so all of it is there. */
+    if (!account->unknown[MEMORY_MALLOC])
+        account->resident[MEMORY_MALLOC] += MIN(ledger->zeros_in_use, report->direct_bytes.value);
     move(account, account->unknown[MEMORY_MALLOC] ? MEMORY_OTHER : MEMORY_MALLOC, MEMORY_DIRECT,
          report->direct_bytes.value);
     account->unknown[MEMORY_DIRECT] = report->jvm.present && !report->direct_bytes.known;
@@ -170,10 +172,10 @@ static void add_up(const struct ledger *ledger, const struct info_report *report
 }
 
 void account_for_memory(const struct target *target, const struct memory *bulk,
-                        struct footprint *footprint, struct jvm *jvm,
+                        const struct footprint *footprint, struct jvm *jvm,
                         const java_class_list *classes, struct info_report *report)
 {
-    struct ledger ledger = {target, bulk, footprint, &report->memory, {0}, {0}};
+    struct ledger ledger = {target, bulk, footprint, &report->memory, {0}, {0}, 0};
     VEC_EACH (mapping, &target->mappings) {
         ranges_add(&ledger.unclaimed, mapping->start, mapping->end);
         if (mapping->writable && !maps_file(mapping))

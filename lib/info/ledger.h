@@ -11,10 +11,11 @@ struct ledger {
     const struct target *target;
     /* For reads in bulk. Of a running process it has only the resident pages. */
     const struct memory *bulk;
-    struct footprint *footprint;
+    const struct footprint *footprint;
     struct memory_account *account;
-    range_set unclaimed; /* At first, all mappings. */
-    range_set writable;  /* The anonymous mappings that may be written. */
+    range_set unclaimed;   /* At first, all mappings. */
+    range_set writable;    /* The anonymous mappings that may be written. */
+    uint64_t zeros_in_use; /* Of malloc's chunks, if residency is not recorded. */
 };
 
 /* Takes what is still unclaimed of the ranges, which need no order, and frees them. */
@@ -46,5 +47,5 @@ static inline bool addresses_meet(const address_list *addresses, struct range ra
 /* Runs all steps, and fills `report->memory`. `jvm` is NULL for a process without one; else the
  * report must have its direct buffers. */
 void account_for_memory(const struct target *target, const struct memory *bulk,
-                        struct footprint *footprint, struct jvm *jvm,
+                        const struct footprint *footprint, struct jvm *jvm,
                         const java_class_list *classes, struct info_report *report);

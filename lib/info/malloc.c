@@ -17,7 +17,6 @@ struct walk {
     struct malloc_census *census;
     uint64_t word, page;
     range_set owned;
-    range_set in_use;       /* Kept only where residency is not recorded. */
     address_list fast_bins; /* Where each arena's array of them begins, give or take a word. */
     uint64_t top;           /* The last top chunk that was passed. */
     uint64_t *small_counts;
@@ -48,7 +47,7 @@ static void count_in_use(struct walk *walk, struct range chunk)
         note_common(walk->census, size, ++*count);
     }
     if (!walk->ledger->account->is_recorded && size > walk->page)
-        ranges_add(&walk->in_use, chunk.start, chunk.end);
+        walk->ledger->zeros_in_use += size - ledger_resident(walk->ledger, chunk);
 }
 
 static void count_free(struct walk *walk, struct range chunk)
@@ -258,9 +257,6 @@ void claim_malloc(struct ledger *ledger, const address_list *metadata)
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
     for (uint64_t size = 0; size < SMALL_CHUNK; size += ALIGNMENT)
         note_common(walk.census, size, counts[size / ALIGNMENT]);
-    /* Such a core cannot tell a buffer of zeros from one that was never touched. */
-    ranges_unite(&walk.in_use, &ledger->footprint->resident);
-    VEC_FREE(&walk.in_use);
     VEC_FREE(&walk.fast_bins);
     addrmap_free(&walk.large_counts);
 }

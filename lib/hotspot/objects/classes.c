@@ -9,7 +9,7 @@ struct listing {
     java_class_list *classes;
     struct addrmap seen; /* Klasses and ClassLoaderData. */
     size_t steps;
-    bool damaged;
+    bool damaged, is_brief;
 };
 
 /* False at the end of a chain, and where damage has closed it to a ring. */
@@ -49,15 +49,20 @@ static void add_class(struct listing *listing, uint64_t address)
     if (!klass || listing->classes->count == MAX_CLASSES)
         return;
     const uint64_t data = vm_get(vm, KLASS_LOADER, address);
-    const struct java_class found = {
-        .klass = address,
-        .name = klass->name,
-        .mirror = klass_mirror(heap, address),
-        .loader_data = data,
-        .loader = oop_in_vm_field(heap, LOADER_OBJECT, data, oop_is_handle(heap, LOADER_OBJECT)),
-        .constants = klass->layout > 0 ? resolved_references(heap, address) : 0,
-        .owns_loader_data =
-            vm_has(vm, LOADER_IS_ANONYMOUS) && vm_get(vm, LOADER_IS_ANONYMOUS, data)};
+    struct java_class found =
+        listing->classes->count ? *VEC_LAST(listing->classes) : (struct java_class){0};
+    if (data != found.loader_data)
+        found = (struct java_class){.loader_data = data,
+                                    .loader = oop_in_vm_field(heap, LOADER_OBJECT, data,
+                                                              oop_is_handle(heap, LOADER_OBJECT)),
+                                    .owns_loader_data = vm_has(vm, LOADER_IS_ANONYMOUS) &&
+                                                        vm_get(vm, LOADER_IS_ANONYMOUS, data)};
+    found.klass = address;
+    found.name = klass->name;
+    if (!listing->is_brief) {
+        found.mirror = klass_mirror(heap, address);
+        found.constants = klass->layout > 0 ? resolved_references(heap, address) : 0;
+    }
     VEC_PUSH(listing->classes, found);
 }
 
@@ -91,15 +96,25 @@ static void list_by_superclass(struct listing *listing, uint64_t first, unsigned
     }
 }
 
-bool classes_list(struct java_heap *heap, java_class_list *out)
+static bool list_all(struct java_heap *heap, bool is_brief, java_class_list *out)
 {
-    struct listing listing = {.heap = heap, .classes = out};
+    struct listing listing = {.heap = heap, .classes = out, .is_brief = is_brief};
     if (vm_has(heap->vm, LOADER_KLASSES))
         list_by_loader(&listing);
     else
         list_by_superclass(&listing, follow(&listing, OBJECT_KLASS, 0), 0);
     addrmap_free(&listing.seen);
     return !listing.damaged;
+}
+
+bool classes_list(struct java_heap *heap, java_class_list *out)
+{
+    return list_all(heap, false, out);
+}
+
+bool classes_list_briefly(struct java_heap *heap, java_class_list *out)
+{
+    return list_all(heap, true, out);
 }
 
 static bool declares_fields(struct java_heap *heap, uint64_t klass)

@@ -157,7 +157,7 @@ static void print_kinds(struct writer *out, const struct info_report *report)
         print_wrapped(out, 2,
                       "This core does not say what was resident; one from snapcore, with its .meta "
                       "file, does. These figures count the pages that are not all zeros, and "
-                      "malloc's blocks in use whole. They include what was swapped out.");
+                      "direct buffers whole. They include what was swapped out.");
     }
     writer_tag(out, "</pre>");
 }

@@ -1,0 +1,25 @@
+/* A full core, for reading a word or two of most of its pages outside the Java heap. Leaving the
+ * heap unmapped saves unpacking that of a compressed core. */
+#pragma once
+
+#include "core/direct_memory.h"
+#include "hotspot/vm/tables.h"
+
+struct mapped_core {
+    const struct memory *rest;
+    struct direct_memory below, above; /* The Java heap. */
+    uint64_t last_address;
+    struct {
+        uint64_t address;
+        uint8_t bytes[32];
+    } line; /* The last that was read without the mapping. */
+};
+
+/* Cannot fail: what is not mapped is read through the target. `tables` may be NULL. */
+void mapped_core_open(struct mapped_core *core, const struct target *target,
+                      const struct vm_tables *tables);
+void mapped_core_close(struct mapped_core *core);
+
+/* Both give the same bytes. The second is faster for a walk that may take long steps. */
+struct memory mapped_core_memory(struct mapped_core *core);
+struct memory mapped_core_words(struct mapped_core *core);
