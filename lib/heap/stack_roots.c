@@ -74,6 +74,13 @@ uint64_t stack_roots_frame_start(const struct jvm *jvm, const struct frame *fram
     return frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
 }
 
+/* Such a stub takes no reference and has made none yet, but saves registers that may be dead. */
+static bool is_allocation_stub(const struct frame *frame)
+{
+    return frame->site && frame->site->kind == SITE_STUB && !frame->interrupted &&
+           strstr(frame->site->calls[0].frame.function, "new_");
+}
+
 /* A frame's map leaves out the arguments that it has put on the stack, so it says all only if the
  * callee has a map too, or is interpreted and has copied them. */
 static bool scan_mapped(struct scan *scan, const struct frame *frame, bool callee_is_known)
@@ -85,7 +92,8 @@ static bool scan_mapped(struct scan *scan, const struct frame *frame, bool calle
     if (frame->interrupted || blob->frame_size < link || frame->sp < scan->next ||
         !oop_map_slots(vm, blob, frame->pc, frame->sp, &scan->slots, &in_register))
         return false;
-    if (callee_is_known && !in_register && scan->next == frame->sp - link)
+    const bool is_allocating = frame > scan->stack.frames.items && is_allocation_stub(frame - 1);
+    if (callee_is_known && !in_register && (is_allocating || scan->next == frame->sp - link))
         scan->next = frame->sp;
     guess_up_to(scan, frame->sp, true);
     VEC_EACH (slot, &scan->slots) {
@@ -118,13 +126,14 @@ static void scan_frames(struct scan *scan)
             guess_up_to(scan, frame->fp, false);
             callee_is_known = !frame->interrupted;
         } else {
-            callee_is_known = false;
+            callee_is_known = is_allocation_stub(frame);
         }
     }
     guess_up_to(scan, scan->thread->stack.end, true);
 }
 
-/* A thread that has left Java code has all its oops in frames above its anchor, or in handles. */
+/* A thread that has left Java code has all its oops in frames above its anchor, or in handles. The
+ * JVM's own frames below the anchor are full of words that earlier calls have left. */
 static bool scan_thread(struct scan *scan)
 {
     const struct java_thread *thread = scan->thread;
@@ -132,7 +141,7 @@ static bool scan_thread(struct scan *scan)
     if (!scan->next && !thread->is_busy)
         return true;
     const struct thread *kernel = stack_roots_walk(scan->jvm, thread, &scan->stack);
-    if (kernel && thread->is_busy) {
+    if (kernel && !thread->anchor.sp) {
         const uint64_t sp = kernel->registers.values[scan->jvm->vm.target->arch->sp];
         scan->next = range_contains(thread->stack, sp) ? sp : scan->next;
         for (size_t i = 0; i < MAX_REGISTERS; i++)
