@@ -94,15 +94,28 @@ static void expand(struct search *search, uint32_t index, bool may_postpone)
     }
 }
 
-/* Of roots that hold one object, the first kind names it. Of a stack's, the oldest frame's does. */
-static void add_roots(struct search *search, enum tier tier)
+/* Of roots that hold one object, the first kind names it, and of a stack's the oldest frame. */
+static void add_exact_roots(struct search *search, enum tier tier)
 {
     const struct heap_graph *graph = &search->heap->graph;
     for (enum root_kind kind = ROOT_CLASS; kind <= ROOT_STACK; kind++)
         for (size_t i = graph->roots.count; (kind == ROOT_STACK) == (tier == TIER_STACK) && i--;)
-            if (graph->roots.items[i].kind == kind)
+            if (graph->roots.items[i].kind == kind && !graph->roots.items[i].is_guess)
                 arrive(search,
                        (struct arrival){graph->roots.items[i].object, FROM_ROOT, (uint32_t)i});
+}
+
+/* Only those that the marking has kept, since another may be stale, and name the wrong frame. */
+static void add_guesses(struct search *search)
+{
+    const struct heap_graph *graph = &search->heap->graph;
+    struct addrmap kept = {0};
+    VEC_EACH (entry, &search->heap->marking.entries[TIER_STACK])
+        addrmap_add(&kept, *entry, 0);
+    for (size_t i = graph->roots.count; i--;)
+        if (graph->roots.items[i].is_guess && addrmap_find(&kept, graph->roots.items[i].object))
+            arrive(search, (struct arrival){graph->roots.items[i].object, FROM_ROOT, (uint32_t)i});
+    addrmap_free(&kept);
 }
 
 static void run_search(struct search *search)
@@ -297,7 +310,9 @@ static void find_in_tier(struct search search, const path_request_list *requests
     if (!search.missing)
         return;
     search.seen = xcalloc(search.heap->marking.bitmap_words, sizeof *search.seen);
-    add_roots(&search, tier);
+    add_exact_roots(&search, tier);
+    if (tier == TIER_STACK)
+        add_guesses(&search);
     run_search(&search);
     for (size_t i = 0; i < requests->count; i++)
         if (wanted[i].arrival != FROM_ROOT)

@@ -40,11 +40,11 @@ def bench(shape: str, objects: int, runs: int, with_peer: bool) -> None:
     count = str(objects // OBJECTS_PER_ITEM[shape])
     name = f"{objects // 1_000_000} M in {SHAPES[shape]}"
     peer = None
+    dump = Path("dump.hprof").resolve()
     with harness.running(harness.java("debian", "Leaking", count, shape, options=flags)) as jvm:
         subprocess.run([SNAPCORE, str(jvm.pid)], check=True, stderr=subprocess.DEVNULL)
         if with_peer:
             jcmd = harness.helper("jdk_home", "debian") / "bin/jcmd"
-            dump = Path("dump.hprof").resolve()
             peer = harness.measure(
                 [jcmd, str(jvm.pid), "GC.heap_dump", dump],
                 lambda run: b"created" in run.output,
@@ -64,6 +64,15 @@ def bench(shape: str, objects: int, runs: int, with_peer: bool) -> None:
             own_bytes(command) / objects,
             f"{peer.wall_ms / ours.wall_ms:.1f}x" if peer else "",
         )
+    if peer:
+        ours = harness.measure(
+            [CORESTACK, "heap", "--hprof", dump, core],
+            lambda run: run.status == 0 and dump.stat().st_size > 16 * objects,
+            runs,
+            lambda: dump.unlink(missing_ok=True),
+        )
+        faster = f"{peer.wall_ms / ours.wall_ms:.1f}x"
+        harness.print_row(f"{name}: heap --hprof", ours.wall_ms, ours.cpu_ms, "", faster)
     core.unlink()
 
 
