@@ -132,6 +132,7 @@ contention: 4 threads wait for an exhausted Tomcat JDBC connection pool: tomcat-
 starvation: all 3 workers of pool "qtp-*" wait for tasks in its own queue (3 queued): qtp qtp qtp
 starvation: all 3 workers of pool "tomcat-exec-*" wait for tasks in its own queue (3 queued): tomcat-exec-1 tomcat-exec-2 tomcat-exec-3
 END
+        assert_line --regexp '^      at Hangs.lambda.exhaust'
         stop_started
     done
     assert_valid_json report.json

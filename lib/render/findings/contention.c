@@ -55,6 +55,15 @@ static void print_owner(const struct printer *printer, const waiter_list *queue)
     finish_doing(printer, queue_owner(queue));
 }
 
+/* All borrowers wait in the same frame of their pool, so their callers tell more. */
+static const struct view_frame *place_of(const struct printer *printer,
+                                         const struct report_thread *thread)
+{
+    const struct waiter *waiter = wait_graph_waiter(&printer->waits, thread);
+    return waiter && waiter->exhausted ? view_application_frame(view_find(&printer->view, thread))
+                                       : whereabouts(printer, thread);
+}
+
 /* The threads that stand at one place. */
 struct crowd {
     const struct report_thread *first[NAMES_IN_LIST];
@@ -76,7 +85,7 @@ static crowd_list split_by_place(const struct printer *printer,
     crowd_list crowds = {0};
     struct intern places = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct view_frame *frame = whereabouts(printer, threads[i]);
+        const struct view_frame *frame = place_of(printer, threads[i]);
         const uint32_t place = frame ? (uint32_t)frame->place : UINT32_MAX;
         const uint32_t number = intern_add(&places, &place, sizeof place);
         if (number >= crowds.count)
@@ -108,7 +117,12 @@ void print_places(const struct printer *printer, const struct report_thread *con
             writer_printf(out, "  %s: ", verb);
         put_names(out, crowd->first, crowd->count);
         writer_end_line(out);
-        print_whereabouts(printer, crowd->first[0]);
+        const struct view_frame *place = place_of(printer, crowd->first[0]);
+        if (place) {
+            writer_put(out, "      at ");
+            put_frame(printer, place->frame);
+            writer_end_line(out);
+        }
         elsewhere -= crowd->count;
     }
     if (elsewhere) {
