@@ -37,6 +37,7 @@ include lib/live/Makefile.inc
 include lib/native/Makefile.inc
 include lib/hotspot/Makefile.inc
 include lib/report/Makefile.inc
+include lib/crash/Makefile.inc
 include lib/stacks/Makefile.inc
 include lib/heap/Makefile.inc
 include lib/render/Makefile.inc

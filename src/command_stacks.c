@@ -1,6 +1,7 @@
 /* corestack with no command: the stacks of cores and running processes. */
 #include "capture/small/pack.h"
 #include "commands.h"
+#include "crash/crash.h"
 #include "live/observe.h"
 #include "session.h"
 #include "stacks/stacks.h"
@@ -148,6 +149,8 @@ static void report_and_close(struct run *run, struct subject *subject)
     struct unwinder *unwinder = native_open(subject->target, &subject->native);
     struct report report = {0};
     stacks_analyse(subject->target, subject->tables, unwinder, &report);
+    if (run->session.render.full)
+        crash_read_events(subject->target, subject->tables, &report);
     if (run->pack)
         write_pack(run,
                    (struct pack_input){.target = subject->target,
@@ -235,6 +238,7 @@ int command_stacks(int argc, char **argv)
                                                  .children = children,
                                                  .help_filter = add_commands_to_help},
                                       .input = &run,
+                                      .values = "the registers of a crash",
                                       .more_formats = 1U << FORMAT_JSTACK | 1U << FORMAT_FOLDED};
     session_begin(&run.session, &line, argc, argv);
     run.renderer = render_open(stdout, &run.session.render);

@@ -52,7 +52,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             false, true, terminal_wants_colour()}[cli_choice(state, "--color", argument, whens)];
         return 0;
     case KEY_VALUES:
-        session->values = true;
+        session->values = session->render.values = true;
         return 0;
     case KEY_EXE:
         session->files.executable = argument;

@@ -61,6 +61,7 @@ static bool in_system_call(const struct memory *memory, const struct thread *thr
 
 static const struct kernel_abi abi = {
     .prstatus = IN_ORDER,
+    .trap = {.blocked = -18, .address = -1},
     .sigcontext = IN_ORDER,
     /* mov x8, #139; svc #0 */
     .trampolines = {{{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, {{0, 0}, {4, 0}}, 2}},
@@ -85,8 +86,16 @@ const struct arch arch_aarch64 = {
     .has_link_register = true,
     .link_register = X30,
     .register_count = REGISTER_COUNT,
+    .register_names = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
+                       "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+                       "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"},
     .callee_saved = (1U << X30) - (1U << X19),
-    .prstatus = {.size = 392, .cursig = 12, .pid = 32, .registers = 112, .registers_size = 272},
+    .prstatus = {.size = 392,
+                 .cursig = 12,
+                 .sighold = 24,
+                 .pid = 32,
+                 .registers = 112,
+                 .registers_size = 272},
     .prpsinfo = {.size = 136, .uid = 16, .uid_width = 4, .pid = 24, .fname = 40, .psargs = 56},
     .extra_regsets = {NT_FPREGSET, NT_ARM_TLS, NT_ARM_PAC_MASK},
     .abi = &abi,

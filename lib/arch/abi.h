@@ -46,6 +46,10 @@ struct call_convention {
 struct kernel_abi {
     struct call_convention calls;
     struct register_layout prstatus, sigcontext;
+    /* More words of a sigcontext, counted like its registers. `number` is 0 if there is none. */
+    struct {
+        int8_t blocked, number, address;
+    } trap;
     struct trampoline trampolines[2];
     uint16_t futex, futex_time64, restart_syscall; /* System call numbers. */
 

@@ -72,6 +72,7 @@ struct thread thread_from_prstatus(const struct arch *arch, struct span record)
     return (struct thread){
         .tid = (int32_t)span_uint(record, arch->prstatus.pid, 4),
         .signal = (int32_t)span_uint(record, arch->prstatus.cursig, 2),
+        .blocked_signals = (uint32_t)span_uint(record, arch->prstatus.sighold, 4),
         .general = span_slice(record, arch->prstatus.registers, arch->prstatus.registers_size)};
 }
 
@@ -141,6 +142,24 @@ bool arch_read_signal_context(const struct arch *arch, const struct memory *memo
                               const struct registers *registers, struct signal_frame *out)
 {
     return read_signal_frame_at(arch, memory, registers->values[arch->sp], out);
+}
+
+static uint64_t word_at(const struct memory *memory, uint64_t base, int64_t index)
+{
+    return memory_word_or_zero(memory, base + (uint64_t)index * memory->word_size);
+}
+
+struct signal_trap arch_read_signal_trap(const struct arch *arch, const struct memory *memory,
+                                         uint64_t sp)
+{
+    enum { X86_PAGE_FAULT = 14 };
+    const struct kernel_abi *abi = arch->abi;
+    const uint64_t base = abi->locate_signal_frame(memory, sp).registers;
+    return (struct signal_trap){.blocked = word_at(memory, base, abi->trap.blocked),
+                                .has_address =
+                                    !abi->trap.number ||
+                                    word_at(memory, base, abi->trap.number) == X86_PAGE_FAULT,
+                                .address = word_at(memory, base, abi->trap.address)};
 }
 
 /* `popped` is how far the trampoline has moved sp by `pc`. */

@@ -42,7 +42,8 @@ struct thread {
     const char *name; /* The kernel's; NULL if unknown. */
     const char *const *kernel_frames; /* Innermost first; of the sleep that the registers show. */
     size_t kernel_frame_count;
-    int32_t signal; /* The signal that it was taking, or 0. */
+    int32_t signal;           /* The signal that it was taking, or 0. */
+    uint32_t blocked_signals; /* The first 32, from bit 0 on. Known only once it has dumped core. */
     /* A stop would have disturbed its system call, so only its pc, its sp, the call's arguments and
      * perhaps its frame pointer are known. The other registers are 0 in `general`. */
     bool left_asleep;
@@ -77,6 +78,13 @@ struct signal_frame {
     uint64_t fault_address;
 };
 
+/* What a signal frame has even where the handler asked for no siginfo. */
+struct signal_trap {
+    uint64_t blocked; /* The signal mask of the interrupted code. */
+    bool has_address;
+    uint64_t address; /* Of the thread's last page fault that raised a signal. */
+};
+
 struct arch {
     enum arch_id id;
     const char *name; /* As in the JSON report. */
@@ -87,11 +95,12 @@ struct arch {
     uint8_t link_register;
     uint16_t red_zone;      /* Live bytes below sp. */
     uint8_t register_count; /* The general ones are numbered from 0. */
-    uint32_t callee_saved;  /* A bit for each register that a call preserves, sp aside. */
+    const char *register_names[MAX_REGISTERS];
+    uint32_t callee_saved; /* A bit for each register that a call preserves, sp aside. */
 
     /* Layout of NT_PRSTATUS and NT_PRPSINFO, in bytes. */
     struct {
-        uint16_t size, cursig, pid, registers, registers_size;
+        uint16_t size, cursig, sighold, pid, registers, registers_size;
     } prstatus;
     struct {
         uint16_t size, uid, uid_width, pid, fname, psargs;
@@ -127,3 +136,6 @@ bool arch_read_signal_frame(const struct arch *arch, const struct memory *memory
 /* The same, for a caller that knows from elsewhere that they stand at its first instruction. */
 bool arch_read_signal_context(const struct arch *arch, const struct memory *memory,
                               const struct registers *registers, struct signal_frame *out);
+/* `sp` is that of the trampoline's first instruction. What is unreadable is 0. */
+struct signal_trap arch_read_signal_trap(const struct arch *arch, const struct memory *memory,
+                                         uint64_t sp);

@@ -56,6 +56,7 @@ static bool in_system_call(const struct memory *memory, const struct thread *thr
 
 static const struct kernel_abi abi = {
     .prstatus = {.pc = 12, .slots = {6, 1, 2, 0, 15, 5, 3, 4}},
+    .trap = {.blocked = 20, .number = 12, .address = 21},
     .sigcontext = {.pc = 14, .slots = {11, 10, 9, 8, 7, 6, 5, 4}},
     .trampolines =
         {
@@ -87,8 +88,14 @@ const struct arch arch_i386 = {
     .sp = ESP,
     .fp = EBP,
     .register_count = REGISTER_COUNT,
+    .register_names = {"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"},
     .callee_saved = 1 << EBX | 1 << EBP | 1 << ESI | 1 << EDI,
-    .prstatus = {.size = 144, .cursig = 12, .pid = 24, .registers = 72, .registers_size = 68},
+    .prstatus = {.size = 144,
+                 .cursig = 12,
+                 .sighold = 20,
+                 .pid = 24,
+                 .registers = 72,
+                 .registers_size = 68},
     .prpsinfo = {.size = 124, .uid = 8, .uid_width = 2, .pid = 12, .fname = 28, .psargs = 44},
     .extra_regsets = {NT_FPREGSET, NT_PRXFPREG, NT_X86_XSTATE, NT_386_TLS},
     .abi = &abi,

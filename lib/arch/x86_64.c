@@ -69,6 +69,7 @@ static bool in_system_call(const struct memory *memory, const struct thread *thr
 static const struct kernel_abi abi =
     {
         .prstatus = {.pc = 16, .slots = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
+        .trap = {.blocked = 21, .number = 20, .address = 22},
         .sigcontext = {.pc = 16, .slots = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7}},
         .trampolines =
             {
@@ -101,8 +102,15 @@ const struct arch arch_x86_64 = {
     .fp = RBP,
     .red_zone = 128,
     .register_count = REGISTER_COUNT,
+    .register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10",
+                       "r11", "r12", "r13", "r14", "r15"},
     .callee_saved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
-    .prstatus = {.size = 336, .cursig = 12, .pid = 32, .registers = 112, .registers_size = 216},
+    .prstatus = {.size = 336,
+                 .cursig = 12,
+                 .sighold = 24,
+                 .pid = 32,
+                 .registers = 112,
+                 .registers_size = 216},
     .prpsinfo = {.size = 136, .uid = 16, .uid_width = 4, .pid = 24, .fname = 40, .psargs = 56},
     .extra_regsets = {NT_FPREGSET, NT_X86_XSTATE},
     .abi = &abi,

@@ -33,8 +33,6 @@ static bool add_thread(struct jvm *jvm, uint64_t address, java_thread_list *out)
     thread.stack = vm_thread_stack(vm, address);
     if (!jvm_read_anchor(jvm, vm_at(vm, THREAD_ANCHOR, address), &thread.anchor))
         thread.is_busy = true;
-    thread.is_reporting_crash =
-        vm_has(vm, CRASHING_THREAD) && vm_get(vm, CRASHING_THREAD, 0) == address;
     VEC_PUSH(out, thread);
     return true;
 }

@@ -21,7 +21,6 @@ struct java_thread {
     struct anchor anchor;
     /* In Java or the VM: it can have Java frames even without an anchor. */
     bool is_busy;
-    bool is_reporting_crash;
 };
 
 typedef VEC(struct java_thread) java_thread_list;

@@ -79,11 +79,20 @@ static void list_modules(void *self, struct arena *arena, module_summary_list *o
     }
 }
 
+static const char *name_type(void *self, const char *mangled, struct arena *arena)
+{
+    static const char PREFIX[] = "typeinfo name for ";
+    struct native *native = self;
+    AUTO_FREE char *symbol = xasprintf("_ZTS%s", mangled);
+    const char *name = demangle_name(&native->demangler, arena, symbol);
+    return name && starts_with(name, PREFIX) ? name + strlen(PREFIX) : mangled;
+}
+
 struct unwinder *native_open(const struct target *target, const struct native_options *options)
 {
     elf_version(EV_CURRENT);
     struct native *native = xcalloc(1, sizeof *native);
-    native->unwinder = (struct unwinder){unwind_frame, describe, list_modules, native};
+    native->unwinder = (struct unwinder){unwind_frame, describe, list_modules, name_type, native};
     native->target = target;
     native->options = *options;
     native->cfi = cfi_open(target->modules.count);

@@ -53,6 +53,7 @@ struct target {
     /* What was dumped; where that has nothing, the read-only parts of verified module files. */
     struct memory memory;
     struct voucher *voucher; /* NULL unless a small core is being made: see process/vouch.h. */
+    uint64_t named_mapping;  /* A small core has the path of the file that is mapped here. */
     struct process_identity process;
     uint64_t page_size;
     struct span auxv;

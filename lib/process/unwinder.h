@@ -37,5 +37,7 @@ struct unwinder {
                      struct arena *arena, frame_list *frames);
     /* Says of each module where its names came from, so call it after the stacks. */
     void (*list_modules)(void *self, struct arena *arena, module_summary_list *out);
+    /* A C++ type as its programmer wrote it, from the name in its std::type_info. */
+    const char *(*name_type)(void *self, const char *mangled, struct arena *arena);
     void *self;
 };

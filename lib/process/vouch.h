@@ -7,11 +7,16 @@
 
 #include "process/target.h"
 
+/* What a small core has in place of each byte that is withheld. */
+enum { FILLER = '*' };
+
 struct voucher {
     /* `name` is NULL, or the text that the bytes spell. */
     void (*bytes)(struct voucher *self, struct range range, const char *name);
     void (*value)(struct voucher *self, uint64_t value);
     void (*frames)(struct voucher *self, struct range range); /* May be NULL. */
+    const struct memory *unrecorded; /* The same bytes, read without being kept. */
+    uint64_t named_mapping;          /* See `vouch_for_path`. */
 };
 
 /* These bytes are a part of the JVM's own structures. */
@@ -43,4 +48,18 @@ static inline void declare_frames(const struct target *target, struct range rang
 {
     if (target->voucher && target->voucher->frames)
         target->voucher->frames(target->voucher, range);
+}
+
+/* The report prints the path of this mapped file. A small core keeps the first such path. */
+static inline void vouch_for_path(const struct target *target, const struct mapping *mapping)
+{
+    if (target->voucher && !target->voucher->named_mapping)
+        target->voucher->named_mapping = mapping->start;
+}
+
+/* For trying words that may be anything. No small core keeps what is read through it, so whatever
+ * a result depends on must be read again through `target->memory`. */
+static inline const struct memory *unrecorded_memory(const struct target *target)
+{
+    return target->voucher ? target->voucher->unrecorded : &target->memory;
 }

@@ -8,6 +8,7 @@ const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[] = {
         [FINDING_CRASH] = "crash",
+        [FINDING_SIGNAL] = "signal",
         [FINDING_OUT_OF_MEMORY] = "out-of-memory",
         [FINDING_GC] = "gc",
         [FINDING_DEADLOCK] = "deadlock",

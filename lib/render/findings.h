@@ -10,6 +10,7 @@ struct printer;
 /* In the order in which they are told: a cause comes before what it may explain. */
 enum finding_kind {
     FINDING_CRASH,
+    FINDING_SIGNAL,
     FINDING_OUT_OF_MEMORY,
     FINDING_GC,
     FINDING_DEADLOCK,

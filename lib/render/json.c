@@ -1,11 +1,11 @@
 /* One JSON object on one line, as doc/report.schema.json describes it. */
 #include "io/json_value.h"
 #include "render/activity.h"
+#include "render/findings/crash.h"
 #include "render/printer.h"
 #include "render/values.h"
 #include "report/collector.h"
 #include "report/names.h"
-#include "report/signature.h"
 #include "report/waits.h"
 
 static void set_flag(json_object *object, const char *key, bool flag)
@@ -187,34 +187,6 @@ static void set_safepoint(json_object *object, const struct printer *printer)
             json_object_array_add(holders, value_known((*thread)->tid));
 }
 
-/* The faulting frame's index among those shown, or null if a filter left it out. */
-static json_object *faulting_index_json(const struct printer *printer)
-{
-    const struct report_crash *crash = &printer->report->crash;
-    const struct view_thread *shown = view_find(&printer->view, crash->thread);
-    for (size_t i = 0; i < shown->frame_count; i++)
-        if ((size_t)(shown->frames[i].frame - crash->thread->frames) == crash->frame)
-            return json_object_new_uint64(i);
-    return NULL;
-}
-
-static json_object *crash_json(const struct printer *printer)
-{
-    const struct report_crash *crash = &printer->report->crash;
-    char signal[SIGNAL_NAME_SIZE], signature[CRASH_SIGNATURE_SIZE];
-    json_object *object = json_object_new_object();
-    value_set(object, "tid", value_known(report_running_tid(crash->thread)));
-    value_set(object, "signal",
-              value_text(crash->signal ? signal_name(crash->signal, signal) : NULL));
-    value_set(object, "code", json_object_new_int(crash->code));
-    value_set(object, "address", crash->has_address ? value_address(crash->address) : NULL);
-    value_set(object, "frame", faulting_index_json(printer));
-    set_flag(object, "stack_overflow", crash->stack_overflow);
-    crash_signature(printer->report, signature);
-    value_set(object, "signature", value_text(signature));
-    return object;
-}
-
 static void set_lock_findings(json_object *root, const struct printer *printer)
 {
     json_object *deadlocks = value_set_array(root, "deadlocks");
@@ -360,7 +332,7 @@ void print_json(const struct printer *printer)
         set_safepoint(json_object_object_get(root, "jvm"), printer);
     set_findings(root, printer);
     set_summary(root, printer);
-    value_set(root, "crash", report->crash.thread ? crash_json(printer) : NULL);
+    value_set(root, "crash", crash_json(printer));
     set_lock_findings(root, printer);
     set_pools(root, printer->report);
     set_modules(root, printer);

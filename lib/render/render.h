@@ -17,6 +17,7 @@ struct render_options {
     struct view_filter filter;
     bool signatures;
     bool full;    /* No grouping, folding or shortening. */
+    bool values;  /* The registers of a crash with their raw values. */
     bool explain; /* Text: the explanation in place of the report. JSON: beside it. */
     bool colour;
     bool several; /* More than one process may follow. */

@@ -59,7 +59,7 @@ static void put_mode(const struct printer *printer, const struct line *line)
 
 static bool is_faulting(const struct report_crash *crash, const struct source_frame *frame)
 {
-    return crash->thread && crash->frame < crash->thread->frame_count &&
+    return crash->thread && !crash->frame_unknown && crash->frame < crash->thread->frame_count &&
            frame == &crash->thread->frames[crash->frame];
 }
 

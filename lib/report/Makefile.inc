@@ -3,6 +3,7 @@ libinternal_a_SOURCES += lib/report/application.c lib/report/application.h
 libinternal_a_SOURCES += lib/report/busy.c lib/report/busy.h
 libinternal_a_SOURCES += lib/report/collector.c lib/report/collector.h
 libinternal_a_SOURCES += lib/report/comparison.c lib/report/comparison.h
+libinternal_a_SOURCES += lib/report/crash.h
 libinternal_a_SOURCES += lib/report/groups.c lib/report/groups.h
 libinternal_a_SOURCES += lib/report/heap_report.c lib/report/heap_report.h
 libinternal_a_SOURCES += lib/report/idle.c lib/report/idle.h

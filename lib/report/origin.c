@@ -46,3 +46,43 @@ bool frame_in_program(const struct source_frame *frame)
     return frame->module && !frame_in_libc(frame) && !frame_in_jvm(frame) &&
            !in_any_module(frame, modules);
 }
+
+bool frame_reports_jvm_error(const struct source_frame *frame)
+{
+    static const char *const functions[] = {"VMError::report_and_die",
+                                            "report_vm_",
+                                            "report_fatal",
+                                            "report_should_not_",
+                                            "report_unimplemented",
+                                            "report_java_out_of_memory",
+                                            NULL};
+    return frame->kind == FRAME_NATIVE && frame->function &&
+           starts_with_any(frame->function, functions);
+}
+
+/* The C++ runtime is often linked into a library, so its functions go by name too. */
+bool frame_passes_failure_on(const struct source_frame *frame)
+{
+    static const char *const modules[] = {"libstdc++", "libgcc_s", "libc++", "libunwind", NULL};
+    static const char *const functions[] = {"__cxa_",
+                                            "__cxxabiv1::",
+                                            "__gnu_cxx::",
+                                            "__gxx_personality",
+                                            "_Unwind_",
+                                            "std::",
+                                            "__clang_call_terminate",
+                                            "core::panicking::",
+                                            "__rust",
+                                            "rust_panic",
+                                            "rust_begin_unwind",
+                                            "os::abort",
+                                            "os::die",
+                                            "jni_FatalError",
+                                            "ReportJNIFatalError",
+                                            "NativeReportJNIFatalError",
+                                            "__stack_chk_fail",
+                                            NULL};
+    return frame_in_libc(frame) || in_any_module(frame, modules) ||
+           (frame->kind == FRAME_NATIVE && frame->function &&
+            starts_with_any(frame->function, functions));
+}

@@ -12,3 +12,7 @@ bool frame_in_jvm(const struct source_frame *frame);
 bool frame_is_glue(const struct source_frame *frame);
 /* None of the above, and not in the JDK's libraries. */
 bool frame_in_program(const struct source_frame *frame);
+/* A part of the JVM's handler of fatal errors, or a function whose only job is to call that. */
+bool frame_reports_jvm_error(const struct source_frame *frame);
+/* Code of a runtime that ends the process for its caller: abort, a failed assertion, a throw. */
+bool frame_passes_failure_on(const struct source_frame *frame);

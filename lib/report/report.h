@@ -9,6 +9,7 @@
 #include "base/identity.h"
 #include "base/jvm_vitals.h"
 #include "base/source_frame.h"
+#include "report/crash.h"
 
 enum stack_end { END_COMPLETE, END_TRUNCATED, END_LOST };
 
@@ -164,15 +165,6 @@ struct report_jvm {
     bool threads_unlisted; /* The JDK keeps no list of some virtual threads. */
     bool pools_unread;     /* The capture lacks what leads from a thread to its pool. */
     bool monitors_checked, synchronizers_checked; /* For owners, and so for deadlocks. */
-};
-
-struct report_crash {
-    const struct report_thread *thread; /* NULL if the process did not crash. */
-    int32_t signal, code; /* The first fault, not the abort that a handler made of it. 0: none. */
-    bool has_address;
-    uint64_t address;
-    size_t frame; /* Index of the faulting frame. */
-    bool stack_overflow;
 };
 
 struct report {

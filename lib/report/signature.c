@@ -61,12 +61,6 @@ static const struct source_frame *faulting_java_method(const struct report_crash
     return NULL;
 }
 
-static bool is_abort_path(const struct source_frame *frame)
-{
-    return frame->function && frame_in_jvm(frame) &&
-           (starts_with(frame->function, "VMError::") || starts_with(frame->function, "os::abort"));
-}
-
 static uint64_t hash_innermost(const struct report *report, uint64_t hash)
 {
     const struct report_thread *thread = report->crash.thread;
@@ -76,7 +70,7 @@ static uint64_t hash_innermost(const struct report *report, uint64_t hash)
     size_t native = 0, java = 0;
     for (size_t i = report->crash.frame; i < thread->frame_count && java < JAVA_FRAMES; i++) {
         const struct source_frame *frame = &thread->frames[i];
-        if (is_incidental(frame) || is_abort_path(frame))
+        if (is_incidental(frame))
             continue;
         if (frame->kind == FRAME_JAVA)
             java++;
@@ -109,10 +103,52 @@ static uint64_t hash_recursion(const struct report *report)
     return sum;
 }
 
-void crash_signature(const struct report *report, char out[CRASH_SIGNATURE_SIZE])
+/* What went wrong, without the parts of a message that differ from run to run. */
+static uint64_t hash_cause(const struct report_crash *crash)
 {
-    uint64_t hash = report->crash.stack_overflow ? hash_recursion(report) : 0;
-    if (!hash)
-        hash = hash_innermost(report, hash_text("signal", (uint64_t)report->crash.signal));
+    const char *message = crash->message ?: "";
+    switch (crash->cause) {
+    case CAUSE_SIGNAL:
+        break;
+    case CAUSE_JVM_ERROR:
+        return hash_text(crash->file ?: "", hash_text("error", 0));
+    case CAUSE_JVM_NATIVE_MEMORY:
+        return hash_text("native memory", 0);
+    case CAUSE_JAVA_OUT_OF_MEMORY:
+        return hash_text(strstr(message, "space") ? strrchr(message, ':') ?: "" : "",
+                         hash_text("OutOfMemoryError", 0));
+    case CAUSE_LIBC:
+        /* Which of its checks finds a damaged heap is a matter of chance. */
+        return hash_text(strstr(message, "Assertion") ?: "", hash_text("libc", 0));
+    case CAUSE_CXX_EXCEPTION:
+        return hash_text(crash->exception_type, 0);
+    }
+    return hash_text("signal", (uint64_t)crash->signal);
+}
+
+/* Whether a frame that tells bugs apart comes before any that are lost. */
+static bool knows_culprit(const struct report_crash *crash)
+{
+    for (size_t i = crash->frame; i < crash->thread->frame_count; i++) {
+        const struct source_frame *frame = &crash->thread->frames[i];
+        if (frame->after_gap)
+            return false;
+        if (!is_incidental(frame) && (frame->function || frame->module))
+            return true;
+    }
+    return false;
+}
+
+bool crash_signature(const struct report *report, char out[CRASH_SIGNATURE_SIZE])
+{
+    const struct report_crash *crash = &report->crash;
+    if (!crash->thread || crash->first_signal_unknown)
+        return false;
+    uint64_t hash = crash->stack_overflow ? hash_recursion(report) : 0;
+    if (!hash && !crash->frame_unknown && knows_culprit(crash))
+        hash = hash_innermost(report, hash_cause(crash));
+    else if (!hash && crash->file)
+        hash = hash_text("line", hash_cause(crash) + crash->line);
     snprintf(out, CRASH_SIGNATURE_SIZE, "%012" PRIx64, hash >> 16);
+    return hash != 0;
 }

@@ -5,6 +5,6 @@
 
 enum { CRASH_SIGNATURE_SIZE = 13 };
 
-/* Hexadecimal digits. It depends on no address, line number or compile mode. The report must hold a
- * crash. */
-void crash_signature(const struct report *report, char out[CRASH_SIGNATURE_SIZE]);
+/* Hexadecimal digits. It depends on no address, compile mode or way of capture. False if no thread
+ * crashed, or if too little is known to tell this crash from others. */
+bool crash_signature(const struct report *report, char out[CRASH_SIGNATURE_SIZE]);

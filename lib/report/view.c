@@ -135,6 +135,10 @@ void view_build(struct view *view, const struct report *report, const struct vie
         struct view_thread *shown =
             addrmap_add(&view->by_thread, (uintptr_t)*thread, sizeof *shown);
         *shown = filter_thread(view, &numbering, *thread, filter);
+        while (*thread == report->crash.thread && shown->first_own < shown->uncut_count &&
+               (size_t)(shown->frames[shown->first_own].frame - (*thread)->frames) <
+                   report->crash.frame)
+            shown->first_own++;
         if (shown->selected) {
             VEC_PUSH(&view->threads, shown);
             view->short_stacks += (*thread)->end != END_COMPLETE;
@@ -176,7 +180,8 @@ static bool only_parks(const struct source_frame *frame)
 const struct view_frame *view_whereabouts(const struct view_thread *shown)
 {
     const struct view_frame *best = NULL;
-    for (size_t i = 0; i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
+    for (size_t i = shown->first_own;
+         i < shown->uncut_count && !(best && frame_in_program(best->frame)); i++) {
         const struct source_frame *frame = shown->frames[i].frame;
         if (!best || frame_in_program(frame) ||
             (frame->kind == FRAME_JAVA &&
@@ -189,7 +194,7 @@ const struct view_frame *view_whereabouts(const struct view_thread *shown)
 
 const struct view_frame *view_application_frame(const struct view_thread *shown)
 {
-    for (size_t i = 0; i < shown->uncut_count; i++)
+    for (size_t i = shown->first_own; i < shown->uncut_count; i++)
         if (frame_in_application(shown->frames[i].frame))
             return &shown->frames[i];
     return view_whereabouts(shown);

@@ -28,6 +28,7 @@ struct view_thread {
     const struct view_frame *frames;
     size_t frame_count;
     size_t uncut_count; /* `frames` goes on to here, past the depth limit. */
+    size_t first_own;   /* Of a crashed thread: the frames before this one only report the crash. */
     size_t kernel_frame_count;
     enum stack_end end; /* The thread's, or truncated where the depth limit cuts a whole stack. */
     const char *end_reason;

@@ -1,6 +1,5 @@
 libinternal_a_SOURCES += lib/stacks/activity.c lib/stacks/activity.h
 libinternal_a_SOURCES += lib/stacks/class_init.c
-libinternal_a_SOURCES += lib/stacks/crash.c lib/stacks/crash.h
 libinternal_a_SOURCES += lib/stacks/futures.c
 libinternal_a_SOURCES += lib/stacks/inner_ids.c
 libinternal_a_SOURCES += lib/stacks/lock_owners.c

@@ -1,8 +1,8 @@
 #include "stacks/stacks.h"
 
+#include "crash/crash.h"
 #include "hotspot/frames/chunk_walk.h"
 #include "stacks/activity.h"
-#include "stacks/crash.h"
 #include "stacks/mutex.h"
 #include "stacks/survey_frames.h"
 #include "stacks/thread_reader.h"
@@ -24,6 +24,7 @@ struct walk {
     bool ids_differ;       /* The JVM knows its threads by other ids than the capture does. */
     struct addrmap listed; /* Virtual threads that have their entry. */
 
+    const struct thread *crashed; /* NULL if none did, or if only its stack can tell. */
     const struct frame *faulting; /* Of the thread at hand, if it crashed. */
 };
 
@@ -184,8 +185,9 @@ static void walk_platform_thread(struct walk *walk)
         return;
     }
     stack_walk(source, &walk->stack);
-    if (!report->crash.thread && crash_is_in(source, &walk->stack, report)) {
-        const size_t faulting = crash_describe(source, &walk->stack, &report->crash);
+    if (!report->crash.thread && (walk->crashed ? walk->crashed == source->thread
+                                                : crash_shows_in(source, &walk->stack, report))) {
+        const size_t faulting = crash_describe(source, &walk->stack, report);
         walk->faulting = faulting < frames->count ? &frames->items[faulting] : NULL;
         report->crash.thread = thread;
     }
@@ -247,6 +249,7 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         .source = {target, unwinder, jvm, NULL, NULL},
         .report = report,
         .frames_left = MAX_FRAMES_IN_REPORT,
+        .crashed = crash_find_thread(target, jvm),
     };
     report->jvm.present = tables != NULL;
     if (jvm)
@@ -276,6 +279,7 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         finish_java(&walk);
     }
     activity_describe(target, report);
+    crash_finish(target, jvm, unwinder != NULL, report);
     if (unwinder)
         unwinder->list_modules(unwinder->self, &report->arena, &report->modules);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);

@@ -75,7 +75,8 @@ static size_t read_audited(void *source, uint64_t address, void *out, size_t siz
 struct audit *audit_begin(const struct target *target, struct target *view)
 {
     struct audit *audit = xcalloc(1, sizeof *audit);
-    audit->voucher = (struct voucher){take_bytes, take_value, NULL};
+    audit->voucher =
+        (struct voucher){.bytes = take_bytes, .value = take_value, .unrecorded = &target->memory};
     sieve_init(&audit->sieve, target);
     sieve_allow_threads(&audit->sieve);
     view->memory = (struct memory){read_audited, audit, target->memory.word_size};
@@ -114,6 +115,10 @@ static void accept_printed_names(struct audit *audit, const struct report *repor
             add_name(&printed, (*thread)->name, strlen((*thread)->name));
         add_module_names(&printed, *thread);
     }
+    const char *exception = report->crash.java_exception;
+    const char *message = exception ? strstr(exception, ": ") : NULL;
+    if (message)
+        add_name(&printed, message + 2, strlen(message + 2));
     VEC_EACH (named, &audit->names)
         if (addrmap_find(&printed, XXH3_64bits(named->name, strlen(named->name))))
             take_bytes(&audit->voucher, named->range, NULL);

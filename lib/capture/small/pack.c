@@ -87,9 +87,12 @@ static char *list_contents(const char *path, const struct pack_contents *packed,
         "  %-18s %zu threads, and %" PRIu64 " bytes of addresses, small numbers and names\n"
         "  %-18s library paths, symbols and unwind data, kernel stacks, the JVM's type tables\n"
         "It names threads, classes, methods and locks. It has no other data from the registers,\n"
-        "the stacks or the heap, no environment and no command line.\n%s",
+        "the stacks or the heap, no environment and no command line.\n%s%s",
         label, members[MEMBER_REPORT].name, members[MEMBER_CORE].name, packed->view.threads.count,
         ranges_total(&packed->kept) - ranges_total(&packed->withheld), members[MEMBER_SIDECAR].name,
+        packed->quotes_crash ? "It also quotes the message of the crash: read that in report.txt "
+                               "before you send it.\n"
+                             : "",
         packed->is_short ? "Too many words could have been data, so all of them were withheld:\n"
                            "report.txt says more than corestack will find in this core.\n"
                          : "");

@@ -50,6 +50,12 @@ static void describe_shared(void *self, uint64_t pc, bool interrupted, bool with
                              frames);
 }
 
+static const char *name_type_shared(void *self, const char *mangled, struct arena *arena)
+{
+    const struct unwinder *native = ((struct search *)self)->native;
+    return native->name_type(native->self, mangled, arena);
+}
+
 static void list_no_modules(void *self, struct arena *arena, module_summary_list *out)
 {
     (void)self, (void)arena, (void)out;
@@ -167,6 +173,8 @@ static void record(struct search *search)
     struct audit *audit = audit_begin(search->target, &packed->view);
     struct report report = {0};
     stacks_analyse(&packed->view, search->tables, &search->shared, &report);
+    packed->view.named_mapping = packed->view.voucher->named_mapping;
+    packed->quotes_crash = report.crash.message || report.crash.java_exception;
     struct audit_result result = audit_finish(audit, &report);
     search->expected = fingerprint_of(&report);
     search->walks_left = affordable_walks(&report);
@@ -189,11 +197,12 @@ void pack_contents_find(const struct target *target, const struct vm_tables *tab
     out->view.threads = (thread_list){0};
     VEC_EACH (thread, &target->threads)
         VEC_PUSH(&out->view.threads, *thread);
-    struct search search = {.shared = {step_shared, describe_shared, list_no_modules, &search},
-                            .native = native_open(&out->view, native),
-                            .target = target,
-                            .tables = tables,
-                            .packed = out};
+    struct search search = {
+        .shared = {step_shared, describe_shared, list_no_modules, name_type_shared, &search},
+        .native = native_open(&out->view, native),
+        .target = target,
+        .tables = tables,
+        .packed = out};
     record(&search);
     if (search.suspects.count)
         withhold_unneeded(&search, 0, search.suspects.count, false);

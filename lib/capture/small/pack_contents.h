@@ -13,6 +13,7 @@ struct pack_contents {
     struct target view; /* Its memory and registers are what the pack holds. */
     range_set kept;     /* Normalized. */
     bool is_short;      /* The search was cut off, and the report lacks something. */
+    bool quotes_crash;  /* It has a message that the program may have worded. */
 
     struct withholding withholding;
     range_set withheld;

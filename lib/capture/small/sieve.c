@@ -30,7 +30,8 @@ static void take_frames(struct voucher *self, struct range range)
 
 void sieve_init(struct sieve *sieve, const struct target *target)
 {
-    *sieve = (struct sieve){.voucher = {ignore_bytes, take_value, take_frames}, .target = target};
+    *sieve = (struct sieve){.voucher = {ignore_bytes, take_value, take_frames, &target->memory, 0},
+                            .target = target};
 }
 
 void sieve_free(struct sieve *sieve)

@@ -8,8 +8,6 @@
 #include "base/addrmap.h"
 #include "process/vouch.h"
 
-enum { FILLER = '*' };
-
 struct sieve {
     struct voucher voucher; /* For `target->voucher`. It ignores bytes. */
     const struct target *target;

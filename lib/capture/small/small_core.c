@@ -147,6 +147,7 @@ void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
     AUTO_VEC thread_list threads = {0};
     struct withholding withholding = {.source = view.memory, .withheld = &withheld};
     AUTO_VEC range_set for_debuggers = debugger_ranges(snapshot);
+    view.named_mapping = snapshot->sieve.voucher.named_mapping;
     if (!with_data) {
         withhold_data(snapshot, &withheld, &threads, &arena);
         view.threads = threads;

@@ -51,6 +51,7 @@ static void put_prstatus(byte_buffer *out, const struct core_description *descri
     uint8_t record[MAX_RECORD_SIZE] = {0};
     memcpy(record, &thread->signal, 4); /* pr_info.si_signo */
     memcpy(record + arch->prstatus.cursig, &thread->signal, 2);
+    memcpy(record + arch->prstatus.sighold, &thread->blocked_signals, 4);
     set_ids(record + arch->prstatus.pid, thread->tid, description);
     memcpy(record + arch->prstatus.registers, thread->general.data,
            MIN(thread->general.size, arch->prstatus.registers_size));
@@ -83,6 +84,7 @@ static void put_prpsinfo(byte_buffer *out, const struct core_description *descri
 static bool is_listed(const struct core_description *description, const struct mapping *mapping)
 {
     return names_file(mapping->path) && (description->with_private_data ||
+                                         mapping->start == description->target->named_mapping ||
                                          target_module_at(description->target, mapping->start));
 }
 

@@ -284,8 +284,7 @@ static bool walk_native_frame(struct walker *walker)
     if (!makes_progress(walker, &step))
         return skip_native_frames(walker, "native unwinding left the stack");
     if (step.signal_frame && signal_is_fatal(step.signal))
-        walker->stack->fault =
-            (struct fault){step.signal, step.code, step.fault_address, frames->count};
+        walker->stack->handler_frames = frames->count;
     walker->registers = step.caller;
     if (!step.signal_frame)
         walker->registers.pc &= ~walker->java.signature_mask;

@@ -28,17 +28,10 @@ static inline bool signal_is_fatal(int32_t signal)
     return signal_is_fault(signal) || signal == SIGABRT;
 }
 
-/* The outermost signal frame of a signal that ends a process. */
-struct fault {
-    int32_t signal, code; /* 0 if there is none. */
-    uint64_t address;
-    size_t frame; /* Of the frame that it interrupted. */
-};
-
 struct stack {
     frame_stack frames;
-    const char *lost; /* Why frames are missing; NULL if none are. */
-    struct fault fault;
+    const char *lost;      /* Why frames are missing; NULL if none are. */
+    size_t handler_frames; /* Those inside the outermost handler of a signal that ends a process. */
 };
 
 /* Replaces the contents of `stack`, which starts zeroed, and reuses its storage. The caller frees

@@ -328,6 +328,18 @@ static const struct elf_image *image_with_own_dwarf(struct native_module *module
     return image;
 }
 
+/* Unpacking libjvm's DWARF takes ten times as long as the rest of a report, and every Java thread
+ * has frames of libjvm. So a crash alone is no reason for it. */
+static const struct elf_image *affordable_debug_file(struct native_module *module)
+{
+    const struct elf_image *image = native_module_debug_file(module);
+    if (!image || module->native->options.lines || !is_libjvm(module->mapped->path) ||
+        !has_compressed_section(image))
+        return image;
+    native_module_note(module, "--lines reads its source lines");
+    return NULL;
+}
+
 static struct sandbox *find_lines(struct native_module *module, bool search)
 {
     if (!module->sought_own_lines)
@@ -339,7 +351,7 @@ static struct sandbox *find_lines(struct native_module *module, bool search)
         module->sought_other_lines = true;
         module->other_lines = open_lines(module, native_module_image(module, IMAGE_FILE));
         if (!module->other_lines)
-            module->other_lines = open_lines(module, native_module_debug_file(module));
+            module->other_lines = open_lines(module, affordable_debug_file(module));
     }
     return module->other_lines;
 }
