@@ -40,6 +40,7 @@ include lib/report/Makefile.inc
 include lib/crash/Makefile.inc
 include lib/stacks/Makefile.inc
 include lib/heap/Makefile.inc
+include lib/info/Makefile.inc
 include lib/render/Makefile.inc
 include lib/capture/Makefile.inc
 
@@ -57,6 +58,7 @@ corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $
 corestack_SOURCES += src/view_options.c src/view_options.h
 corestack_SOURCES += src/command_compare.c
 corestack_SOURCES += src/command_heap.c
+corestack_SOURCES += src/command_info.c
 corestack_SOURCES += src/command_stacks.c
 corestack_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)

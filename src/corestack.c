@@ -10,6 +10,7 @@ static const struct command {
 } commands[] = {
     {"compare", "which threads are stuck, from several captures", command_compare},
     {"heap", "what fills the Java heap, and who holds it", command_heap},
+    {"info", "where the memory went, and how the JVM is set up", command_info},
     {NULL, NULL, command_stacks},
 };
 

@@ -61,8 +61,7 @@ bool direct_memory_open(const struct target *target, struct range wanted, struct
     if (!direct_memory_is_offered(target, error))
         return false;
     const struct core *core = core_of(target);
-    out->fd = input_plain_fd(core->input);
-    out->file = file_map(out->fd);
+    out->file = input_map(core->input);
     if (!out->file.data)
         return error_set(error, "the core cannot be mapped: %m; raise `ulimit -v`");
     VEC_EACH (segment, &core->segments)
@@ -91,12 +90,4 @@ bool direct_memory_read(const struct direct_memory *memory, uint64_t address, vo
         memcpy((uint8_t *)out + done, extent->bytes + (address + done - extent->start), count);
     }
     return true;
-}
-
-bool direct_memory_peek(const struct direct_memory *memory, uint64_t address, void *out,
-                        size_t size)
-{
-    const uint8_t *bytes = direct_memory_at(memory, address, size);
-    return bytes &&
-           file_read_at(memory->fd, (uint64_t)(bytes - memory->file.data), out, size) == size;
 }

@@ -25,7 +25,6 @@ struct direct_memory {
     unsigned granule_shift;
     struct range span;
     struct span file;
-    int fd;
 };
 
 /* False, with the reason, for a live process, a recording, a --stacks core and a pack. */
@@ -70,8 +69,4 @@ static inline const uint8_t *direct_memory_at(const struct direct_memory *memory
 
 /* Copies bytes that may lie in several extents. False unless every byte was there. */
 bool direct_memory_read(const struct direct_memory *memory, uint64_t address, void *out,
-                        size_t size);
-/* Copies bytes of one extent with a system call. For a few that lie far from all others that are
- * read, this costs a tenth of the page fault. */
-bool direct_memory_peek(const struct direct_memory *memory, uint64_t address, void *out,
                         size_t size);

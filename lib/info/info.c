@@ -113,9 +113,8 @@ bool info_analyse_core(const struct target *target, const struct vm_tables *tabl
         return false;
     struct mapped_core core;
     mapped_core_open(&core, target, tables);
-    const struct memory bulk = mapped_core_words(&core);
     const struct target view = target_view(target, mapped_core_memory(&core));
-    analyse(&view, tables, &bulk, &footprint, report);
+    analyse(&view, tables, &view.memory, &footprint, report);
     mapped_core_close(&core);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
     VEC_FREE(&footprint.resident);

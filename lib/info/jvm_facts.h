@@ -22,7 +22,8 @@ const char *read_pointed_text(struct vm *vm, uint64_t pointer);
  * `klass`; else `klass` is ignored. */
 bool read_named_field(struct java_heap *heap, uint64_t klass, uint64_t object, const char *name,
                       uint64_t *out);
-/* A class of the boot loader, or 0. */
+/* A class of the boot loader, or 0. The list and the name are as `classes_list_briefly` has them.
+ */
 uint64_t find_boot_class(const java_class_list *classes, const char *name);
 /* Orders the records whose first member is their name, for VEC_SORT. */
 int compare_by_name(const void *left, const void *right);

@@ -8,11 +8,6 @@
 struct mapped_core {
     const struct memory *rest;
     struct direct_memory below, above; /* The Java heap. */
-    uint64_t last_address;
-    struct {
-        uint64_t address;
-        uint8_t bytes[32];
-    } line; /* The last that was read without the mapping. */
 };
 
 /* Cannot fail: what is not mapped is read through the target. `tables` may be NULL. */
@@ -20,6 +15,5 @@ void mapped_core_open(struct mapped_core *core, const struct target *target,
                       const struct vm_tables *tables);
 void mapped_core_close(struct mapped_core *core);
 
-/* Both give the same bytes. The second is faster for a walk that may take long steps. */
+/* Gives the same bytes as the target's own reader, until the close. */
 struct memory mapped_core_memory(struct mapped_core *core);
-struct memory mapped_core_words(struct mapped_core *core);

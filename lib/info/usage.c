@@ -91,7 +91,7 @@ static void count_direct_buffers(struct java_heap *heap, const java_class_list *
                                  struct info_report *report)
 {
     /* The first direct buffer loads this class. */
-    const uint64_t bits = find_boot_class(classes, "java.nio.Bits");
+    const uint64_t bits = find_boot_class(classes, "java/nio/Bits");
     const struct info_number none = {.known = classes->count > 0};
     report->direct_bytes =
         bits ? read_atomic(heap, bits, "RESERVED_MEMORY", "reservedMemory") : none;
@@ -103,8 +103,8 @@ static void count_direct_buffers(struct java_heap *heap, const java_class_list *
 
     /* Libraries bundle Netty under packages of their own. */
     VEC_EACH (class, classes) {
-        const char *tail = strstr(class->name, "netty.util.internal.PlatformDependent");
-        if (!tail || strcmp(tail, "netty.util.internal.PlatformDependent") != 0)
+        const char *tail = strstr(class->name, "netty/util/internal/PlatformDependent");
+        if (!tail || strcmp(tail, "netty/util/internal/PlatformDependent") != 0)
             continue;
         report->netty_bytes.value +=
             read_atomic(heap, class->klass, "DIRECT_MEMORY_COUNTER", "").value;

@@ -121,7 +121,7 @@ void read_values(struct jvm *jvm, const java_class_list *classes, struct info_re
         VEC_PUSH(&report->arguments, read_pointed_text(vm, array + i * vm->word));
 
     uint64_t properties;
-    read_named_field(jvm->heap, find_boot_class(classes, "java.lang.System"), 0, "props",
+    read_named_field(jvm->heap, find_boot_class(classes, "java/lang/System"), 0, "props",
                      &properties);
     if (heap_is_sliding(jvm->heap) ||
         !read_properties(&(struct property_reader){.heap = jvm->heap, .report = report},

@@ -141,9 +141,9 @@ void input_prepare(struct input *input, struct range range, range_set *out)
     }
 }
 
-int input_plain_fd(const struct input *input)
+struct span input_map(const struct input *input)
 {
-    return input->context ? input->spool.fd : input->fd;
+    return file_map(input->context ? input->spool.fd : input->fd);
 }
 
 /* Stops at a frame that is damaged. */

@@ -23,7 +23,7 @@ uint64_t input_size(const struct input *input);
 /* Copies as many of the leading bytes as exist, and returns their number. */
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size);
 
-/* The unpacked file, which stays the input's. Only what `input_prepare` has given is valid. */
-int input_plain_fd(const struct input *input);
+/* The whole file as `file_map` maps it. Only what `input_prepare` has given is valid. */
+struct span input_map(const struct input *input);
 /* Unpacks a range of the file if need be, and appends the parts of it that are sound. */
 void input_prepare(struct input *input, struct range range, range_set *out);

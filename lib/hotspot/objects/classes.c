@@ -45,8 +45,11 @@ static void add_class(struct listing *listing, uint64_t address)
 {
     struct java_heap *heap = listing->heap;
     struct vm *vm = heap->vm;
-    const struct klass *klass = klass_at(heap, address);
-    if (!klass || listing->classes->count == MAX_CLASSES)
+    const struct klass *klass = listing->is_brief ? NULL : klass_at(heap, address);
+    const char *name = listing->is_brief ? symbol_text(vm, vm_get(vm, KLASS_NAME, address))
+                       : klass           ? klass->name
+                                         : NULL;
+    if (!name || listing->classes->count == MAX_CLASSES)
         return;
     const uint64_t data = vm_get(vm, KLASS_LOADER, address);
     struct java_class found =
@@ -58,8 +61,8 @@ static void add_class(struct listing *listing, uint64_t address)
                                     .owns_loader_data = vm_has(vm, LOADER_IS_ANONYMOUS) &&
                                                         vm_get(vm, LOADER_IS_ANONYMOUS, data)};
     found.klass = address;
-    found.name = klass->name;
-    if (!listing->is_brief) {
+    found.name = name;
+    if (klass) {
         found.mirror = klass_mirror(heap, address);
         found.constants = klass->layout > 0 ? resolved_references(heap, address) : 0;
     }

@@ -19,7 +19,8 @@ typedef VEC(struct java_class) java_class_list;
 /* Appends them all, array classes too, in no useful order. False if the JVM's lists are unreadable
  * or damaged, so that some may be missing. */
 bool classes_list(struct java_heap *heap, java_class_list *out);
-/* The same without `mirror` and `constants`, which are far apart in the Java heap. */
+/* The same but faster: without `mirror` and `constants`, and with the JVM's own form of
+ * names, "java/lang/String". */
 bool classes_list_briefly(struct java_heap *heap, java_class_list *out);
 
 struct declared_field {
