@@ -105,6 +105,8 @@ struct jvm_vitals jvm_read_vitals(struct jvm *jvm)
         perf_counter_number(vm, jvm_counters(jvm), "sun.gc.collector.1.invocations",
                             &vitals.full_collections);
     vitals.knows_pauses = read_pauses(jvm, &vitals.pause_ms);
+    /* Some builds of Shenandoah do not count their collections. */
+    vitals.knows_collections &= vitals.collections || !vitals.pause_ms;
     vitals.last_full = read_last_full(jvm, &vitals);
     if (vitals.last_full.known)
         perf_counter_number(vm, jvm_counters(jvm), "sun.gc.generation.0.space.0.capacity",

@@ -136,7 +136,7 @@ static void print_part(const struct table *table, const struct part *part)
 
 void print_summary(const struct printer *printer, const struct groups *groups)
 {
-    summary_lines lines = summary_build(groups);
+    summary_lines lines = summary_build(printer->report, groups);
     const bool full = printer->options->full;
     size_t next = 0;
     struct part parts[3];
@@ -196,7 +196,7 @@ void set_summary(json_object *root, const struct printer *printer)
 {
     struct groups groups;
     groups_build(&groups, printer->report, &printer->view, &printer->waits, true);
-    summary_lines lines = summary_build(&groups);
+    summary_lines lines = summary_build(printer->report, &groups);
     json_object *list = value_set_array(root, "summary");
     VEC_EACH (line, &lines)
         json_object_array_add(list, value_freeze(line_json(line)));

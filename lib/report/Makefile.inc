@@ -10,6 +10,7 @@ libinternal_a_SOURCES += lib/report/idle.c lib/report/idle.h
 libinternal_a_SOURCES += lib/report/info_report.h
 libinternal_a_SOURCES += lib/report/names.c lib/report/names.h
 libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
+libinternal_a_SOURCES += lib/report/passing.c lib/report/passing.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/summary.c lib/report/summary.h

@@ -49,7 +49,7 @@ static uint64_t room_left(const struct jvm_vitals *vitals)
 
 /* A healthy heap is full too, of garbage, until a collection has ended. So what counts is what the
  * last full collection left; or, since a concurrent collector has none, that threads must wait. */
-static bool heap_is_full(const struct jvm_vitals *vitals, bool threads_stall)
+static bool heap_is_full(const struct jvm_vitals *vitals, bool allocating, bool threads_stall)
 {
     enum { FULL = 95, FULL_AFTER_ERROR = 85 };
     const struct heap_use *heap = &vitals->heap;
@@ -59,7 +59,8 @@ static bool heap_is_full(const struct jvm_vitals *vitals, bool threads_stall)
         !reaches(heap->tenured_used, heap->tenured_max, failed ? FULL_AFTER_ERROR : FULL))
         return false;
     if (!last->known)
-        return failed || threads_stall;
+        return failed ? allocating || reaches(heap->tenured_used, heap->tenured_max, FULL)
+                      : threads_stall;
     const bool close = last->respite_ns <= last->duration_ns;
     if (last->in_progress)
         return close && !last->by_request;
@@ -88,7 +89,7 @@ struct memory_verdict collector_judge(const struct report *report)
     at_work |= allocating;
     const bool stalls = allocating && !vitals->knows_full_collections && vitals->knows_pauses &&
                         !report_in_safepoint(&report->jvm);
-    struct memory_verdict verdict = {.heap_full = heap_is_full(vitals, stalls)};
+    struct memory_verdict verdict = {.heap_full = heap_is_full(vitals, allocating, stalls)};
     /* The JVM counts its first few errors for Metaspace as errors for the heap. */
     verdict.out_of_metaspace =
         vitals->metaspace_errors || (vitals->other_memory_errors && last->for_metaspace);

@@ -4,17 +4,28 @@
 
 #include "base/intern.h"
 #include "report/application.h"
+#include "report/collector.h"
 #include "report/origin.h"
 
 /* So many threads that wait at one place are worth a look, whatever they wait for. */
 enum { CROWD = 4 };
 
-static const char *doing_of(const struct report_thread *thread, enum role role)
+static const char *doing_of(const struct report *report, const struct report_thread *thread,
+                            enum role role)
 {
-    if (role == ROLE_WAITING && thread->java.mounted)
+    const enum java_state state = thread->java.state;
+    if (role == ROLE_BLOCKED && state != JAVA_BLOCKED && !wait_is_for_lock(&thread->wait))
+        return role_name(ROLE_WAITING);
+    if (role != ROLE_WAITING)
+        return role_name(role);
+    if (thread_waits_for_memory(thread->java.carrier ?: thread))
+        return "waiting for memory";
+    if (thread->java.mounted)
         return "carrying";
-    return role == ROLE_WAITING && thread->java.state == JAVA_SLEEPING ? "sleeping"
-                                                                       : role_name(role);
+    if (state == JAVA_RUNNABLE && thread->java.activity != ACTIVITY_NATIVE &&
+        report_in_safepoint(&report->jvm))
+        return "at the safepoint";
+    return state == JAVA_SLEEPING ? "sleeping" : role_name(role);
 }
 
 static const struct source_frame *callee_of(const struct view_thread *shown,
@@ -36,14 +47,17 @@ static enum summary_rank rank_of(const struct group *group, const struct report_
         return RANK_FAULT;
     if (group->role >= ROLE_IDLE)
         return group->role == ROLE_IDLE ? RANK_IDLE : RANK_IDLE_SERVICE;
-    return group->role == ROLE_WAITING && !thread->pool ? RANK_RESTING : RANK_AT_WORK;
+    return group->role == ROLE_WAITING && !thread->pool && thread->java.state != JAVA_RUNNABLE
+               ? RANK_RESTING
+               : RANK_AT_WORK;
 }
 
 /* What the members of a group have in common. `*place` gets the number of its frame's place. */
-static struct summary_line describe(const struct group *group, const struct view_thread *shown,
-                                    uint64_t *place)
+static struct summary_line describe(const struct report *report, const struct group *group,
+                                    const struct view_thread *shown, uint64_t *place)
 {
-    struct summary_line line = {.role = group->role, .doing = doing_of(shown->thread, group->role)};
+    struct summary_line line = {.role = group->role,
+                                .doing = doing_of(report, shown->thread, group->role)};
     if (group->role == ROLE_IDLE)
         line.idleness = thread_idleness(shown->thread);
     *place = UINT64_MAX;
@@ -115,14 +129,14 @@ static int most_unusual_first(const void *left, const void *right)
     return compare_u64(a->number, b->number);
 }
 
-summary_lines summary_build(const struct groups *groups)
+summary_lines summary_build(const struct report *report, const struct groups *groups)
 {
     summary_lines lines = {0};
     struct intern keys = {0};
     byte_buffer key = {0};
     VEC_EACH (group, &groups->list) {
         uint64_t place;
-        struct summary_line line = describe(group, group->members.items[0], &place);
+        struct summary_line line = describe(report, group, group->members.items[0], &place);
         VEC_EACH (member, &group->members) {
             line.first = (*member)->thread;
             line.pool = line.first->pool;

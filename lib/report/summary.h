@@ -34,4 +34,4 @@ struct summary_line {
 typedef VEC(struct summary_line) summary_lines;
 
 /* The lines for the threads of `groups`, in order of rank. The caller frees the list. */
-summary_lines summary_build(const struct groups *groups);
+summary_lines summary_build(const struct report *report, const struct groups *groups);

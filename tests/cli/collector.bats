@@ -89,9 +89,12 @@ assert_trouble_told() {
     assert_line --regexp '^Found +out of memory'
     assert_line --regexp '^OUT OF MEMORY: the Java heap is full, and the JVM has thrown [0-9]+ Out'
     [[ $2 =~ ZGC|Shenandoah ]] || assert_line 'GC: the Java heap is full, and the JVM does little but collect'
-    start_scene full "$@"
-    assert_equal "$*: $(kinds -p "$PID")" "$*: out-of-memory"
-    stop_started
+    # ZGC has no free page left, and the program cannot go on.
+    if [[ $2 != *ZGC ]]; then
+        start_scene full "$@"
+        assert_equal "$*: $(kinds -p "$PID")" "$*: out-of-memory"
+        stop_started
+    fi
     start_scene recovered "$@"
     assert_equal "$*: $(kinds -p "$PID")" "$*: "
     assert_equal "$(jq '.jvm.out_of_memory_errors > 0' report.json)" true
@@ -107,6 +110,8 @@ assert_trouble_told() {
     [[ ${LONG-} ]] || skip "LONG=1 runs it"
     local row
     while read -ra row; do
+        # It keeps more than half of so small a heap in reserve.
+        [[ ${row[*]} != "11 -XX:+UseZGC" ]] || continue
         assert_trouble_told "${row[@]}" -XX:-UseGCOverheadLimit
         start_scene churn "${row[@]}"
         for _ in 1 2 3 4 5; do refute_regex "${row[*]}: $(kinds -p "$PID")" out-of-memory; done

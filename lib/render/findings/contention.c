@@ -2,6 +2,7 @@
 #include "render/findings/contention.h"
 #include "base/intern.h"
 #include "render/phrases.h"
+#include "report/passing.h"
 
 enum { DETAIL_LINES = 6, LOCKS_IN_DETAIL = 8, LINES_OF_PLACE = 2 };
 
@@ -176,7 +177,7 @@ static void print_contention(const struct printer *printer, const struct finding
 void find_contention(struct printer *printer)
 {
     VEC_EACH (queue, &printer->waits.contention) {
-        if (!queue_is_contention(queue))
+        if (!queue_is_contention(queue) || queue_is_passing(queue))
             continue;
         const struct waiter *first = queue->items[0];
         const struct report_thread *owner = queue_owner(queue);

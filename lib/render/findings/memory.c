@@ -22,8 +22,9 @@ static void put_heap_text(const struct printer *printer, const struct finding *f
     } else if (verdict->thrashing) {
         writer_put(out, "the JVM does little but collect");
     } else {
-        writer_put(out, finding->threads.count ? "threads wait for memory"
-                                               : "a full collection could not make room");
+        writer_put(out, printer->report->jvm.vitals.last_full.known
+                            ? "a full collection could not make room"
+                            : "threads wait for the collector to make room");
     }
 }
 
@@ -138,5 +139,7 @@ void find_memory_trouble(struct printer *printer)
     if (verdict.thrashing)
         add_heap_finding(printer, &verdict, FINDING_GC, "constant collections");
     else if (verdict.heap_full && !verdict.out_of_memory)
-        add_heap_finding(printer, &verdict, FINDING_GC, "a full heap");
+        add_heap_finding(printer, &verdict, FINDING_GC,
+                         printer->report->jvm.vitals.last_full.known ? "a full heap"
+                                                                     : "an allocation stall");
 }
