@@ -16,6 +16,8 @@ static const char *doing_of(const struct report *report, const struct report_thr
     const enum java_state state = thread->java.state;
     if (role == ROLE_BLOCKED && state != JAVA_BLOCKED && !wait_is_for_lock(&thread->wait))
         return role_name(ROLE_WAITING);
+    if (thread->io && (role == ROLE_WAITING || role == ROLE_IN_SYSTEM_CALL))
+        return "on a socket";
     if (role != ROLE_WAITING)
         return role_name(role);
     if (thread_waits_for_memory(thread->java.carrier ?: thread))
