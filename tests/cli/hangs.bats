@@ -171,7 +171,7 @@ END
 }
 
 @test "a virtual thread in a deadlock with a class initializer, mounted or not" {
-    for jdk in $(jdks 26 21 25 27); do
+    for jdk in $(jdks newest 21 25 26 27); do
         use_jdk "$jdk"
         start_java Pinning initializer
         finds '.*' <<<'deadlock: 2 threads wait for each other: main user'
