@@ -19,7 +19,7 @@ static const struct argp_option option_table[] = {
 
 static const char help[] =
     "Say where a process's resident memory went, and how its JVM is set up. It needs a full core, "
-    "as `snapcore PID` takes, or -p, which never pauses the process here.\v"
+    "as `snapcore PID` takes, or -p, which does not pause the process.\v"
     "Examples:\n"
     "  corestack info -p 1234             memory by kind, the JVM, limits, flags\n"
     "  corestack info core.1234           the same, as it was at the capture\n"

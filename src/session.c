@@ -107,7 +107,7 @@ void session_begin(struct session *session, const struct command_line *line, int
         {"values", KEY_VALUES, NULL, 0, values_help, GROUP_OUTPUT},
 
         {NULL, 0, NULL, 0, "What to read, in place of cores:", GROUP_INPUTS},
-        {"pid", 'p', "PID", 0, "A running process, which is paused briefly", 0},
+        {"pid", 'p', "PID", 0, "A running process; any pause is brief", 0},
 
         {NULL, 0, NULL, 0, "What to print:", GROUP_OUTPUT},
         {"format", 'f', "FORMAT", 0, format_help, 0},

@@ -26,6 +26,7 @@ libinternal_a_SOURCES += lib/hotspot/objects/value_text.c lib/hotspot/objects/va
 libinternal_a_SOURCES += lib/hotspot/objects/zgc.c lib/hotspot/objects/zgc.h
 libinternal_a_SOURCES += lib/hotspot/vm/code_cache.c lib/hotspot/vm/code_cache.h
 libinternal_a_SOURCES += lib/hotspot/vm/items_code.def
+libinternal_a_SOURCES += lib/hotspot/vm/items_info.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_objects.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_model.def
 libinternal_a_SOURCES += lib/hotspot/vm/items_symbols.def

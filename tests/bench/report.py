@@ -69,6 +69,10 @@ def bench_peers(runs: int) -> None:
     table.add("jhsdb jstack", jhsdb, shows("Resting.recurse", 47 * THREADS))
     gdb: Command = ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", jdk / "bin/java", core]
     table.add("gdb, native frames only", gdb, shows("JVM_Sleep", THREADS))
+    table = Table(f"Flags and properties, {THREADS} threads", runs)
+    table.add("corestack info --values", [CORESTACK, "info", "--values", core], shows("java.home"))
+    jinfo: Command = [jdk / "bin/jhsdb", "jinfo", "--exe", jdk / "bin/java", "--core", core]
+    table.add("jhsdb jinfo", jinfo, shows("java.home"))
 
 
 def bench_formats(runs: int) -> None:
