@@ -110,6 +110,17 @@ static bool scan_mapped(struct scan *scan, const struct frame *frame, bool calle
     return true;
 }
 
+/* The call stub's frame ends with the arguments. Past it is native code, which keeps its references
+ * in handles, and has stale ones in the slots that it has not used. */
+static void skip_native_frames(struct scan *scan, const struct frame *entry)
+{
+    struct anchor next_run;
+    if (!jvm_read_anchor(scan->jvm, frame_call_stub_anchor(scan->jvm, entry->fp), &next_run))
+        return;
+    guess_up_to(scan, entry->fp, false);
+    scan->next = MAX(scan->next, next_run.sp ?: scan->thread->stack.end);
+}
+
 static void scan_frames(struct scan *scan)
 {
     const frame_stack *frames = &scan->stack.frames;
@@ -127,6 +138,8 @@ static void scan_frames(struct scan *scan)
             callee_is_known = !frame->interrupted;
         } else {
             callee_is_known = is_allocation_stub(frame);
+            if (frame->site->kind == SITE_ENTRY)
+                skip_native_frames(scan, frame);
         }
     }
     guess_up_to(scan, scan->thread->stack.end, true);

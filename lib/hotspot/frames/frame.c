@@ -121,13 +121,15 @@ static enum step step_entry(struct java_walk *walk, struct position *position,
     return STEP_DONE;
 }
 
+uint64_t frame_call_stub_anchor(struct jvm *jvm, uint64_t fp)
+{
+    return vm_at(&jvm->vm, CALL_WRAPPER_ANCHOR, frame_word(jvm, fp, jvm->abi->call_wrapper_slot));
+}
+
 static uint64_t call_stub_anchor(struct java_walk *walk, const struct position *position)
 {
-    struct jvm *jvm = walk->jvm;
-    if (!link_fits(walk, position, position->at.fp))
-        return 0;
-    return vm_at(&jvm->vm, CALL_WRAPPER_ANCHOR,
-                 frame_word(jvm, position->at.fp, jvm->abi->call_wrapper_slot));
+    const uint64_t fp = position->at.fp;
+    return link_fits(walk, position, fp) ? frame_call_stub_anchor(walk->jvm, fp) : 0;
 }
 
 static uint64_t upcall_anchor(struct vm *vm, const struct blob *blob, uint64_t sp)

@@ -76,6 +76,8 @@ void java_read_ahead_stack(struct java_walk *walk, uint64_t sp, uint64_t end);
 const struct site *frame_site(struct jvm *jvm, uint64_t pc, uint64_t sp);
 /* The site of the interpreted frame at `fp`, by its saved bcp. NULL if there is no such frame. */
 const struct site *frame_interpreted_site(struct jvm *jvm, uint64_t fp);
+/* Where the call stub's frame at `fp` keeps the JavaFrameAnchor of the next run of Java frames. */
+uint64_t frame_call_stub_anchor(struct jvm *jvm, uint64_t fp);
 
 /* The address `slot` words from `fp`. */
 static inline uint64_t frame_slot(const struct jvm *jvm, uint64_t fp, int slot)
