@@ -54,10 +54,10 @@ crash() {
     wait_for in_state T
     local tid file
     tid=$(sed -n 's/^ready //p' "$OUT")
-    snapcore -o core_held "$PID" 2>/dev/null
+    snapcore -o core_held "$PID"
     "$ROOT/tests/lib/as_crashed.py" "core_held.$PID" "$tid" 6 \
         "$(awk '/^SigBlk/ { print $2 }' "/proc/$PID/task/$tid/status")"
-    snapcore --crashed --stacks -o handler "$PID" <"core_held.$PID" 2>/dev/null
+    snapcore --crashed --stacks -o handler "$PID" <"core_held.$PID"
     kill -CONT "$PID"
     take_core
     corestack --format json --pack pack.tar.gz core >report.json 2>/dev/null || (($? == 1))
@@ -173,7 +173,7 @@ check_heap() {
 check_jvm_error() {
     [[ $VERSION != 8 ]] || return 0
     crash exception -XX:AbortVMOnException=java.lang.IllegalStateException
-    assert_line --partial 'Saw java.lang.IllegalStateException, aborting'
+    assert_line --regexp '^  fatal error: Saw java.lang.IllegalStateException.*, aborting'
     blames Exceptions::debug_check_abort
 }
 
