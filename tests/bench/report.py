@@ -14,6 +14,7 @@ from harness import CORESTACK, SNAPCORE, Command, Run
 
 THREADS = 200
 FLAGS = ["-XX:+UseG1GC", "-Xmx1g"]
+CRASH_JDK = os.environ.get("CRASH_JDK", "debian")
 Check = Callable[[Run], bool]
 
 
@@ -148,18 +149,34 @@ def bench_cold(runs: int, heap_mib: int) -> None:
         core.unlink()
 
 
+def bench_crash(runs: int, debug_dir: str) -> None:
+    """libjvm's debug file is that of openjdk-17-dbg, installed or unpacked with dpkg -x."""
+    hook = f"-XX:OnError={SNAPCORE} -o crash %p"
+    flags = [*FLAGS, "-XX:-CreateCoredumpOnCrash", hook]
+    subprocess.run(harness.java(CRASH_JDK, "Faulting", options=flags), capture_output=True)
+    command: Command = [CORESTACK, "--debug-dir", debug_dir, min(Path().glob("crash.*"))]
+    table = Table("A crash, with libjvm's debug package", runs)
+    table.add("text", command, shows("CRASH: SIGSEGV"))
+    if b"/unsafe.cpp:" in subprocess.run([*command, "--lines"], capture_output=True).stdout:
+        table.add("--lines", [*command, "--lines"], shows("/unsafe.cpp:"))
+    else:
+        print(f"{debug_dir} lacks that package, so the row above was measured without it.")
+
+
 def main() -> None:
     cases: dict[str, Callable[[int], None]] = {
         "peers": bench_peers,
         "formats": bench_formats,
         "inputs": bench_inputs,
         "scale": bench_scale,
+        "crash": lambda runs: bench_crash(runs, options.debug_dir),
         "cold": lambda runs: bench_cold(runs, options.heap),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--heap", type=int, default=8192, metavar="MIB", help="of the large core")
+    parser.add_argument("--debug-dir", default="/usr/lib/debug", type=os.path.abspath)
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on a disk")
     options = parser.parse_args()
     for name in options.only:

@@ -124,7 +124,8 @@ static char *register_group(const struct report_crash *crash, size_t first)
             return NULL;
     for (size_t i = first; i < crash->register_count; i++)
         if (are_alike(&all[i], &all[first])) {
-            byte_buffer_append(&names, " ", i != first);
+            if (i != first)
+                VEC_PUSH(&names, ' ');
             byte_buffer_append(&names, all[i].name, strlen(all[i].name));
         }
     char *group = xasprintf("%.*s: %s", (int)names.count, names.items, all[first].description);
