@@ -30,7 +30,7 @@ _corestack_complete() {
     -o | --output | --exe | --pack | --hprof) ;;
     *)
         if [[ $word == -* ]]; then
-            _corestack_offer -W "$("$tool" "${command[@]}" --usage | grep -o '\[--[a-z-]*' |
+            _corestack_offer -W "$("$tool" "${command[@]}" --usage | grep -o '\[--[a-z][a-z-]*' |
                 tr -d '[')" -- "$word"
         elif [[ $tool == *snapcore ]]; then
             _corestack_offer_pids "$word"

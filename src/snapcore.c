@@ -46,8 +46,8 @@ static const struct argp_option option_table[] = {
      "A shorter pause for a large heap; one of the process's threads makes two system calls", 0},
     {NULL, 0, NULL, 0, "As the handler in core_pattern:", 0},
     {"crashed", KEY_CRASHED, NULL, 0,
-     "The kernel holds PID, and its core is on standard input; COMMAND gets that next. The default "
-     "for --max-pause is 60000",
+     "The kernel holds PID, and its core is on standard input; COMMAND gets that next. "
+     "The pause may then last 60000 ms",
      0},
     {"pidfd", KEY_PIDFD, "%F", 0, "A descriptor of the process, where the kernel gives one", 0},
     {"core-limit", KEY_CORE_LIMIT, "%c", 0, "Keep to the process's own limit, ulimit -c", 0},

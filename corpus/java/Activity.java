@@ -139,7 +139,7 @@ public class Activity {
 
     /** It allocates, so that collections keep putting it to sleep. */
     static void spin() {
-        while (true) sink = new byte[64];
+        for (int turn = 0; ; turn++) sink = turn % 16 == 0 ? new byte[16] : null;
     }
 
     static void progress() throws Exception {

@@ -15,10 +15,14 @@ static uint64_t growth(uint64_t from, uint64_t to)
 struct cpu_use cpu_use_between(const struct cpu_counters *from, const struct cpu_counters *to,
                                uint32_t stops)
 {
-    /* A loop that allocates sleeps through each collection, about as often as the VM thread. */
-    const uint64_t forced = 2 * (growth(from->safepoint_sleeps, to->safepoint_sleeps) + stops);
+    const uint64_t span_ns = growth(from->age_ns, to->age_ns), seconds = span_ns / SECOND_NS;
+    /* A loop that allocates sleeps through each collection, about as often as the VM thread. That
+     * also wakes once a second with nothing to do. */
+    const uint64_t safepoints =
+        growth(seconds, growth(from->safepoint_sleeps, to->safepoint_sleeps));
+    const uint64_t forced = 2 * (safepoints + stops);
     return (struct cpu_use){
-        .span_ns = growth(from->age_ns, to->age_ns),
+        .span_ns = span_ns,
         .cpu_ns = growth(from->cpu_ns, to->cpu_ns),
         .queued_ns = growth(from->queued_ns, to->queued_ns),
         .sleeps = (uint32_t)MIN(growth(forced, growth(from->sleeps, to->sleeps)), UINT32_MAX),
@@ -31,7 +35,7 @@ bool cpu_use_is_burning(const struct cpu_use *use)
 {
     /* The time in the run queue counts, since a busy machine gives no thread a whole core. */
     if (!use->span_ns || use->cpu_ns < UNBROKEN_CPU_NS ||
-        use->cpu_ns + use->queued_ns < use->span_ns / 2)
+        use->cpu_ns + use->queued_ns < use->span_ns / 10 * 7)
         return false;
     const uint64_t breaks = (uint64_t)use->sleeps + use->transfers;
     /* A loop that logs on every turn has breaks, but takes a whole core and never sleeps. */

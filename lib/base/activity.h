@@ -12,7 +12,7 @@ struct cpu_counters {
     uint64_t age_ns, cpu_ns;
     uint64_t queued_ns; /* It was ready to run, and waited for a CPU. */
     uint64_t runs;      /* How often it was given a CPU. */
-    /* The rest is read only for a thread that is busy, and is otherwise 0. */
+    /* The rest is read only for a thread with `has_counts`, and is otherwise 0. */
     uint64_t sleeps;           /* Its voluntary context switches. */
     uint64_t calls, bytes;     /* Its reads and writes. */
     uint64_t safepoint_sleeps; /* The sleeps of the JVM's VM thread. */
@@ -37,7 +37,8 @@ enum socket_action { SOCKET_UNUSED, SOCKET_READ, SOCKET_WRITE, SOCKET_CONNECT };
 struct thread_activity {
     uint64_t tid; /* As in `struct thread`. */
     bool has_age;
-    bool was_busy; /* Around the pause. All of `total` was then read. */
+    bool has_counts; /* All of `total` was read. */
+    bool was_busy;   /* Around the pause. Only the capture itself knows this. */
     struct cpu_counters total;
     uint64_t start_ticks; /* Since boot. It tells the thread from a later one with its id. */
     /* Only for a thread that was busy at the capture: the moments after it, or its whole life. */

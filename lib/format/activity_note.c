@@ -2,15 +2,15 @@
 
 /* The note states these sizes, so that a later release can append to each part. */
 enum { HEADER_SIZE = 40, THREAD_SIZE = 116, SOCKET_SIZE = 40 };
-enum { THREAD_HAS_AGE = 1, THREAD_WAS_BUSY = 2 };
+enum { THREAD_HAS_AGE = 1, THREAD_HAS_COUNTS = 2 };
 enum { SOCKET_ACCEPTED = 1, SOCKET_CONNECTING = 2, SOCKET_HAS_TIMES = 4, SOCKET_HAS_RECEIVED = 8 };
 
 static void put_thread(byte_buffer *out, const struct thread_activity *thread)
 {
     put_uint(out, thread->tid, 4);
-    put_uint(out,
-             (thread->has_age ? THREAD_HAS_AGE : 0U) | (thread->was_busy ? THREAD_WAS_BUSY : 0U),
-             2);
+    put_uint(
+        out,
+        (thread->has_age ? THREAD_HAS_AGE : 0U) | (thread->has_counts ? THREAD_HAS_COUNTS : 0U), 2);
     put_uint(out, thread->socket_action, 2);
     put_uint(out, (uint32_t)thread->socket_fd, 4);
     put_uint(out, thread->total.age_ns, 8);
@@ -69,7 +69,7 @@ static struct thread_activity take_thread(struct cursor cursor)
     struct thread_activity thread = {.tid = cursor_uint(&cursor, 4)};
     const uint64_t flags = cursor_uint(&cursor, 2), action = cursor_uint(&cursor, 2);
     thread.has_age = flags & THREAD_HAS_AGE;
-    thread.was_busy = flags & THREAD_WAS_BUSY;
+    thread.has_counts = flags & THREAD_HAS_COUNTS;
     thread.socket_action = action <= SOCKET_CONNECT ? (enum socket_action)action : SOCKET_UNUSED;
     thread.socket_fd = (int32_t)cursor_uint(&cursor, 4);
     thread.total.age_ns = cursor_uint(&cursor, 8);

@@ -215,11 +215,14 @@ void observe_busy_threads(struct target *target, int32_t limit_ms)
     uint64_t safepoint_sleeps = read_sleeps(proc, vm_thread);
     VEC_EACH (thread, &target->threads) {
         struct thread_activity *activity = activity_find_thread(&target->activity, thread->tid);
-        if (!activity || !activity->was_busy)
+        /* A comparison needs the counts of a busy thread even if a safepoint has it asleep now. */
+        if (!activity || (!activity->was_busy && activity->total.cpu_ns < WATCH_CPU / 4))
             continue;
+        activity->has_counts = true;
         activity->total = read_counters(proc, thread, activity, safepoint_sleeps);
-        if (activity->total.cpu_ns >= WATCH_CPU && !has_always_burnt(activity) &&
-            !works_for_jvm(thread) && limit_ms >= 0 && watched.count < MAX_WATCHED)
+        if (activity->was_busy && activity->total.cpu_ns >= WATCH_CPU &&
+            !has_always_burnt(activity) && !works_for_jvm(thread) && limit_ms >= 0 &&
+            watched.count < MAX_WATCHED)
             VEC_PUSH(&watched, thread);
     }
     const uint64_t limit_ns = (uint64_t)(limit_ms ?: DEFAULT_WATCH_MS) * MILLISECOND_NS;

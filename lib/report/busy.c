@@ -82,6 +82,7 @@ void busy_find_burners(const struct report *report, thread_refs *out)
         find_by_totals(report, out);
     VEC_EACH (thread, &report->threads)
         if (report->observed && (*thread)->activity &&
+            thread_running_on(*thread)->java.state <= JAVA_RUNNABLE &&
             cpu_use_is_burning(&(*thread)->activity->recent) && is_candidate(report, *thread))
             VEC_PUSH(out, *thread);
     VEC_SORT(out, most_cpu_first);

@@ -204,6 +204,7 @@ static void add_moment(struct builder *builder, size_t index)
         history->always_idle &= is_idle(report, &waits, thread, group->role);
         history->always_running &= runs;
         history->ever_running |= runs;
+        history->ever_rested |= thread->java.state > JAVA_RUNNABLE && !thread->java.mounted;
         history->selected |= view_find(&chosen, thread)->selected;
         history->expects_wakeups = group->holds_wanted_lock || group->role <= ROLE_BLOCKED;
         history->service = thread_is_service(report, thread);
@@ -282,10 +283,10 @@ static bool is_spinning(const struct thread_history *history)
 {
     const struct thread_activity *from = activity_of(history->first),
                                  *to = activity_of(history->last);
-    /* Sleeps and transfers are counted only for a thread that is busy, and not in a crash. */
-    const bool counted = from->was_busy && to->was_busy;
-    return !history->service && history->same_call && (counted || history->always_running) &&
-           cpu_use_is_burning(&history->use);
+    /* Sleeps and transfers are counted only for a thread that has been busy, and not in a crash. */
+    const bool counted = from->has_counts && to->has_counts;
+    return !history->service && !history->ever_rested && history->same_call &&
+           (counted || history->always_running) && cpu_use_is_burning(&history->use);
 }
 
 /* The silence of a thread's socket tells whether it got anywhere, even without CPU times. */

@@ -43,7 +43,7 @@ struct thread_history {
     /* Private: what held in every capture so far. */
     size_t seen, last_moment;
     bool selected, same_place, same_call, same_carrier, always_idle, always_running, ever_running;
-    bool expects_wakeups, service, deadlocked;
+    bool ever_rested, expects_wakeups, service, deadlocked;
     const struct report_thread *shallowest;
 };
 
