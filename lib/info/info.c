@@ -13,6 +13,7 @@
 
 /* A running JVM may unload a class or move an object under the reader. */
 enum { LIVE_ATTEMPTS = 3 };
+enum { MAX_VIEWS = 4 };
 /* Less than this share of the total, in percent, is not worth a warning. */
 enum { TOLERATED_PERCENT = 3 };
 
@@ -53,7 +54,7 @@ static void warn_of_doubts(struct info_report *report)
         report->diagnostics.incomplete = true;
         diagnostics_warn(&report->diagnostics,
                          "%s of malloc's memory counts as in use but may be free: its chunks were "
-                         "changing, swapped out or damaged",
+                         "changing, swapped out, damaged or too many",
                          size_text(account->malloc.unwalked).text);
     }
     if (account->is_recorded && kernels && MAX(ours, kernels) - MIN(ours, kernels) > tolerated)
@@ -91,6 +92,14 @@ static bool find_pages_with_data(const struct target *target, range_set *out, st
     struct direct_memory memory;
     if (!direct_memory_open(target, (struct range){0, UINT64_MAX}, &memory, error))
         return false;
+    uint64_t total = 0;
+    VEC_EACH (extent, &memory.extents)
+        total += extent->end - extent->start;
+    /* Only ZGC's views of its heap share bytes of a core. */
+    if (total / MAX_VIEWS > memory.file.size) {
+        direct_memory_close(&memory);
+        return error_set(error, "the core's segments repeat the same bytes; it is damaged");
+    }
     VEC_EACH (extent, &memory.extents)
         for (uint64_t at = align_up(extent->start, page);
              at >= extent->start && at < extent->end && extent->end - at >= page; at += page)

@@ -5,6 +5,9 @@
  * more at a time, and they lie in it every few KiB. */
 #define METADATA_REACH MIB
 
+/* In JDK 11 nothing points at the start of ZGC's mark stacks, which have a fixed address. */
+#define ZGC_FIXED_ALIGNMENT (1024 * GIB)
+
 /* The search from the CollectedHeap through the objects that it points at. */
 enum { ROOT_SIZE = 16384, OBJECT_SIZE = 512, MAX_DEPTH = 2, MAX_OBJECTS = 1 << 14 };
 
@@ -132,6 +135,10 @@ void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list
                                   .metadata = metadata,
                                   .largest = vm_flag(vm, MAX_HEAP_SIZE, vm->word) / 16 + 32 * MIB};
     search_tables(&search, vm);
+    VEC_EACH (mapping, &ledger->target->mappings)
+        if (jvm->heap->gc.collector->colours_pointers && mapping->writable &&
+            mapping->start % ZGC_FIXED_ALIGNMENT == 0)
+            ranges_add(&search.bounded, mapping->start, mapping->end);
     ledger_claim(ledger, MEMORY_GC, &search.bounded);
 
     range_set metaspace = {0};

@@ -39,6 +39,8 @@ void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list
 /* Whether one of the sorted addresses lies in the range. */
 static inline bool addresses_meet(const address_list *addresses, struct range range)
 {
+    if (!addresses->items)
+        return false;
     const size_t below =
         sorted_count_up_to(addresses->items, addresses->count, sizeof(uint64_t), 0, range.end - 1);
     return below && addresses->items[below - 1] >= range.start;

@@ -9,6 +9,8 @@
 enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, SIZE_BITS = 7, ALIGNMENT = 16 };
 /* A malloc_state has 254 words of bins, and fewer than this many words in all. */
 enum { BIN_WORDS = 254, MAX_ARENA_WORDS = 300, FAST_BINS = 10, MAX_FAST_WORDS = 22 };
+/* Enough for 250 million chunks. The segments of a damaged core may repeat the same bytes. */
+enum { MAX_READS = 1 << 29, MAX_HEAPS = 1 << 20 };
 /* Sizes below it are counted in a table. */
 #define SMALL_CHUNK (64 * KIB)
 
@@ -16,6 +18,7 @@ struct walk {
     struct ledger *ledger;
     struct malloc_census *census;
     uint64_t word, page;
+    uint64_t reads;
     range_set owned;
     address_list fast_bins; /* Where each arena's array of them begins, give or take a word. */
     uint64_t top;           /* The last top chunk that was passed. */
@@ -23,9 +26,9 @@ struct walk {
     struct addrmap large_counts;
 };
 
-static uint64_t word_at(const struct walk *walk, uint64_t address)
+static uint64_t word_at(struct walk *walk, uint64_t address)
 {
-    return memory_word_or_zero(walk->ledger->bulk, address);
+    return walk->reads++ < MAX_READS ? memory_word_or_zero(walk->ledger->bulk, address) : 0;
 }
 
 static void note_common(struct malloc_census *census, uint64_t size, uint64_t count)
@@ -96,7 +99,7 @@ static void walk_heap(struct walk *walk, struct range chunks)
 
 /* A malloc_state ends with system_mem and max_system_mem, the first two multiples of the page size
  * after its bins. What precedes them differs between releases. 0 if they are not there. */
-static uint64_t arena_end(const struct walk *walk, uint64_t arena)
+static uint64_t arena_end(struct walk *walk, uint64_t arena)
 {
     for (uint64_t i = BIN_WORDS + FAST_BINS; i < MAX_ARENA_WORDS; i++) {
         const uint64_t at = arena + i * walk->word;
@@ -133,9 +136,10 @@ static void try_heap(struct walk *walk, uint64_t heap, uint64_t largest)
 static void find_heaps(struct walk *walk)
 {
     const uint64_t largest = walk->word == 8 ? 64 * MIB : MIB; /* HEAP_MAX_SIZE */
+    size_t tried = 0;
     VEC_EACH (range, &walk->ledger->footprint->resident)
-        for (uint64_t at = align_up(range->start, largest); range_contains(*range, at);
-             at += largest)
+        for (uint64_t at = align_up(range->start, largest);
+             range_contains(*range, at) && tried++ < MAX_HEAPS; at += largest)
             if (ledger_room_at(walk->ledger, at).end > at && word_at(walk, at))
                 try_heap(walk, at, largest);
 }
@@ -146,11 +150,13 @@ static void find_main_fast_bins(struct walk *walk)
 {
     VEC_EACH (mapping, &walk->ledger->target->mappings) {
         const char *name = lbasename(mapping->path ?: "");
+        if (!walk->top || walk->reads >= MAX_READS)
+            return;
         if (!mapping->writable || (!starts_with(name, "libc.so") && !starts_with(name, "libc-2.")))
             continue;
         for (uint64_t at = mapping->start; at < MIN(mapping->end, mapping->start + SMALL_CHUNK);
              at += walk->word)
-            if (walk->top && word_at(walk, at) == walk->top) {
+            if (word_at(walk, at) == walk->top) {
                 VEC_PUSH(&walk->fast_bins, at - (FAST_BINS + 1) * walk->word);
                 return;
             }
@@ -202,7 +208,7 @@ static void find_main_arena(struct walk *walk)
 
 /* Two words are little evidence, and a page of a bitmap or of the metaspace can begin alike. So a
  * small chunk, which malloc maps only if told to, must also begin where a mapping could. */
-static uint64_t mapped_size(const struct walk *walk, uint64_t at, const address_list *metadata)
+static uint64_t mapped_size(struct walk *walk, uint64_t at, const address_list *metadata)
 {
     const struct ledger *ledger = walk->ledger;
     const uint64_t chunk = align_chunk(walk, at), header = word_at(walk, chunk + walk->word);
@@ -227,7 +233,7 @@ static void find_mapped_chunks(struct walk *walk, const address_list *metadata)
             const struct range room = ledger_room_at(walk->ledger, at);
             /* A damaged record may call a terabyte resident that the core does not hold. */
             uint64_t first;
-            if (!memory_word(walk->ledger->bulk, at, &first))
+            if (walk->reads++ >= MAX_READS || !memory_word(walk->ledger->bulk, at, &first))
                 break;
             const uint64_t size = room.end > at ? mapped_size(walk, at, metadata) : 0;
             if (size) {

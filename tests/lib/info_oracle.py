@@ -69,7 +69,8 @@ def within(pages, ranges):
     found = set()
     for start, end in ranges:
         span = range(int(start, 16) // PAGE, int(end, 16) // PAGE)
-        found |= pages.intersection(span) if len(span) < len(pages) else {p for p in pages if p in span}
+        few, many = sorted((span, pages), key=len)
+        found.update(page for page in few if page in many)
     return found
 
 
@@ -79,6 +80,8 @@ def check_ranges(report, text, pid):
     # The JVM counts the class archive in its heap or its metaspace, and has no word for a file.
     pages = resident_pages(pid)
     pages -= within(pages, ours["files"])
+    # JDK 11 does not track ZGC's mark stacks, which begin at a multiple of a TiB.
+    pages -= within(pages, [each for each in ours["gc"] if int(each[0], 16) % 2**40 == 0])
     tracked = re.findall(r"^\[(0x\w+) - (0x\w+)\] reserved.* for (.*?)(?: from)?$", text, re.M)
     for kind in sorted(set(KINDS.values())):
         theirs = within(pages, [(a, b) for a, b, name in tracked if KINDS.get(name) == kind])
