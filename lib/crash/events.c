@@ -5,6 +5,8 @@
  * a FormatBuffer, which begins with a pointer to its own text. That pointer gives the layout. */
 #include "crash/reader.h"
 
+#include <ctype.h>
+
 enum { MAX_LOGS = 64, MAX_EVENTS = 1000, MAX_LOG_SIZE = 512, MAX_RECORD_SIZE = 8192 };
 
 struct ring {
@@ -35,10 +37,10 @@ static bool read_ring(const struct crash_reader *reader, uint64_t log, struct ri
         const uint64_t ints = log + offset - align_up(sizeof numbers, word);
         if (!is_record(reader, records) || !memory_read(memory, ints, numbers, sizeof numbers))
             continue;
-        const uint64_t before_handle = memory_word_or_zero(memory, ints - 2 * word);
-        const uint64_t name = crash_in_libjvm(reader, before_handle)
-                                  ? before_handle
-                                  : memory_word_or_zero(memory, ints - word);
+        /* A handle is in lower case. Where there is none, the Mutex may end in any bytes. */
+        uint64_t name = memory_word_or_zero(memory, ints - word);
+        if (!isupper((int)memory_uint_or_zero(memory, name, 1)))
+            name = memory_word_or_zero(memory, ints - 2 * word);
         *out = (struct ring){name, records, numbers[0], numbers[1], numbers[2]};
         return crash_in_libjvm(reader, name) && out->length > 0 && out->index >= 0 &&
                out->index < out->length && out->count >= 0 && out->count <= out->length;
@@ -76,7 +78,7 @@ static struct crash_event_log read_log(const struct crash_reader *reader, const 
         if (is_record(reader, record) &&
             memory_read(reader->memory, record, &event->uptime, sizeof event->uptime) &&
             event->uptime >= 0 && event->uptime < UINT32_MAX &&
-            (event->text = crash_text(reader, text_of(reader, record))))
+            (event->text = crash_text(reader, text_of(reader, record))) && *event->text)
             log.count++;
     }
     return log;

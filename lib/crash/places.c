@@ -92,10 +92,10 @@ static const char *describe_in_jvm(const struct crash_reader *reader, uint64_t v
     const struct mapping *mapping = mappings_find(&reader->target->mappings, value);
     const bool may_be_object =
         heap_contains(heap, value) || (heap->gc.collector->colours_pointers && mapping);
-    const struct klass *klass = may_be_object && value % sizeof(uint64_t) == 0 &&
-                                        !heap_is_sliding(heap) && is_object(reader, value)
-                                    ? oop_klass(heap, value)
-                                    : NULL;
+    const struct klass *klass =
+        may_be_object && value % sizeof(uint64_t) == 0 && is_object(reader, value)
+            ? oop_klass(heap, value)
+            : NULL;
     if (klass)
         return arena_printf(reader->arena, "an object of %s", klass->name);
     return heap_contains(heap, value) && mapping && value > UINT32_MAX ? "inside the Java heap"

@@ -92,6 +92,7 @@ def compare_events():
     for name in ("Deoptimization events", "Internal exceptions", "Compilation events"):
         found = find(rf"^{name} \(\d+ events\):\n((?:.+\n)+)")
         texts = re.findall(r"^Event: [\d.]+ (?:Thread 0x\w+ )?(.*)", found[1], re.MULTILINE)
+        texts = [text for text in texts if text.strip()]
         if texts:
             expect("events", (name, texts[-1].strip()) in ours or texts[-1], True)
 
