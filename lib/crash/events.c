@@ -53,13 +53,19 @@ static uint64_t next_log(const struct crash_reader *reader, uint64_t log)
     return memory_word_or_zero(reader->memory, log + reader->word);
 }
 
+/* CollectedHeap points at its log, and may lie just before it, so that it seems to be that log. */
 static size_t count_logs(const struct crash_reader *reader, uint64_t log, const void *unused)
 {
     struct ring ring;
     size_t count = 0;
+    uint64_t previous = 0;
     (void)unused;
-    for (; count < MAX_LOGS && read_ring(reader, log, &ring); log = next_log(reader, log))
+    for (; count < MAX_LOGS && read_ring(reader, log, &ring); log = next_log(reader, log)) {
+        if (ring.records == previous)
+            return 0;
+        previous = ring.records;
         count++;
+    }
     return count;
 }
 
