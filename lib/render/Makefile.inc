@@ -21,13 +21,15 @@ libinternal_a_SOURCES += lib/render/header.c
 libinternal_a_SOURCES += lib/render/heap/heap_json.c
 libinternal_a_SOURCES += lib/render/heap/heap_render.c lib/render/heap/heap_render.h
 libinternal_a_SOURCES += lib/render/heap/heap_text.c
-libinternal_a_SOURCES += lib/render/html.c
 libinternal_a_SOURCES += lib/render/info/info_findings.c
 libinternal_a_SOURCES += lib/render/info/info_json.c
 libinternal_a_SOURCES += lib/render/info/info_render.c lib/render/info/info_render.h
 libinternal_a_SOURCES += lib/render/info/info_text.c
 libinternal_a_SOURCES += lib/render/json.c
 libinternal_a_SOURCES += lib/render/jstack.c
+libinternal_a_SOURCES += lib/render/page/page.c lib/render/page/page.h
+libinternal_a_SOURCES += lib/render/page/parties.c lib/render/page/parties.h
+libinternal_a_SOURCES += lib/render/page/report_page.c
 libinternal_a_SOURCES += lib/render/phrases.c lib/render/phrases.h
 libinternal_a_SOURCES += lib/render/printer.h
 libinternal_a_SOURCES += lib/render/render.c lib/render/render.h
@@ -39,7 +41,8 @@ libinternal_a_SOURCES += lib/render/values.c lib/render/values.h
 libinternal_a_SOURCES += lib/render/writer.c lib/render/writer.h
 
 # The page's fixed parts, each as a C string.
-PAGE_FILES = lib/render/page.css lib/render/page.html lib/render/page.js lib/render/heap/heap_page.js
+PAGE_FILES = lib/render/page/page.css lib/render/page/graphs.html lib/render/page/flames.js \
+	lib/render/page/heap.js lib/render/page/icicle.js lib/render/page/threads.js lib/render/page/waits.js
 EXTRA_DIST += $(PAGE_FILES)
 nodist_libinternal_a_SOURCES = lib/render/page_files.c
 CLEANFILES += lib/render/page_files.c

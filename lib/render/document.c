@@ -4,9 +4,6 @@
 
 enum { SCHEMA_VERSION = 1 };
 
-/* The build makes this of the file page.css. */
-extern const char page_css[];
-
 struct writer document_open(FILE *file, enum format format, bool colour)
 {
     const enum markup of_text = format == FORMAT_TEXT && colour ? MARKUP_ANSI : MARKUP_NONE;
@@ -244,29 +241,4 @@ void print_json_line(struct writer *out, json_object *object)
     writer_put(out, value_serialize(object));
     writer_end_line(out);
     json_object_put(object);
-}
-
-void begin_page(struct writer *out, const struct process_identity *process)
-{
-    writer_put(out, "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
-                    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
-                    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
-                    "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>corestack");
-    if (process) {
-        writer_printf(out, ": %" PRId32 " ", process->pid);
-        writer_text(out, process->name);
-    }
-    writer_put(out, "</title>\n<style>\n");
-    writer_put(out, page_css);
-    writer_put(out, "</style>\n");
-}
-
-void end_page(struct writer *out, const char *script)
-{
-    if (script) {
-        writer_put(out, "<script>\n");
-        writer_put(out, script);
-        writer_put(out, "</script>\n");
-    }
-    writer_put(out, "</html>\n");
 }

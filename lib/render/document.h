@@ -36,8 +36,3 @@ struct json_object *document_json(const struct process_identity *process,
                                   const struct diagnostics *diagnostics, bool explain);
 /* Prints the object on one line, and releases it. */
 void print_json_line(struct writer *out, struct json_object *object);
-
-/* A page up to its body, with page.css. `process` is for the title, and may be NULL. */
-void begin_page(struct writer *out, const struct process_identity *process);
-/* `script` is our own text, or NULL. */
-void end_page(struct writer *out, const char *script);

@@ -4,8 +4,31 @@
 #include "report/origin.h"
 #include "report/waits.h"
 
+void put_thread_key(struct writer *out, const struct report_thread *thread)
+{
+    /* The id of a native thread that has ended may be another's by now. */
+    const bool by_java_id = thread->java.is_virtual || thread->java.left_attached;
+    writer_put(out, by_java_id ? "j" : "");
+    writer_decimal(out, by_java_id ? thread->java.id : (uint32_t)thread->tid);
+}
+
+void begin_thread_link(struct writer *out, const struct report_thread *thread)
+{
+    if (out->markup != MARKUP_HTML)
+        return;
+    writer_put(out, "<a data-thread=");
+    put_thread_key(out, thread);
+    writer_put(out, ">");
+}
+
+void end_thread_link(struct writer *out)
+{
+    writer_put(out, out->markup == MARKUP_HTML ? "</a>" : "");
+}
+
 void put_thread_name(struct writer *out, const struct report_thread *thread)
 {
+    begin_thread_link(out, thread);
     writer_put(out, "\"");
     if (thread->name && *thread->name) {
         writer_text_replacing(out, thread->name, '"', "\\\"");
@@ -14,6 +37,7 @@ void put_thread_name(struct writer *out, const struct report_thread *thread)
         writer_decimal(out, thread->java.is_virtual ? thread->java.id : (uint32_t)thread->tid);
     }
     writer_put(out, "\"");
+    end_thread_link(out);
 }
 
 void put_thread(struct writer *out, const struct report_thread *thread)

@@ -41,3 +41,9 @@ void put_pool(struct writer *out, const struct report_pool *pool);
 void put_lock_holder(struct writer *out, const struct waiter *waiter,
                      const struct report_thread *owner,
                      void (*put_owner)(struct writer *out, const struct report_thread *thread));
+
+/* What tells a thread from the others of its process in a page's links. */
+void put_thread_key(struct writer *out, const struct report_thread *thread);
+/* In a page, what stands between these two leads to the thread's stack. It must be of one style. */
+void begin_thread_link(struct writer *out, const struct report_thread *thread);
+void end_thread_link(struct writer *out);

@@ -18,11 +18,15 @@ static void put_who(struct writer *out, const struct summary_line *line)
         writer_put(out, "of the JVM");
     } else if (has_pattern(line)) {
         AUTO_FREE char *start = xstrndup(first->name, line->name_length);
+        begin_thread_link(out, first);
         writer_put(out, "\"");
         writer_text_replacing(out, start, '"', "\\\"");
         writer_put(out, "*\"");
+        end_thread_link(out);
     } else if (line->count > 1 && !(first->name && *first->name)) {
+        begin_thread_link(out, first);
         writer_put(out, first->java.is_virtual ? "virtual threads" : "threads");
+        end_thread_link(out);
     } else {
         put_thread_name(out, first);
         writer_put(out, line->names_differ ? " and others" : "");

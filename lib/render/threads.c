@@ -20,14 +20,15 @@ static void put_condition(struct writer *out, const struct group *group)
 static void print_heading(struct writer *out, const struct group *group)
 {
     const enum stack_end end = group->members.items[0]->thread->end;
-    writer_tag(out, "<summary>");
+    writer_tag(out, "<summary><span class=members>");
     put_members(out, &group->members);
+    writer_tag(out, "</span><span class=condition>");
     writer_put(out, ": ");
     put_condition(out, group);
     writer_style(out, end == END_COMPLETE ? STYLE_DIM : STYLE_NOTICE);
     writer_put(out, end == END_COMPLETE ? " [whole stack]" : " [stack not whole]");
     writer_end_line(out);
-    writer_tag(out, "</summary>");
+    writer_tag(out, "</span></summary>");
 }
 
 static void print_relations(const struct printer *printer, const struct report_thread *thread)
@@ -113,16 +114,20 @@ static void print_common_stack(const struct printer *printer, const struct group
     VEC_FREE(&members);
 }
 
-/* A page has the room for every name, and its search needs them. */
+/* A page's search needs every name. As plain lines, a million of them cost a browser little. */
 static void print_roster(struct writer *out, const view_thread_list *members)
 {
-    writer_tag(out, "<p class=roster>");
+    struct writer line = {0};
+    writer_tag(out, "<p class=roster hidden>");
     VEC_EACH (member, members) {
-        writer_put(out, member == members->items ? "" : ", ");
-        put_thread(out, (*member)->thread);
-        writer_drain(out);
+        put_thread_key(&line, (*member)->thread);
+        writer_put(&line, " ");
+        put_thread(&line, (*member)->thread);
+        writer_text(out, writer_take(&line));
+        writer_end_line(out);
     }
     writer_tag(out, "</p>");
+    VEC_FREE(&line.bytes);
 }
 
 void print_group(const struct printer *printer, const struct group *group,
@@ -131,7 +136,7 @@ void print_group(const struct printer *printer, const struct group *group,
     struct writer *out = printer->out;
     const struct view_thread *first = group->members.items[0];
     print_heading(out, group);
-    if (out->markup == MARKUP_HTML && group->members.count > 1)
+    if (out->markup == MARKUP_HTML)
         print_roster(out, &group->members);
     writer_tag(out, "<pre>");
     print_relations(printer, first->thread);

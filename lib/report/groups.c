@@ -62,7 +62,8 @@ static enum role role_of(const struct report *report, const struct wait_graph *g
     const struct waiter *waiter = wait_graph_waiter(graph, thread);
     if (thread == report->crash.thread)
         return ROLE_CRASHED;
-    if (waiter && waiter->deadlocked)
+    /* A carrier shares its virtual thread's wait, but is no member of the cycle. */
+    if (waiter && waiter->deadlocked && waiter->thread == thread)
         return ROLE_DEADLOCKED;
     if (thread_holds_up_safepoint(thread))
         return ROLE_HOLDS_UP_SAFEPOINT;

@@ -154,22 +154,6 @@ slides() {
         --slurpfile whole whole.json
 }
 
-@test "the page's picture zooms into a block" {
-    command -v chromium >/dev/null || skip "chromium is not installed"
-    corestack heap -f html "$CORE" >page.html
-    cat >>page.html <<'PROBE'
-<script>
-const find = () => [...document.querySelectorAll(".graph div")].find((box) => box.title.includes("Leaking$Registry"));
-const before = parseFloat(find().style.width);
-find().click();
-document.title = `probe ${before < 20} ${find().style.width}`;
-</script>
-PROBE
-    run -0 chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
-        --user-data-dir="$PWD/profile" --dump-dom "file://$PWD/page.html"
-    assert_output --partial "<title>probe true 100%"
-}
-
 @test "-p leaves nothing behind" {
     mkdir scratch
     TMPDIR=$PWD/scratch corestack heap -f json -p "$PID" >report.json

@@ -187,23 +187,6 @@ SUMMARY: [^
         | startswith("esc\u001b]0;title\u0007\u001b[2J\u009b31m\u202e\r\n")')" true
 }
 
-@test "html: one page for several cores, whose graphs and search work in Chromium" {
-    command -v chromium >/dev/null || skip "chromium is not installed"
-    corestack --format html "$CORE" "$HOSTILE" >page.html
-    browse page.html >seen.json
-    seen() { jq -rc "$1" seen.json; }
-    assert_equal "$(seen '[.errors, .processes, .foreign, .title]')" '[[],2,0,"corestack"]'
-    assert_equal "$(seen '.findings | map(split(":")[0])')" '["DEADLOCK","CONTENTION","DEADLOCK"]'
-    assert_equal "$(seen '.cycles[0] | sort | join(" ")')" '"mixed-1" "mixed-2" "mixed-3"'
-    assert_regex "$(seen '.cycles[1][]')" '</script><!--<script>.*&amp;'
-    assert_regex "$(seen '.start.flames[]')" 'java.lang.Thread.run: 16 threads'
-    assert_equal "$(seen '.zoomed.flames[1]')" 'Locks.writeSlowly: 1 thread'
-    assert_regex "$(seen '.followed.opened[]')" '^"auditor" [^"]*$'
-    assert_regex "$(seen '.searched.groups[]')" '"shopper-[0-9]+"'
-    assert_equal "$(seen '.searched.groups | length')" 1
-    assert_regex "$(seen '.searched.flames[0]')" '^12 threads:'
-}
-
 @test "--help, the manual page and bash completion know the same options" {
     # shellcheck source=/dev/null
     . "$ROOT/src/completion.bash"

@@ -27,16 +27,3 @@ deadlocked_names() {
 assert_valid_json() {
     "$ROOT/tests/lib/schema.py" <"$1"
 }
-
-# browse PAGE: prints what page_probe.js sees in headless Chromium.
-browse() {
-    local options=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
-        --disable-background-networking --disable-component-update --user-data-dir="$PWD/.browser")
-    ((EUID != 0)) || options+=(--no-sandbox)
-    {
-        sed '/^<title>/a <script>errors = []; onerror = message => errors.push(message)</script>' "$1"
-        echo "<script>$(cat "$ROOT/tests/lib/page_probe.js")</script>"
-    } >.probed.html
-    chromium "${options[@]}" --dump-dom "file://$PWD/.probed.html" 2>.browser.log 3>&- |
-        sed -n 's|.*<body data-seen="\([^"]*\)".*|\1|p' | base64 -d
-}

@@ -2,6 +2,7 @@
 #include "render/compare/compare_render.h"
 
 #include "render/activity.h"
+#include "render/page/page.h"
 #include "render/phrases.h"
 #include "report/abridge.h"
 
@@ -237,9 +238,8 @@ void compare_render(struct writer *out, const struct render_options *options,
     view_build(&page.printer.view, last, &options->filter);
     wait_graph_build(&page.printer.waits, last);
     split_groups(&page);
-    if (options->format == FORMAT_HTML)
-        begin_page(out, &last->process);
-    writer_tag(out, "<nav><b>corestack compare</b></nav>\n<article>\n");
+    begin_page(out, PAGE_THREADS, "corestack compare", &last->process);
+    writer_tag(out, "<article>\n");
     print_head(&page);
     print_each(&page, VERDICT_SPINNING);
     print_growing_queues(&page);
@@ -249,8 +249,7 @@ void compare_render(struct writer *out, const struct render_options *options,
         print_each(&page, verdict);
     print_stacks(&page);
     writer_tag(out, "</article>\n");
-    if (options->format == FORMAT_HTML)
-        end_page(out, NULL);
+    end_page(out, PAGE_THREADS);
     for (size_t i = 0; i < ARRAY_SIZE(page.groups); i++)
         groups_free(&page.groups[i]);
     wait_graph_free(&page.printer.waits);

@@ -1,9 +1,7 @@
 #include "render/heap/heap_render.h"
 
 #include "io/json_value.h"
-
-/* The build makes this of the file heap_page.js. */
-extern const char heap_page_js[];
+#include "render/page/page.h"
 
 /* The page's script draws it from a list of [parent, label, objects, retained bytes]. */
 static void print_picture(struct writer *out, const struct heap_report *report)
@@ -21,11 +19,9 @@ static void print_picture(struct writer *out, const struct heap_report *report)
     }
     writer_tag(out, "<h2>What retains what</h2><div class=graph></div><p class=legend>"
                     "<i class=k0></i>program <i class=k1></i>JDK <i class=k2></i>static fields "
-                    "<i class=k3></i>arrays <span>Width is retained bytes; holders are above. "
-                    "Click a block to zoom.</span></p>\n<div class=data hidden>");
-    writer_text(out, value_serialize(list));
-    writer_tag(out, "</div>\n");
-    json_object_put(list);
+                    "<i class=k3></i>arrays <span>Holders are above. Width is retained bytes. "
+                    "Click or press Enter to zoom; arrows move.</span></p>\n");
+    print_page_data(out, list);
 }
 
 void heap_render(struct writer *out, enum format format, const struct heap_view *view)
@@ -35,14 +31,13 @@ void heap_render(struct writer *out, enum format format, const struct heap_view 
         print_heap_json(out, view);
         return;
     }
-    if (format == FORMAT_HTML)
-        begin_page(out, &view->report->process);
-    writer_tag(out, "<nav><b>corestack heap</b></nav>\n<article>\n");
+    const enum page_kind kind = has_picture ? PAGE_HEAP : PAGE_PLAIN;
+    begin_page(out, kind, "corestack heap", &view->report->process);
+    writer_tag(out, "<article>\n");
     print_heap_answer(out, view);
     if (has_picture)
         print_picture(out, view->report);
     print_heap_classes(out, view);
     writer_tag(out, "</article>\n");
-    if (format == FORMAT_HTML)
-        end_page(out, has_picture ? heap_page_js : NULL);
+    end_page(out, kind);
 }

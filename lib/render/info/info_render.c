@@ -1,5 +1,7 @@
 #include "render/info/info_render.h"
 
+#include "render/page/page.h"
+
 struct memory_kind_names memory_kind_names(enum memory_kind kind)
 {
     static const struct memory_kind_names NAMES[MEMORY_KINDS] = {
@@ -36,11 +38,9 @@ void info_render(struct writer *out, enum format format, const struct info_repor
 {
     struct info_view view = {.report = report, .full = full};
     info_find(&view);
-    if (format == FORMAT_HTML)
-        begin_page(out, &report->process);
+    begin_page(out, PAGE_PLAIN, "corestack info", &report->process);
     (format == FORMAT_JSON ? print_info_json : print_info_text)(out, &view);
-    if (format == FORMAT_HTML)
-        end_page(out, NULL);
+    end_page(out, PAGE_PLAIN);
     VEC_FREE(&view.findings);
     arena_free(&view.arena);
 }

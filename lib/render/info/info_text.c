@@ -85,7 +85,7 @@ static void begin_part(struct writer *out, const char *title)
     writer_style(out, STYLE_NAME);
     writer_text(out, title);
     writer_end_line(out);
-    writer_tag(out, "</h2><pre>");
+    writer_tag(out, "</h2><pre class=table>");
 }
 
 static void put_kind_detail(struct writer *out, const struct info_report *report,
@@ -384,7 +384,7 @@ static void print_counters(struct writer *out, const struct info_report *report)
 void print_info_text(struct writer *out, const struct info_view *view)
 {
     const struct info_report *report = view->report;
-    writer_tag(out, "<nav><b>corestack info</b></nav>\n<article>\n<pre>");
+    writer_tag(out, "<article>\n<pre class=header>");
     print_identity(out, &report->process, &report->jvm);
     print_resident(out, report);
     print_cgroup(out, &report->figures);
