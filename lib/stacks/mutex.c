@@ -11,6 +11,7 @@ enum {
     LOCK_HAS_WAITERS_BIT = 31,
     MAX_TID = 1 << 22,
     MAX_USERS = 1 << 20,
+    THREAD_STATE_JOINABLE = 2,
 };
 
 enum {
@@ -100,6 +101,24 @@ static bool is_id_of(const struct target *target, const struct thread *thread, u
     return stack && address > sp && stack == mappings_find(&target->mappings, address);
 }
 
+/* Since glibc 2.43 it sleeps on `joinstate` instead, which names no thread. On x86-64 the structure
+ * begins with its own address, which proves the place. That is read only at the top of a stack. */
+static const struct report_thread *joined_by_state(const struct target *target,
+                                                   const struct report *report, uint64_t address)
+{
+    enum { JOINSTATE_OFFSET = 0x628, STACK_TOP = 4096 };
+    const uint64_t pthread = address - JOINSTATE_OFFSET;
+    const struct mapping *stack = mappings_find(&target->mappings, address);
+    if (target->arch->id != ARCH_X86_64 || !stack || stack->end - pthread > STACK_TOP)
+        return NULL;
+    for (size_t i = 0; i < target->threads.count; i++)
+        if (is_id_of(target, &target->threads.items[i], address))
+            return memory_word_or_zero(&target->memory, pthread) == pthread
+                       ? report->threads.items[i]
+                       : NULL;
+    return NULL;
+}
+
 static void find_join(const struct target *target, struct report *report, struct addrmap *by_tid,
                       size_t index)
 {
@@ -109,12 +128,17 @@ static void find_join(const struct target *target, struct report *report, struct
         return;
     const uint32_t tid = read_field(&target->memory, thread->futex_address, WORD_LOCK);
     const size_t *joined = tid && tid <= MAX_TID ? find_thread(target, report, by_tid, tid) : NULL;
+    const struct report_thread *owner = NULL;
     if (joined && is_id_of(target, &target->threads.items[*joined], thread->futex_address))
+        owner = report->threads.items[*joined];
+    else if (tid == THREAD_STATE_JOINABLE)
+        owner = joined_by_state(target, report, thread->futex_address);
+    if (owner)
         waiter->wait = (struct report_wait){
             .kind = WAIT_PTHREAD_JOIN,
             .lock = {.address = thread->futex_address, .class_name = "pthread_t"},
             .timed = thread->futex_timed,
-            .owner = report->threads.items[*joined]};
+            .owner = owner};
 }
 
 /* Its mutexes have another layout. */

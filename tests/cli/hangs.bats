@@ -70,7 +70,7 @@ finds() {
 }
 
 @test "cycles through joins, futures, readers, conditions and hooks are deadlocks, unless timed" {
-    for jdk in $(jdks 17 8 11 21 25); do
+    for jdk in $(jdks 17 8 11 21 25 newest); do
         start_hangs "$jdk" join future upgrade readers behind signalled unsignalled nested pthread \
             timed hook
         PACK=1 finds deadlock <<'END'
