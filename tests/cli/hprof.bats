@@ -68,7 +68,8 @@ equals_own_dump() {
     local setting
     for setting in "8 -XX:+UseParallelGC" "11 -XX:+UseSerialGC" "17 -XX:-UseCompressedOops" \
         "21 -XX:+UseZGC" "25 -XX:+UseZGC" "25 -XX:+UseCompactObjectHeaders" \
-        "25 -XX:+UseShenandoahGC" "$("$ROOT/tests/debian-root" i386) -XX:+UseSerialGC"; do
+        "25 -XX:+UseShenandoahGC" "$("$ROOT/tests/debian-root" i386) -XX:+UseSerialGC" \
+        "newest -XX:+UseG1GC"; do
         echo "JDK $setting"
         use_jdk "${setting%% *}"
         start_java "${setting#* }" Dumping

@@ -109,6 +109,10 @@ static void choose(struct listing *listing, struct hprof_class *class)
         class->id = object_identity(listing->model, java->mirror);
         if (!class->id)
             return;
+        if (java->refines) {
+            class = class_of(classes, java->refines);
+            continue;
+        }
         VEC_PUSH(&classes->ids, class->id);
         addrmap_add(&classes->constants, object_identity(listing->model, java->constants), 0);
         /* The _super of an array class can be another, but readers expect Object. */
@@ -295,13 +299,16 @@ void hprof_classes_open(struct hprof_classes *classes, struct live_heap *heap,
     size_t inherited = 0;
     for (uint32_t i = 0; i < count; i++) {
         struct hprof_class *class = &classes->by_shape[i];
-        if (inherited > MAX_INHERITED_FIELDS)
+        /* The format has no element wider than a long, as a flat value object can be. */
+        if (inherited > MAX_INHERITED_FIELDS || model->shapes.items[i].element_shift > 3)
             class->id = 0;
         if (!class->id)
             continue;
         inherited += inherit_fields(&listing, i, heap->marking.classes[i].count);
         class->element_type =
             element_type(classes, model->classes.items[i].name, &model->shapes.items[i]);
+        if (model->classes.items[i].refines)
+            continue;
         write_load(&listing, i, loads);
         write_dump(&listing, i, dumps);
     }

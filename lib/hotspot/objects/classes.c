@@ -41,6 +41,16 @@ static uint64_t resolved_references(struct java_heap *heap, uint64_t klass)
     return oop_in_vm_field(heap, POOL_CACHE_REFERENCES, vm_get(vm, POOL_CACHE_OF_POOL, pool), true);
 }
 
+/* Since JDK 28 the class of an array of objects has a subclass of the same name for each way to
+ * store the elements. Java code sees only the one. */
+static uint64_t refined_class(struct vm *vm, uint64_t klass)
+{
+    if (!vm_has(vm, VALUE_KLASS_SIZE))
+        return 0;
+    const uint64_t super = vm_get(vm, KLASS_SUPER, klass);
+    return super && vm_get(vm, KLASS_NAME, super) == vm_get(vm, KLASS_NAME, klass) ? super : 0;
+}
+
 static void add_class(struct listing *listing, uint64_t address)
 {
     struct java_heap *heap = listing->heap;
@@ -62,8 +72,9 @@ static void add_class(struct listing *listing, uint64_t address)
                                                         vm_get(vm, LOADER_IS_ANONYMOUS, data)};
     found.klass = address;
     found.name = name;
+    found.refines = name[0] == '[' ? refined_class(vm, address) : 0;
     if (klass) {
-        found.mirror = klass_mirror(heap, address);
+        found.mirror = klass_mirror(heap, found.refines ? found.refines : address);
         found.constants = klass->layout > 0 ? resolved_references(heap, address) : 0;
     }
     VEC_PUSH(listing->classes, found);

@@ -11,6 +11,7 @@ struct java_class {
     uint64_t loader_data;  /* Its ClassLoaderData. */
     uint64_t loader;       /* Its java.lang.ClassLoader; 0 for the boot loader. */
     uint64_t constants;    /* The Object[] of its constant pool's resolved references, or 0. */
+    uint64_t refines;      /* The array class that this is one layout of, with its mirror; or 0. */
     bool owns_loader_data; /* A hidden class, which lives as long as its mirror, not its loader. */
 };
 
