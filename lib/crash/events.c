@@ -11,6 +11,7 @@ enum { MAX_LOGS = 64, MAX_EVENTS = 1000, MAX_LOG_SIZE = 512, MAX_RECORD_SIZE = 8
 
 struct ring {
     uint64_t name, records;
+    uint64_t offset; /* Of _records, and so the same in every log. */
     int32_t length, index, count;
 };
 
@@ -41,7 +42,7 @@ static bool read_ring(const struct crash_reader *reader, uint64_t log, struct ri
         uint64_t name = memory_word_or_zero(memory, ints - word);
         if (!isupper((int)memory_uint_or_zero(memory, name, 1)))
             name = memory_word_or_zero(memory, ints - 2 * word);
-        *out = (struct ring){name, records, numbers[0], numbers[1], numbers[2]};
+        *out = (struct ring){name, records, offset, numbers[0], numbers[1], numbers[2]};
         return crash_in_libjvm(reader, name) && out->length > 0 && out->index >= 0 &&
                out->index < out->length && out->count >= 0 && out->count <= out->length;
     }
@@ -53,7 +54,7 @@ static uint64_t next_log(const struct crash_reader *reader, uint64_t log)
     return memory_word_or_zero(reader->memory, log + reader->word);
 }
 
-/* CollectedHeap points at its log, and may lie just before it, so that it seems to be that log. */
+/* CollectedHeap points at its logs, and may lie just before one, so that it seems to be a log. */
 static size_t count_logs(const struct crash_reader *reader, uint64_t log, const void *unused)
 {
     struct ring ring;
@@ -61,9 +62,9 @@ static size_t count_logs(const struct crash_reader *reader, uint64_t log, const 
     uint64_t previous = 0;
     (void)unused;
     for (; count < MAX_LOGS && read_ring(reader, log, &ring); log = next_log(reader, log)) {
-        if (ring.records == previous)
+        if (count && ring.offset != previous)
             return 0;
-        previous = ring.records;
+        previous = ring.offset;
         count++;
     }
     return count;
