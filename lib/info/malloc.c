@@ -21,6 +21,7 @@ struct walk {
     uint64_t reads;
     range_set owned;
     address_list fast_bins; /* Where each arena's array of them begins, give or take a word. */
+    bool lacks_fast_bins;   /* They went in glibc 2.43. */
     uint64_t top;           /* The last top chunk that was passed. */
     uint64_t *small_counts;
     struct addrmap large_counts;
@@ -101,6 +102,14 @@ static void walk_heap(struct walk *walk, struct range chunks)
  * after its bins. What precedes them differs between releases. 0 if they are not there. */
 static uint64_t arena_end(struct walk *walk, uint64_t arena)
 {
+    /* Without fast bins they come where others have their last bins, which hold addresses. */
+    enum { SIZES_WITHOUT_FAST_BINS = BIN_WORDS + 8, SIZE_LIMIT_BITS = 38 };
+    const uint64_t early = arena + SIZES_WITHOUT_FAST_BINS * walk->word;
+    const uint64_t early_size = walk->word == 8 ? word_at(walk, early) : 0;
+    if (early_size && !(early_size >> SIZE_LIMIT_BITS) && early_size % walk->page == 0) {
+        walk->lacks_fast_bins = true;
+        return early + 2 * walk->word;
+    }
     for (uint64_t i = BIN_WORDS + FAST_BINS; i < MAX_ARENA_WORDS; i++) {
         const uint64_t at = arena + i * walk->word;
         const uint64_t size = word_at(walk, at), largest = word_at(walk, at + walk->word);
@@ -257,7 +266,7 @@ void claim_malloc(struct ledger *ledger, const address_list *metadata)
     find_main_arena(&walk);
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
     VEC_EACH (bins, &walk.fast_bins)
-        for (uint64_t i = 0; i <= FAST_BINS; i++)
+        for (uint64_t i = 0; i <= FAST_BINS && !walk.lacks_fast_bins; i++)
             count_fast_bin(&walk, word_at(&walk, *bins + i * walk.word));
     find_mapped_chunks(&walk, metadata);
     ledger_claim(ledger, MEMORY_MALLOC, &walk.owned);
