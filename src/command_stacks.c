@@ -36,6 +36,7 @@ static const char help[] =
     "  corestack core.1234                    the faults first, then the threads\n"
     "  corestack -p 1234                      the same for a running process\n"
     "  corestack -t 'http-*' core.1234        only some threads\n"
+    "  corestack --values -t main core.1234   what is that thread working on?\n"
     "  corestack -f html core.1234 > r.html   a page with graphs and search\n"
     "  corestack --explain core.1234          why are there bare addresses?\n"
     "  corestack --pack bug.tar.gz core.1234  one file for the bug report\n\n"
@@ -66,6 +67,8 @@ static void check_options(const struct argp_state *state, struct run *run)
         argp_error(state, "--pack writes a file; name it, as in --pack bug.tar.gz");
     if (render->explain && !format_has_remarks(render->format))
         argp_error(state, "--explain goes with the text, json and html formats");
+    if (session->values && !format_has_remarks(render->format))
+        argp_error(state, "--values goes with the text, json and html formats");
     if (render->format == FORMAT_JSTACK && !session->frames_given)
         render->filter.frames = FRAMES_JAVA;
 }
@@ -114,8 +117,9 @@ static void print_report(struct run *run, const struct report *report)
             cli_say("warning: process %" PRId32 ": %s", report->process.pid, *warning);
 }
 
-/* The pack holds the default report, whatever this run prints. */
-static void write_pack(struct run *run, struct pack_input input, const struct report *report)
+/* The pack holds the default report, whatever this run prints. Returns whether the run is to print
+ * a report too. */
+static bool write_pack(struct run *run, struct pack_input input, const struct report *report)
 {
     AUTO_FREE char *text = NULL;
     AUTO_FREE char *contents = NULL;
@@ -133,12 +137,33 @@ static void write_pack(struct run *run, struct pack_input input, const struct re
     struct error error;
     if (!pack_write(run->pack, &input, &contents, &error)) {
         session_fail(&run->session, &error);
-    } else if (run->session.format_given || run->session.render.explain) {
-        fputs(contents, stderr);
-        print_report(run, report);
-    } else {
-        fputs(contents, stdout);
+        return false;
+    }
+    const struct session *session = &run->session;
+    const bool prints = session->format_given || session->render.explain || session->values;
+    fputs(contents, prints ? stderr : stdout);
+    if (!prints)
         count_result(run, result);
+    return prints;
+}
+
+static void analyse(const struct run *run, const struct subject *subject,
+                    const struct unwinder *unwinder, bool values, struct report *report)
+{
+    const enum capture_kind kind = subject->target->capture.kind;
+    const bool is_small =
+        !subject->snapshot.target && (kind == CAPTURE_STACKS || kind == CAPTURE_PACK);
+    (values && !is_small ? stacks_analyse_with_values
+                         : stacks_analyse)(subject->target, subject->tables, unwinder, report);
+    if (run->session.render.full)
+        crash_read_events(subject->target, subject->tables, report);
+    if (values && is_small && subject->tables) {
+        diagnostics_warn(&report->diagnostics,
+                         "%s holds no values of Java variables; for those, take a full core with "
+                         "`snapcore PID`, or "
+                         "run `corestack --values -p PID`",
+                         kind == CAPTURE_PACK ? "a pack" : "a core from --stacks");
+        report->diagnostics.incomplete = true;
     }
 }
 
@@ -148,16 +173,16 @@ static void report_and_close(struct run *run, struct subject *subject)
         activity_drop_addresses(&subject->target->activity);
     struct unwinder *unwinder = native_open(subject->target, &subject->native);
     struct report report = {0};
-    stacks_analyse(subject->target, subject->tables, unwinder, &report);
-    if (run->session.render.full)
-        crash_read_events(subject->target, subject->tables, &report);
-    if (run->pack)
-        write_pack(run,
-                   (struct pack_input){.target = subject->target,
-                                       .tables = subject->tables,
-                                       .native = &subject->native},
-                   &report);
-    else
+    analyse(run, subject, unwinder, run->session.values && !run->pack, &report);
+    const struct pack_input input = {
+        .target = subject->target, .tables = subject->tables, .native = &subject->native};
+    const bool prints = !run->pack || write_pack(run, input, &report);
+    if (prints && run->pack && run->session.values) {
+        report_free(&report);
+        report = (struct report){0};
+        analyse(run, subject, unwinder, true, &report);
+    }
+    if (prints)
         print_report(run, &report);
     report_free(&report);
     native_close(unwinder);
@@ -184,6 +209,7 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
                         : 0,
         .ignore_dontdump = !run->pack,
         .for_report = true,
+        .with_values = run->session.values,
         .parents = parents};
     struct subject subject;
     if (!subject_snapshot(&run->session, pid, &options, &subject, error))
@@ -231,15 +257,16 @@ int command_stacks(int argc, char **argv)
 {
     struct run run = {0};
     const struct argp_child children[] = {{.argp = &view_options}, {0}};
-    const struct command_line line = {.parser = {.options = option_table,
-                                                 .parser = parse_option,
-                                                 .args_doc = "CORE...\n-p PID\n--all",
-                                                 .doc = help,
-                                                 .children = children,
-                                                 .help_filter = add_commands_to_help},
-                                      .input = &run,
-                                      .values = "the registers of a crash",
-                                      .more_formats = 1U << FORMAT_JSTACK | 1U << FORMAT_FOLDED};
+    const struct command_line line = {
+        .parser = {.options = option_table,
+                   .parser = parse_option,
+                   .args_doc = "CORE...\n-p PID\n--all",
+                   .doc = help,
+                   .children = children,
+                   .help_filter = add_commands_to_help},
+        .input = &run,
+        .values = "the variables of Java frames and the registers of a crash",
+        .more_formats = 1U << FORMAT_JSTACK | 1U << FORMAT_FOLDED};
     session_begin(&run.session, &line, argc, argv);
     run.renderer = render_open(stdout, &run.session.render);
     report_inputs(&run);

@@ -3,10 +3,22 @@
 #include <unictype.h>
 #include <unistr.h>
 
-static size_t harmless_prefix(const char *text)
+/* Whether eight bytes are all from ' ' to '~': any other gets its top bit from one of the terms. */
+static bool is_plain_word(const uint8_t *bytes)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return !((word | (word - ' ' * ones) | (word + ones)) & 0x80 * ones);
+}
+
+/* `end` is its terminator. */
+static size_t harmless_prefix(const char *text, const char *end)
 {
     const uint8_t *at = (const uint8_t *)text;
     for (;;) {
+        while ((const uint8_t *)end - at >= 8 && is_plain_word(at))
+            at += 8;
         while (*at >= ' ' && *at <= '~')
             at++;
         ucs4_t character;
@@ -19,13 +31,13 @@ static size_t harmless_prefix(const char *text)
 
 bool text_is_harmless(const char *text)
 {
-    return !text[harmless_prefix(text)];
+    return !text[harmless_prefix(text, strchr(text, 0))];
 }
 
 void text_append_escaped(byte_buffer *out, const char *text)
 {
-    for (;;) {
-        const size_t length = harmless_prefix(text);
+    for (const char *end = strchr(text, 0);;) {
+        const size_t length = harmless_prefix(text, end);
         byte_buffer_append(out, text, length);
         text += length;
         if (!*text)

@@ -301,7 +301,6 @@ static void print_threads(const struct printer *printer)
 {
     struct writer *out = printer->out;
     AUTO_FREE char **by_site = xcalloc(printer->view.site_count, sizeof *by_site);
-    struct addrmap strings = {0};
     VEC_EACH (shown, &printer->view.threads) {
         writer_put(out, shown == printer->view.threads.items ? "" : ",");
         open_array_in(out, thread_json(printer, *shown), "frames");
@@ -311,7 +310,7 @@ static void print_threads(const struct printer *printer)
             if ((*shown)->frames[i].frame->values) {
                 out->bytes.count--; /* The frame's closing brace. */
                 writer_put(out, ",\"values\":");
-                put_values_json(out, (*shown)->frames[i].frame->values, &strings);
+                put_values_json(out, (*shown)->frames[i].frame->values);
                 writer_put(out, "}");
             }
             writer_drain(out);
@@ -320,7 +319,6 @@ static void print_threads(const struct printer *printer)
     }
     for (uint32_t site = 0; site < printer->view.site_count; site++)
         free(by_site[site]);
-    addrmap_free(&strings);
 }
 
 void print_json(const struct printer *printer)

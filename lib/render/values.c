@@ -47,32 +47,30 @@ void print_values(struct writer *out, const char *indent, const struct frame_val
     print_names(out, indent, values, VALUE_UNREADABLE, "  not readable: ");
 }
 
-static void put_member(struct writer *out, const char *opening, const char *text,
-                       struct addrmap *serialized)
+/* An object of json-c for each string would take most of the time. Text with no control characters
+ * is quoted alike in JSON. */
+static void put_member(struct writer *out, const char *opening, const char *text)
 {
     writer_put(out, opening);
-    char *json = addrmap_find(serialized, (uintptr_t)text);
-    if (!json) {
-        json_object *string = value_text(text);
-        const char *made = value_serialize(string);
-        json = addrmap_add(serialized, (uintptr_t)text, strlen(made) + 1);
-        memcpy(json, made, strlen(made) + 1);
-        json_object_put(string);
+    if (text && text_is_harmless(text)) {
+        text_append_quoted(&out->bytes, text);
+        return;
     }
-    writer_put(out, json);
+    json_object *string = value_text(text);
+    writer_put(out, value_serialize(string));
+    json_object_put(string);
 }
 
-void put_values_json(struct writer *out, const struct frame_values *values,
-                     struct addrmap *serialized)
+void put_values_json(struct writer *out, const struct frame_values *values)
 {
     writer_put(out, "[");
     for (size_t i = 0; i < values->count; i++) {
         const struct frame_value *value = &values->items[i];
-        put_member(out, i ? ",{\"name\":" : "{\"name\":", value->name, serialized);
-        put_member(out, ",\"type\":", value->type, serialized);
-        put_member(out, ",\"value\":", value->text, serialized);
+        put_member(out, i ? ",{\"name\":" : "{\"name\":", value->name);
+        put_member(out, ",\"type\":", value->type);
+        put_member(out, ",\"value\":", value->text);
         if (value->class_name)
-            put_member(out, ",\"class\":", value->class_name, serialized);
+            put_member(out, ",\"class\":", value->class_name);
         writer_put(out, value->state == VALUE_UNREADABLE ? ",\"unreadable\":true}" : "}");
     }
     writer_put(out, "]");

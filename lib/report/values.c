@@ -2,6 +2,8 @@
 
 #include "report/view.h"
 
+#include <xxhash.h>
+
 static bool same_text(const char *a, const char *b)
 {
     return a == b || (a && b && strcmp(a, b) == 0);
@@ -22,11 +24,16 @@ bool frame_values_equal(const struct frame_values *a, const struct frame_values 
 
 void frame_values_add_to_key(byte_buffer *key, const struct frame_values *values)
 {
-    put_uint(key, values->count, 2);
+    const size_t start = key->count;
     for (size_t i = 0; i < values->count; i++) {
         const struct frame_value *value = &values->items[i];
         VEC_PUSH(key, (uint8_t)(value->state << 1 | value->is_string));
         view_key_add(key, value->name);
         view_key_add(key, value->text);
     }
+    /* A set keeps its keys, and the texts are most of a report. */
+    const XXH128_hash_t hash =
+        XXH3_128bits_withSeed(key->items + start, key->count - start, hash_seed);
+    key->count = start;
+    byte_buffer_append(key, &hash, sizeof hash);
 }

@@ -2,6 +2,7 @@
 
 #include "crash/crash.h"
 #include "hotspot/frames/chunk_walk.h"
+#include "hotspot/frames/locals.h"
 #include "stacks/activity.h"
 #include "stacks/mutex.h"
 #include "stacks/survey_frames.h"
@@ -241,8 +242,8 @@ static void finish_java(struct walk *walk)
     safepoint_describe(reader);
 }
 
-size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
-                      const struct unwinder *unwinder, struct report *report)
+static size_t analyse(const struct target *target, const struct vm_tables *tables,
+                      const struct unwinder *unwinder, bool with_values, struct report *report)
 {
     struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
     struct walk walk = {
@@ -252,6 +253,8 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         .crashed = crash_find_thread(target, jvm),
     };
     report->jvm.present = tables != NULL;
+    if (jvm && with_values)
+        locals_begin(jvm);
     if (jvm)
         thread_reader_init(&walk.reader, jvm, report);
     for (size_t i = 0; i < target->threads.count; i++) {
@@ -291,6 +294,7 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
         mutex_waits_find(target, report);
 
     thread_reader_deinit(&walk.reader);
+    locals_end(jvm);
     jvm_close(jvm, &report->arena);
     VEC_FREE(&walk.stack.frames);
     VEC_FREE(&walk.frozen);
@@ -300,4 +304,16 @@ size_t stacks_analyse(const struct target *target, const struct vm_tables *table
     addrmap_free(&walk.paired);
     addrmap_free(&walk.listed);
     return MAX_FRAMES_IN_REPORT - walk.frames_left;
+}
+
+size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
+                      const struct unwinder *unwinder, struct report *report)
+{
+    return analyse(target, tables, unwinder, false, report);
+}
+
+size_t stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
+                                  const struct unwinder *unwinder, struct report *report)
+{
+    return analyse(target, tables, unwinder, true, report);
 }

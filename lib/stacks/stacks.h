@@ -14,3 +14,7 @@
  * without registers are surveyed as far as the JVM's own records go. */
 size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
                       const struct unwinder *unwinder, struct report *report);
+/* The same, and gives each Java frame its values. These are the process's own data, so what this
+ * reads must never be recorded for a small core or a pack. */
+size_t stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
+                                  const struct unwinder *unwinder, struct report *report);

@@ -83,12 +83,16 @@ def bench_formats(runs: int) -> None:
     for name, times in (("json", THREADS), ("jstack", THREADS), ("folded", 1), ("html", 1)):
         table.add(name, [CORESTACK, "--format", name, core], shows("Resting.recurse", times))
     table.add("--full", [CORESTACK, "--full", core], shows("Resting.recurse", THREADS))
+    for name in ("text", "json"):
+        command: Command = [CORESTACK, "--values", "--format", name, core]
+        table.add(f"--values, {name}", command, shows("depth", THREADS))
     table.add("--explain", [CORESTACK, "--explain", core], shows("sidecar"))
     table.add("--lines", [CORESTACK, "--lines", core], WORKERS)
     table.add("--pack", [CORESTACK, "--pack", "bug.tar.gz", core], lambda run: run.status == 0)
     table.add("a pack, opened", [CORESTACK, "bug.tar.gz"], WORKERS)
     with harness.running(resting(THREADS)) as process:
         table.add("-p", [CORESTACK, "-p", str(process.pid)], WORKERS)
+        table.add("-p --values", [CORESTACK, "--values", "-p", str(process.pid)], WORKERS)
 
 
 def bench_inputs(runs: int) -> None:

@@ -18,12 +18,13 @@
 #define SPARE_ALLOWANCE (512 * KIB)
 
 /* Returns how many frames a report would have. */
-static size_t survey(struct snapshot *snapshot, struct memory memory)
+static size_t survey(struct snapshot *snapshot, struct memory memory, bool with_values)
 {
     const struct target view =
         target_view(snapshot->target, budget_meter(&snapshot->budget, memory));
     struct report report = {0};
-    const size_t frames = stacks_analyse(&view, snapshot->tables, NULL, &report);
+    const size_t frames = (with_values ? stacks_analyse_with_values
+                                       : stacks_analyse)(&view, snapshot->tables, NULL, &report);
     report_free(&report);
     return frames;
 }
@@ -49,7 +50,7 @@ static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *e
 {
     struct target *target = snapshot->target;
     load_tables(snapshot);
-    const size_t frames = survey(snapshot, target->memory);
+    const size_t frames = survey(snapshot, target->memory, snapshot->with_values);
     modules_read_link_map(target);
     if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct source_frame) : 0,
                       error))
@@ -83,7 +84,7 @@ static bool copy_instant(void *context)
         if (!thread->no_registers)
             live_stack_find(target, thread, &snapshot->stacks);
     pages_copy(pages, &snapshot->stacks);
-    survey(snapshot, target->memory);
+    survey(snapshot, target->memory, snapshot->with_values);
     modules_read_link_map(target);
     return true;
 }
@@ -110,7 +111,7 @@ static void record(struct snapshot *snapshot)
     recorder_keep_all(&recorder, &snapshot->stacks);
     sieve_init(&snapshot->sieve, snapshot->target);
     snapshot->target->voucher = &snapshot->sieve.voucher;
-    survey(snapshot, recorder_memory(&recorder));
+    survey(snapshot, recorder_memory(&recorder), false);
     snapshot->target->voucher = NULL;
     VEC_FREE(&snapshot->kept);
     snapshot->kept = recorder_finish(&recorder);
@@ -136,6 +137,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
                  struct error *error)
 {
     observe_before_pause(snapshot->target);
+    snapshot->with_values = options->with_values;
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
     if (!rehearse(snapshot, options->for_report, error) ||

@@ -14,7 +14,9 @@ struct snapshot_options {
     int32_t watch_ms;      /* As `observe_busy_threads` takes it. */
     struct target *dying; /* From `target_open_dying`, to take over in place of the pid; or NULL. */
     bool ignore_dontdump;
-    bool for_report; /* The caller will walk it, so there must be memory for the frames too. */
+    bool for_report;  /* The caller will walk it, so there must be memory for the frames too. */
+    bool with_values; /* The target also gets what `stacks_analyse_with_values` reads; `kept` does
+                         not. */
     const pid_list *parents; /* For `proc_count_children`. */
 };
 
@@ -26,6 +28,7 @@ struct snapshot {
     struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
     struct budget budget;
     uint64_t pause_ns;
+    bool with_values;
 };
 
 /* The process is running again when this returns. On failure there is nothing to free. */

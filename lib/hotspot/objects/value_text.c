@@ -15,6 +15,8 @@ enum {
     MAX_SHOWN_FIELDS = 16,
     MAX_KNOWN_FIELDS = 256,
     MAX_BRIEF_NAME = 200,
+    USUAL_TEXT = 512,
+    RECENT_OBJECTS = 1021,
 };
 
 enum form { FORM_FIELDS, FORM_ARRAY, FORM_STRING, FORM_BOX, FORM_ENUM, FORM_MIRROR };
@@ -41,6 +43,11 @@ static const struct {
     {"java.lang.Double", FORM_BOX, "value"},
 };
 
+struct recent_text {
+    uint64_t object;
+    struct value_text value;
+};
+
 typedef struct {
     char text[40];
 } number_text;
@@ -48,7 +55,8 @@ typedef struct {
 void value_texts_free(struct value_texts *texts)
 {
     addrmap_free(&texts->classes);
-    addrmap_free(&texts->objects);
+    free(texts->recent);
+    texts->recent = NULL;
 }
 
 /* As Double.toString: the fewest digits that read back as the same number. */
@@ -90,8 +98,10 @@ static number_text primitive_text(char type, uint64_t bits)
         return real_text(type == 'F' ? (double)number.narrow : number.wide, type == 'F');
     }
     if (type == 'Z')
-        snprintf(out.text, sizeof out.text, "%s", (uint8_t)bits ? "true" : "false");
-    else if (type == 'C')
+        return (uint8_t)bits ? (number_text){"true"} : (number_text){"false"};
+    if (!bits && type != 'C')
+        return (number_text){"0"};
+    if (type == 'C')
         snprintf(out.text, sizeof out.text, unit >= ' ' && unit <= '~' ? "'%c'" : "'\\u%04x'",
                  unit);
     else
@@ -351,6 +361,7 @@ static struct value_text read_object(struct value_texts *texts, uint64_t object)
     if (form->form == FORM_STRING)
         return (struct value_text){string_start(heap, object, MAX_STRING), klass->name, true};
     AUTO_VEC byte_buffer text = {0};
+    VEC_RESERVE(&text, USUAL_TEXT);
     bool readable = true;
     if (form->form == FORM_FIELDS) {
         append(&text, klass->name);
@@ -366,13 +377,12 @@ struct value_text value_of_object(struct value_texts *texts, uint64_t object)
 {
     if (!object)
         return (struct value_text){.text = "null"};
-    struct value_text *known = addrmap_find(&texts->objects, object);
-    if (!known) {
-        known = addrmap_add(&texts->objects, object, sizeof *known);
-        vm_spend(texts->heap->vm, sizeof *known);
-        *known = read_object(texts, object);
-    }
-    return *known;
+    if (!texts->recent)
+        texts->recent = xcalloc(RECENT_OBJECTS, sizeof *texts->recent);
+    struct recent_text *recent = &texts->recent[object / 8 % RECENT_OBJECTS];
+    if (recent->object != object)
+        *recent = (struct recent_text){object, read_object(texts, object)};
+    return recent->value;
 }
 
 const char *value_in_brief(struct value_texts *texts, uint64_t object)

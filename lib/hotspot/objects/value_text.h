@@ -20,7 +20,8 @@ struct value_text {
 /* What is known of the classes and objects that were described. Start with only `heap` set. */
 struct value_texts {
     struct java_heap *heap;
-    struct addrmap classes, objects;
+    struct addrmap classes;
+    struct recent_text *recent;
 };
 
 void value_texts_free(struct value_texts *texts);
