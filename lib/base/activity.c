@@ -91,3 +91,9 @@ struct peer_text socket_peer_text(const struct socket_facts *socket)
                  is_v6 ? "]" : "", socket->port);
     return out;
 }
+
+bool is_poller_name(const char *name)
+{
+    static const char *const POLLERS[] = {"Read-Poller", "MasterPoller", "Master-Poller", NULL};
+    return starts_with_any(name, POLLERS);
+}

@@ -83,6 +83,9 @@ struct thread_activity *activity_find_thread(const struct process_activity *acti
 void activity_drop_addresses(struct process_activity *activity);
 void activity_free(struct process_activity *activity);
 
+/* Whether it names a thread with which the JDK watches the sockets of virtual threads. */
+bool is_poller_name(const char *name);
+
 struct peer_text {
     char text[56];
 };

@@ -101,12 +101,6 @@ static bool still_sleeps(const struct target *target, const struct thread *threa
     return now && strstr(now, sp);
 }
 
-static bool serves_virtual_threads(const struct thread *thread)
-{
-    static const char *const POLLERS[] = {"Read-Poller", "MasterPoller", "Master-Poller", NULL};
-    return starts_with_any(thread->name, POLLERS);
-}
-
 static void find_sockets(struct target *target)
 {
     const struct proc *proc = process_proc(target);
@@ -119,7 +113,7 @@ static void find_sockets(struct target *target)
         activity->socket_action = proc_awaited_descriptor(proc, thread, &activity->socket_fd);
         if (activity->socket_action)
             VEC_PUSH(&fds, (uint64_t)activity->socket_fd);
-        has_pollers |= serves_virtual_threads(thread);
+        has_pollers |= is_poller_name(thread->name);
     }
     if (has_pollers)
         proc_list_one_shot_fds(proc, &fds);

@@ -292,6 +292,7 @@ void lock_owners_find(struct thread_reader *reader)
     thread_waits_find_classes(reader);
     synchronizers_follow(reader);
     futures_follow(reader);
+    vthreads_find_sockets(reader);
     VEC_EACH (thread, &report->threads)
         find_owner(&owners, *thread);
 

@@ -45,6 +45,8 @@ void own_names_restore(struct thread_reader *reader);
 
 /* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
 void vthreads_list(struct thread_reader *reader, address_list *out);
+/* Once all threads are described: sets `io` of the virtual threads that are parked on sockets. */
+void vthreads_find_sockets(struct thread_reader *reader);
 /* The virtual thread that a JavaThread carries, or 0. */
 uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 

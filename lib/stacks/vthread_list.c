@@ -2,6 +2,7 @@
 #include "stacks/thread_reader.h"
 
 #include "hotspot/vm/symbol.h"
+#include "stacks/activity.h"
 
 #define CONTAINERS "jdk/internal/vm/ThreadContainers"
 
@@ -18,6 +19,8 @@ struct search {
     VEC(struct found) found;
     struct addrmap seen; /* Threads and tables. */
     uint64_t steps, faults;
+    uint64_t node;         /* Of the key that is being visited. */
+    struct addrmap polled; /* A virtual thread to the descriptor that it waits on. */
 };
 
 typedef void key_visitor(struct search *search, uint64_t key);
@@ -55,6 +58,7 @@ static void visit_bin(struct search *search, uint64_t bin, key_visitor *visit)
     const uint64_t tree = follow(search, bin, JF_TREE_FIRST);
     uint64_t node = tree ? tree : bin;
     for (unsigned i = 0; node && i < MAX_BIN_LENGTH && take_step(search); i++) {
+        search->node = node;
         visit(search, follow(search, node, JF_NODE_KEY));
         node = follow(search, node, JF_NODE_NEXT);
     }
@@ -72,12 +76,16 @@ static void visit_table(struct search *search, uint64_t table, key_visitor *visi
         visit_bin(search, load(search, array.data + i * oop_size(search->reader->heap)), visit);
 }
 
-/* The key set of a ConcurrentHashMap. While it grows, some of its keys are in a second table. */
-static void visit_set(struct search *search, uint64_t set, key_visitor *visit)
+/* A ConcurrentHashMap. While it grows, some of its keys are in a second table. */
+static void visit_map(struct search *search, uint64_t map, key_visitor *visit)
 {
-    const uint64_t map = follow(search, set, JF_SET_MAP);
     visit_table(search, follow(search, map, JF_MAP_TABLE), visit);
     visit_table(search, follow(search, map, JF_MAP_NEXT_TABLE), visit);
+}
+
+static void visit_set(struct search *search, uint64_t set, key_visitor *visit)
+{
+    visit_map(search, follow(search, set, JF_SET_MAP), visit);
 }
 
 static void visit_thread(struct search *search, uint64_t thread)
@@ -190,4 +198,53 @@ void vthreads_list(struct thread_reader *reader, address_list *out)
         VEC_PUSH(out, found->object);
     VEC_FREE(&search.found);
     addrmap_free(&search.seen);
+}
+
+static void visit_descriptor(struct search *search, uint64_t key)
+{
+    const uint64_t thread =
+        vthread_canonical(search->reader, follow(search, search->node, JF_NODE_VALUE));
+    uint64_t fd;
+    if (thread && field_uint(search->reader->heap, key, JF_POLLED_FD, 4, &fd) &&
+        !addrmap_find(&search->polled, thread))
+        *(int32_t *)addrmap_add(&search->polled, thread, sizeof(int32_t)) = (int32_t)fd;
+}
+
+/* JDK 21 has the pollers in static fields, and later ones in an object. */
+static void find_polled(struct thread_reader *reader, enum socket_action action)
+{
+    enum { MAX_POLLERS = 4096 };
+    static const char POLLER[] = "sun/nio/ch/Poller";
+    struct search search = {.reader = reader};
+    const uint64_t loader = vm_get(reader->vm, KLASS_LOADER, vm_get(reader->vm, THREAD_KLASS, 0));
+    const bool reads = action == SOCKET_READ;
+    const uint64_t pollers =
+        follow(&search, load_static(&search, loader, POLLER, "POLLERS"),
+               reads ? JF_READ_POLLERS : JF_WRITE_POLLERS)
+            ?: load_static(&search, loader, POLLER, reads ? "READ_POLLERS" : "WRITE_POLLERS");
+    struct java_array array;
+    if (oop_array(reader->heap, pollers, &array))
+        for (uint64_t i = 0; i < MIN(array.length, MAX_POLLERS); i++)
+            visit_map(&search,
+                      follow(&search, load(&search, array.data + i * oop_size(reader->heap)),
+                             JF_POLLER_MAP),
+                      visit_descriptor);
+    VEC_EACH (thread, &reader->report->threads) {
+        const int32_t *fd = addrmap_find(&search.polled, (*thread)->java.thread_object);
+        if (fd && !(*thread)->java.carrier)
+            activity_set_socket(reader->vm->target, reader->report, *thread, action, *fd);
+    }
+    addrmap_free(&search.polled);
+    addrmap_free(&search.seen);
+}
+
+void vthreads_find_sockets(struct thread_reader *reader)
+{
+    bool has_pollers = false;
+    VEC_EACH (thread, &reader->report->threads)
+        has_pollers |= is_poller_name((*thread)->name);
+    if (!has_pollers || heap_is_sliding(reader->heap))
+        return;
+    find_polled(reader, SOCKET_READ);
+    find_polled(reader, SOCKET_WRITE);
 }

@@ -68,6 +68,20 @@ assert_peers() {
     done
 }
 
+@test "a virtual thread that is parked on a socket has its peer, also in a pack" {
+    local jdk
+    for jdk in ${LONG:+21} 25; do
+        use_jdk "$jdk"
+        start_java Activity virtual
+        wait_for shows io 'virtual-reader virtual-writer'
+        assert_equal "$(of virtual-writer '.io | [.action, .peer]')" "[\"write\",\"127.83.61.29:$(port_of virtual)\"]"
+        corestack --pack bug.tar.gz -p "$PID" || true
+        corestack -f json bug.tar.gz >report.json || true
+        assert_equal "$(of virtual-reader '.io | [.action, .port]')" "[\"read\",$(port_of virtual)]"
+        stop_started
+    done
+}
+
 @test "the jstack format has the JVM's own cpu= and elapsed=" {
     use_jdk debian
     start_java Activity idle
