@@ -221,7 +221,9 @@ static uint64_t mapped_size(struct walk *walk, uint64_t at, const address_list *
 {
     const struct ledger *ledger = walk->ledger;
     const uint64_t chunk = align_chunk(walk, at), header = word_at(walk, chunk + walk->word);
-    const uint64_t size = (header & ~(uint64_t)SIZE_BITS) + (chunk - at);
+    /* Since glibc 2.43 the size leaves out the room for one more header. */
+    const uint64_t size = (header & ~(uint64_t)SIZE_BITS) + (chunk - at) +
+                          (walk->lacks_fast_bins ? 2 * walk->word : 0);
     if ((header & SIZE_BITS) != IS_MAPPED || !size || size % walk->page ||
         word_at(walk, chunk) != chunk - at || size > ledger_room_at(ledger, at).end - at ||
         addresses_meet(metadata, (struct range){at, at + size}))
