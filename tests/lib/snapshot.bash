@@ -4,7 +4,8 @@
 # with something missing counts too.
 findings() {
     { corestack --format json "$@" || (($? == 1)); } |
-        jq -S '{jvm, crash, deadlocks, threads: (.threads | map(del(.kernel, .host_tid, .cpu_ms, .age_ms, .io.idle_ms)))}'
+        jq -S 'del(.jvm.uptime_ms, .jvm.safepoint_ms) |
+            {jvm, crash, deadlocks, threads: (.threads | map(del(.kernel, .host_tid, .cpu_ms, .age_ms, .io.idle_ms)))}'
 }
 
 # same_findings FILE ARGUMENT...: fails unless they are those in FILE.
