@@ -119,6 +119,8 @@ static void search_tables(struct table_search *search, struct vm *vm)
     static const enum vm_item STATICS[] = {PS_MARK_BITMAP, PS_SUMMARY};
     const uint64_t heap = vm_get(vm, COLLECTED_HEAP, 0);
     add_object(search, heap, 0);
+    if (vm_has(vm, CMS_COLLECTOR))
+        add_object(search, vm_get(vm, CMS_COLLECTOR, 0), 0);
     for (size_t i = 0; i < ARRAY_SIZE(POINTERS); i++)
         if (vm_has(vm, POINTERS[i]) && (POINTERS[i] == BARRIER_SET || vm_flag(vm, USE_PARALLEL, 1)))
             add_object(search, vm_get(vm, POINTERS[i], heap), 1);

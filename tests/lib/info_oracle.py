@@ -83,6 +83,8 @@ def check_ranges(report, text, pid):
     # JDK 11 does not track ZGC's mark stacks, which begin at a multiple of a TiB.
     pages -= within(pages, [each for each in ours["gc"] if int(each[0], 16) % 2**40 == 0])
     tracked = re.findall(r"^\[(0x\w+) - (0x\w+)\] reserved.* for (.*?)(?: from)?$", text, re.M)
+    # JDK 8 gives the tables of CMS no category.
+    pages -= within(pages, [(a, b) for a, b, name in tracked if name == "Unknown"])
     for kind in sorted(set(KINDS.values())):
         theirs = within(pages, [(a, b) for a, b, name in tracked if KINDS.get(name) == kind])
         mine = within(pages, ours[kind])
