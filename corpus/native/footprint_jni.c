@@ -15,6 +15,7 @@ static void fill(void *block, jint size)
 JNIEXPORT void JNICALL Java_Footprint_allocate(JNIEnv *env, jclass class, jint count, jint size,
                                                jint keep)
 {
+    (void)env, (void)class;
     void *last = NULL;
     for (jint i = 0; i < count; i++) {
         void **block = malloc((size_t)size);
@@ -23,6 +24,7 @@ JNIEXPORT void JNICALL Java_Footprint_allocate(JNIEnv *env, jclass class, jint c
         last = block;
     }
     /* The newest block stays, so that malloc cannot give the freed ones back. */
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the leak is the point.
     for (jint i = 0; last; i++) {
         void *block = last;
         last = *(void **)block;
@@ -33,11 +35,13 @@ JNIEXPORT void JNICALL Java_Footprint_allocate(JNIEnv *env, jclass class, jint c
 
 JNIEXPORT void JNICALL Java_Footprint_map(JNIEnv *env, jclass class, jint size)
 {
+    (void)env, (void)class;
     fill(mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
          size);
 }
 
 JNIEXPORT void JNICALL Java_Footprint_touchStack(JNIEnv *env, jclass class, jint size)
 {
+    (void)env, (void)class;
     fill(alloca((size_t)size), size);
 }
