@@ -51,7 +51,8 @@ static uint64_t room_left(const struct jvm_vitals *vitals)
  * last full collection left; or, since a concurrent collector has none, that threads must wait. */
 static bool heap_is_full(const struct jvm_vitals *vitals, bool allocating, bool threads_stall)
 {
-    enum { FULL = 95, FULL_AFTER_ERROR = 85 };
+    /* Shenandoah keeps 5% of the heap for itself. */
+    enum { FULL = 95, FULL_BUT_RESERVE = 92, FULL_AFTER_ERROR = 85 };
     const struct heap_use *heap = &vitals->heap;
     const struct full_collection *last = &vitals->last_full;
     const bool failed = vitals->other_memory_errors > 0;
@@ -59,8 +60,9 @@ static bool heap_is_full(const struct jvm_vitals *vitals, bool allocating, bool 
         !reaches(heap->tenured_used, heap->tenured_max, failed ? FULL_AFTER_ERROR : FULL))
         return false;
     if (!last->known)
-        return failed ? allocating || reaches(heap->tenured_used, heap->tenured_max, FULL)
-                      : threads_stall;
+        return failed
+                   ? allocating || reaches(heap->tenured_used, heap->tenured_max, FULL_BUT_RESERVE)
+                   : threads_stall;
     const bool close = last->respite_ns <= last->duration_ns;
     if (last->in_progress)
         return close && !last->by_request;
