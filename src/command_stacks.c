@@ -169,7 +169,9 @@ static void analyse(const struct run *run, const struct subject *subject,
 
 static void report_and_close(struct run *run, struct subject *subject)
 {
-    if (run->pack) /* Its text report must not have them either. */
+    /* A pack's text report must not have what its core lacks. */
+    subject->target->is_for_pack = run->pack != NULL;
+    if (run->pack)
         activity_drop_addresses(&subject->target->activity);
     struct unwinder *unwinder = native_open(subject->target, &subject->native);
     struct report report = {0};

@@ -146,6 +146,23 @@ static const char *join(struct arena *arena, const char *head, const char *tail)
     return head && tail ? arena_printf(arena, "%s: %s", head, tail) : head ?: tail;
 }
 
+/* A program can put any of its data into the text of an exception. */
+#define TEXT_LEFT_OUT "(a pack leaves out its text)"
+
+static bool leaves_out_text(const struct crash_reader *reader)
+{
+    return reader->target->is_for_pack || reader->target->capture.kind == CAPTURE_PACK;
+}
+
+/* Exceptions::debug_check_abort quotes the exception. */
+static const char *error_detail(const struct crash_reader *reader, uint64_t address)
+{
+    char start[sizeof "Saw "] = "";
+    memory_read(reader->peek, address, start, sizeof start - 1);
+    return leaves_out_text(reader) && strcmp(start, "Saw ") == 0 ? NULL
+                                                                 : crash_text(reader, address);
+}
+
 static const char *text_behind(const struct crash_reader *reader, uint64_t slot)
 {
     return crash_text(reader, memory_word_or_zero(reader->memory, slot));
@@ -171,8 +188,8 @@ bool crash_read_jvm_error(const struct crash_reader *reader, const struct thread
     const char *file = text_behind(reader, places.file);
     crash->file = file ? lbasename(file) : NULL;
     crash->line = file ? read_int(reader, places.line) : 0;
-    crash->message =
-        join(reader->arena, text_behind(reader, places.message), crash_text(reader, places.detail));
+    crash->message = join(reader->arena, text_behind(reader, places.message),
+                          error_detail(reader, places.detail));
     /* Older JDKs give it no id of its own. */
     crash->cause = crash->message && strstr(crash->message, "OutOfMemory encountered")
                        ? CAUSE_JAVA_OUT_OF_MEMORY
@@ -299,8 +316,9 @@ bool crash_read_cxx_exception(const struct crash_reader *reader, const struct st
     crash->exception_type =
         source->unwinder ? source->unwinder->name_type(source->unwinder->self, name, reader->arena)
                          : name;
-    crash->message =
-        join(reader->arena, crash->exception_type, exception_text(reader, type, object, &visits));
+    crash->message = join(reader->arena, crash->exception_type,
+                          leaves_out_text(reader) ? TEXT_LEFT_OUT
+                                                  : exception_text(reader, type, object, &visits));
     return true;
 }
 
@@ -332,5 +350,7 @@ void crash_read_java_thread(const struct crash_reader *reader, const struct java
     if (field_address(heap, exception, JF_THROWABLE_MESSAGE))
         reader->crash->java_exception =
             join(reader->arena, oop_klass(heap, exception)->name,
-                 java_string_text(heap, field_object(heap, exception, JF_THROWABLE_MESSAGE)));
+                 leaves_out_text(reader)
+                     ? TEXT_LEFT_OUT
+                     : java_string_text(heap, field_object(heap, exception, JF_THROWABLE_MESSAGE)));
 }

@@ -54,6 +54,7 @@ struct target {
     struct memory memory;
     struct voucher *voucher; /* NULL unless a small core is being made: see process/vouch.h. */
     uint64_t named_mapping;  /* A small core has the path of the file that is mapped here. */
+    bool is_for_pack;        /* Text that the program has worded is then not read. */
     struct process_identity process;
     uint64_t page_size;
     struct span auxv;

@@ -8,6 +8,9 @@ load ../lib/report
 load ../lib/snapcore
 
 SECRET=5ec2e7c0ffee1234 # As in Crashing.java.
+# A pack has the type of an exception, but not its text.
+TYPES_ONLY='(.message, .java_exception | strings) |=
+    (sub("^(?<type>std::\\w+|ParseError|java.io.\\w+): (?s).*"; .type) | sub(": Saw .*"; ""))'
 
 setup() {
     common_setup
@@ -60,11 +63,15 @@ crash() {
     snapcore --crashed --stacks -o handler "$PID" <"core_held.$PID"
     kill -CONT "$PID"
     take_core
-    corestack --format json --pack pack.tar.gz core >report.json 2>/dev/null || (($? == 1))
+    corestack --pack pack.tar.gz core >/dev/null || (($? == 1))
+    corestack --format json core >report.json || (($? == 1))
     assert_valid_json report.json
     holds '.crash.signature != null'
     story core >story.json
-    for file in pack.tar.gz "handler.$PID" $([[ ! -f hs_err_pid$PID.log ]] || echo "on_error.$PID"); do
+    diff <(jq "$TYPES_ONLY" story.json) <(story pack.tar.gz | jq "$TYPES_ONLY")
+    refute has_secret pack.tar.gz
+    refute grep -qaE 'disk is on fire|which is 9|line 7:' <(gzip -dc pack.tar.gz)
+    for file in "handler.$PID" $([[ ! -f hs_err_pid$PID.log ]] || echo "on_error.$PID"); do
         story "$file" | diff story.json - || fail "$file tells another story"
         refute has_secret "$file"
     done

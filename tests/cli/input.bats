@@ -205,7 +205,7 @@ setup() {
     assert_refused "is an executable" app/relay
     assert_refused "is a sidecar" core.meta
     assert_refused "hs_err log" log
-    assert_refused "heap dump" heap
+    assert_refused "heap dump" ./heap
     assert_refused "heap dump" heap.gz
     assert_refused "apport-unpack" apport
     assert_refused "PowerShell" - < <(head -c 999 core.meta | iconv -f latin1 -t utf-16)

@@ -115,10 +115,6 @@ static void accept_printed_names(struct audit *audit, const struct report *repor
             add_name(&printed, (*thread)->name, strlen((*thread)->name));
         add_module_names(&printed, *thread);
     }
-    const char *exception = report->crash.java_exception;
-    const char *message = exception ? strstr(exception, ": ") : NULL;
-    if (message)
-        add_name(&printed, message + 2, strlen(message + 2));
     VEC_EACH (named, &audit->names)
         if (addrmap_find(&printed, XXH3_64bits(named->name, strlen(named->name))))
             take_bytes(&audit->voucher, named->range, NULL);

@@ -174,7 +174,7 @@ static void record(struct search *search)
     struct report report = {0};
     stacks_analyse(&packed->view, search->tables, &search->shared, &report);
     packed->view.named_mapping = packed->view.voucher->named_mapping;
-    packed->quotes_crash = report.crash.message || report.crash.java_exception;
+    packed->quotes_crash = report.crash.message && report.crash.cause != CAUSE_CXX_EXCEPTION;
     struct audit_result result = audit_finish(audit, &report);
     search->expected = fingerprint_of(&report);
     search->walks_left = affordable_walks(&report);
