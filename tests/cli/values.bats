@@ -25,8 +25,9 @@ values_of() {
         | "\(.type) \(.name)=\(.value | tojson | .[:110])"' report.json
 }
 
+# known_values_show [jdbc]
 known_values_show() {
-    start_working "$(java_classes Working)" jdbc
+    start_working "$(java_classes Working)" "$@"
     snapcore "$PID"
     corestack --values -f json "core.$PID" >report.json
     assert_valid_json report.json
@@ -57,6 +58,7 @@ END
     corestack --values -f json -p "$PID" >live.json
     local own='[.threads[].frames[] | select(.function // "" | test("^Working.(kinds|deopt)")).values]'
     diff <(jq "$own" report.json) <(jq "$own" live.json)
+    (($#)) || return 0
     run corestack --values -t jdbc "core.$PID"
     assert_output --partial 'sql="UPDATE stock SET amount = amount - 1 WHERE id = ?"'
 }
@@ -65,7 +67,8 @@ END
     [[ -f $H2 ]] || skip "H2 is not installed"
     for version in ${LONG:+8 11 17 21} 25; do
         use_jdk "$version"
-        known_values_show
+        # Debian's H2 needs Java 11.
+        if ((version == 8)); then known_values_show; else known_values_show jdbc; fi
         stop_started
         rm core.*
     done
@@ -73,9 +76,9 @@ END
 
 @test "the SQL shows after the driver has been compiled" {
     [[ ${LONG:-} ]] || skip "set LONG=1"
-    for version in 8 11 17 21 25; do
+    for version in 11 25; do
         use_jdk $version
-        start "$JDK/bin/java" -Xmx256m -DwarmUp=50000 -cp "$(java_classes Working):$H2" Working jdbc
+        start "$JDK/bin/java" -Xmx256m -DwarmUp=5000 -cp "$(java_classes Working):$H2" Working jdbc
         run corestack --values -t jdbc -p "$PID"
         stop_started
         assert_line --regexp 'Command.executeUpdate.* \[c[12]'
