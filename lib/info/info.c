@@ -57,6 +57,13 @@ static void warn_of_doubts(struct info_report *report)
                          "changing, swapped out, damaged or too many",
                          size_text(account->malloc.unwalked).text);
     }
+    if (report->direct_bytes.value > account->resident[MEMORY_DIRECT]) {
+        report->diagnostics.incomplete = true;
+        diagnostics_warn(&report->diagnostics,
+                         "the JDK counts %s of direct buffers, which is more than was found: they "
+                         "were being freed or are swapped out, so their kind includes malloc's",
+                         size_text(report->direct_bytes.value).text);
+    }
     if (account->is_recorded && kernels && MAX(ours, kernels) - MIN(ours, kernels) > tolerated)
         diagnostics_warn(&report->diagnostics,
                          "the pages that were found add up to %s, and the kernel counted %s; the "

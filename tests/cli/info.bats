@@ -207,12 +207,13 @@ accounts_for_growth() {
     "$ROOT/tests/lib/schema.py" info <report.json
 }
 
-@test "Jetty under load has nothing that stands out" {
+# It takes direct buffers up to their limit, and a collection then frees them all at once.
+@test "Jetty under load is accounted for while its memory changes" {
     [[ ${LONG:-} ]] || skip "set LONG=1 to run it"
     start_jetty
     local i
     for ((i = 0; i < 100; i++)); do
         info --values -p "$PID" || true
-        holds "$KIND"' .findings == [] and kind("other") < .resident * 0.05'
+        holds "$KIND"' kind("other") < .resident * 0.05 and (kind("malloc") > 0 or .warnings != [])'
     done
 }
