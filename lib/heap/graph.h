@@ -19,6 +19,13 @@ enum root_kind {
     ROOT_STACK, /* A slot of a frame, or a register. */
 };
 
+/* What a thread holds only for the length of a call, as a compiler holds a method's constants,
+ * counts only if nothing else holds it. */
+static inline bool root_is_local(enum root_kind kind)
+{
+    return kind == ROOT_STACK || kind == ROOT_JNI_LOCAL;
+}
+
 enum { MAX_ROOTS = 1 << 27 };
 
 struct root {

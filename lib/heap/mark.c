@@ -262,7 +262,7 @@ static void mark_guesses(struct marker *marker, unsigned workers)
 static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
 {
     VEC_EACH (root, &marker->graph->roots)
-        if (tier == (root->kind == ROOT_STACK ? TIER_STACK : TIER_STRONG) && !root->is_guess)
+        if (tier == (root_is_local(root->kind) ? TIER_STACK : TIER_STRONG) && !root->is_guess)
             enter(marker, tier, root->object);
     if (tier == TIER_STACK) {
         workers_run(workers, run_worker, marker);

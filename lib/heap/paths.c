@@ -99,7 +99,7 @@ static void add_exact_roots(struct search *search, enum tier tier)
 {
     const struct heap_graph *graph = &search->heap->graph;
     for (enum root_kind kind = ROOT_CLASS; kind <= ROOT_STACK; kind++)
-        for (size_t i = graph->roots.count; (kind == ROOT_STACK) == (tier == TIER_STACK) && i--;)
+        for (size_t i = graph->roots.count; root_is_local(kind) == (tier == TIER_STACK) && i--;)
             if (graph->roots.items[i].kind == kind && !graph->roots.items[i].is_guess)
                 arrive(search,
                        (struct arrival){graph->roots.items[i].object, FROM_ROOT, (uint32_t)i});

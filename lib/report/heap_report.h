@@ -7,7 +7,7 @@
 /* The strongest way in which an object is held. Each tier is marked after those before it. */
 enum tier {
     TIER_STRONG,
-    TIER_STACK, /* Only through a thread's frame or registers. */
+    TIER_STACK, /* Only through a thread's frames, registers or JNI local references. */
     TIER_SOFT,
     TIER_FINAL, /* It awaits finalization. */
     TIER_WEAK,

@@ -246,6 +246,7 @@ START_TEST(a_weaker_hold_takes_nothing_from_a_stronger)
     set_slot(cached, 0, owned);
     set_slot(local, 0, owned);
     add_root(owned, ROOT_STACK);
+    add_root(owned, ROOT_JNI_LOCAL);
     add_root(local, ROOT_STACK);
     add_root(soft, ROOT_CLASS);
     add_root(owner, ROOT_CLASS);
