@@ -7,6 +7,8 @@
 
 /* The kernel holds the address space's lock during a search, which delays the process's mmap. */
 #define LONGEST_SEARCH (256 * MIB)
+/* Without PAGEMAP_SCAN, an entry is read for each page. This much takes some seconds. */
+#define VAST_ADDRESS_SPACE (1024 * GIB)
 
 struct line_name {
     enum figure figure;
@@ -22,11 +24,21 @@ static void read_lines(const struct proc *proc, const char *entry, const struct 
             figures_set(out, names->figure, proc_text_number(text, names->key, 10) * unit);
 }
 
+static uint64_t accessible_size(const mapping_list *mappings)
+{
+    uint64_t size = 0;
+    VEC_EACH (mapping, mappings)
+        size += mapping_is_accessible(mapping) ? mapping->end - mapping->start : 0;
+    return size;
+}
+
 static void find_resident(const struct proc *proc, const struct pagemap *pagemap,
                           const mapping_list *mappings, range_set *out)
 {
     struct mapping_traits traits = {0};
-    if (!pagemap->can_scan)
+    /* smaps tells which mappings to skip, but holds the lock through each: for a heap, some 20 ms
+     * for every GiB that is resident. */
+    if (!pagemap->can_scan && accessible_size(mappings) > VAST_ADDRESS_SPACE)
         proc_read_traits(proc, &traits);
     VEC_EACH (mapping, mappings) {
         if (!mapping_is_accessible(mapping) || mapping->start > INT64_MAX ||

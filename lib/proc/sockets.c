@@ -22,7 +22,10 @@ enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
 
 /* From the kernel's net/tcp_states.h. */
 enum { STATE_SYN_SENT = 2, STATE_SYN_RECV, STATE_TIME_WAIT = 6, STATE_CLOSE, STATE_LISTEN = 10 };
-enum { PORT_COUNT = 1 << 16, MAX_DESCRIPTORS = 1 << 16, REPLY_SIZE = 32768 };
+enum { PORT_COUNT = 1 << 16, REPLY_SIZE = 32768 };
+/* The kernel locks an epoll set while it lists the members, at about a microsecond for each, and
+ * meanwhile the process gets no event from it. */
+enum { MAX_DESCRIPTORS = 1 << 14 };
 /* The tables list every socket of the namespace, and a host may have millions. */
 #define TIME_LIMIT_NS UINT64_C(1000000000)
 
@@ -330,13 +333,23 @@ static void list_one_shot_members(const char *fdinfo, address_list *fds)
     }
 }
 
+static bool has_too_many_descriptors(DIR *listing)
+{
+    size_t count = 0;
+    while (count <= MAX_DESCRIPTORS && readdir(listing))
+        count++;
+    rewinddir(listing);
+    return count > MAX_DESCRIPTORS;
+}
+
 void proc_list_one_shot_fds(const struct proc *proc, address_list *fds)
 {
     DIR *listing = proc_open_listing(proc, "fd");
     if (!listing)
         return;
+    const size_t limit = has_too_many_descriptors(listing) ? 0 : MAX_DESCRIPTORS;
     const struct dirent *entry;
-    for (size_t i = 0; i < MAX_DESCRIPTORS && (entry = readdir(listing)); i++) {
+    for (size_t i = 0; i < limit && (entry = readdir(listing)); i++) {
         char link[32] = "";
         if (readlinkat(dirfd(listing), entry->d_name, link, sizeof link - 1) < 0 ||
             strcmp(link, "anon_inode:[eventpoll]") != 0)

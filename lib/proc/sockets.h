@@ -11,7 +11,8 @@ void proc_read_sockets(const struct proc *proc, const address_list *fds,
                        struct process_activity *out);
 
 /* Appends the descriptors that the process's epoll sets hold for a single event, which is how the
- * JDK waits on behalf of a virtual thread. */
+ * JDK waits on behalf of a virtual thread. It appends none if the process has so many descriptors
+ * that the listing would hold it up. */
 void proc_list_one_shot_fds(const struct proc *proc, address_list *fds);
 
 /* `arch_awaited_descriptor`, with the process's memory as it is now. */
