@@ -7,6 +7,7 @@
 #include "heap/heap.h"
 #include "heap/hprof/hprof.h"
 #include "io/file.h"
+#include "live/observe.h"
 #include "proc/proc.h"
 #include "proc/quota.h"
 #include "render/heap/heap_render.h"
@@ -115,10 +116,12 @@ static bool open_process(struct run *run, int32_t pid, struct subject *out, stru
     if (!has_jvm)
         return error_set(error, "process %" PRId32 " has no HotSpot JVM, so no Java heap", pid);
     AUTO_FREE char *prefix = xasprintf("%s/corestack-%" PRIx64, temporary_folder(), hash_seed);
-    AUTO_FREE char *core = temporary_names[0] = xasprintf("%s.%" PRId32, prefix, pid);
-    AUTO_FREE char *sidecar = temporary_names[1] = xasprintf("%s" SIDECAR_SUFFIX, core);
-    const struct capture_options options = {.prefix = prefix,
-                                            .progress = run->options.work.progress};
+    AUTO_FREE char *core = xasprintf("%s.%" PRId32, prefix, pid);
+    AUTO_FREE char *sidecar = xasprintf("%s" SIDECAR_SUFFIX, core);
+    temporary_names[0] = core;
+    temporary_names[1] = sidecar;
+    const struct capture_options options = {
+        .prefix = prefix, .watch_ms = NO_WATCH, .progress = run->options.work.progress};
     struct capture_result result;
     on_ending_signals(remove_temporary);
     const bool ok = capture_process(pid, &options, &result, error) &&
@@ -132,7 +135,8 @@ static bool open_process(struct run *run, int32_t pid, struct subject *out, stru
 static uint64_t memory_left(void)
 {
     struct rlimit data;
-    const uint64_t memory = proc_own_limits().memory;
+    const uint64_t headroom = proc_own_limits().memory;
+    const uint64_t memory = headroom - MIN(headroom, MEMORY_RESERVE);
     return getrlimit(RLIMIT_DATA, &data) == 0 ? MIN(memory, data.rlim_cur) : memory;
 }
 

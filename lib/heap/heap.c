@@ -28,12 +28,12 @@ static bool find_holders(struct live_heap *heap, const struct heap_options *opti
                          struct heap_report *report, struct error *error)
 {
     const uint64_t needed = dominator_tree_cost(&heap->marking);
-    if (needed > options->memory)
+    if (needed > heap->memory_left)
         return error_set(
             error,
             "the retained sizes of %" PRIu64 " objects need up to %s of memory, and %s is "
             "left; use --histogram, or a machine with more",
-            report->live.count, size_text(needed).text, size_text(options->memory).text);
+            report->live.count, size_text(needed).text, size_text(heap->memory_left).text);
     struct dominator_tree tree;
     if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &tree, error))
         return false;
@@ -58,7 +58,7 @@ bool heap_analyse(const struct target *target, const struct vm_tables *tables,
                   struct error *error)
 {
     struct live_heap heap;
-    bool ok = live_heap_open(&heap, target, tables, options->work, report, error);
+    bool ok = live_heap_open(&heap, target, tables, options->work, options->memory, report, error);
     if (ok && !report->in_full_collection) {
         if (options->histogram)
             list_classes(&heap, NULL, report);

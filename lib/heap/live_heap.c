@@ -1,5 +1,6 @@
 #include "heap/live_heap.h"
 
+#include "base/text.h"
 #include "heap/roots.h"
 #include "hotspot/vitals.h"
 
@@ -34,6 +35,20 @@ static void judge(const struct live_heap *heap, bool has_all_roots, struct heap_
     report->diagnostics.incomplete |= report->is_damaged;
 }
 
+/* In the process's own cgroup, to run out of memory would have the kernel kill the JVM. */
+static bool reserve_bitmaps(struct live_heap *heap, uint64_t used_bytes, struct error *error)
+{
+    enum { BITMAPS = 3 }; /* Two for the marking, and one for the search for paths. */
+    const uint64_t needed = (used_bytes >> heap->model->alignment_shift) / CHAR_BIT * BITMAPS;
+    if (needed > heap->memory_left)
+        return error_set(error,
+                         "counting the objects of this heap needs up to %s of memory, and %s is "
+                         "left; take a core with snapcore, and read it on a machine with more",
+                         size_text(needed).text, size_text(heap->memory_left).text);
+    heap->memory_left -= needed;
+    return true;
+}
+
 static void mark(struct live_heap *heap, struct heap_report *report)
 {
     const bool has_all_roots = roots_find(&heap->graph, heap->jvm) && heap->jvm->knows_threads &&
@@ -49,10 +64,10 @@ static void mark(struct live_heap *heap, struct heap_report *report)
 }
 
 bool live_heap_open(struct live_heap *heap, const struct target *target,
-                    const struct vm_tables *tables, struct heap_work work,
+                    const struct vm_tables *tables, struct heap_work work, uint64_t memory,
                     struct heap_report *report, struct error *error)
 {
-    *heap = (struct live_heap){.work = work};
+    *heap = (struct live_heap){.work = work, .memory_left = memory};
     if (!direct_memory_is_offered(target, error))
         return false;
     heap->jvm = jvm_open(target, tables, &report->diagnostics);
@@ -68,6 +83,8 @@ bool live_heap_open(struct live_heap *heap, const struct target *target,
     graph_init(&heap->graph, heap->model);
     report->in_full_collection = heap->model->motion == GC_SLIDING;
     if (!report->in_full_collection) {
+        if (!reserve_bitmaps(heap, report->jvm.vitals.heap.used, error))
+            return false;
         mark(heap, report);
         return true;
     }

@@ -10,13 +10,15 @@ struct live_heap {
     struct heap_graph graph;
     struct heap_work work;
     struct marking marking; /* Empty in a full collection. */
+    uint64_t memory_left;   /* For the steps after the marking. */
 };
 
 /* Opens the JVM, finds the roots and marks. Into an empty report it puts the JVM's identity, the
  * totals, the warnings, `in_full_collection` and `is_damaged`. `tables` is NULL without a JVM.
+ * It refuses a heap whose marking would need more than `memory` bytes.
  * Whatever the result, `live_heap_close` follows, and `heap` must not move until then. */
 bool live_heap_open(struct live_heap *heap, const struct target *target,
-                    const struct vm_tables *tables, struct heap_work work,
+                    const struct vm_tables *tables, struct heap_work work, uint64_t memory,
                     struct heap_report *report, struct error *error);
 /* Gives the report the process's identity, the last warnings, and the names read from the JVM. */
 void live_heap_close(struct live_heap *heap, const struct target *target,

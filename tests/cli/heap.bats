@@ -239,6 +239,10 @@ slides() {
     run -0 corestack heap "core.$PID"
     assert_line --regexp '^SUSPECT 1: one Leaking.Link retains'
     assert_line '    static Leaking.chain'
+    start_leaking 17 -Xmx1g 25000000 chain
+    snapcore "$PID" 2>/dev/null
+    run -2 prlimit --data=16000000 corestack heap --histogram "core.$PID"
+    assert_output --partial 'counting the objects of this heap needs up to'
 }
 
 @test "retained sizes equal VisualVM's" {

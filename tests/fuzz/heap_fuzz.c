@@ -2,6 +2,9 @@
  * input is a list of patches to live objects of the full core that FUZZ_HEAP names. */
 #include "core/core_file.h"
 #include "heap/holders.h"
+#include "heap/hprof/objects.h"
+
+#include <fcntl.h>
 
 enum { MAX_PATCHES = 64, PATCH_SIZE = 13 };
 
@@ -15,8 +18,8 @@ static void open_heap(void)
     struct error error;
     struct target *target = target_open_core(getenv("FUZZ_HEAP"), NULL, &error);
     if (!target ||
-        !live_heap_open(&heap, target, vm_tables_load(target), (struct heap_work){0}, &report,
-                        &error) ||
+        !live_heap_open(&heap, target, vm_tables_load(target), (struct heap_work){0}, UINT64_MAX,
+                        &report, &error) ||
         !report.live.count)
         abort();
     VEC_EACH (extent, &heap.model->memory.extents) {
@@ -35,6 +38,20 @@ static uint8_t *word_of(uint64_t object, uint64_t index)
                                        objects.items[object % objects.count] + 4 * index, 4);
 }
 
+static void write_hprof(void)
+{
+    AUTO_CLOSE const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct hprof_stream stream = {.turns = TURNS_INITIALIZER};
+    sink_init(&stream.sink, nowhere, "/dev/null", UINT64_MAX);
+    struct records records = {.stream = &stream}, dumps = records;
+    struct hprof_classes classes;
+    hprof_classes_open(&classes, &heap, &records, &dumps);
+    hprof_write_objects(&classes, &stream);
+    hprof_classes_close(&classes);
+    records_free(&records);
+    records_free(&dumps);
+}
+
 static void analyse(uint64_t style)
 {
     heap.model->motion = (enum gc_motion)(style % GC_SLIDING);
@@ -42,6 +59,8 @@ static void analyse(uint64_t style)
     heap.jvm->vm.effort_left = UINT32_MAX;
     marking_free(&heap.marking);
     marking_run(&heap.graph, &heap.work, &heap.marking);
+    if (style >> 6 & 1)
+        write_hprof();
     struct heap_report report = {0};
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
         tally_add(&report.live, heap.marking.tiers[tier]);

@@ -52,8 +52,8 @@ static struct hprof_count write_records(struct live_heap *heap, struct hprof_str
     return count;
 }
 
-static bool write_heap(struct hprof_file *file, struct live_heap *heap, uint64_t memory,
-                       struct heap_report *report, struct error *error)
+static bool write_heap(struct hprof_file *file, struct live_heap *heap, struct heap_report *report,
+                       struct error *error)
 {
     if (report->in_full_collection)
         return error_set(error,
@@ -61,7 +61,7 @@ static bool write_heap(struct hprof_file *file, struct live_heap *heap, uint64_t
                          "dump can be made; capture again with snapcore, which lets it end first");
     struct hprof_stream stream = {.gzip = file->gzip, .turns = TURNS_INITIALIZER};
     sink_init(&stream.sink, file->output.path ? file->output.fd : STDOUT_FILENO, file->name,
-              memory);
+              heap->memory_left);
     const struct hprof_count count = write_records(heap, &stream);
     file->size = stream.written;
     if (count.cut_arrays)
@@ -82,8 +82,8 @@ bool hprof_write(struct hprof_file *file, const struct target *target,
                  struct heap_report *report, struct error *error)
 {
     struct live_heap heap;
-    const bool ok = live_heap_open(&heap, target, tables, work, report, error) &&
-                    write_heap(file, &heap, memory, report, error);
+    const bool ok = live_heap_open(&heap, target, tables, work, memory, report, error) &&
+                    write_heap(file, &heap, report, error);
     live_heap_close(&heap, target, report);
     return ok;
 }
