@@ -207,26 +207,29 @@ public class Hangs {
         return connections.take();
     }
 
-    static void exhaust(String name, String type, String urlSetter, String sizeSetter) throws Exception {
+    static Step exhaust(String type, String urlSetter, String sizeSetter) throws Exception {
         DataSource source = (DataSource) Class.forName(type).getConstructor().newInstance();
         source.getClass().getMethod("setDriverClassName", String.class).invoke(source, "org.h2.Driver");
         source.getClass().getMethod(urlSetter, String.class).invoke(source, "jdbc:h2:mem:shop");
         source.getClass().getMethod(sizeSetter, int.class).invoke(source, 1);
         source.getConnection();
-        crowd(name, () -> {
+        return () -> {
             for (;;)
                 try {
                     source.getConnection();
                 } catch (java.sql.SQLException timeout) {
                     continue;
                 }
-        });
+        };
     }
 
     static void connections() throws Exception {
-        exhaust("hikari", "com.zaxxer.hikari.HikariDataSource", "setJdbcUrl", "setMaximumPoolSize");
-        exhaust("dbcp", "org.apache.commons.dbcp2.BasicDataSource", "setUrl", "setMaxTotal");
-        exhaust("tomcat", "org.apache.tomcat.jdbc.pool.DataSource", "setUrl", "setMaxActive");
+        String hikari = "com.zaxxer.hikari.HikariDataSource", dbcp = "org.apache.commons.dbcp2.BasicDataSource";
+        crowd("hikari", exhaust(hikari, "setJdbcUrl", "setMaximumPoolSize"));
+        crowd("dbcp", exhaust(dbcp, "setUrl", "setMaxTotal"));
+        crowd("tomcat", exhaust("org.apache.tomcat.jdbc.pool.DataSource", "setUrl", "setMaxActive"));
+        settle("alone-timed", exhaust(hikari, "setJdbcUrl", "setMaximumPoolSize"));
+        settle("alone-for-ever", exhaust(dbcp, "setUrl", "setMaxTotal"));
     }
 
     /** Idle workers, and a pool that is busy with one worker left for the tasks that others await. */
@@ -325,6 +328,16 @@ public class Hangs {
 
     static void forgotten() throws Exception {
         occupy(Executors.newFixedThreadPool(2), 2, () -> {});
+    }
+
+    /** With `forgotten`, a healthy program: a timer or a daemon's selector will give it work. */
+    static void timer() throws Exception {
+        settle("timer", Hangs::rest);
+    }
+
+    static void selector() throws Exception {
+        java.nio.channels.Selector selector = java.nio.channels.Selector.open();
+        ForkJoinPool.commonPool().submit(() -> selector.select());
     }
 
     static void slowHook() throws Exception {

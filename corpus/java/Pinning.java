@@ -1,11 +1,13 @@
 // release 21
+import java.net.*;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Hangs of virtual threads: a deadlock through a join, and then two carriers that are both pinned
  * while 51 threads queue. The lock that they wait for is free, but the thread that is next in line
- * for it has no carrier. A class initializer pins its thread in every JDK. With an argument, there
- * is only a deadlock of a virtual thread and the initializer of a class that it needs.
+ * for it has no carrier. A class initializer pins its thread in every JDK. With "initializer",
+ * there is only a deadlock of a virtual thread and the initializer of a class that it needs. With
+ * "sockets" there is no hang: threads queue for one carrier, which is mostly in a system call.
  */
 public class Pinning {
     static final ReentrantLock lock = new ReentrantLock();
@@ -46,7 +48,33 @@ public class Pinning {
         return thread;
     }
 
+    static void chat(Socket socket) {
+        byte[] message = new byte[16384];
+        try {
+            for (;; Thread.yield()) {
+                socket.getOutputStream().write(message);
+                socket.getInputStream().readNBytes(message, 0, message.length);
+            }
+        } catch (java.io.IOException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    static void sockets() throws Exception {
+        System.setProperty("jdk.virtualThreadScheduler.parallelism", "1");
+        ServerSocket server = new ServerSocket(0, 0, InetAddress.getLoopbackAddress());
+        for (int i = 0; i < 8; i++) {
+            Socket client = new Socket(server.getInetAddress(), server.getLocalPort()), accepted = server.accept();
+            Thread.ofVirtual().start(() -> chat(client));
+            Thread.ofVirtual().start(() -> chat(accepted));
+        }
+        System.out.println("ready");
+        Thread.sleep(Long.MAX_VALUE);
+    }
+
     public static void main(String[] arguments) throws Exception {
+        if (arguments.length > 0 && arguments[0].equals("sockets"))
+            sockets();
         System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
         if (arguments.length > 0)
             Settings.use();

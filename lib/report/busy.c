@@ -123,11 +123,27 @@ static bool spoke_last(const struct socket_facts *socket)
             socket->sent_ms - socket->acknowledged_ms <= MAX_ACK_DELAY_MS);
 }
 
+/* Such a thread reads its connection all the time, and what is sent on it, like a heartbeat or an
+ * acknowledgement, may need no answer. */
+static bool is_standing_reader(const struct report_thread *thread)
+{
+    static const char *const LOOPS[] = {"com.rabbitmq.client.impl.AMQConnection$MainLoop.",
+                                        "org.apache.activemq.transport.tcp.TcpTransport.run",
+                                        "org.eclipse.paho.client.mqttv3.internal.CommsReceiver.",
+                                        "io.nats.client.impl.NatsConnectionReader.",
+                                        "okhttp3.internal.http2.Http2Connection$ReaderRunnable.",
+                                        "com.mongodb.internal.connection.DefaultServerMonitor$",
+                                        "com.sun.jndi.ldap.Connection.run",
+                                        NULL};
+    return thread_calls(thread, LOOPS);
+}
+
 bool busy_is_owed_by_peer(const struct wait_graph *waits, const struct report_thread *thread)
 {
     const struct socket_facts *socket = &thread->io->socket;
     return thread->io->action != SOCKET_READ ||
-           (!socket->accepted && (!socket->has_received || spoke_last(socket))) ||
+           (!socket->accepted && (!socket->has_received || spoke_last(socket)) &&
+            !is_standing_reader(thread)) ||
            wait_graph_held_by(waits, thread) || is_in_exchange(thread, !socket->accepted);
 }
 

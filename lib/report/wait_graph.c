@@ -294,7 +294,10 @@ static void find_contention(struct wait_graph *graph, const node_list *nodes)
             continue;
         struct queue *queue =
             addrmap_find(&queues, key) ?: addrmap_add(&queues, key, sizeof *queue);
-        queue->waiters += (*node)->may_crowd && !(*node)->waiter.exhausted ? 1 : MIN_CROWD;
+        /* A borrower with a timeout may only be waiting while its pool opens a connection. */
+        const bool is_enough =
+            !(*node)->may_crowd || ((*node)->waiter.exhausted && !(*node)->waiter.wait->timed);
+        queue->waiters += is_enough ? MIN_CROWD : 1;
     }
     VEC_EACH (node, nodes) {
         const struct waiter *waiter = &(*node)->waiter;

@@ -128,6 +128,7 @@ END
         finds '.*' <<'END'
 contention: 4 threads wait for an exhausted HikariCP connection pool: hikari-1 hikari-2 hikari-3 hikari-4
 contention: 4 threads wait for an exhausted DBCP2 connection pool: dbcp-1 dbcp-2 dbcp-3 dbcp-4
+contention: 1 thread waits for an exhausted DBCP2 connection pool: alone-for-ever
 contention: 4 threads wait for an exhausted Tomcat JDBC connection pool: tomcat-1 tomcat-2 tomcat-3 tomcat-4
 starvation: all 3 workers of pool "qtp-*" wait for tasks in its own queue (3 queued): qtp qtp qtp
 starvation: all 3 workers of pool "tomcat-exec-*" wait for tasks in its own queue (3 queued): tomcat-exec-1 tomcat-exec-2 tomcat-exec-3
@@ -187,6 +188,30 @@ END
 starvation: "critical" holds up a collection in a JNI critical region, and so 3 threads: critical critical-allocator-1 critical-allocator-2 critical-allocator-3
 END
         stop_started
+    done
+}
+
+@test "carriers that are met in the calls of sockets are not pinned" {
+    for jdk in $(jdks 21 25); do
+        use_jdk "$jdk"
+        start_java Pinning sockets
+        findings_of starvation -p"$PID"{,,,,,,,} >found
+        assert_equal "$(<found)" ''
+        stop_started
+    done
+}
+
+main_has_returned() {
+    corestack --format json -p "$PID" >report.json || (($? == 1))
+    holds 'any(.threads[]; .name == "DestroyJavaVM") and any(.threads[].frames[]; .function == $in)' \
+        --arg in "$1" 2>/dev/null
+}
+
+@test "a program that waits for a timer or a client is meant to outlive its main" {
+    for scene in timer:Hangs.rest selector:sun.nio.ch.EPoll.wait; do
+        start_hangs 11 forgotten "${scene%:*}"
+        wait_for main_has_returned "${scene#*:}"
+        holds '.findings == []'
     done
 }
 

@@ -23,7 +23,7 @@ static void put_use(struct writer *out, const struct report_thread *thread)
         put_time_span(out, activity->total.cpu_ns / MILLISECOND_NS);
         return;
     }
-    writer_put(out, " never rests: ");
+    writer_put(out, " keeps computing: ");
     put_cpu_use(out, recent);
     if (recent->span_ns < activity->total.age_ns) {
         writer_put(out, "; CPU time ");

@@ -82,18 +82,35 @@ static bool works(const struct report_thread *thread)
            (thread->java.state == JAVA_RUNNABLE && thread->java.activity != ACTIVITY_NATIVE);
 }
 
-/* Many a server's main returns once it listens, and many a program's once its threads work. */
+static bool has_timeout(const struct report_thread *thread)
+{
+    const enum java_state state = thread->java.state;
+    return state == JAVA_SLEEPING || state == JAVA_IN_TIMED_WAIT || state == JAVA_TIMED_PARKED;
+}
+
+/* Many a program's main returns once its other threads work, or wait for a timer, a peer or a user.
+ * A server may leave even its listening to daemons. */
 static bool is_meant_to_live(const struct report_thread *thread)
 {
-    static const char *const accepts[] = {"sun.nio.ch.ServerSocketChannelImpl.accept",
-                                          "java.net.ServerSocket.accept", NULL};
-    static const char *const selects[] = {"sun.nio.ch.SelectorImpl.", "sun.nio.ch.EPollPort",
-                                          "io.netty.channel.", NULL};
-    /* These listen in any program that is being monitored. */
-    static const char *const agents[] = {"sun.rmi.transport.", NULL};
+    static const char *const listens[] = {"sun.nio.ch.ServerSocketChannelImpl.accept",
+                                          "java.net.ServerSocket.accept",
+                                          "sun.nio.ch.SelectorImpl.",
+                                          "sun.nio.ch.EPollPort",
+                                          "io.netty.channel.",
+                                          NULL};
+    static const char *const serves[] = {"java.net.SocketInputStream.",
+                                         "java.net.Socket$SocketInputStream.",
+                                         "java.net.DatagramSocket.receive",
+                                         "sun.nio.fs.",
+                                         "sun.rmi.transport.ObjectTable$Reaper.",
+                                         "java.awt.EventDispatchThread.",
+                                         NULL};
+    /* These daemons listen in any program that is being monitored, or has made a request. */
+    static const char *const bystanders[] = {"sun.rmi.transport.", "jdk.internal.net.http.", NULL};
     if (keeps_jvm_alive(thread))
-        return works(thread) || thread_calls(thread, selects) || thread_calls(thread, accepts);
-    return thread_calls(thread, accepts) && !thread_calls(thread, agents);
+        return works(thread) || has_timeout(thread) || thread->io ||
+               thread_calls(thread, listens) || thread_calls(thread, serves);
+    return thread_calls(thread, listens) && !thread_calls(thread, bystanders);
 }
 
 static void put_alive_text(const struct printer *printer, const struct finding *finding)

@@ -152,10 +152,28 @@ static bool is_held_back(const struct report_thread *thread)
             (thread->java.state > JAVA_RUNNABLE && thread->java.state != JAVA_BLOCKED));
 }
 
+/* A virtual thread's sockets do not block: where it must wait, it parks. A thread that a pause
+ * meets in one of their calls, or in a call on a file's name, was about to return from it. */
+static bool is_in_brief_call(const struct report_thread *thread)
+{
+    static const char *const calls[] = {"sun.nio.ch.Net.",
+                                        "sun.nio.ch.SocketDispatcher.",
+                                        "sun.nio.ch.UnixDispatcher.",
+                                        "sun.nio.ch.DatagramChannelImpl.",
+                                        "sun.nio.ch.IOUtil.",
+                                        "sun.nio.ch.EPoll.ctl",
+                                        "sun.nio.fs.",
+                                        "java.io.UnixFileSystem.",
+                                        NULL};
+    const struct source_frame *top = thread_top_java_frame(thread);
+    return top && starts_with_any(top->function, calls);
+}
+
 /* A virtual thread that sleeps on its carrier could not unmount. */
 static bool pins_carrier(const struct report_thread *thread)
 {
-    return thread->java.carrier->in_system_call && is_held_back(thread);
+    return thread->java.carrier->in_system_call && !is_in_brief_call(thread) &&
+           is_held_back(thread);
 }
 
 static void put_carriers_text(const struct printer *printer, const struct finding *finding)

@@ -6,6 +6,8 @@
  * tens of MiB of each. */
 enum { LARGE_PERCENT = 15, NEAR_PERCENT = 90, SWAP_PERCENT = 10, MANY_CLOSE_WAITS = 100 };
 #define LARGE_SIZE (64 * MIB)
+/* An application on a large framework has 100 to 200 MiB of classes. */
+#define LARGE_METASPACE (256 * MIB)
 #define LARGE_EMPTY_HEAP (256 * MIB)
 
 #define SIZE(bytes) size_text(bytes).text
@@ -222,7 +224,8 @@ static void find_large_kinds(struct info_view *view)
         const uint64_t size = account->resident[order[i]];
         if (order[i] == MEMORY_JAVA_HEAP)
             find_empty_heap(view);
-        if (size < LARGE_SIZE || !reaches(size, account->total, LARGE_PERCENT))
+        if (size < (order[i] == MEMORY_METASPACE ? LARGE_METASPACE : LARGE_SIZE) ||
+            !reaches(size, account->total, LARGE_PERCENT))
             continue;
         struct info_finding finding = describe_kind(view, order[i]);
         if (!finding.title)
