@@ -4,8 +4,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct target *target = fuzz_open_core(data, size);
-    if (target)
+    if (target) {
         fuzz_report(target, NULL, size, false);
+        fuzz_info(target, NULL, size);
+    }
     fuzz_use_target(target);
     return 0;
 }

@@ -3,7 +3,10 @@
 
 #include "capture/write/make_sidecar.h"
 #include "core/core_file.h"
+#include "crash/crash.h"
+#include "info/info.h"
 #include "native/native.h"
+#include "render/info/info_render.h"
 #include "render/render.h"
 #include "stacks/stacks.h"
 
@@ -41,8 +44,12 @@ static inline void fuzz_report(const struct target *target, const struct vm_tabl
         stacks_analyse(target, tables, NULL, &report);
     } else {
         struct unwinder *unwinder = native_open(target, &(struct native_options){.lines = lines});
-        stacks_analyse(target, tables, unwinder, &report);
-        const struct render_options options = {.format = (enum format)(style % STYLE_COUNT)};
+        const bool all = style / STYLE_COUNT % 2; /* As with --values and --full. */
+        (all ? stacks_analyse_with_values : stacks_analyse)(target, tables, unwinder, &report);
+        if (all)
+            crash_read_events(target, tables, &report);
+        const struct render_options options = {
+            .format = (enum format)(style % STYLE_COUNT), .full = all, .values = all};
         FILE *nowhere = fopen("/dev/null", "w");
         struct renderer *renderer = render_open(nowhere, &options);
         render_report(renderer, &report);
@@ -51,6 +58,24 @@ static inline void fuzz_report(const struct target *target, const struct vm_tabl
         native_close(unwinder);
     }
     report_free(&report);
+}
+
+/* Runs `corestack info --values --full`, in the format that `style` picks. */
+static inline void fuzz_info(const struct target *target, const struct vm_tables *tables,
+                             uint64_t style)
+{
+    static const enum format FORMATS[] = {FORMAT_TEXT, FORMAT_JSON, FORMAT_HTML};
+    const enum format format = FORMATS[style % ARRAY_SIZE(FORMATS)];
+    struct info_report report = {0};
+    struct error error;
+    if (info_analyse_core(target, tables, true, &report, &error)) {
+        FILE *nowhere = fopen("/dev/null", "w");
+        struct writer out = document_open(nowhere, format, false);
+        info_render(&out, format, &report, true);
+        document_close(&out);
+        fclose(nowhere);
+    }
+    info_report_free(&report);
 }
 
 /* Uses everything that lib/process offers, then closes the target. */

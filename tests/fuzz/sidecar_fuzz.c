@@ -1,4 +1,5 @@
 /* A sidecar's members and manifest. What can be read must survive being written again. */
+#include "format/footprint_text.h"
 #include "format/sidecar.h"
 #include "fuzz.h"
 
@@ -9,6 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     byte_buffer bytes = {0};
     if (sidecar_read((struct span){data, size}, &arena, &first, &error)) {
+        struct footprint footprint;
+        footprint_decode(first.footprint, &footprint);
+        VEC_FREE(&footprint.resident);
         sidecar_write(&first, &bytes);
         if (!sidecar_read((struct span){bytes.items, bytes.count}, &arena, &second, &error) ||
             second.threads.count != first.threads.count ||

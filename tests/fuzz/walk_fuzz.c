@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint64_t style = cursor_uint(&input, 1);
     if (!places[index][group].count) {
         jvm->noting = &places[index][group];
-        patched_report(jvm, jvm->tables, group * THREADS_AT_ONCE, FORMAT_TEXT);
+        patched_report(jvm, jvm->tables, group * THREADS_AT_ONCE, STYLE_COUNT + FORMAT_TEXT);
         jvm->noting = NULL;
         addrmap_free(&jvm->noted);
     }
