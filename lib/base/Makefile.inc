@@ -11,6 +11,7 @@ libinternal_a_SOURCES += lib/base/identity.h
 libinternal_a_SOURCES += lib/base/intern.c lib/base/intern.h
 libinternal_a_SOURCES += lib/base/jvm_vitals.h
 libinternal_a_SOURCES += lib/base/mapping.h
+libinternal_a_SOURCES += lib/base/line_set.h
 libinternal_a_SOURCES += lib/base/memory.c lib/base/memory.h
 libinternal_a_SOURCES += lib/base/ranges.c lib/base/ranges.h
 libinternal_a_SOURCES += lib/base/sandbox.c lib/base/sandbox.h

@@ -28,6 +28,8 @@ struct frame_lock {
     const char *mirror_of;     /* For a java.lang.Class, the class that it stands for. */
     bool worded_as_relock;     /* This JVM's own dump says "waiting to re-lock" for it. */
     bool class_initialization; /* The wait is for `mirror_of` to be initialized. */
+    bool of_thread; /* Threads share the frame, so `address` is not theirs: see `thread_lock_line`.
+                     */
 };
 
 enum value_state {

@@ -11,7 +11,7 @@ enum {
     PAGE = 4096, /* Of the cache. The process's own pages may be larger. */
     RECENT_SLOTS = 1024,
     SLAB_PAGES = 32,
-    BATCH_PAGES = 4096,
+    BATCH_PAGES = 1 << 16,
     CLAIM_PAGES = 64,
     PAGES_WORTH_A_THREAD = 256,
     /* A live stack this small is taken for resident without asking. At worst, a page that a large
@@ -59,6 +59,7 @@ struct pages {
     const struct freeze *freeze;
     bool sealed;
     struct page_losses losses;
+    struct line_set *changes;
 
     VEC(struct page *) batch;
     size_t claimed; /* Of the batch, by the workers. */
@@ -208,13 +209,14 @@ static enum page_source find_source(struct pages *pages, uint64_t address,
     return state == PAGE_HELD ? SOURCE_MEMORY : SOURCE_FORKED_MEMORY;
 }
 
-static bool fill(struct pages *pages, const struct page *page, const struct mapping *mapping)
+static bool fill(struct pages *pages, const struct page *page, const struct mapping *mapping,
+                 uint8_t *out)
 {
     if (page->source == SOURCE_MEMORY || page->source == SOURCE_FORKED_MEMORY)
-        return proc_read(pages->proc, page->address, page->bytes, PAGE) == PAGE;
-    memset(page->bytes, 0, PAGE);
+        return proc_read(pages->proc, page->address, out, PAGE) == PAGE;
+    memset(out, 0, PAGE);
     return page->source == SOURCE_ZEROS ||
-           pread(mapped_file(pages, mapping), page->bytes, PAGE,
+           pread(mapped_file(pages, mapping), out, PAGE,
                  (off_t)(mapping->offset + page->address - mapping->start)) > 0;
 }
 
@@ -223,21 +225,40 @@ static bool may_copy(const struct pages *pages)
     return !pages->sealed && (!pages->freeze || freeze_holds(pages->freeze));
 }
 
+/* While changes are watched: takes the page's new bytes, or NULL if it is unreadable now. */
+static void update(const struct pages *pages, struct page *page, bool was_readable,
+                   const uint8_t *bytes)
+{
+    const bool comparable = bytes && was_readable;
+    if (comparable ? memcmp(page->bytes, bytes, PAGE) == 0 : !bytes && !was_readable)
+        return;
+    for (size_t at = 0; at < PAGE; at += LINE_SIZE)
+        if (!comparable || memcmp(page->bytes + at, bytes + at, LINE_SIZE) != 0)
+            line_set_add(pages->changes, line_of(page->address + at));
+    if (bytes)
+        memcpy(page->bytes, bytes, PAGE);
+}
+
 static void copy_one(struct pages *pages, struct page *page)
 {
     const struct mapping *mapping = mappings_find(pages->mappings, page->address);
     page->constant_id = constant_id(mapping);
     page->source = find_source(pages, page->address, mapping);
+    const bool was_readable = page->readable;
     page->current = true;
     page->readable = false;
-    if (page->source == SOURCE_NONE)
-        return;
-    const bool tried = (page->constant_id || may_copy(pages)) && give_bytes(pages, page);
-    const bool filled = tried && fill(pages, page, mapping);
-    if (tried && (page->constant_id || may_copy(pages)))
-        page->readable = filled;
-    else
-        ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
+    uint8_t fresh[PAGE];
+    if (page->source != SOURCE_NONE) {
+        const bool tried = (page->constant_id || may_copy(pages)) && give_bytes(pages, page);
+        const bool filled =
+            tried && fill(pages, page, mapping, pages->changes ? fresh : page->bytes);
+        if (tried && (page->constant_id || may_copy(pages)))
+            page->readable = filled;
+        else
+            ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
+    }
+    if (pages->changes)
+        update(pages, page, was_readable, page->readable ? fresh : NULL);
 }
 
 static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
@@ -270,6 +291,19 @@ void pages_forbid(struct pages *pages, const range_set *ranges)
     ranges_unite(ranges, &pages->forbidden);
 }
 
+static int compare_pages(const void *left, const void *right)
+{
+    return compare_u64((*(struct page *const *)left)->address,
+                       (*(struct page *const *)right)->address);
+}
+
+void pages_watch(struct pages *pages, struct line_set *changes)
+{
+    pages->changes = changes;
+    if (changes)
+        VEC_SORT(&pages->all, compare_pages);
+}
+
 void pages_expire(struct pages *pages, const struct freeze *freeze)
 {
     pages->freeze = freeze;
@@ -283,25 +317,48 @@ void pages_expire(struct pages *pages, const struct freeze *freeze)
     }
 }
 
+/* The kernel's cost is by the piece as much as by the byte, so pages that adjoin are read as one
+ * if there is a `buffer`. Without one, each goes straight to its own place. */
+static void copy_claim(const struct pages *pages, struct page *const *claim, size_t count,
+                       uint8_t *buffer)
+{
+    struct proc_piece pieces[CLAIM_PAGES];
+    size_t piece_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *place = buffer ? buffer + i * PAGE : claim[i]->bytes;
+        if (buffer && i && claim[i]->address == claim[i - 1]->address + PAGE)
+            pieces[piece_count - 1].size += PAGE;
+        else
+            pieces[piece_count++] = (struct proc_piece){claim[i]->address, place, PAGE, 0};
+    }
+    if (may_copy(pages))
+        proc_read_pieces(pages->proc, pieces, piece_count);
+    const bool in_time = may_copy(pages);
+    for (size_t i = 0, next = 0; i < piece_count; i++) {
+        for (size_t at = 0; at < pieces[i].size; at += PAGE, next++) {
+            struct page *page = claim[next];
+            const bool copied = at + PAGE <= pieces[i].copied;
+            /* Those after an unreadable one were not tried, and are copied when they are read. */
+            page->current = in_time && at <= pieces[i].copied;
+            if (buffer)
+                update(pages, page, page->readable, copied ? buffer + next * PAGE : NULL);
+            page->readable = copied;
+        }
+    }
+}
+
 static void copy_claims(void *context, unsigned worker)
 {
     struct pages *pages = context;
     (void)worker;
-    for (size_t first; (first = __atomic_fetch_add(&pages->claimed, CLAIM_PAGES,
-                                                   __ATOMIC_RELAXED)) < pages->batch.count;) {
-        struct page *const *claim = pages->batch.items + first;
-        const size_t count = MIN(CLAIM_PAGES, pages->batch.count - first);
-        struct proc_piece pieces[CLAIM_PAGES];
-        for (size_t i = 0; i < count; i++)
-            pieces[i] = (struct proc_piece){claim[i]->address, claim[i]->bytes, PAGE, 0};
-        if (may_copy(pages))
-            proc_read_pieces(pages->proc, pieces, count);
-        const bool in_time = may_copy(pages);
-        for (size_t i = 0; i < count; i++) {
-            claim[i]->current = in_time;
-            claim[i]->readable = pieces[i].copied == PAGE;
-        }
-    }
+    AUTO_FREE uint8_t *buffer = pages->changes ? xmalloc((size_t)CLAIM_PAGES * PAGE) : NULL;
+    /* Workers that read side by side would contend for the lock of one page table. */
+    const size_t share = pages->batch.count > BATCH_PAGES / 4 ? 16 * CLAIM_PAGES : CLAIM_PAGES;
+    for (size_t first; (first = __atomic_fetch_add(&pages->claimed, share, __ATOMIC_RELAXED)) <
+                       pages->batch.count;)
+        for (const size_t end = MIN(first + share, pages->batch.count); first < end;
+             first += CLAIM_PAGES)
+            copy_claim(pages, pages->batch.items + first, MIN(CLAIM_PAGES, end - first), buffer);
 }
 
 static void copy_batch(struct pages *pages)

@@ -7,6 +7,7 @@
  * files, which do not change. */
 #pragma once
 
+#include "base/line_set.h"
 #include "base/ranges.h"
 #include "proc/residency.h"
 #include "ptrace/freeze.h"
@@ -32,8 +33,12 @@ uint64_t pages_size(const struct pages *pages);
  * them now. */
 void pages_reserve(struct pages *pages, uint64_t size, uint64_t room);
 
+/* From now on, each line that a new copy of its page changes is added to the set, which must be
+ * ready. NULL ends that. Where little changes, this also makes copying faster. */
+void pages_watch(struct pages *pages, struct line_set *changes);
+
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies
- * count only while the freeze holds. */
+ * count only while the freeze holds, if there is one. */
 void pages_expire(struct pages *pages, const struct freeze *freeze);
 /* Copies many pages in few system calls: those of live stacks, then those read before expiry.
  * If the stacks alone would overfill the cache, the long ones are shortened. */

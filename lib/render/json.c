@@ -69,7 +69,8 @@ static json_object *wait_json(const struct waiter *waiter)
     return object;
 }
 
-static void set_frame_locks(json_object *object, const struct source_frame *frame)
+static void set_frame_locks(json_object *object, const struct report_thread *thread,
+                            const struct source_frame *frame)
 {
     static const char *const actions[] = {
         [LOCK_LOCKED] = "locked",
@@ -84,12 +85,13 @@ static void set_frame_locks(json_object *object, const struct source_frame *fram
             continue;
         json_object *lock = json_object_new_object();
         value_set(lock, "action", value_text(actions[frame->locks[i].action]));
-        set_lock(lock, &frame->locks[i]);
+        const struct frame_lock line = thread_lock_line(thread, frame, i);
+        set_lock(lock, &line);
         json_object_array_add(locks, lock);
     }
 }
 
-static json_object *frame_json(const struct view_frame *shown)
+static json_object *frame_json(const struct report_thread *thread, const struct view_frame *shown)
 {
     const struct source_frame *frame = shown->frame;
     json_object *object = json_object_new_object();
@@ -115,7 +117,7 @@ static json_object *frame_json(const struct view_frame *shown)
     if (shown->after_gap)
         set_flag(object, "after_gap", true);
     if (frame->lock_count)
-        set_frame_locks(object, frame);
+        set_frame_locks(object, thread, frame);
     return object;
 }
 
@@ -282,14 +284,15 @@ static void open_array_in(struct writer *out, json_object *object, const char *k
 }
 
 /* `by_site` keeps each distinct frame, serialized once. */
-static void put_frame_json(struct writer *out, const struct view_frame *shown, char **by_site)
+static void put_frame_json(struct writer *out, const struct report_thread *thread,
+                           const struct view_frame *shown, char **by_site)
 {
     const bool shared = !shown->frame->lock_count && !shown->after_gap;
     if (shared && by_site[shown->site]) {
         writer_put(out, by_site[shown->site]);
         return;
     }
-    json_object *frame = frame_json(shown);
+    json_object *frame = frame_json(thread, shown);
     const char *text = value_serialize(frame);
     writer_put(out, text);
     if (shared)
@@ -306,7 +309,7 @@ static void print_threads(const struct printer *printer)
         open_array_in(out, thread_json(printer, *shown), "frames");
         for (size_t i = 0; i < (*shown)->frame_count; i++) {
             writer_put(out, i ? "," : "");
-            put_frame_json(out, &(*shown)->frames[i], by_site);
+            put_frame_json(out, (*shown)->thread, &(*shown)->frames[i], by_site);
             if ((*shown)->frames[i].frame->values) {
                 out->bytes.count--; /* The frame's closing brace. */
                 writer_put(out, ",\"values\":");

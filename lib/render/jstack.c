@@ -142,7 +142,7 @@ static void print_stack(const struct printer *printer, const struct view_thread 
             put_native_frame(out, frame);
         writer_end_line(out);
         for (uint32_t index = 0; index < frame->lock_count; index++)
-            print_lock(out, frame->locks[index], in_deadlock);
+            print_lock(out, thread_lock_line(shown->thread, frame, index), in_deadlock);
     }
     if (shown->end != END_COMPLETE && (shown->thread->is_java || shown->frame_count))
         print_missing_frames(out, shown->end, shown->end_reason);

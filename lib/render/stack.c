@@ -17,6 +17,12 @@ static const struct source_frame *line_frame(const struct line *line, size_t thr
     return line->threads[thread]->frames[line->index + repeat * line->fold.length].frame;
 }
 
+static struct frame_lock line_lock(const struct line *line, size_t thread, size_t repeat,
+                                   uint32_t lock)
+{
+    return thread_lock_line(line->threads[thread]->thread, line_frame(line, thread, repeat), lock);
+}
+
 static bool has_one_mode(const struct line *line)
 {
     const struct source_frame *first = line_frame(line, 0, 0);
@@ -31,10 +37,10 @@ static bool has_one_mode(const struct line *line)
 
 static bool has_one_object(const struct line *line, uint32_t lock)
 {
-    const uint64_t address = line_frame(line, 0, 0)->locks[lock].address;
+    const uint64_t address = line_lock(line, 0, 0, lock).address;
     for (size_t thread = 0; thread < line->thread_count; thread++)
         for (size_t repeat = 0; repeat < line->fold.repeats; repeat++)
-            if (line_frame(line, thread, repeat)->locks[lock].address != address)
+            if (line_lock(line, thread, repeat, lock).address != address)
                 return false;
     return true;
 }
@@ -90,7 +96,8 @@ static void print_line(const struct printer *printer, const struct line *line)
         writer_put(out, indent);
         writer_put(out, "  ");
         writer_style(out, STYLE_NOTICE);
-        put_lock(out, &frame->locks[i], has_one_object(line, i));
+        const struct frame_lock lock = line_lock(line, 0, 0, i);
+        put_lock(out, &lock, has_one_object(line, i));
         writer_end_line(out);
     }
     if (frame->values && line->with_values)

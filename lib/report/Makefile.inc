@@ -12,6 +12,7 @@ libinternal_a_SOURCES += lib/report/names.c lib/report/names.h
 libinternal_a_SOURCES += lib/report/origin.c lib/report/origin.h
 libinternal_a_SOURCES += lib/report/passing.c lib/report/passing.h
 libinternal_a_SOURCES += lib/report/report.c lib/report/report.h
+libinternal_a_SOURCES += lib/report/shared_stack.c lib/report/shared_stack.h
 libinternal_a_SOURCES += lib/report/signature.c lib/report/signature.h
 libinternal_a_SOURCES += lib/report/summary.c lib/report/summary.h
 libinternal_a_SOURCES += lib/report/values.c lib/report/values.h

@@ -1,6 +1,7 @@
 #include "report/idle.h"
 
 #include "report/origin.h"
+#include "report/shared_stack.h"
 #include "report/waits.h"
 
 /* Looks as far as the first frame outside the JDK. The names are sought anywhere in a function's,
@@ -29,6 +30,8 @@ enum idleness thread_idleness(const struct report_thread *thread)
                                             "sun.nio.ch.ServerSocketAdaptor.accept", NULL};
     static const char *const requests[] = {"javax.servlet.", "jakarta.servlet.", NULL};
     static const char *const socket_waits[] = {"sun.nio.ch.Poller.", NULL};
+    if (thread->shared)
+        return thread->shared->idleness;
     const enum idleness idleness = waits_in(thread, selectors)   ? IDLE_SELECTOR
                                    : waits_in(thread, acceptors) ? IDLE_ACCEPTOR
                                                                  : IDLE_NOT;

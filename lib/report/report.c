@@ -10,10 +10,16 @@ void report_free(struct report *report)
     *report = (struct report){0};
 }
 
+void report_append_thread(struct report *report, struct report_thread *thread)
+{
+    thread->index = (uint32_t)report->threads.count;
+    VEC_PUSH(&report->threads, thread);
+}
+
 struct report_thread *report_add_thread(struct report *report)
 {
     struct report_thread *thread = arena_alloc(&report->arena, sizeof *thread);
-    VEC_PUSH(&report->threads, thread);
+    report_append_thread(report, thread);
     return thread;
 }
 

@@ -41,6 +41,7 @@ struct report_java {
     uint64_t vm_thread;     /* The JavaThread: the dump's tid=. 0 for a virtual thread. */
     uint64_t thread_object; /* The java.lang.Thread. */
     uint64_t last_java_sp;
+    uint64_t awaited; /* The object of its lock line that is `of_thread`. */
     enum java_state state;
     enum java_activity activity;
     int32_t priority;
@@ -130,6 +131,7 @@ struct report_thread {
     bool in_futex;       /* Asleep in a futex wait. */
     bool futex_timed;    /* That wait has a timeout. */
     bool in_system_call; /* In any, a futex wait too. */
+    uint32_t index;      /* In the report's `threads`. */
     struct report_java java;
     struct report_wait wait;
     const struct report_pool *pool;         /* Whose worker it is, or NULL. */
@@ -139,6 +141,7 @@ struct report_thread {
     size_t kernel_frame_count;
     struct source_frame *frames; /* Innermost first. */
     size_t frame_count;
+    const struct shared_stack *shared; /* If not NULL, it owns the frames, which must not change. */
     enum stack_end end;
     const char *end_reason; /* Unless complete. */
 };
@@ -176,6 +179,7 @@ struct report {
     bool has_cpu_times; /* Of any thread. */
     bool observed;      /* The capture looked at sockets, and watched the busy threads. */
     VEC(struct report_thread *) threads; /* Platform threads, then virtual ones. */
+    size_t shared_stack_count;
     VEC(struct report_pool *) pools;
     module_summary_list modules;
     struct diagnostics diagnostics;
@@ -196,6 +200,15 @@ static inline struct report_thread *thread_running_on(const struct report_thread
     return (struct report_thread *)(thread->java.mounted ? thread->java.mounted : thread);
 }
 
+/* A lock line of one of the thread's frames, with the thread's own object. */
+static inline struct frame_lock thread_lock_line(const struct report_thread *thread,
+                                                 const struct source_frame *frame, uint32_t index)
+{
+    struct frame_lock lock = frame->locks[index];
+    lock.address = lock.of_thread ? thread->java.awaited : lock.address;
+    return lock;
+}
+
 /* Whether the JVM is stopping its Java threads, or has stopped them. */
 static inline bool report_in_safepoint(const struct report_jvm *jvm)
 {
@@ -204,6 +217,8 @@ static inline bool report_in_safepoint(const struct report_jvm *jvm)
 
 /* A zeroed thread that never moves. */
 struct report_thread *report_add_thread(struct report *report);
+/* Makes a thread that lives in the report's arena its last. */
+void report_append_thread(struct report *report, struct report_thread *thread);
 /* Puts a lock line first under a frame. */
 void report_prepend_lock(struct report *report, struct source_frame *frame, struct frame_lock lock);
 /* The thread's innermost Java frame, or NULL. */

@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "report/application.h"
 #include "report/origin.h"
+#include "report/shared_stack.h"
 #include "report/values.h"
 
 enum { MAX_FOLD_LENGTH = 64, MIN_FOLD_REPEATS = 3, MIN_FOLD_FRAMES = 4 };
@@ -116,14 +117,12 @@ static struct view_thread filter_thread(struct view *view, struct numbering *num
     const bool cut = filter->depth && count > filter->depth;
     const bool only_cut = cut && thread->end == END_COMPLETE;
     return (struct view_thread){
-        .thread = thread,
         .frames = frames,
         .frame_count = cut ? filter->depth : count,
         .uncut_count = count,
         .kernel_frame_count = filter->frames == FRAMES_JAVA ? 0 : thread->kernel_frame_count,
         .end = only_cut ? END_TRUNCATED : thread->end,
         .end_reason = only_cut ? "the limit set by --depth" : thread->end_reason,
-        .selected = is_selected(thread, filter),
     };
 }
 
@@ -131,10 +130,18 @@ void view_build(struct view *view, const struct report *report, const struct vie
 {
     *view = (struct view){0};
     struct numbering numbering = {0};
+    AUTO_FREE const struct view_thread **first_sharers =
+        xcalloc(report->shared_stack_count + 1, sizeof *first_sharers);
+    view->all = xcalloc(report->threads.count + 1, sizeof *view->all);
     VEC_EACH (thread, &report->threads) {
-        struct view_thread *shown =
-            addrmap_add(&view->by_thread, (uintptr_t)*thread, sizeof *shown);
-        *shown = filter_thread(view, &numbering, *thread, filter);
+        struct view_thread *shown = &view->all[(*thread)->index];
+        const struct shared_stack *shared = (*thread)->shared;
+        const struct view_thread *twin = shared ? first_sharers[shared->number] : NULL;
+        *shown = twin ? *twin : filter_thread(view, &numbering, *thread, filter);
+        shown->thread = *thread;
+        shown->selected = is_selected(*thread, filter);
+        if (shared && !twin)
+            first_sharers[shared->number] = shown;
         while (*thread == report->crash.thread && shown->first_own < shown->uncut_count &&
                (size_t)(shown->frames[shown->first_own].frame - (*thread)->frames) <
                    report->crash.frame)
@@ -154,13 +161,13 @@ void view_build(struct view *view, const struct report *report, const struct vie
 void view_free(struct view *view)
 {
     VEC_FREE(&view->threads);
-    addrmap_free(&view->by_thread);
+    free(view->all);
     arena_free(&view->arena);
 }
 
 const struct view_thread *view_find(const struct view *view, const struct report_thread *thread)
 {
-    return addrmap_find(&view->by_thread, (uintptr_t)thread);
+    return &view->all[thread->index];
 }
 
 /* Every kind of wait in java.util.concurrent ends in these, so they do not tell which it is. */

@@ -42,7 +42,7 @@ struct view {
     uint32_t site_count;
     size_t short_stacks; /* Of the selected threads, those whose walk ended early. */
 
-    struct addrmap by_thread; /* Private. */
+    struct view_thread *all; /* Private: one for each thread of the report. */
     struct arena arena;
 };
 

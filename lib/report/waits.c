@@ -1,6 +1,7 @@
 #include "report/waits.h"
 
 #include "report/origin.h"
+#include "report/shared_stack.h"
 
 /* The innermost frame outside libc, or NULL. */
 static const struct source_frame *caller_of_libc(const struct report_thread *thread)
@@ -100,7 +101,8 @@ static bool runs_no_java_work(const struct report_thread *thread)
 
 bool thread_is_service(const struct report *report, const struct report_thread *thread)
 {
-    if (!report->jvm.present || report->jvm.starting || !runs_no_java_work(thread))
+    if (!report->jvm.present || report->jvm.starting || thread->shared ||
+        !runs_no_java_work(thread))
         return false;
     bool in_jvm = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
@@ -143,6 +145,8 @@ bool thread_waits_for_work(const struct report_thread *thread)
                                             "EventExecutor.takeTask",
                                             ".EnhancedQueueExecutor$PoolThreadNode.park",
                                             "WaitStrategy.waitFor"};
+    if (thread->shared)
+        return thread->shared->waits_for_work;
     size_t own = 0;
     for (size_t i = 0; i < thread->frame_count && own <= QUEUE_FRAMES; i++) {
         const struct source_frame *frame = &thread->frames[i];
@@ -179,6 +183,8 @@ const char *wait_exhausted_pool(const struct report_thread *thread)
         {"FairBlockingQueue.poll", ".tomcat.jdbc.pool.", "Tomcat JDBC connection pool"},
         {".tomcat.jdbc.pool.ConnectionPool.borrowConnection", NULL, "Tomcat JDBC connection pool"},
     };
+    if (thread->shared)
+        return thread->shared->exhausted_pool;
     const char *calls[POOL_FRAMES + 1];
     size_t count = 0;
     for (size_t i = 0; i < thread->frame_count && count < ARRAY_SIZE(calls); i++)
@@ -209,6 +215,8 @@ bool wait_holds_up_work(const struct report_thread *thread)
                                            "Thread.join",     "ForkJoinTask.",    NULL};
     static const char *const borrowing[] = {"orrow",   "cquire", "etConnection",
                                             "heckout", ".lease", NULL};
+    if (thread->shared)
+        return thread->shared->holds_up_work;
     if (thread_waits_for_work(thread))
         return false;
     size_t own = 0;
@@ -236,9 +244,11 @@ const char *wait_object_name(const char *class_name)
     return class_name;
 }
 
-static const char *name_java_wait(const struct report_thread *thread)
+const char *wait_name_in_frames(const struct report_thread *thread)
 {
-    const char *name = thread->java.state == JAVA_IN_WAIT ? "Object.wait" : "LockSupport.park";
+    if (thread->shared)
+        return thread->shared->java_wait_name;
+    const char *name = NULL;
     for (size_t i = 0; i < thread->frame_count && !frame_in_program(&thread->frames[i]); i++) {
         const struct source_frame *frame = &thread->frames[i];
         if (frame->function && strcmp(frame->function, "java.lang.Thread.join") == 0)
@@ -279,8 +289,9 @@ static const char *name_wait(const struct report *report, const struct report_th
     case JAVA_BLOCKED:
         return UNKNOWN_OWNER;
     case JAVA_IN_WAIT:
+        return wait_name_in_frames(thread) ?: "Object.wait";
     case JAVA_PARKED:
-        return name_java_wait(thread);
+        return wait_name_in_frames(thread) ?: "LockSupport.park";
     case JAVA_UNKNOWN:
     case JAVA_RUNNABLE:
         return name_native_wait(report, thread);

@@ -39,6 +39,8 @@ bool wait_holds_up_work(const struct report_thread *thread);
 /* "CountDownLatch" of "java.util.concurrent.CountDownLatch$Sync". Other classes keep their names.
  */
 const char *wait_object_name(const char *class_name);
+/* What a parked or waiting thread waits for, if its frames tell: "Thread.join", "Semaphore". */
+const char *wait_name_in_frames(const struct report_thread *thread);
 
 /* For a thread that waits, with no timeout, for something that has no known owner: a few words for
  * that thing, such as "Thread.join" or "StampedLock". They last as long as the report. NULL for all

@@ -1,5 +1,6 @@
 libinternal_a_SOURCES += lib/stacks/activity.c lib/stacks/activity.h
 libinternal_a_SOURCES += lib/stacks/class_init.c
+libinternal_a_SOURCES += lib/stacks/equal_stacks.c lib/stacks/equal_stacks.h
 libinternal_a_SOURCES += lib/stacks/futures.c
 libinternal_a_SOURCES += lib/stacks/inner_ids.c
 libinternal_a_SOURCES += lib/stacks/lock_owners.c
@@ -13,6 +14,7 @@ libinternal_a_SOURCES += lib/stacks/synchronizers.c
 libinternal_a_SOURCES += lib/stacks/thread_object.c
 libinternal_a_SOURCES += lib/stacks/thread_reader.h
 libinternal_a_SOURCES += lib/stacks/thread_waits.c
+libinternal_a_SOURCES += lib/stacks/trail.c lib/stacks/trail.h
 libinternal_a_SOURCES += lib/stacks/vthread_list.c
 libinternal_a_SOURCES += lib/stacks/vthreads.c
 

@@ -30,15 +30,22 @@ static uint64_t awaited_object(struct thread_reader *reader, const struct report
                                 : thread_waits_blocker(reader, thread);
 }
 
+uint64_t futures_termination_of(struct thread_reader *reader, uint64_t vthread)
+{
+    const uint64_t latch = field_object(reader->heap, vthread, JF_VTHREAD_TERMINATION);
+    return oop_identity(reader->heap, field_object(reader->heap, latch, JF_LATCH_SYNC));
+}
+
 static const struct report_thread *thread_of_latch(struct search *search, uint64_t sync)
 {
     struct java_heap *heap = search->reader->heap;
     if (!search->knows_terminations) {
         search->knows_terminations = true;
+        /* In a trail, each listed thread's own step has read this. */
+        thread_reader_turn_to(search->reader, NULL);
         VEC_EACH (thread, &search->reader->report->threads) {
-            const uint64_t latch =
-                field_object(heap, (*thread)->java.thread_object, JF_VTHREAD_TERMINATION);
-            const uint64_t own = oop_identity(heap, field_object(heap, latch, JF_LATCH_SYNC));
+            const uint64_t own =
+                futures_termination_of(search->reader, (*thread)->java.thread_object);
             if (own)
                 *(struct report_thread **)addrmap_add(&search->terminations, own, sizeof *thread) =
                     *thread;
@@ -227,6 +234,7 @@ static void search_queues(struct search *search)
 static void follow(struct search *search, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
+    thread_reader_turn_to(search->reader, thread);
     const uint64_t object = awaited_object(search->reader, thread);
     if (wait->kind == WAIT_FUTURE)
         follow_future(search, wait, object);
@@ -243,6 +251,7 @@ void futures_follow(struct thread_reader *reader)
         if (((*thread)->wait.kind == WAIT_JOIN || (*thread)->wait.kind == WAIT_FUTURE) &&
             !heap_is_sliding(reader->heap))
             follow(&search, *thread);
+    thread_reader_turn_to(reader, NULL);
     if (search.sought)
         search_queues(&search);
     VEC_EACH (thread, &reader->report->threads) {

@@ -115,7 +115,7 @@ static const struct report_thread *lightweight_owner(struct owners *owners, uint
     if (!owners->knows_objects) {
         owners->knows_objects = true;
         VEC_EACH (thread, &owners->reader->report->threads)
-            if (rests_unmounted(*thread))
+            if (!(*thread)->shared && rests_unmounted(*thread))
                 index_frozen_frames(owners, *thread);
         VEC_EACH (thread, &owners->reader->report->threads)
             if ((*thread)->java.vm_thread)
@@ -265,6 +265,7 @@ static bool may_be_locking(const struct report_thread *thread)
 static void find_owner(struct owners *owners, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
+    thread_reader_turn_to(owners->reader, thread);
     if (wait->kind == WAIT_OWNERLESS && wait->monitor) {
         /* A thread names the monitor that it waits on before it lets go of it. */
         const struct report_thread *owner =
@@ -295,6 +296,7 @@ void lock_owners_find(struct thread_reader *reader)
     vthreads_find_sockets(reader);
     VEC_EACH (thread, &report->threads)
         find_owner(&owners, *thread);
+    thread_reader_turn_to(reader, NULL);
 
     bool objects_read = false;
     VEC_EACH (thread, &report->threads)

@@ -8,7 +8,11 @@
 #include "stacks/survey_frames.h"
 #include "stacks/thread_reader.h"
 
+/* Equal stacks of virtual threads count once. */
 enum { MAX_FRAMES_IN_REPORT = 1 << 23 };
+/* A survey keeps less of a stack that it does not share, and most stacks are among the first few.
+ */
+enum { MAX_SHARED_IN_SURVEY = 1 << 12 };
 
 struct walk {
     struct stack_source source;
@@ -23,7 +27,8 @@ struct walk {
     VEC(struct report_thread *) mounted;
     struct addrmap paired; /* JavaThreads that have a native thread. */
     bool ids_differ;       /* The JVM knows its threads by other ids than the capture does. */
-    struct addrmap listed; /* Virtual threads that have their entry. */
+    bool unmounted;        /* The thread at hand is a virtual one that no carrier has. */
+    size_t cut_stacks;     /* By the limit on frames. */
 
     const struct thread *crashed; /* NULL if none did, or if only its stack can tell. */
     const struct frame *faulting; /* Of the thread at hand, if it crashed. */
@@ -50,7 +55,8 @@ static void describe_frame(struct walk *walk, const struct frame *frame, const s
 
 static bool is_stack_full(const struct walk *walk)
 {
-    return walk->described.count + walk->dropped >= MIN(walk->frames_left, MAX_FRAMES_PER_THREAD);
+    return walk->described.count + walk->dropped >=
+           MIN(walk->unmounted ? SIZE_MAX : walk->frames_left, MAX_FRAMES_PER_THREAD);
 }
 
 static void describe_frames(struct walk *walk, const struct frame *frames, size_t count,
@@ -65,12 +71,21 @@ static void describe_frames(struct walk *walk, const struct frame *frames, size_
     }
 }
 
-/* Moves what has been described into the thread. */
+static void count_frames(struct walk *walk)
+{
+    walk->frames_left -= MIN(walk->frames_left, walk->described.count + walk->dropped);
+    walk->dropped = 0;
+}
+
+/* Moves what has been described into the thread. Past the report's limit an unmounted thread keeps
+ * what a survey does, so that its locks are still checked. */
 static void finish_stack(struct walk *walk, struct report_thread *thread, const char *lost)
 {
     frame_list *frames = &walk->described;
     struct arena *arena = &walk->report->arena;
-    if (is_stack_full(walk)) {
+    const bool abridged = walk->unmounted && frames->count > walk->frames_left;
+    if (abridged || is_stack_full(walk)) {
+        walk->cut_stacks++;
         thread->end = END_TRUNCATED;
         thread->end_reason = "the limit on frames was reached";
     } else if (lost) {
@@ -80,9 +95,8 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
         thread->end_reason = arena_printf(arena, "%s%s", lost,
                                           hurried ? "; a longer --max-pause may capture it" : "");
     }
-    walk->frames_left -= MIN(walk->frames_left, frames->count + walk->dropped);
-    walk->dropped = 0;
-    if (!walk->source.unwinder) {
+    count_frames(walk);
+    if (abridged || !walk->source.unwinder) {
         survey_frames_lend(&walk->loan, arena, thread, frames);
         return;
     }
@@ -94,22 +108,42 @@ static void finish_stack(struct walk *walk, struct report_thread *thread, const 
 /* Leaves them in `walk->frozen`. Returns why they are not whole, or NULL. */
 static const char *walk_frozen_frames(struct walk *walk, uint64_t object)
 {
-    walk->frozen.count = 0;
-    return walk->frames_left ? chunk_walk(walk->source.jvm, object,
-                                          walk->source.thread->signature_mask, &walk->frozen)
-                             : NULL;
+    return chunk_walk(walk->source.jvm, object, walk->source.thread->signature_mask, &walk->frozen);
 }
 
-/* Adds the frozen frames to those that have been described. */
-static void finish_virtual_thread(struct walk *walk, struct report_thread *thread, uint64_t object,
-                                  const char *lost)
+static void describe_virtual_thread(struct walk *walk, struct report_thread *thread,
+                                    uint64_t object)
 {
-    describe_frames(walk, walk->frozen.items, walk->frozen.count, thread);
-    finish_stack(walk, thread, lost);
     thread->is_java = thread->java.is_virtual = true;
     thread->java.thread_object = object;
     thread_object_describe(&walk->reader, thread);
-    addrmap_add(&walk->listed, object, 0);
+}
+
+static bool share_stack(struct walk *walk, struct report_thread *thread)
+{
+    struct equal_stacks *stacks = &walk->reader.stacks;
+    if (is_stack_full(walk) || walk->described.count > walk->frames_left ||
+        (!walk->source.unwinder && stacks->count == MAX_SHARED_IN_SURVEY) ||
+        !equal_stacks_store(stacks, walk->report, &walk->described, thread))
+        return false;
+    count_frames(walk);
+    walk->described.count = 0;
+    return true;
+}
+
+static void add_unmounted_thread(void *context, uint64_t object)
+{
+    struct walk *walk = context;
+    struct jvm *jvm = walk->source.jvm;
+    struct report_thread *thread = report_add_thread(walk->report);
+    const char *lost = walk_frozen_frames(walk, object);
+    const bool may_share = !lost && !jvm->locals;
+    if (!may_share || !equal_stacks_recall(&walk->reader.stacks, jvm, &walk->frozen, thread)) {
+        describe_frames(walk, walk->frozen.items, walk->frozen.count, thread);
+        if (!may_share || !share_stack(walk, thread))
+            finish_stack(walk, thread, lost);
+    }
+    describe_virtual_thread(walk, thread, object);
 }
 
 static size_t count_above_entry(const frame_stack *frames)
@@ -153,7 +187,9 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
         lost = FRAMES_IN_TRANSIT;
     }
     describe_frames(walk, frames, shown, thread);
-    finish_virtual_thread(walk, thread, object, stack->lost ? stack->lost : lost);
+    describe_frames(walk, walk->frozen.items, walk->frozen.count, thread);
+    finish_stack(walk, thread, stack->lost ? stack->lost : lost);
+    describe_virtual_thread(walk, thread, object);
     return above;
 }
 
@@ -231,19 +267,18 @@ static void finish_java(struct walk *walk)
 {
     struct thread_reader *reader = &walk->reader;
     VEC_EACH (thread, &walk->mounted)
-        VEC_PUSH(&walk->report->threads, *thread);
-    AUTO_VEC address_list objects = {0};
-    vthreads_list(reader, &objects);
-    VEC_EACH (object, &objects)
-        if (!addrmap_find(&walk->listed, *object))
-            finish_virtual_thread(walk, report_add_thread(walk->report), *object,
-                                  walk_frozen_frames(walk, *object));
+        report_append_thread(walk->report, *thread);
+    walk->unmounted = true;
+    vthreads_list(reader, add_unmounted_thread, walk);
+    if (walk->source.unwinder)
+        survey_frames_recall(&walk->loan, &walk->report->arena);
     lock_owners_find(reader);
     safepoint_describe(reader);
 }
 
 static size_t analyse(const struct target *target, const struct vm_tables *tables,
-                      const struct unwinder *unwinder, bool with_values, struct report *report)
+                      const struct unwinder *unwinder, bool with_values, struct trail *trail,
+                      struct report *report)
 {
     struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
     struct walk walk = {
@@ -255,8 +290,11 @@ static size_t analyse(const struct target *target, const struct vm_tables *table
     report->jvm.present = tables != NULL;
     if (jvm && with_values)
         locals_begin(jvm);
-    if (jvm)
+    if (jvm) {
         thread_reader_init(&walk.reader, jvm, report);
+        walk.reader.trail = trail;
+        trail_start(trail, &jvm->heap->gc);
+    }
     for (size_t i = 0; i < target->threads.count; i++) {
         const struct java_thread *java = jvm ? jvm->on_kernel_thread[i] : NULL;
         walk.source.thread = &target->threads.items[i];
@@ -281,6 +319,13 @@ static size_t analyse(const struct target *target, const struct vm_tables *table
         }
         finish_java(&walk);
     }
+    if (walk.cut_stacks) {
+        diagnostics_warn(&report->diagnostics,
+                         "the limit on frames cut %zu stack%s short; locks and waits in the "
+                         "missing frames may not be checked",
+                         walk.cut_stacks, walk.cut_stacks == 1 ? "" : "s");
+        report->diagnostics.incomplete = true;
+    }
     activity_describe(target, report);
     crash_finish(target, jvm, unwinder != NULL, report);
     if (unwinder)
@@ -302,18 +347,23 @@ static size_t analyse(const struct target *target, const struct vm_tables *table
     VEC_FREE(&walk.loan.frames);
     VEC_FREE(&walk.mounted);
     addrmap_free(&walk.paired);
-    addrmap_free(&walk.listed);
     return MAX_FRAMES_IN_REPORT - walk.frames_left;
 }
 
 size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
                       const struct unwinder *unwinder, struct report *report)
 {
-    return analyse(target, tables, unwinder, false, report);
+    return analyse(target, tables, unwinder, false, NULL, report);
+}
+
+size_t stacks_survey(const struct target *target, const struct vm_tables *tables, bool with_values,
+                     struct trail *trail, struct report *report)
+{
+    return analyse(target, tables, NULL, with_values, trail, report);
 }
 
 size_t stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
                                   const struct unwinder *unwinder, struct report *report)
 {
-    return analyse(target, tables, unwinder, true, report);
+    return analyse(target, tables, unwinder, true, NULL, report);
 }

@@ -16,10 +16,12 @@ size_t survey_frames_thin(frame_list *frames, size_t first)
 static void keep_frames_with_locks(struct arena *arena, struct report_thread *thread)
 {
     size_t kept = 0;
-    bool below_top = false;
+    bool below_top = false, skipped = false;
     for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct source_frame frame = thread->frames[i];
-        if (frame.lock_count || (frame.kind == FRAME_JAVA && !below_top))
+        struct source_frame frame = thread->frames[i];
+        frame.after_gap |= skipped;
+        skipped = !frame.lock_count && (frame.kind != FRAME_JAVA || below_top);
+        if (!skipped)
             thread->frames[kept++] = frame;
         below_top |= frame.kind == FRAME_JAVA;
     }
@@ -27,11 +29,17 @@ static void keep_frames_with_locks(struct arena *arena, struct report_thread *th
     thread->frame_count = kept;
 }
 
-void survey_frames_lend(struct survey_frames *loan, struct arena *arena,
-                        struct report_thread *thread, frame_list *frames)
+void survey_frames_recall(struct survey_frames *loan, struct arena *arena)
 {
     if (loan->borrower)
         keep_frames_with_locks(arena, loan->borrower);
+    loan->borrower = NULL;
+}
+
+void survey_frames_lend(struct survey_frames *loan, struct arena *arena,
+                        struct report_thread *thread, frame_list *frames)
+{
+    survey_frames_recall(loan, arena);
     const frame_list returned = loan->frames;
     *loan = (struct survey_frames){*frames, thread};
     thread->frames = frames->items;

@@ -1,4 +1,5 @@
-/* A survey prints nothing, so it keeps only the frames that later reads depend on. */
+/* A survey prints nothing, so it keeps only the frames that later reads depend on.
+ * So does a report that has no room for more. */
 #pragma once
 
 #include "report/report.h"
@@ -18,3 +19,5 @@ struct survey_frames {
  * what the search for owners of locks looks at: its top Java frame, and the frames with locks. */
 void survey_frames_lend(struct survey_frames *loan, struct arena *arena,
                         struct report_thread *thread, frame_list *frames);
+/* Ends the last loan in the same way. */
+void survey_frames_recall(struct survey_frames *loan, struct arena *arena);

@@ -84,6 +84,8 @@ static void find_readers(struct search *search, uint64_t lock, uint64_t holds,
             counted += count;
         }
     }
+    if (reader->trail && has_hash && counted < holds)
+        reader->trail->fell_short = reader->trail->followed;
     struct arena *arena = &reader->report->arena;
     const struct report_readers readers = {
         arena_copy(arena, found.items, found.count * sizeof(struct report_thread *)), found.count,
@@ -192,6 +194,7 @@ static void describe_wait(struct search *search, struct report_thread *thread)
 {
     struct java_heap *heap = search->reader->heap;
     struct report_wait *wait = &thread->wait;
+    thread_reader_turn_to(search->reader, thread);
     const uint64_t blocker = thread_waits_blocker(search->reader, thread);
     const uint64_t of_condition = lock_of_condition(heap, blocker);
     uint64_t stamp;

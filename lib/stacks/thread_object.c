@@ -60,16 +60,33 @@ uint64_t thread_object_vm_thread(struct thread_reader *reader, uint64_t object)
     return vm_thread;
 }
 
+static int compare_id_to_thread(const void *id, const void *thread)
+{
+    return compare_u64(*(const uint64_t *)id, (*(struct report_thread *const *)thread)->java.id);
+}
+
 struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id)
 {
-    if (id && !reader->knows_ids) {
-        reader->knows_ids = true;
-        VEC_EACH (thread, &reader->report->threads)
-            *(struct report_thread **)addrmap_add(&reader->by_id, (*thread)->java.id,
-                                                  sizeof *thread) = *thread;
-    }
-    struct report_thread **thread = id ? addrmap_find(&reader->by_id, id) : NULL;
+    struct report_thread **threads = reader->report->threads.items;
+    const size_t count = reader->report->threads.count, first = MIN(reader->first_listed, count);
+    if (!id || !count)
+        return NULL;
+    for (size_t i = 0; !reader->knows_ids && i < first; i++)
+        *(struct report_thread **)addrmap_add(&reader->by_id, threads[i]->java.id,
+                                              sizeof *threads) = threads[i];
+    reader->knows_ids = true;
+    struct report_thread **thread =
+        addrmap_find(&reader->by_id, id)
+            ?: bsearch(&id, threads + first, count - first, sizeof *threads, compare_id_to_thread);
     return thread ? *thread : NULL;
+}
+
+void thread_reader_turn_to(struct thread_reader *reader, const struct report_thread *thread)
+{
+    if (reader->trail)
+        trail_step(reader->trail, LEAD_THREAD,
+                   thread && thread->index >= reader->first_listed ? thread->java.thread_object
+                                                                   : 0);
 }
 
 struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object)
@@ -104,8 +121,11 @@ bool kernel_name_fits(const char *kernel, const char *whole)
  * for it. */
 static void read_name(struct thread_reader *reader, struct report_thread *thread)
 {
-    const char *name = java_string_text(
-        reader->heap, field_object(reader->heap, thread->java.thread_object, JF_THREAD_NAME));
+    const uint64_t object = field_object(reader->heap, thread->java.thread_object, JF_THREAD_NAME);
+    if (object != reader->name_object)
+        reader->name_text = java_string_text(reader->heap, object);
+    reader->name_object = object;
+    const char *name = reader->name_text;
     if (name &&
         (!heap_is_sliding(reader->heap) || (thread->name && kernel_name_fits(thread->name, name))))
         thread->name = name;
@@ -186,8 +206,12 @@ void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct re
     /* Without the flag, a monitor that keeps no displaced header must be found by a table. */
     const bool monitor_table =
         vm_has(vm, MONITOR_TABLE) ? vm_flag(vm, MONITOR_TABLE, 1) : !vm_has(vm, MONITOR_HEADER);
-    *reader = (struct thread_reader){
-        .report = report, .jvm = jvm, .vm = vm, .heap = jvm->heap, .monitor_table = monitor_table};
+    *reader = (struct thread_reader){.report = report,
+                                     .jvm = jvm,
+                                     .vm = vm,
+                                     .heap = jvm->heap,
+                                     .monitor_table = monitor_table,
+                                     .first_listed = SIZE_MAX};
     report->jvm.name = arena_strdup(&report->arena, vm_tables_vm_name(vm->tables));
     report->jvm.version = arena_strdup(&report->arena, vm_tables_version(vm->tables));
     report->jvm.gc = jvm->heap->gc.collector->name;
@@ -202,9 +226,11 @@ void thread_reader_init(struct thread_reader *reader, struct jvm *jvm, struct re
 
 void thread_reader_deinit(struct thread_reader *reader)
 {
+    equal_stacks_free(&reader->stacks);
     addrmap_free(&reader->vthreads);
     addrmap_free(&reader->class_of_lock);
     addrmap_free(&reader->by_id);
+    addrmap_free(&reader->wait_kinds);
     addrmap_free(&reader->pool_records);
     addrmap_free(&reader->runnable_fields);
 }

@@ -5,6 +5,8 @@
 #include "hotspot/frames/monitors.h"
 #include "hotspot/jvm.h"
 #include "report/report.h"
+#include "stacks/equal_stacks.h"
+#include "stacks/trail.h"
 
 struct thread_reader {
     struct report *report;
@@ -14,7 +16,13 @@ struct thread_reader {
     bool monitor_table;           /* Mark words do not point at monitors. */
     struct addrmap vthreads;      /* Java id to the one address by which that thread is known. */
     struct addrmap class_of_lock; /* An initialization lock's ObjectMonitor to its Klass, or 0. */
-    struct addrmap by_id;         /* A Java id to its thread in the report. */
+    struct addrmap by_id;         /* A Java id to its thread, for those before `first_listed`. */
+    size_t first_listed; /* From this index on, the report's threads are in the order of ids. */
+    struct equal_stacks stacks;
+    struct addrmap wait_kinds; /* A shared stack to what its frames say of a wait for no lock. */
+    struct trail *trail;       /* NULL unless this is a survey that keeps one. */
+    uint64_t name_object;      /* Unnamed virtual threads share one String. */
+    const char *name_text;
     bool knows_ids;
     struct addrmap pool_records;    /* A pool's address to its struct pool_record. */
     struct addrmap runnable_fields; /* A Klass to the offset of its first Runnable, or 0. */
@@ -43,10 +51,12 @@ void safepoint_describe(struct thread_reader *reader);
  * names. Where those cannot be found, they keep the kernel's. */
 void own_names_restore(struct thread_reader *reader);
 
-/* The live virtual threads that the JDK tracks. Mounted ones may be among them. */
-void vthreads_list(struct thread_reader *reader, address_list *out);
 /* Once all threads are described: sets `io` of the virtual threads that are parked on sockets. */
 void vthreads_find_sockets(struct thread_reader *reader);
+/* Calls `add` for the live virtual threads that the JDK tracks, and that no carrier has. It must
+ * add each to the report. In the end they stand there once each, in the order of their ids. */
+void vthreads_list(struct thread_reader *reader, void (*add)(void *context, uint64_t object),
+                   void *context);
 /* The virtual thread that a JavaThread carries, or 0. */
 uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 
@@ -69,6 +79,9 @@ bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
 struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id);
 struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object);
 
+/* What is read from now on is read for this thread, or for none if it is NULL. See trail.h. */
+void thread_reader_turn_to(struct thread_reader *reader, const struct report_thread *thread);
+
 /* synchronizers.c */
 
 /* Once all threads are described: completes the waits for locks of java.util.concurrent, and for
@@ -77,7 +90,10 @@ void synchronizers_follow(struct thread_reader *reader);
 
 /* futures.c */
 
-/* Likewise for each WAIT_JOIN and WAIT_FUTURE. One that leads nowhere becomes WAIT_OWNERLESS. */
+/* What those who join a virtual thread are parked for, or 0. */
+uint64_t futures_termination_of(struct thread_reader *reader, uint64_t vthread);
+/* Once all threads are described: completes each WAIT_JOIN and WAIT_FUTURE. One that leads nowhere
+ * becomes WAIT_OWNERLESS. */
 void futures_follow(struct thread_reader *reader);
 
 /* thread_waits.c. The thread's state and frames must be in place. */
@@ -117,7 +133,7 @@ uint64_t class_init_thread(struct thread_reader *reader, uint64_t mirror);
 
 /* vthreads.c */
 
-/* One address for all copies of a virtual thread; 0 for any other object. */
+/* One address for all copies of a mounted virtual thread; 0 for any other object. */
 uint64_t vthread_canonical(struct thread_reader *reader, uint64_t object);
 /* JAVA_UNKNOWN unless it rests, is new or has ended. */
 enum java_state vthread_own_state(struct thread_reader *reader, uint64_t vthread);

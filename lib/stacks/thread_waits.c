@@ -66,7 +66,7 @@ static bool waits_in(const struct report_thread *thread, const char *const *part
 }
 
 /* Of a wait for an object that is no lock. */
-static enum wait_kind kind_of_wait(const struct report_thread *thread)
+static enum wait_kind kind_of_wait(struct thread_reader *reader, const struct report_thread *thread)
 {
     static const char *const JOINS[] = {"java.lang.Thread.join", NULL};
     static const char *const FUTURES[] = {"Future.get",
@@ -75,9 +75,16 @@ static enum wait_kind kind_of_wait(const struct report_thread *thread)
                                           "ForkJoinTask.external",
                                           "ForkJoinTask.internalWait",
                                           NULL};
-    return waits_in(thread, JOINS)     ? WAIT_JOIN
-           : waits_in(thread, FUTURES) ? WAIT_FUTURE
-                                       : WAIT_OWNERLESS;
+    const uintptr_t stack = (uintptr_t)thread->shared;
+    const enum wait_kind *known = stack ? addrmap_find(&reader->wait_kinds, stack) : NULL;
+    if (known)
+        return *known;
+    const enum wait_kind kind = waits_in(thread, JOINS)     ? WAIT_JOIN
+                                : waits_in(thread, FUTURES) ? WAIT_FUTURE
+                                                            : WAIT_OWNERLESS;
+    if (stack)
+        *(enum wait_kind *)addrmap_add(&reader->wait_kinds, stack, sizeof kind) = kind;
+    return kind;
 }
 
 static void word_as_relock(const struct report_thread *thread, uint64_t address)
@@ -106,11 +113,11 @@ static void describe_waiting(struct thread_reader *reader, struct report_thread 
         monitors_describe_lock(reader->jvm, action, monitors_object_of(reader->jvm, monitor));
     if (!lock.address)
         return;
-    report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
+    equal_stacks_add_line(&reader->stacks, reader->report, thread, lock);
     const bool timed = thread->java.state == JAVA_IN_TIMED_WAIT;
     if (timed || thread->java.state == JAVA_IN_WAIT)
         thread->wait = (struct report_wait){
-            .kind = kind_of_wait(thread), .lock = lock, .monitor = monitor, .timed = timed};
+            .kind = kind_of_wait(reader, thread), .lock = lock, .monitor = monitor, .timed = timed};
     if (vm_has(reader->vm, DUMP_RELOCKS_IN_CALLER))
         word_as_relock(thread, lock.address);
 }
@@ -127,7 +134,7 @@ static void describe_class_wait(struct thread_reader *reader, struct report_thre
     lock.class_initialization = true;
     thread->wait = (struct report_wait){.kind = WAIT_MONITOR, .lock = lock, .monitor = monitor};
     if (recorded)
-        report_prepend_lock(reader->report, thread_top_java_frame(thread), lock);
+        equal_stacks_add_line(&reader->stacks, reader->report, thread, lock);
 }
 
 /* Latches and semaphores are built like locks, but nobody ever owns them. */
@@ -144,9 +151,9 @@ static void describe_parking(struct thread_reader *reader, struct report_thread 
     const struct frame_lock lock = monitors_describe_lock(reader->jvm, LOCK_PARKING, blocker);
     if (!lock.class_name)
         return;
-    struct source_frame *top = thread_top_java_frame(thread);
+    const struct source_frame *top = thread_top_java_frame(thread);
     if (top)
-        report_prepend_lock(reader->report, top, lock);
+        equal_stacks_add_line(&reader->stacks, reader->report, thread, lock);
 
     const bool timed = thread->java.state == JAVA_TIMED_PARKED;
     /* Where only frames tell of a timeout, a thread that has lost them may have one. */
@@ -156,10 +163,11 @@ static void describe_parking(struct thread_reader *reader, struct report_thread 
     if (!timed && !untimed)
         return;
     const bool for_lock = is_lock(reader, blocker, lock.class_name);
-    thread->wait = (struct report_wait){.kind = for_lock ? WAIT_SYNCHRONIZER : kind_of_wait(thread),
-                                        .lock = lock,
-                                        .timed = timed,
-                                        .shared = for_lock && waits_in(thread, READING)};
+    thread->wait =
+        (struct report_wait){.kind = for_lock ? WAIT_SYNCHRONIZER : kind_of_wait(reader, thread),
+                             .lock = lock,
+                             .timed = timed,
+                             .shared = for_lock && waits_in(thread, READING)};
 }
 
 void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
@@ -184,6 +192,7 @@ void thread_waits_find_classes(struct thread_reader *reader)
     struct vm *vm = reader->vm;
     VEC_EACH (each, &reader->report->threads) {
         struct report_thread *thread = *each;
+        thread_reader_turn_to(reader, thread);
         const struct report_java *platform =
             &(thread->java.carrier ? thread->java.carrier : thread)->java;
         if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&

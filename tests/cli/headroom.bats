@@ -52,6 +52,9 @@ fits_or_refuses() {
     start_java -Xmx512m Filters 10000 20
     fits_or_refuses Filters.route 200000 40 100 112 136
     with_headroom 136 corestack -p
+    assert_success
+    # With their values, no two stacks are equal.
+    with_headroom 136 corestack --values -p
     assert_failure 2
     assert_refused
 }

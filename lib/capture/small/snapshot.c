@@ -1,7 +1,11 @@
 /* The pause is short because it is rehearsed. A survey of the running process shows which pages
  * the decoder wants, and gives each a buffer. In the pause they are copied again in bulk, and a
  * second survey fetches the few that it then still lacks. A last one, after the pause, records the
- * exact bytes, and whatever is missing. */
+ * exact bytes, and whatever is missing.
+ *
+ * Many virtual threads would make the second survey long. So the first leaves a trail, the bulk
+ * copy notes which lines have changed, and the second looks only at the threads that have such a
+ * line. */
 #include "capture/small/snapshot.h"
 
 #include "capture/pause/pause.h"
@@ -11,22 +15,65 @@
 #include "live/observe.h"
 #include "proc/maps.h"
 #include "process/module_list.h"
+#include "report/view.h"
 #include "stacks/stacks.h"
 
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
 #define STACK_ALLOWANCE (4 * KIB)
 #define SPARE_ALLOWANCE (512 * KIB)
 
-/* Returns how many frames a report would have. */
+/* With fewer steps than this, a survey is too short for a trail to matter. */
+enum { STEPS_WORTH_A_TRAIL = 1024, MAX_CATCH_UPS = 4 };
+
+/* Returns about how much more memory a report would take. */
 static size_t survey(struct snapshot *snapshot, struct memory memory, bool with_values)
 {
-    const struct target view =
-        target_view(snapshot->target, budget_meter(&snapshot->budget, memory));
+    memory = budget_meter(&snapshot->budget, memory);
+    const struct target view = target_view(
+        snapshot->target, snapshot->trail ? trail_memory(snapshot->trail, memory) : memory);
     struct report report = {0};
-    const size_t frames = (with_values ? stacks_analyse_with_values
-                                       : stacks_analyse)(&view, snapshot->tables, NULL, &report);
+    const size_t frames =
+        stacks_survey(&view, snapshot->tables, with_values, snapshot->trail, &report);
+    const size_t size =
+        frames * sizeof(struct source_frame) + report.threads.count * sizeof(struct view_thread);
     report_free(&report);
-    return frames;
+    return size;
+}
+
+static void drop_trail(struct snapshot *snapshot)
+{
+    if (!snapshot->trail)
+        return;
+    pages_watch(process_pages(snapshot->target), NULL);
+    trail_free(snapshot->trail);
+    free(snapshot->trail);
+    snapshot->trail = NULL;
+}
+
+/* Much has changed in the seconds that the first survey took, and less in each shorter round. */
+static void catch_up(struct snapshot *snapshot)
+{
+    struct target *target = snapshot->target;
+    struct pages *pages = process_pages(target);
+    size_t steps = trail_steps_taken(snapshot->trail), earlier = SIZE_MAX;
+    bool pays =
+        steps >= STEPS_WORTH_A_TRAIL && !snapshot->budget.spent && !process_is_dying(target);
+    for (int round = 0; pays && round < MAX_CATCH_UPS && steps >= STEPS_WORTH_A_TRAIL &&
+                        (round < 2 || steps < earlier / 4 * 3);
+         round++) {
+        trail_settle(snapshot->trail);
+        pages_watch(pages, &snapshot->trail->changed);
+        pages_expire(pages, NULL);
+        pages_copy(pages, &(range_set){0});
+        survey(snapshot, target->memory, snapshot->with_values);
+        earlier = steps;
+        steps = trail_steps_taken(snapshot->trail);
+        pays = !snapshot->trail->fell_short;
+    }
+    if (pays)
+        trail_settle(snapshot->trail);
+    else
+        drop_trail(snapshot);
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -50,10 +97,11 @@ static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *e
 {
     struct target *target = snapshot->target;
     load_tables(snapshot);
-    const size_t frames = survey(snapshot, target->memory, snapshot->with_values);
+    snapshot->trail = xcalloc(1, sizeof *snapshot->trail);
+    const size_t report_size = survey(snapshot, target->memory, snapshot->with_values);
+    catch_up(snapshot);
     modules_read_link_map(target);
-    if (!budget_check(&snapshot->budget, for_report ? frames * sizeof(struct source_frame) : 0,
-                      error))
+    if (!budget_check(&snapshot->budget, for_report ? report_size : 0, error))
         return false;
     pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE,
                   budget_commit(&snapshot->budget));
@@ -77,6 +125,8 @@ static bool copy_instant(void *context)
         return proc_explain_loss(proc, instant->error);
     if (!proc_check_unchanged(proc, instant->error))
         return false;
+    if (snapshot->trail)
+        trail_settle(snapshot->trail);
     pages_expire(pages, instant->freeze);
     snapshot->stacks.count = 0;
     process_discover_modules(target);
@@ -85,6 +135,10 @@ static bool copy_instant(void *context)
             live_stack_find(target, thread, &snapshot->stacks);
     pages_copy(pages, &snapshot->stacks);
     survey(snapshot, target->memory, snapshot->with_values);
+    if (snapshot->trail && snapshot->trail->fell_short) {
+        drop_trail(snapshot);
+        survey(snapshot, target->memory, snapshot->with_values);
+    }
     modules_read_link_map(target);
     return true;
 }
@@ -101,6 +155,7 @@ static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_opti
         freeze_copy(pause.freeze, copy_instant, &(struct instant){snapshot, pause.freeze, error});
     pages_seal(process_pages(target));
     snapshot->pause_ns = pause_end(&pause);
+    drop_trail(snapshot);
     return copied;
 }
 
@@ -166,6 +221,7 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
 
 void snapshot_free(struct snapshot *snapshot)
 {
+    drop_trail(snapshot);
     vm_tables_free(snapshot->tables);
     target_close(snapshot->target);
     sieve_free(&snapshot->sieve);

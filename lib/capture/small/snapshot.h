@@ -27,6 +27,7 @@ struct snapshot {
     range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
     struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
     struct budget budget;
+    struct trail *trail; /* NULL unless there are many virtual threads, and after the pause. */
     uint64_t pause_ns;
     bool with_values;
 };

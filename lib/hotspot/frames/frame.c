@@ -309,6 +309,21 @@ static struct activation find_activation(struct jvm *jvm, uint64_t vm_thread,
     return activation;
 }
 
+static bool call_may_lock(const struct frame *frame, const struct site_call *call)
+{
+    return !frame->between_calls &&
+           (frame->site->kind == SITE_BYTECODE ||
+            (frame->site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)));
+}
+
+bool frame_may_lock(const struct frame *frame)
+{
+    for (size_t i = 0; i < frame->site->count; i++)
+        if (call_may_lock(frame, &frame->site->calls[i]))
+            return true;
+    return false;
+}
+
 void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,
                     const struct frame *callee, frame_list *out)
 {
@@ -318,10 +333,7 @@ void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *fra
         VEC_PUSH(out, call->frame);
         struct source_frame *added = VEC_LAST(out);
         added->pc = frame->pc;
-        const bool may_lock =
-            !frame->between_calls &&
-            (frame->site->kind == SITE_BYTECODE ||
-             (frame->site->is_exact && (call->monitors || call->frame.mode == MODE_NATIVE)));
+        const bool may_lock = call_may_lock(frame, call);
         if (!call->method || !(may_lock || jvm->locals))
             continue;
         const struct activation activation = find_activation(jvm, vm_thread, frame, callee, call);

@@ -91,6 +91,8 @@ static inline uint64_t frame_word(const struct jvm *jvm, uint64_t fp, int slot)
     return memory_word_or_zero(jvm->vm.memory, frame_slot(jvm, fp, slot));
 }
 
+/* False if the site of a Java or stub frame rules out that it holds a monitor. */
+bool frame_may_lock(const struct frame *frame);
 /* Appends the calls that a Java or stub frame stands for, with the monitors that they hold.
  * `callee` is the frame before it, or NULL. `vm_thread` owns the stack, and may be 0. */
 void frame_describe(struct jvm *jvm, uint64_t vm_thread, const struct frame *frame,

@@ -106,17 +106,30 @@ static uint64_t decode(const struct java_heap *heap, uint64_t value, bool narrow
     return narrow ? compression_decode(&heap->oops, (uint32_t)value) : value;
 }
 
-bool oop_load(struct java_heap *heap, uint64_t slot, uint64_t *object)
+bool oop_peek(const struct java_heap *heap, uint64_t slot, uint64_t *address)
 {
     uint64_t value;
-    *object = 0;
+    *address = 0;
     if (!slot || !memory_uint(heap->vm->memory, slot, oop_size(heap), &value))
         return false;
-    const uint64_t address = decode(heap, value, heap->oops.enabled);
-    *object = readable_copy(heap, address);
-    if (*object)
+    *address = decode(heap, value, heap->oops.enabled);
+    return true;
+}
+
+uint64_t oop_follow(struct java_heap *heap, uint64_t slot, uint64_t address)
+{
+    const uint64_t object = readable_copy(heap, address);
+    if (object)
         vouch_for_bytes(heap->vm->target, slot, oop_size(heap));
-    return *object || !address;
+    return object;
+}
+
+bool oop_load(struct java_heap *heap, uint64_t slot, uint64_t *object)
+{
+    uint64_t address;
+    const bool readable = oop_peek(heap, slot, &address);
+    *object = oop_follow(heap, slot, address);
+    return readable && (*object || !address);
 }
 
 bool oop_is_handle(const struct java_heap *heap, enum vm_item item)

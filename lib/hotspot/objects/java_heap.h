@@ -98,6 +98,10 @@ uint64_t oop_identity(struct java_heap *heap, uint64_t object);
 
 /* From a reference in an object. False if it is unreadable or leads nowhere; null is true. */
 bool oop_load(struct java_heap *heap, uint64_t slot, uint64_t *object);
+/* The two halves of that, for reading many objects in the order of their addresses. The first reads
+ * only the slot, and gives an address that is not yet an object. */
+bool oop_peek(const struct java_heap *heap, uint64_t slot, uint64_t *address);
+uint64_t oop_follow(struct java_heap *heap, uint64_t slot, uint64_t address);
 /* From a field of the JVM's own, which holds an oop or else an OopHandle. */
 uint64_t oop_in_vm_field(struct java_heap *heap, enum vm_item item, uint64_t base, bool is_handle);
 /* Whether the tables declare the field as an OopHandle. */
