@@ -65,6 +65,8 @@ corestack_LDADD = $(INTERNAL_LIBS) $(LIBDW_LIBS)
 
 man_MANS = doc/corestack.1 doc/snapcore.1
 doc_DATA = $(srcdir)/doc/*.schema.json $(srcdir)/doc/*.md $(srcdir)/doc/*.png
+internalsdir = $(docdir)/internals
+internals_DATA = $(srcdir)/doc/internals/*.md
 
 # Bash loads the file that is named after the command, and one file serves both.
 completiondir = $(datadir)/bash-completion/completions

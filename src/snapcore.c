@@ -33,7 +33,7 @@ static const struct argp_option option_table[] = {
     {"all", 'a', NULL, 0,
      "Ignore coredump_filter and MADV_DONTDUMP, and keep the data in a --stacks core", 0},
     {"stacks", KEY_STACKS, NULL, 0, "A small core: only what corestack's report needs", 0},
-    {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed after the pause", 0},
+    {"compress", 'z', NULL, 0, "Write PREFIX.PID.zst, compressed as it is copied", 0},
     {"stdout", KEY_STDOUT, NULL, 0, "Send core and sidecar to standard output, as a tar file", 0},
     {"count", KEY_COUNT, "N", 0, "Take N captures, PREFIX.PID.1 and so on, for corestack compare",
      0},

@@ -1,4 +1,4 @@
-/* CORE_NOTE_ACTIVITY: CPU times and sockets. doc/formats.md has the layout. */
+/* CORE_NOTE_ACTIVITY: CPU times and sockets. doc/internals/formats.md has the layout. */
 #pragma once
 
 #include "base/activity.h"

@@ -1,4 +1,4 @@
-/* The notes that we add to a core. doc/formats.md has their layout. */
+/* The notes that we add to a core. doc/internals/formats.md has their layout. */
 #pragma once
 
 #include "base/cursor.h"

@@ -1,4 +1,4 @@
-/* A footprint as the text that a sidecar stores. doc/formats.md describes it. */
+/* A footprint as the text that a sidecar stores. doc/internals/formats.md describes it. */
 #pragma once
 
 #include "base/cursor.h"

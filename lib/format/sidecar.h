@@ -1,4 +1,4 @@
-/* The sidecar format alone. doc/formats.md describes it. */
+/* The sidecar format alone. doc/internals/formats.md describes it. */
 #pragma once
 
 #include "base/arena.h"

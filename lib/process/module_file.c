@@ -1,5 +1,5 @@
 /* The search for a module's file on this machine, and the proof that it is the one that was loaded.
- * doc/formats.md lists the places and the evidence. */
+ * doc/opening.md lists the places and the evidence. */
 #include "instructions/instruction.h"
 #include "io/file.h"
 #include "process/module_state.h"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Past each limit in doc/formats.md comes a refusal or a marked cut, in bounded time and memory.
+# Past each limit in doc/limits.md comes a refusal or a marked cut, in bounded time and memory.
 load ../lib/common
 load ../lib/capped
 load ../lib/cores

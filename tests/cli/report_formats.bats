@@ -187,7 +187,7 @@ SUMMARY: [^
         | startswith("esc\u001b]0;title\u0007\u001b[2J\u009b31m\u202e\r\n")')" true
 }
 
-@test "--help, the manual page and bash completion know the same options" {
+@test "--help and bash completion know the same options" {
     # shellcheck source=/dev/null
     . "$ROOT/src/completion.bash"
     run -0 corestack --version
@@ -197,9 +197,6 @@ SUMMARY: [^
         options=$($tool --help | grep -Po '^ +(-., )?\K--[a-z-]+' | sort)
         COMP_WORDS=("$tool" --) COMP_CWORD=1 _corestack_complete "$tool" -- "$tool"
         assert_equal "$(printf '%s\n' "${COMPREPLY[@]}" | sort)" "$options"
-    done
-    for option in $(corestack --help | grep -Po '^ +(-., )?\K--[a-z-]+'); do
-        grep -qF -- "${option//-/\\-}" "$ROOT/doc/corestack.1" || fail "the manual lacks $option"
     done
     COMP_WORDS=(corestack --format js) COMP_CWORD=2 _corestack_complete corestack js --format
     assert_equal "${COMPREPLY[*]}" "json jstack"

@@ -13,6 +13,6 @@ start_jetty() {
     track "$PID"
     wait_for grep -q 'Started ServerConnector' jetty.log
     port=$(sed -n 's/.*Started ServerConnector.*127.0.0.1:\([0-9]*\).*/\1/p' jetty.log)
-    wrk -t 1 -c 8 -d 600 "http://127.0.0.1:$port/formats.md" >/dev/null 3>&- &
+    wrk -t 1 -c 8 -d 600 "http://127.0.0.1:$port/capturing.md" >/dev/null 3>&- &
     track $!
 }
