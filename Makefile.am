@@ -68,6 +68,12 @@ doc_DATA = $(srcdir)/doc/*.schema.json $(srcdir)/doc/*.md $(srcdir)/doc/*.png
 internalsdir = $(docdir)/internals
 internals_DATA = $(srcdir)/doc/internals/*.md
 
+# The README defines the manual's words. Installed, it lies beside the pages that it links to.
+doc_DATA += installed/README.md
+CLEANFILES += installed/README.md
+installed/README.md: $(srcdir)/README.md
+	$(AM_V_GEN)$(MKDIR_P) installed && sed 's|](doc/|](|g' $(srcdir)/README.md >$@
+
 # Bash loads the file that is named after the command, and one file serves both.
 completiondir = $(datadir)/bash-completion/completions
 install-data-local:

@@ -10,6 +10,15 @@ _corestack_offer_pids() {
     _corestack_offer -W "${folders[*]#/proc/}" -- "$1"
 }
 
+# _corestack_formats [COMMAND]
+_corestack_formats() {
+    case ${1:-} in
+    '') echo text json jstack folded html ;;
+    compare) echo text json folded html ;;
+    *) echo text json html ;;
+    esac
+}
+
 _corestack_complete() {
     local tool=${1/#\~/$HOME} word=$2 previous=$3 command=() commands=
     if [[ $tool != *snapcore ]]; then
@@ -21,7 +30,7 @@ _corestack_complete() {
     [[ $word != = ]] || word=
     COMPREPLY=()
     case $previous in
-    -f | --format) _corestack_offer -W 'text json jstack folded html' -- "$word" ;;
+    -f | --format) _corestack_offer -W "$(_corestack_formats "${command[@]}")" -- "$word" ;;
     --frames) _corestack_offer -W 'all java native' -- "$word" ;;
     --color) _corestack_offer -W 'auto always never' -- "$word" ;;
     -p | --pid) _corestack_offer_pids "$word" ;;

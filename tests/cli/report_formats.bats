@@ -200,4 +200,10 @@ SUMMARY: [^
     done
     COMP_WORDS=(corestack --format js) COMP_CWORD=2 _corestack_complete corestack js --format
     assert_equal "${COMPREPLY[*]}" "json jstack"
+    COMP_WORDS=(corestack heap -f js) COMP_CWORD=3
+    _corestack_complete corestack js -f
+    assert_equal "${COMPREPLY[*]}" json
+    COMP_WORDS=(corestack heap --hp) COMP_CWORD=2
+    _corestack_complete corestack --hp heap
+    assert_equal "${COMPREPLY[*]}" --hprof
 }
