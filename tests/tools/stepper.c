@@ -122,11 +122,11 @@ static void burst(struct stepper *stepper, long steps)
         report.threads.count = report.modules.count = report.diagnostics.notes.count = 0;
         stacks_analyse(target, tables, unwinder, &report);
         /* The JVM lists its other platform threads too, which this target lacks. */
-        size_t kept = 0;
-        VEC_EACH (each, &report.threads)
-            if (!(*each)->tid || (*each)->tid == stepper->tid)
-                report.threads.items[kept++] = *each;
-        report.threads.count = kept;
+        const size_t listed = report.threads.count;
+        report.threads.count = 0;
+        for (size_t j = 0; j < listed; j++)
+            if (!report.threads.items[j]->tid || report.threads.items[j]->tid == stepper->tid)
+                report_append_thread(&report, report.threads.items[j]);
         report.modules.count = 0;
         render_report(stepper->renderer, &report);
         stepper->reports++;
