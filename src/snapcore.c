@@ -226,7 +226,7 @@ static bool capture_all(struct arguments *arguments)
     struct capture_options options = arguments->options;
     const size_t wanted = pids->count;
     const uint32_t count = arguments->series.count;
-    if (arguments->series.interval_ns && arguments->series.interval_ns < SECOND_NS)
+    if (arguments->series.interval_ns && arguments->series.interval_ns < NS_PER_SECOND)
         options.watch_ms = NO_WATCH; /* It would not keep the pace. */
     for (uint32_t number = 1; number <= MAX(count, 1) && pids->count; number++) {
         options.number = count ? number : 0;

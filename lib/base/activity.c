@@ -5,7 +5,7 @@
 
 /* A thread that serves requests sleeps or writes at least once for each, and few requests take
  * this much CPU. */
-#define UNBROKEN_CPU_NS UINT64_C(100000000)
+#define UNBROKEN_CPU_NS (100 * NS_PER_MS)
 
 static uint64_t growth(uint64_t from, uint64_t to)
 {
@@ -15,7 +15,7 @@ static uint64_t growth(uint64_t from, uint64_t to)
 struct cpu_use cpu_use_between(const struct cpu_counters *from, const struct cpu_counters *to,
                                uint32_t stops)
 {
-    const uint64_t span_ns = growth(from->age_ns, to->age_ns), seconds = span_ns / SECOND_NS;
+    const uint64_t span_ns = growth(from->age_ns, to->age_ns), seconds = span_ns / NS_PER_SECOND;
     /* A loop that allocates sleeps through each collection, about as often as the VM thread. That
      * also wakes once a second with nothing to do. */
     const uint64_t safepoints =

@@ -4,9 +4,6 @@
 
 #include "base/vec.h"
 
-#define MILLISECOND_NS UINT64_C(1000000)
-#define SECOND_NS (1000 * MILLISECOND_NS)
-
 /* What the kernel has counted for a thread since it began. */
 struct cpu_counters {
     uint64_t age_ns, cpu_ns;

@@ -95,10 +95,13 @@ static inline bool starts_with_any(const char *text, const char *const *prefixes
     return false;
 }
 
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+
 /* CLOCK_MONOTONIC, for durations and deadlines. */
 static inline uint64_t monotonic_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }

@@ -4,7 +4,7 @@
 
 #include "hotspot/objects/heap_use.h"
 
-enum { NS_PER_MS = 1000000, MS_PER_SECOND = 1000, COLLECTOR_COUNTERS = 3 };
+enum { MS_PER_SECOND = 1000, COLLECTOR_COUNTERS = 3 };
 
 const perf_counter_list *jvm_counters(struct jvm *jvm)
 {

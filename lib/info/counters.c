@@ -1,7 +1,7 @@
 #include "hotspot/vitals.h"
 #include "info/jvm_facts.h"
 
-enum { NS_PER_MS = 1000000, MAX_COLLECTORS = 4, MAX_COUNTER_TEXT = 1025 };
+enum { MAX_COLLECTORS = 4, MAX_COUNTER_TEXT = 1025 };
 
 static struct info_number number(struct jvm *jvm, const char *name)
 {

@@ -7,20 +7,20 @@
 enum { STAT_USER_TIME = 14, STAT_SYSTEM_TIME, STAT_START_TIME = 22 };
 enum { MAX_WATCHED = 256 };
 
-#define WATCH_NAP (10 * MILLISECOND_NS)
+#define WATCH_NAP (10 * NS_PER_MS)
 /* A thread is watched until it has used this much CPU, and only if it has used as much before. */
-#define WATCH_CPU (250 * MILLISECOND_NS)
+#define WATCH_CPU (250 * NS_PER_MS)
 
 static uint64_t boot_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 static uint64_t ns_of_ticks(uint64_t ticks)
 {
-    return ticks * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
+    return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /* Sets the first four counters. Those of a thread that has ended stay as they were. */
@@ -73,7 +73,7 @@ static void read_times(struct target *target)
             const struct cpu_use use = cpu_use_between(&(before ?: &now)->total, &now.total, 0);
             now.was_busy =
                 is_running(target, thread) ||
-                (use.cpu_ns >= MILLISECOND_NS && use.cpu_ns + use.queued_ns >= use.span_ns / 4);
+                (use.cpu_ns >= NS_PER_MS && use.cpu_ns + use.queued_ns >= use.span_ns / 4);
         }
         VEC_PUSH(&target->activity.threads, now);
     }
@@ -122,7 +122,7 @@ static void find_sockets(struct target *target)
 
     /* The descriptor may have been closed and used again since the pause. It has not if the socket
      * has been quiet for longer than that, or the thread is where it was. */
-    const uint64_t elapsed_ms = (boot_ns() - target->activity.boot_ns) / MILLISECOND_NS;
+    const uint64_t elapsed_ms = (boot_ns() - target->activity.boot_ns) / NS_PER_MS;
     VEC_EACH (thread, &target->threads) {
         struct thread_activity *activity = activity_find_thread(&target->activity, thread->tid);
         if (!activity || !activity->socket_action)
@@ -219,7 +219,7 @@ void observe_busy_threads(struct target *target, int32_t limit_ms)
             watched.count < MAX_WATCHED)
             VEC_PUSH(&watched, thread);
     }
-    const uint64_t limit_ns = (uint64_t)(limit_ms ?: DEFAULT_WATCH_MS) * MILLISECOND_NS;
+    const uint64_t limit_ns = (uint64_t)(limit_ms ?: DEFAULT_WATCH_MS) * NS_PER_MS;
     while (watched.count) {
         nanosleep(&(struct timespec){.tv_nsec = WATCH_NAP}, NULL);
         safepoint_sleeps = read_sleeps(proc, vm_thread);

@@ -1,16 +1,15 @@
 /* Counts a process's open descriptors by kind. It opens none of them, and keeps no name. */
 #include "base/addrmap.h"
 #include "proc/footprint.h"
-#include "proc/text.h"
+#include "proc/sockets.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/inet_diag.h>
 #include <netinet/tcp.h>
-#include <stdio.h>
 #include <sys/xattr.h>
 
 /* Past it, descriptors are only counted, and sockets keep an unknown state. */
-#define TIME_LIMIT_NS UINT64_C(1000000000)
+#define TIME_LIMIT_NS NS_PER_SECOND
 
 struct kind_pattern {
     const char *pattern;
@@ -64,33 +63,24 @@ static enum figure kind_of(int folder, const char *name, struct addrmap *tcp)
     return kind;
 }
 
-/* A row is "sl local remote st tx:rx tr:when retrnsmt uid timeout inode ...". */
-static void sort_by_state(const struct proc *proc, const char *table, struct addrmap *tcp,
-                          uint64_t deadline, struct figures *out)
+struct census {
+    struct addrmap tcp;
+    struct figures *figures;
+};
+
+static void sort_by_state(void *context, const struct inet_diag_msg *row)
 {
-    enum { STATE_COLUMN = 3, INODE_COLUMN = 9 };
-    const int fd = proc_open_entry(proc, table, O_RDONLY);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!file)
+    struct census *census = context;
+    uint64_t *count = addrmap_find(&census->tcp, row->idiag_inode);
+    if (!count)
         return;
-    AUTO_FREE char *line = NULL;
-    for (size_t capacity = 0; monotonic_ns() < deadline && getline(&line, &capacity, file) > 0;) {
-        const char *columns[INODE_COLUMN + 1];
-        char *rest = NULL;
-        for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-            columns[i] = strtok_r(i ? NULL : line, " ", &rest) ?: "";
-        uint64_t *count = addrmap_find(tcp, strtoull(columns[INODE_COLUMN], NULL, 10));
-        if (!count)
-            continue;
-        const unsigned long state = strtoul(columns[STATE_COLUMN], NULL, 16);
-        out->values[FIGURE_TCP_OTHER] -= *count;
-        out->values[state == TCP_LISTEN        ? FIGURE_TCP_LISTENING
-                    : state == TCP_ESTABLISHED ? FIGURE_TCP_ESTABLISHED
-                    : state == TCP_CLOSE_WAIT  ? FIGURE_TCP_CLOSE_WAIT
-                                               : FIGURE_TCP_OTHER] += *count;
-        *count = 0;
-    }
-    fclose(file);
+    uint64_t *values = census->figures->values;
+    values[FIGURE_TCP_OTHER] -= *count;
+    values[row->idiag_state == TCP_LISTEN        ? FIGURE_TCP_LISTENING
+           : row->idiag_state == TCP_ESTABLISHED ? FIGURE_TCP_ESTABLISHED
+           : row->idiag_state == TCP_CLOSE_WAIT  ? FIGURE_TCP_CLOSE_WAIT
+                                                 : FIGURE_TCP_OTHER] += *count;
+    *count = 0;
 }
 
 void proc_count_descriptors(const struct proc *proc, struct figures *out)
@@ -101,18 +91,18 @@ void proc_count_descriptors(const struct proc *proc, struct figures *out)
     for (enum figure figure = FIGURE_DESCRIPTORS; figure < FIGURE_COUNT; figure++)
         figures_set(out, figure, 0);
     const uint64_t deadline = monotonic_ns() + TIME_LIMIT_NS;
-    struct addrmap tcp = {0};
+    struct census census = {.figures = out};
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (entry->d_name[0] == '.')
             continue;
         out->values[FIGURE_DESCRIPTORS]++;
-        out->values[monotonic_ns() < deadline ? kind_of(dirfd(folder), entry->d_name, &tcp)
+        out->values[monotonic_ns() < deadline ? kind_of(dirfd(folder), entry->d_name, &census.tcp)
                                               : FIGURE_OTHER_DESCRIPTORS]++;
     }
     closedir(folder);
     /* Java makes its IPv4 connections on IPv6 sockets, so one table is usually enough. */
     static const char *const TABLES[] = {"net/tcp6", "net/tcp"};
     for (size_t i = 0; i < ARRAY_SIZE(TABLES) && out->values[FIGURE_TCP_OTHER]; i++)
-        sort_by_state(proc, TABLES[i], &tcp, deadline + TIME_LIMIT_NS, out);
-    addrmap_free(&tcp);
+        proc_visit_socket_table(proc, TABLES[i], deadline + TIME_LIMIT_NS, sort_by_state, &census);
+    addrmap_free(&census.tcp);
 }

@@ -27,7 +27,7 @@ enum { PORT_COUNT = 1 << 16, REPLY_SIZE = 32768 };
  * meanwhile the process gets no event from it. */
 enum { MAX_DESCRIPTORS = 1 << 14 };
 /* The tables list every socket of the namespace, and a host may have millions. */
-#define TIME_LIMIT_NS UINT64_C(1000000000)
+#define TIME_LIMIT_NS NS_PER_SECOND
 
 static const struct protocol {
     const char *name;  /* As system.sockprotoname has it. */
@@ -161,28 +161,33 @@ static void parse_endpoint(const char *text, uint32_t address[4], uint16_t *port
     *port = text[length] ? htons((uint16_t)strtoul(text + length + 1, NULL, 16)) : 0;
 }
 
-/* These tables need no privilege, but have no times. */
-static void read_table(struct search *search, const struct protocol *protocol)
+void proc_visit_socket_table(const struct proc *proc, const char *name, uint64_t deadline,
+                             socket_visitor *visit, void *context)
 {
     enum { LOCAL = 1, REMOTE, STATE, INODE = 9, FIELD_COUNT };
-    const int fd = proc_open_entry(search->proc, protocol->table, O_RDONLY);
+    const int fd = proc_open_entry(proc, name, O_RDONLY);
     FILE *table = fd < 0 ? NULL : fdopen(fd, "r");
     if (!table)
         return;
-    for (char line[512]; monotonic_ns() < search->deadline && fgets(line, sizeof line, table);) {
+    for (char line[512]; monotonic_ns() < deadline && fgets(line, sizeof line, table);) {
         char *fields[FIELD_COUNT], *rest;
         for (size_t i = 0; i < FIELD_COUNT; i++)
             fields[i] = strtok_r(i ? NULL : line, " ", &rest);
         if (!fields[INODE])
             continue;
-        struct inet_diag_msg row = {.idiag_family = protocol->family,
+        struct inet_diag_msg row = {.idiag_family = strchr(name, '6') ? AF_INET6 : AF_INET,
                                     .idiag_state = (uint8_t)strtoul(fields[STATE], NULL, 16),
                                     .idiag_inode = (uint32_t)strtoul(fields[INODE], NULL, 10)};
         parse_endpoint(fields[LOCAL], row.id.idiag_src, &row.id.idiag_sport);
         parse_endpoint(fields[REMOTE], row.id.idiag_dst, &row.id.idiag_dport);
-        take_row(search, &row);
+        visit(context, &row);
     }
     fclose(table);
+}
+
+static void visit_row(void *search, const struct inet_diag_msg *row)
+{
+    take_row(search, row);
 }
 
 static int open_netlink(void)
@@ -224,7 +229,8 @@ static void read_tables(struct search *search, const bool *needed)
         if (needed[i] && protocol->table &&
             (protocol->kind != SOCKET_TCP ||
              !ask_kernel(search, netlink, protocol->family, open))) {
-            read_table(search, protocol);
+            proc_visit_socket_table(search->proc, protocol->table, search->deadline, visit_row,
+                                    search);
             search->lacks_times |= protocol->kind == SOCKET_TCP;
         }
     }

@@ -10,6 +10,14 @@
 void proc_read_sockets(const struct proc *proc, const address_list *fds,
                        struct process_activity *out);
 
+struct inet_diag_msg;
+typedef void socket_visitor(void *context, const struct inet_diag_msg *row);
+
+/* Gives each row of a table such as "net/tcp6", until `monotonic_ns` passes the deadline. A row has
+ * the state, the inode and both ends. These tables need no privilege, but have no times. */
+void proc_visit_socket_table(const struct proc *proc, const char *name, uint64_t deadline,
+                             socket_visitor *visit, void *context);
+
 /* Appends the descriptors that the process's epoll sets hold for a single event, which is how the
  * JDK waits on behalf of a virtual thread. It appends none if the process has so many descriptors
  * that the listing would hold it up. */

@@ -3,9 +3,6 @@
 
 #include "base/common.h"
 
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND (1000 * NS_PER_MS)
-
 struct alarm {
     timer_t timer;
     bool exists;

@@ -242,3 +242,14 @@ void print_json_line(struct writer *out, json_object *object)
     writer_end_line(out);
     json_object_put(object);
 }
+
+json_object *place_json(const struct source_frame *frame)
+{
+    if (!frame)
+        return NULL;
+    json_object *object = json_object_new_object();
+    value_set(object, "function", value_text(frame->function));
+    value_set(object, "file", value_text(frame->file));
+    value_set(object, "line", value_known(frame->line));
+    return object;
+}

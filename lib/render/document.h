@@ -36,3 +36,5 @@ struct json_object *document_json(const struct process_identity *process,
                                   const struct diagnostics *diagnostics, bool explain);
 /* Prints the object on one line, and releases it. */
 void print_json_line(struct writer *out, struct json_object *object);
+/* A frame's function, file and line; null for no frame. */
+struct json_object *place_json(const struct source_frame *frame);

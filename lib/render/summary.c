@@ -169,17 +169,6 @@ void print_summary(const struct printer *printer, const struct groups *groups)
     VEC_FREE(&lines);
 }
 
-static json_object *place_json(const struct source_frame *frame)
-{
-    if (!frame)
-        return NULL;
-    json_object *object = json_object_new_object();
-    value_set(object, "function", value_text(frame->function));
-    value_set(object, "file", value_text(frame->file));
-    value_set(object, "line", value_known(frame->line));
-    return object;
-}
-
 static json_object *line_json(const struct summary_line *line)
 {
     json_object *object = json_object_new_object();

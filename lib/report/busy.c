@@ -63,7 +63,7 @@ static void find_by_totals(const struct report *report, thread_refs *out)
         const struct family *family = &families[family_number(&stems, thread)];
         const uint64_t usual =
             family->resting ? family->resting_ns / family->resting * FAR_ABOVE : resting_ns;
-        if (thread->activity->total.cpu_ns >= MAX(usual, SECOND_NS))
+        if (thread->activity->total.cpu_ns >= MAX(usual, NS_PER_SECOND))
             VEC_PUSH(out, thread);
     }
     intern_free(&stems);

@@ -72,7 +72,7 @@ static uint64_t span_between(const struct moment *from, const struct moment *to)
     const int64_t start = from->report.process.captured_at, end = to->report.process.captured_at;
     if (from->boot_ns && to->boot_ns > from->boot_ns)
         return to->boot_ns - from->boot_ns;
-    return start > 0 && end > start ? (uint64_t)(end - start) * SECOND_NS : 0;
+    return start > 0 && end > start ? (uint64_t)(end - start) * NS_PER_SECOND : 0;
 }
 
 /* Stacks */
@@ -270,7 +270,7 @@ static bool has_slept_through(const struct thread_history *history, struct distu
 {
     enum { SPARE_RUNS = 4, POLLING_SHARE = 2000 };
     const struct cpu_use *use = &history->use;
-    if (use->cpu_ns > disturbance.cpu_ns + MILLISECOND_NS + use->span_ns / POLLING_SHARE)
+    if (use->cpu_ns > disturbance.cpu_ns + NS_PER_MS + use->span_ns / POLLING_SHARE)
         return false;
     /* One of a monitor's waiters polls it, and a lock's owner is stuck even if it naps in a loop.
      */
@@ -294,7 +294,7 @@ static bool has_heard_from_peer(const struct thread_history *history, uint64_t s
 {
     const struct report_io *io = history->last->io;
     return io && io->socket.has_times &&
-           socket_idle_ms(&io->socket, io->action) < span_ns / MILLISECOND_NS / 10 * 9;
+           socket_idle_ms(&io->socket, io->action) < span_ns / NS_PER_MS / 10 * 9;
 }
 
 static enum verdict judge(const struct comparison *comparison, const struct thread_history *history,
@@ -310,7 +310,7 @@ static enum verdict judge(const struct comparison *comparison, const struct thre
         return VERDICT_SPINNING;
     if (history->always_idle)
         return history->use.cpu_ns >
-                       history->use.span_ns / IDLE_SHARE + disturbance.cpu_ns + MILLISECOND_NS
+                       history->use.span_ns / IDLE_SHARE + disturbance.cpu_ns + NS_PER_MS
                    ? VERDICT_MOVING
                    : VERDICT_IDLE;
     if (!history->same_place || has_heard_from_peer(history, comparison->span_ns))

@@ -2,7 +2,7 @@
  * overrides the virtual function `type`, whose symbol has the class's name. */
 #include "stacks/vm_operation.h"
 
-enum { VTABLE_SLOTS = 12, NS_PER_MS = 1000000 };
+enum { VTABLE_SLOTS = 12 };
 
 static const char *class_of_type_function(struct arena *arena, const char *function)
 {

@@ -384,10 +384,3 @@ struct value_text value_of_object(struct value_texts *texts, uint64_t object)
         *recent = (struct recent_text){object, read_object(texts, object)};
     return recent->value;
 }
-
-const char *value_in_brief(struct value_texts *texts, uint64_t object)
-{
-    AUTO_VEC byte_buffer text = {0};
-    append_brief(texts, object, &text);
-    return keep_text(texts->heap->vm, &text);
-}

@@ -28,9 +28,6 @@ void value_texts_free(struct value_texts *texts);
 
 /* An object, or null for 0. Cached. Nothing can be read during a full collection. */
 struct value_text value_of_object(struct value_texts *texts, uint64_t object);
-/* The same in few words, as a field shows it: a String is in quotes and cut sooner, and another
- * object has no package and no fields. Never NULL. */
-const char *value_in_brief(struct value_texts *texts, uint64_t object);
 /* `type` is a descriptor's letter, one of ZBCSIJFD. Bits beyond the type's width are ignored. */
 const char *value_of_primitive(struct arena *arena, char type, uint64_t bits);
 /* A descriptor as source code has it: "int", "java.lang.String[]". It ends at the first type's. */

@@ -2,7 +2,7 @@
 
 #include "process/vouch.h"
 
-enum { MAX_COUNTERS = 4096, MAX_TEXT = 256, NS_PER_SECOND = 1000000000 };
+enum { MAX_COUNTERS = 4096, MAX_TEXT = 256 };
 
 /* A PerfDataEntry (runtime/perfMemory.hpp) is followed by its name, and that by its value. */
 perf_counter_list perf_counters_list(struct vm *vm)

@@ -3,18 +3,12 @@
 #include "io/json_value.h"
 #include "report/origin.h"
 
-static json_object *place_json(const struct report_thread *thread)
+static const struct source_frame *place_of(const struct report_thread *thread)
 {
     const struct source_frame *frame = thread_top_java_frame(thread);
     for (size_t i = thread->frame_count; i-- > 0;)
         frame = frame_in_program(&thread->frames[i]) ? &thread->frames[i] : frame;
-    if (!frame)
-        return NULL;
-    json_object *object = json_object_new_object();
-    value_set(object, "function", value_text(frame->function));
-    value_set(object, "file", value_text(frame->file));
-    value_set(object, "line", value_known(frame->line));
-    return object;
+    return frame;
 }
 
 static json_object *thread_json(const struct thread_history *history)
@@ -26,9 +20,8 @@ static json_object *thread_json(const struct thread_history *history)
     value_set(object, "java_id", value_known((int64_t)thread->java.id));
     value_set(object, "verdict", value_text(verdict_name(history->verdict)));
     value_set(object, "cpu_ms",
-              history->has_cpu ? json_object_new_uint64(history->use.cpu_ns / MILLISECOND_NS)
-                               : NULL);
-    value_set(object, "at", place_json(thread));
+              history->has_cpu ? json_object_new_uint64(history->use.cpu_ns / NS_PER_MS) : NULL);
+    value_set(object, "at", place_json(place_of(thread)));
     return value_freeze(object);
 }
 
@@ -50,7 +43,7 @@ void print_compare_json(struct writer *out, const struct comparison *comparison)
     json_object *captures = value_set_array(root, "captures");
     VEC_EACH (moment, &comparison->moments)
         json_object_array_add(captures, value_text((*moment)->label));
-    value_set(root, "span_ms", value_known((int64_t)(comparison->span_ns / MILLISECOND_NS)));
+    value_set(root, "span_ms", value_known((int64_t)(comparison->span_ns / NS_PER_MS)));
     json_object *queues = value_set_array(root, "queues"),
                 *threads = value_set_array(root, "threads");
     VEC_EACH (queue, &comparison->queues)

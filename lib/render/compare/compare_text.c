@@ -62,7 +62,7 @@ static void print_head(const struct page *page)
     writer_count(out, comparison->moments.count, "capture");
     if (comparison->span_ns) {
         writer_put(out, " over ");
-        put_time_span(out, comparison->span_ns / MILLISECOND_NS);
+        put_time_span(out, comparison->span_ns / NS_PER_MS);
     }
     writer_end_line(out);
 
@@ -142,7 +142,7 @@ static void print_each(const struct page *page, enum verdict verdict)
             put_cpu_use(out, &history->use);
         } else if (verdict == VERDICT_MOVING && history->has_cpu) {
             writer_put(out, ": CPU time ");
-            put_time_span(out, history->use.cpu_ns / MILLISECOND_NS);
+            put_time_span(out, history->use.cpu_ns / NS_PER_MS);
         }
         writer_end_line(out);
         if (is_busy)

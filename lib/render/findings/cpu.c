@@ -7,7 +7,7 @@ void put_cpu_use(struct writer *out, const struct cpu_use *use)
 {
     writer_printf(out, "%.0f%% of a core for ",
                   MIN(100, 100 * (double)use->cpu_ns / (double)use->span_ns));
-    put_time_span(out, use->span_ns / MILLISECOND_NS);
+    put_time_span(out, use->span_ns / NS_PER_MS);
     if (use->queued_ns > use->span_ns / 4)
         writer_put(out, " on a busy machine");
 }
@@ -20,14 +20,14 @@ static void put_use(struct writer *out, const struct report_thread *thread)
     put_thread(out, thread);
     if (!recent->span_ns) {
         writer_put(out, " is running, and its CPU time is ");
-        put_time_span(out, activity->total.cpu_ns / MILLISECOND_NS);
+        put_time_span(out, activity->total.cpu_ns / NS_PER_MS);
         return;
     }
     writer_put(out, " keeps computing: ");
     put_cpu_use(out, recent);
     if (recent->span_ns < activity->total.age_ns) {
         writer_put(out, "; CPU time ");
-        put_time_span(out, activity->total.cpu_ns / MILLISECOND_NS);
+        put_time_span(out, activity->total.cpu_ns / NS_PER_MS);
     }
 }
 

@@ -112,8 +112,8 @@ void print_activity(const struct printer *printer, const struct group *group)
         const struct thread_activity *activity = (*member)->thread->activity;
         if (!activity)
             return;
-        least = MIN(least, activity->total.cpu_ns / MILLISECOND_NS);
-        most = MAX(most, activity->total.cpu_ns / MILLISECOND_NS);
+        least = MIN(least, activity->total.cpu_ns / NS_PER_MS);
+        most = MAX(most, activity->total.cpu_ns / NS_PER_MS);
     }
     if (most < NOTABLE_MS && !printer->options->full)
         return;
@@ -125,7 +125,7 @@ void print_activity(const struct printer *printer, const struct group *group)
         writer_put(out, " each");
     } else if (first->has_age) {
         writer_put(out, ", age ");
-        put_time_span(out, first->total.age_ns / MILLISECOND_NS);
+        put_time_span(out, first->total.age_ns / NS_PER_MS);
     }
     writer_end_line(out);
 }
@@ -145,10 +145,10 @@ void set_activity_json(json_object *object, const struct report_thread *thread)
         [SOCKET_READ] = "read", [SOCKET_WRITE] = "write", [SOCKET_CONNECT] = "connect"};
     const struct thread_activity *activity = thread->activity;
     value_set(object, "cpu_ms",
-              activity ? json_object_new_uint64(activity->total.cpu_ns / MILLISECOND_NS) : NULL);
+              activity ? json_object_new_uint64(activity->total.cpu_ns / NS_PER_MS) : NULL);
     value_set(object, "age_ms",
               activity && activity->has_age
-                  ? json_object_new_uint64(activity->total.age_ns / MILLISECOND_NS)
+                  ? json_object_new_uint64(activity->total.age_ns / NS_PER_MS)
                   : NULL);
     if (!thread->io)
         return;

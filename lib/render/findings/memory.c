@@ -2,8 +2,6 @@
 #include "render/phrases.h"
 #include "report/collector.h"
 
-enum { NS_PER_MS = 1000000 };
-
 static void put_heap(struct writer *out, const struct heap_use *heap)
 {
     put_share_of_bytes(out, heap->tenured_used, heap->tenured_max);
