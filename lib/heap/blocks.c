@@ -23,7 +23,9 @@ static uint32_t add_branch(struct picture *picture, uint32_t parent, uint32_t sh
                            const char *mirrored)
 {
     const struct branch branch = {
-        .block = {mirrored ?: live_heap_class_name(picture->heap, shape), mirrored != NULL, parent},
+        .block = {.class_name = mirrored ?: live_heap_class_name(picture->heap, shape),
+                  .is_class = mirrored != NULL,
+                  .parent = parent},
         .shape = shape,
         .depth = picture->branches.items[parent].depth + 1};
     VEC_PUSH(&picture->branches, branch);
