@@ -28,7 +28,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define KEPT __attribute__((noipa))
+#else
+#define KEPT __attribute__((noinline, used))
+#endif
 
 enum { SIZE = 8 << 20, TTY_SIZE = 1 << 18, PIECE = 1 << 16, HOUR = 3600, BALLAST = 32 << 20 };
 

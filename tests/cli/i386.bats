@@ -59,6 +59,21 @@ use_32_bit_jdk() {
     has_every_mode
 }
 
+@test "heap, info and --values" {
+    use_32_bit_jdk
+    start_java -Xmx32m -XX:+UseG1GC Leaking 25000 map frame
+    snapcore "$PID"
+    explains_leaks "core.$PID"
+}
+
+@test "a crash is told as in the JVM's own log" {
+    use_32_bit_jdk
+    ulimit -Sc 0
+    run "$JDK/bin/java" -Xmx16m -Xint -cp "$(java_classes Faulting)" \
+        '-XX:OnError=snapcore -o crashed %p' Faulting
+    explains_fault crashed.*[0-9] hs_err_pid*.log
+}
+
 # samples_and_steps [OPTION...]
 samples_and_steps() {
     use_32_bit_jdk

@@ -22,6 +22,7 @@ cross_compile() {
         cp "$(CORPUS_CC=clang native_build "arm64/chains-$variant" cpu_chains.c "${flags[@]}" \
             $(chains_flags $variant))" bin
     done
+    cp "$(CORPUS_CC=clang native_build arm64/sleepers sleepers.c "${flags[@]}" -static)" bin
     cp "$(CORPUS_CC=clang native_build arm64/libresting.so resting_jni.c "${flags[@]}" -shared -fPIC)" bin
 }
 
@@ -39,7 +40,8 @@ setup_file() {
     cd "$RESULTS/in" || return
     cross_compile
     capture_on_this_machine
-    cp -r "$(java_classes Resting)" "$(java_classes Busy)" .
+    cp -r "$(java_classes Resting)" "$(java_classes Busy)" "$(java_classes Leaking)" \
+        "$(java_classes Faulting)" .
     printf '%s=%q\n' SAMPLES "$SAMPLES" BURSTS "${BURSTS:-10}" SEED "${SEED:-1}" \
         JAVA_OPTIONS "${JAVA_OPTIONS:--XX:+UseG1GC}" >settings
     cp "$ROOT/tests/emulated/job" ..
@@ -80,8 +82,26 @@ each_capture() {
         --sysroot "$("$ROOT/tests/debian-root" arm64)"
 }
 
+# Of the 14, the one in sendfile is in a leaf function, and /proc does not show the link register.
+has_whole_sleepers() {
+    assert_equal "$(jq '[.threads[] | select(.end == "complete" and
+        any(.frames[]; .function == "run_sleeper"))] | length' report.json)" 13
+}
+
+@test "blocked transfers and untimed waits are unharmed, and have whole stacks" {
+    cat "$RESULTS/sleepers.txt"
+    assert_equal "$(grep '^harmed' "$RESULTS/sleepers.txt" | grep -v timed_)" ""
+    each_capture sleepers has_whole_sleepers
+}
+
 @test "resting Java threads equal the JVM's own dump" {
     each_capture resting equals_saved_dump "$RESULTS"
+}
+
+@test "heap, info and --values" { explains_leaks "$RESULTS"/leaking.*.zst; }
+
+@test "a crash is told as in the JVM's own log" {
+    explains_fault "$RESULTS"/faulting.*.zst "$RESULTS/hs_err.log"
 }
 
 @test "samples of running Java threads" {

@@ -62,6 +62,30 @@ equals_saved_dump() {
     has_every_mode
 }
 
+# explains_leaks CORE: a full core of `Leaking 25000 map frame`, with -Xmx32m.
+explains_leaks() {
+    corestack heap --format json "$1" >report.json
+    holds 'first(.suspects[] | select(.piles[0].class == "Leaking$Order")) |
+        .piles[0].count == 25000 and [.path[].field] == ["REGISTRY", "orders", null]'
+    holds 'first(.suspects[] | select(.piles[0].class == "Leaking$Session")) |
+        .piles[0].count == 25000 and .root.function == "Leaking.collectSessions"'
+    holds '.warnings == []'
+    corestack info --format json "$1" >report.json
+    holds '([.memory[].resident] | add) == .resident and .warnings == []'
+    holds 'first(.memory[] | select(.kind == "other")).resident < .resident * 0.05'
+    corestack info "$1" | grep -E "^  MaxHeapSize = $((32 << 20)) +command line"
+    corestack --values --thread collector "$1" | grep -x ' *count = 25000'
+}
+
+# explains_fault CORE HS-ERR [OPTION...]: of Faulting.java.
+explains_fault() {
+    corestack --format json --full --values "${@:3}" "$1" >report.json
+    holds '.crash.signal == "SIGSEGV" and all(.threads[]; .end == "complete")'
+    holds 'any(thread("faulting-request-handler").frames[]; .function == "Faulting.store")'
+    run -0 "$ROOT/tests/lib/hs_err.py" "$2" report.json
+    assert_output --partial 'signal pc address tid thread'
+}
+
 # are_possible_calls FILE [OPTION...]: judges reports of Busy.java. The JDK's own classes are not
 # checked, since this machine's may be of another build.
 are_possible_calls() {
