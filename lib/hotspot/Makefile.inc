@@ -37,4 +37,5 @@ libinternal_a_SOURCES += lib/hotspot/vm/symbol.c lib/hotspot/vm/symbol.h
 libinternal_a_SOURCES += lib/hotspot/vm/tables.c lib/hotspot/vm/tables.h
 libinternal_a_SOURCES += lib/hotspot/vm/vm.c lib/hotspot/vm/vm.h
 
+EXTRA_DIST += tests/unit/built_jvm.h
 check_PROGRAMS += tests/unit/debug_info_test
