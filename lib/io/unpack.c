@@ -154,7 +154,11 @@ static void read_zstd(struct stream *stream)
         zstd->input = (ZSTD_inBuffer){zstd->packed->block.data, zstd->packed->block.size, 0};
     }
     ZSTD_outBuffer output = {zstd->output, READ_SIZE, 0};
-    const size_t wanted = ZSTD_decompressStream(zstd->context, &output, &zstd->input);
+    size_t wanted;
+    /* It returns after each frame, and counting costs far more than an empty one. */
+    do
+        wanted = ZSTD_decompressStream(zstd->context, &output, &zstd->input);
+    while (!wanted && !output.pos && zstd->input.pos < zstd->input.size);
     stream->ended = ZSTD_isError(wanted);
     if (stream->ended)
         note_damage(stream->unpacker, ZSTD_getErrorName(wanted));
