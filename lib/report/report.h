@@ -146,15 +146,11 @@ struct report_thread {
     const char *end_reason; /* Unless complete. */
 };
 
-/* What the collector, or another operation of the JVM, has been doing lately. */
+/* The collection, or other operation of the JVM, that is in progress. */
 struct collector_state {
     const char *operation; /* Of the safepoint: "G1CollectFull". */
     bool knows_safepoint_age;
     uint64_t safepoint_ms; /* It has lasted at least so long. */
-    /* The last few collections took `collecting_ms` of the last `recent_ms`. 0: unknown, or none.
-     */
-    uint64_t recent_collections, recent_ms, collecting_ms;
-    const char *cause; /* Of the last of those: "Allocation Failure". */
 };
 
 struct report_jvm {

@@ -15,6 +15,7 @@ libinternal_a_SOURCES += lib/stacks/thread_object.c
 libinternal_a_SOURCES += lib/stacks/thread_reader.h
 libinternal_a_SOURCES += lib/stacks/thread_waits.c
 libinternal_a_SOURCES += lib/stacks/trail.c lib/stacks/trail.h
+libinternal_a_SOURCES += lib/stacks/vm_operation.c lib/stacks/vm_operation.h
 libinternal_a_SOURCES += lib/stacks/vthread_list.c
 libinternal_a_SOURCES += lib/stacks/vthreads.c
 

@@ -7,6 +7,7 @@
 #include "stacks/mutex.h"
 #include "stacks/survey_frames.h"
 #include "stacks/thread_reader.h"
+#include "stacks/vm_operation.h"
 
 /* Equal stacks of virtual threads count once. */
 enum { MAX_FRAMES_IN_REPORT = 1 << 23 };
@@ -274,6 +275,7 @@ static void finish_java(struct walk *walk)
         survey_frames_recall(&walk->loan, &walk->report->arena);
     lock_owners_find(reader);
     safepoint_describe(reader);
+    vm_operation_describe(reader->vm, walk->source.unwinder, walk->report);
 }
 
 static size_t analyse(const struct target *target, const struct vm_tables *tables,

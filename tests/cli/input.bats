@@ -182,7 +182,7 @@ setup() {
     mkdir members
     tar xf core.meta -C members
     jq '.later = {"a": [1]} | .modules[].later = 1' members/snapcore-sidecar.json >snapcore-sidecar.json
-    tar cf core.meta snapcore-sidecar.json core -C members modules
+    tar cf core.meta snapcore-sidecar.json core -C members modules footprint.txt
     assert_relay_whole core
     assert_no_warning core
 }

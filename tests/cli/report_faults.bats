@@ -107,6 +107,8 @@ stalls() {
         stop_started
         assert_line --regexp '^Found .*a safepoint held up'
         assert_line --regexp '^SAFEPOINT: .* held up by 1 thread$'
+        # JDK 8 also has safepoints with no operation.
+        ((jdk == 8)) || assert_line --regexp '^SAFEPOINT: .* for an operation \([A-Z]'
         assert_line --regexp '^ +SlowSafepoint.checksum\('
     done
 }
