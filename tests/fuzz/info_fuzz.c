@@ -4,6 +4,8 @@
 
 #include "info/mapped_core.h"
 
+static struct patched *jvm;
+
 /* These replace the library's, which would read the core's file and so miss the patches. */
 void mapped_core_open(struct mapped_core *core, const struct target *target,
                       const struct vm_tables *tables)
@@ -19,7 +21,7 @@ void mapped_core_close(struct mapped_core *core)
 
 struct memory mapped_core_memory(struct mapped_core *core)
 {
-    return *core->rest;
+    return (struct memory){patched_read, jvm, core->rest->word_size};
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,13 +29,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static address_list places[MAX_JVMS];
     struct cursor input = cursor_at((struct span){data, size}, 0);
     size_t index;
-    struct patched *jvm = patched_pick(&input, &index);
+    jvm = patched_pick(&input, &index);
+    jvm->target->memory = jvm->original; /* Otherwise it is not taken for a core. */
     if (!places[index].count) {
         jvm->noting = &places[index];
         fuzz_info(jvm->target, jvm->tables, 0);
         jvm->noting = NULL;
         addrmap_free(&jvm->noted);
     }
+    if (!places[index].count)
+        abort();
     const uint64_t style = cursor_uint(&input, 1);
     patched_apply(jvm, &input, &places[index]);
     fuzz_info(jvm->target, jvm->tables, style);
