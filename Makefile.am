@@ -100,6 +100,7 @@ bench: all
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/report.py
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/capture.py
 	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/heap.py
+	BUILD="$(abs_builddir)" $(srcdir)/tests/bench/many.py
 
 include tests/emulated/Makefile.inc
 

@@ -7,11 +7,11 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Very many virtual threads, each parked for a ticket of its own. The two newest are in a deadlock.
- * Usage: Multitude THREADS DEPTH [busy|locked]
+ * Usage: Multitude THREADS DEPTH [busy|locked|platform]
  *
  * A file named "go" makes a few of them move on, end or begin, after a collection if there is a
  * file named "collect". With "busy", some do so all the time. With "locked", each
- * holds its ticket's monitor.
+ * holds its ticket's monitor. With "platform", they are no virtual threads.
  */
 public class Multitude {
     static final class Ticket {
@@ -100,12 +100,13 @@ public class Multitude {
     public static void main(String[] arguments) throws Exception {
         int count = Integer.parseInt(arguments[0]), depth = Integer.parseInt(arguments[1]);
         String mode = arguments.length > 2 ? arguments[2] : "";
+        Thread.Builder builder = mode.equals("platform") ? Thread.ofPlatform() : Thread.ofVirtual();
         Thread[] threads = new Thread[count];
         Ticket[] tickets = new Ticket[count];
         arrived = new CountDownLatch(count);
         for (int i = 0; i < count; i++) {
             Ticket ticket = tickets[i] = new Ticket();
-            threads[i] = Thread.startVirtualThread(!mode.equals("locked") ? () -> descend(depth, ticket) : () -> {
+            threads[i] = builder.start(!mode.equals("locked") ? () -> descend(depth, ticket) : () -> {
                 synchronized (ticket) {
                     descend(depth, ticket);
                 }

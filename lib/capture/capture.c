@@ -89,15 +89,16 @@ static void open_store(struct delivery *delivery)
         (unsigned)MAX(1, MIN(delivery->store.workers, limits.memory / 4 / PACKED_WRITER_MEMORY));
 }
 
+enum { PIECE_SIZE = 1024 * 1024 };
+
 static bool write_content(const struct delivery *delivery, const struct output_file *file,
                           const struct content *content, struct error *error)
 {
-    enum { PIECE_SIZE = 1024 * 1024 };
     struct sink sink;
     sink_init(&sink, file->fd, file->path, proc_own_limits().memory);
     const uint64_t size = content_size(content);
-    /* A stream gives back its spool's space as it is read. */
-    if (!sink_has_room(&sink, size, content->stream.read ? 0 : size, error))
+    const bool frees_space = content->stream.read && !content->stream.from_memory;
+    if (!sink_has_room(&sink, size, frees_space ? 0 : size, error))
         return false;
     AUTO_FREE uint8_t *buffer = xmalloc(PIECE_SIZE);
     for (uint64_t at = 0; at < size && !sink.failure; at += PIECE_SIZE) {
@@ -206,6 +207,22 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
     return ok;
 }
 
+static void store_content(struct store *store, const struct content *content)
+{
+    const uint64_t size = content_size(content);
+    AUTO_FREE uint8_t *buffer = xmalloc(PIECE_SIZE);
+    store_extend(store, size);
+    for (uint64_t at = 0; at < size && !store->sink->failure; at += PIECE_SIZE) {
+        const size_t piece = MIN(size - at, PIECE_SIZE);
+        const uint8_t *bytes = content_read(content, at, piece, buffer);
+        if (bytes)
+            store_write(store, 0, (struct span){bytes, piece}, at);
+        else
+            sink_fail(store->sink);
+    }
+    store_flush(store, 0);
+}
+
 static bool capture_stacks(struct delivery *delivery, struct target *dying,
                            struct capture_result *result, struct error *error)
 {
@@ -219,18 +236,16 @@ static bool capture_stacks(struct delivery *delivery, struct target *dying,
         return false;
     result->pause_ns = snapshot.pause_ns;
     diagnostics_merge(&result->diagnostics, &snapshot.target->diagnostics);
-    AUTO_VEC byte_buffer core = {0}, sidecar = {0};
-    snapshot_core(&snapshot, delivery->options->everything, &core);
+    const struct content core = snapshot_core(&snapshot, delivery->options->everything);
+    AUTO_VEC byte_buffer sidecar = {0};
     snapshot_sidecar(&snapshot, &sidecar);
-    snapshot_free(&snapshot);
     open_store(delivery);
-    if (delivery->options->compress) {
-        store_extend(&delivery->store, core.count);
-        store_write(&delivery->store, 0, (struct span){core.items, core.count}, 0);
-        store_flush(&delivery->store, 0);
-    }
-    return delivery_finish(delivery, (struct content){.bytes = {core.items, core.count}},
-                           (struct span){sidecar.items, sidecar.count}, result, error);
+    if (delivery->options->compress)
+        store_content(&delivery->store, &core);
+    const bool ok =
+        delivery_finish(delivery, core, (struct span){sidecar.items, sidecar.count}, result, error);
+    snapshot_free(&snapshot);
+    return ok;
 }
 
 enum { START_SIZE = 512 };

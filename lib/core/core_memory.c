@@ -219,6 +219,7 @@ void core_settle_memory(struct core *core)
         done = MAX(done, segment->end);
     }
     VEC_FREE(&all);
+    VEC_FREE(&core->scraps);
 }
 
 static const struct dumped_range *segment_at(struct core *core, uint64_t address)

@@ -158,20 +158,26 @@ static void put_number(byte_buffer *out, uint64_t value)
     VEC_PUSH(out, (uint8_t)value);
 }
 
-void scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out)
+void scraps_encode(const range_set *ranges, const range_set *except, const struct memory *memory,
+                   byte_buffer *out)
 {
     AUTO_VEC byte_buffer bytes = {0};
+    AUTO_VEC range_set parts = {0};
     uint64_t end = 0;
-    VEC_EACH (range, ranges) {
-        VEC_RESERVE(&bytes, range->end - range->start);
-        const size_t size =
-            memory->read(memory->source, range->start, bytes.items, range->end - range->start);
-        if (!size)
-            continue;
-        put_number(out, range->start - end);
-        put_number(out, size);
-        byte_buffer_append(out, bytes.items, size);
-        end = range->start + size;
+    VEC_EACH (whole, ranges) {
+        parts.count = 0;
+        ranges_without(except, *whole, &parts);
+        VEC_EACH (range, &parts) {
+            VEC_RESERVE(&bytes, range->end - range->start);
+            const size_t size =
+                memory->read(memory->source, range->start, bytes.items, range->end - range->start);
+            if (!size)
+                continue;
+            put_number(out, range->start - end);
+            put_number(out, size);
+            byte_buffer_append(out, bytes.items, size);
+            end = range->start + size;
+        }
     }
 }
 

@@ -70,8 +70,9 @@ struct scrap {
     struct span bytes;
 };
 
-/* Appends what `memory` has of the normalized ranges. */
-void scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out);
+/* Appends what `memory` has of the ranges, but for those in `except`. Both are normalized. */
+void scraps_encode(const range_set *ranges, const range_set *except, const struct memory *memory,
+                   byte_buffer *out);
 
 /* Replaces `scrap`, which is zeroed at first, with the next one: never empty, and at a higher
  * address. False at the end; `cursor->failed` then tells whether the bytes were damaged. */

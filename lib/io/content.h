@@ -14,6 +14,7 @@ struct content {
         bool (*read)(void *source, uint8_t *out, size_t size);
         void *source;
         uint64_t size;
+        bool from_memory; /* Any other gives back its spool's space as it is read. */
     } stream;
 };
 

@@ -120,6 +120,7 @@ static void burst(struct stepper *stepper, long steps)
             continue;
         addrmap_free(&stepper->pages);
         report.threads.count = report.modules.count = report.diagnostics.notes.count = 0;
+        report.pools.count = report.shared_stack_count = 0;
         stacks_analyse(target, tables, unwinder, &report);
         /* The JVM lists its other platform threads too, which this target lacks. */
         const size_t listed = report.threads.count;

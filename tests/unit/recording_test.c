@@ -43,7 +43,7 @@ static void check_round_trip(unsigned seed)
     bool was_read[SPACE] = {0}, came_back[SPACE] = {0};
     range_set ranges = read_at_random(seed, was_read);
     byte_buffer encoded = {0};
-    scraps_encode(&ranges, &SOURCE, &encoded);
+    scraps_encode(&ranges, &(range_set){0}, &SOURCE, &encoded);
 
     struct cursor cursor = cursor_at((struct span){encoded.items, encoded.count}, 0);
     for (struct scrap scrap = {0}; scraps_next(&cursor, &scrap);)

@@ -12,8 +12,8 @@
 #define MEMORY_PER_THREAD (48 * KIB)
 
 enum {
-    /* Writing a core makes this many copies of a byte that was read: in the note of scraps, among
-     * the notes, and in the file's image. */
+    /* Writing a core makes up to this many copies of a byte that was read: in the note of scraps,
+     * among the notes, and for a pack in the file's image. */
     COPIES = 3,
     /* And it lists each run of such bytes twice. */
     COST_OF_A_READ = 2 * sizeof(struct range),
@@ -21,6 +21,7 @@ enum {
     BYTES_PER_RECORDED_BYTE = 8,
     /* A look costs about as much as a thousand reads from the cache. */
     READS_PER_LOOK = 8192,
+    READS_PER_SAMPLE = READS_PER_LOOK / 128,
 };
 
 #define CACHE_GROWTH_PER_LOOK MIB
@@ -83,10 +84,22 @@ static size_t read_within_budget(void *source, uint64_t address, void *out, size
     return got;
 }
 
+/* After the rehearsal no more is set aside for the core, and the cache has a limit of its own. So
+ * the reads of the pause, whose time counts, are only sampled. */
+static size_t read_committed(void *source, uint64_t address, void *out, size_t size)
+{
+    struct budget *budget = source;
+    if (budget->spent || (budget->reads + 1) % READS_PER_SAMPLE == 0)
+        return read_within_budget(source, address, out, size);
+    budget->reads++;
+    return budget->source.read(budget->source.source, address, out, size);
+}
+
 struct memory budget_meter(struct budget *budget, struct memory source)
 {
     budget->source = source;
-    return (struct memory){read_within_budget, budget, source.word_size};
+    return (struct memory){budget->committed ? read_committed : read_within_budget, budget,
+                           source.word_size};
 }
 
 bool budget_check(struct budget *budget, uint64_t more, struct error *error)

@@ -8,18 +8,28 @@
 #include "live/live_process.h"
 #include "process/module_list.h"
 
-void small_core_build(const struct target *target, const range_set *kept,
-                      const range_set *for_debuggers, byte_buffer *out)
+static void small_core_open(const struct target *target, const range_set *kept,
+                            const range_set *for_debuggers, struct core_stream *out)
 {
-    AUTO_VEC range_set segments = {0}, rest = {0};
+    AUTO_VEC range_set segments = {0};
     ranges_unite(for_debuggers, &segments);
     modules_identity_ranges(target, &segments);
     ranges_normalize(&segments);
-    ranges_subtract(kept, &segments, &rest);
     AUTO_VEC byte_buffer scraps = {0};
-    scraps_encode(&rest, &target->memory, &scraps);
+    scraps_encode(kept, &segments, &target->memory, &scraps);
     const struct core_description description = {target, .scraps = {scraps.items, scraps.count}};
-    corefile_build(&description, &segments, out);
+    corefile_open(&description, &segments, out);
+}
+
+void small_core_build(const struct target *target, const range_set *kept,
+                      const range_set *for_debuggers, byte_buffer *out)
+{
+    struct core_stream core;
+    small_core_open(target, kept, for_debuggers, &core);
+    VEC_RESERVE(out, out->count + core.size);
+    corefile_read(&core, out->items + out->count, core.size);
+    out->count += core.size;
+    corefile_close(&core);
 }
 
 /* A snapshot as the two files of a stacks-only capture. */
@@ -139,22 +149,25 @@ static void withhold_data(struct snapshot *snapshot, range_set *withheld, thread
     }
 }
 
-void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out)
+struct content snapshot_core(struct snapshot *snapshot, bool with_data)
 {
     struct target view = *snapshot->target;
     struct arena arena = {0};
-    AUTO_VEC range_set withheld = {0};
     AUTO_VEC thread_list threads = {0};
-    struct withholding withholding = {.source = view.memory, .withheld = &withheld};
+    snapshot->withholding =
+        (struct withholding){.source = view.memory, .withheld = &snapshot->withheld};
     AUTO_VEC range_set for_debuggers = debugger_ranges(snapshot);
     view.named_mapping = snapshot->sieve.voucher.named_mapping;
     if (!with_data) {
-        withhold_data(snapshot, &withheld, &threads, &arena);
+        withhold_data(snapshot, &snapshot->withheld, &threads, &arena);
         view.threads = threads;
-        view.memory = withholding_memory(&withholding);
+        view.memory = withholding_memory(&snapshot->withholding);
     }
-    small_core_build(&view, &snapshot->kept, &for_debuggers, out);
+    sieve_free(&snapshot->sieve);
+    small_core_open(&view, &snapshot->kept, &for_debuggers, &snapshot->core);
     arena_free(&arena);
+    return (struct content){
+        .stream = {corefile_read, &snapshot->core, snapshot->core.size, .from_memory = true}};
 }
 
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out)

@@ -18,6 +18,8 @@
 #include "report/view.h"
 #include "stacks/stacks.h"
 
+#include <malloc.h>
+
 /* What a thread's stack usually needs beyond the pages that the rehearsal reads. */
 #define STACK_ALLOWANCE (4 * KIB)
 #define SPARE_ALLOWANCE (512 * KIB)
@@ -170,6 +172,8 @@ static void record(struct snapshot *snapshot)
     snapshot->target->voucher = NULL;
     VEC_FREE(&snapshot->kept);
     snapshot->kept = recorder_finish(&recorder);
+    /* The survey's many small blocks are of no use for the few large ones of the core. */
+    malloc_trim(0);
 }
 
 static void note_losses(struct snapshot *snapshot)
@@ -225,6 +229,8 @@ void snapshot_free(struct snapshot *snapshot)
     vm_tables_free(snapshot->tables);
     target_close(snapshot->target);
     sieve_free(&snapshot->sieve);
+    corefile_close(&snapshot->core);
+    VEC_FREE(&snapshot->withheld);
     VEC_FREE(&snapshot->stacks);
     VEC_FREE(&snapshot->kept);
     *snapshot = (struct snapshot){0};

@@ -5,7 +5,9 @@
 #include "base/ranges.h"
 #include "capture/small/budget.h"
 #include "capture/small/sieve.h"
+#include "capture/write/corefile.h"
 #include "hotspot/vm/tables.h"
+#include "io/content.h"
 #include "proc/proc.h"
 
 struct snapshot_options {
@@ -30,6 +32,11 @@ struct snapshot {
     struct trail *trail; /* NULL unless there are many virtual threads, and after the pause. */
     uint64_t pause_ns;
     bool with_values;
+
+    /* For `snapshot_core`. */
+    range_set withheld;
+    struct withholding withholding;
+    struct core_stream core;
 };
 
 /* The process is running again when this returns. On failure there is nothing to free. */
@@ -37,7 +44,8 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
                    struct error *error);
 void snapshot_free(struct snapshot *snapshot);
 
-/* Append the two files of a stacks-only capture. Only `with_data` does the core have those words of
- * the stacks and the general registers that do not pass the sieve. */
-void snapshot_core(struct snapshot *snapshot, bool with_data, byte_buffer *out);
+/* The two files of a stacks-only capture. The core can be had once, and is read from the snapshot,
+ * which must not move. Only `with_data` does it have those words of the stacks and the general
+ * registers that do not pass the sieve. */
+struct content snapshot_core(struct snapshot *snapshot, bool with_data);
 void snapshot_sidecar(const struct snapshot *snapshot, byte_buffer *out);

@@ -50,27 +50,70 @@ void corefile_head(const struct target *target, const segment_list *segments, si
         elf_append_section(tables, wide, (GElf_Shdr){.sh_size = 1, .sh_info = (uint32_t)count});
 }
 
-void corefile_build(const struct core_description *description, const range_set *ranges,
-                    byte_buffer *out)
+static uint64_t readable_size(const struct memory *memory, struct range range)
 {
-    const struct memory *memory = &description->target->memory;
+    uint8_t bytes[4096];
+    uint64_t at = range.start;
+    for (size_t wanted = 0, got = 0; at < range.end && got == wanted; at += got) {
+        wanted = MIN(range.end - at, sizeof bytes);
+        got = memory->read(memory->source, at, bytes, wanted);
+    }
+    return at - range.start;
+}
+
+void corefile_open(const struct core_description *description, const range_set *ranges,
+                   struct core_stream *out)
+{
     const struct arch *arch = description->target->arch;
-    AUTO_VEC byte_buffer notes = {0}, data = {0};
-    AUTO_VEC segment_list segments = {0};
-    corefile_notes(description, &notes);
-    VEC_RESERVE(&data, ranges_total(ranges));
+    *out = (struct core_stream){.memory = description->target->memory};
+    corefile_notes(description, &out->notes);
     VEC_EACH (range, ranges) {
-        const size_t size = memory->read(memory->source, range->start, data.items + data.count,
-                                         range->end - range->start);
+        const uint64_t size = readable_size(&out->memory, *range);
         if (size)
-            VEC_PUSH(&segments, (struct core_segment){range->start, size, data.count, size});
-        data.count += size;
+            VEC_PUSH(&out->segments, (struct core_segment){range->start, size, 0, size});
     }
     const uint64_t tables_offset = ELF_SIZE(arch->word_size == 8, Ehdr);
-    VEC_EACH (segment, &segments)
-        segment->file_offset +=
-            tables_offset + corefile_tables_size(arch, segments.count, notes.count);
-    corefile_head(description->target, &segments, notes.count, tables_offset, out, out);
-    byte_buffer_append(out, notes.items, notes.count);
-    byte_buffer_append(out, data.items, data.count);
+    out->size = tables_offset + corefile_tables_size(arch, out->segments.count, out->notes.count);
+    VEC_EACH (segment, &out->segments) {
+        segment->file_offset = out->size;
+        out->size += segment->size;
+    }
+    corefile_head(description->target, &out->segments, out->notes.count, tables_offset, &out->head,
+                  &out->head);
+}
+
+/* Returns how many of the next bytes it gave, all from one part of the file. */
+static size_t read_part(struct core_stream *core, uint8_t *out, size_t size)
+{
+    if (core->position < core->head.count + core->notes.count) {
+        const bool in_head = core->position < core->head.count;
+        const byte_buffer *part = in_head ? &core->head : &core->notes;
+        const size_t at = core->position - (in_head ? 0 : core->head.count);
+        size = MIN(size, part->count - at);
+        memcpy(out, part->items + at, size);
+        return size;
+    }
+    if (core->segment == core->segments.count)
+        return 0;
+    const struct core_segment *segment = &core->segments.items[core->segment];
+    const uint64_t at = core->position - segment->file_offset;
+    size = core->memory.read(core->memory.source, segment->address + at, out,
+                             MIN(size, segment->size - at));
+    core->segment += at + size == segment->size;
+    return size;
+}
+
+bool corefile_read(void *stream, uint8_t *out, size_t size)
+{
+    struct core_stream *core = stream;
+    for (size_t got; size && (got = read_part(core, out, size)); out += got, size -= got)
+        core->position += got;
+    return !size;
+}
+
+void corefile_close(struct core_stream *stream)
+{
+    VEC_FREE(&stream->head);
+    VEC_FREE(&stream->notes);
+    VEC_FREE(&stream->segments);
 }

@@ -39,6 +39,22 @@ uint64_t corefile_tables_size(const struct arch *arch, size_t segment_count, siz
 void corefile_head(const struct target *target, const segment_list *segments, size_t notes_size,
                    uint64_t tables_offset, byte_buffer *header, byte_buffer *tables);
 
-/* Appends a whole core that holds what the target's memory has of the normalized ranges. */
-void corefile_build(const struct core_description *description, const range_set *ranges,
-                    byte_buffer *out);
+/* A whole core that is read in order. Only its head is in memory. */
+struct core_stream {
+    uint64_t size;
+
+    /* Private. */
+    struct memory memory;
+    byte_buffer head, notes;
+    segment_list segments;
+    uint64_t position;
+    size_t segment;
+};
+
+/* The core holds what the target's memory has of the normalized ranges. That memory must outlive
+ * the stream, and stand still. */
+void corefile_open(const struct core_description *description, const range_set *ranges,
+                   struct core_stream *out);
+/* The next bytes of a `struct core_stream`. False past its end. */
+bool corefile_read(void *stream, uint8_t *out, size_t size);
+void corefile_close(struct core_stream *stream);
