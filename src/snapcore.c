@@ -4,6 +4,7 @@
 #include "capture/pause/pause.h"
 #include "cli.h"
 #include "crash_handler.h"
+#include "io/output_file.h"
 #include "live/observe.h"
 #include "ptrace/freeze.h"
 #include "series.h"
@@ -268,6 +269,8 @@ int main(int argc, char **argv)
     argp_err_exit_status = EXIT_USAGE;
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     prepare_process();
+    if (arguments.options.to_stdout)
+        output_make_private(STDOUT_FILENO);
     AUTO_FREE char *prefix = choose_prefix(&arguments);
     arguments.options.prefix = prefix;
     bool ok = true;

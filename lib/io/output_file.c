@@ -157,3 +157,10 @@ void output_close(struct output_file *file)
     free(file->path);
     *file = (struct output_file){0};
 }
+
+void output_make_private(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fd, OWNER_ONLY);
+}

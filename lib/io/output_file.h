@@ -27,3 +27,6 @@ char *output_folder_of(const char *path);
 
 /* Explains errno, with a remedy, and returns false. */
 bool output_failed(const char *path, struct error *error);
+
+/* Gives mode 0600 to a regular file that a shell has created for us, and to nothing else. */
+void output_make_private(int fd);

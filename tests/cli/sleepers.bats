@@ -207,7 +207,7 @@ captured_with_warning() {
     need_root
     start_still
     run -0 corestack -t write -p "$PID"
-    assert_equal "$(grep -c in_write <<<"$output")" 1
+    assert_equal "$(grep -c '^    sleepers.in_write' <<<"$output")" 1
     refute_output --partial '[kernel]'
     run -0 corestack --full -t write -p "$PID"
     assert_equal "$(grep -c '\[kernel\]' <<<"$output")" 2

@@ -144,6 +144,7 @@ print("ready", os.fork() or os._exit(0), flush=True); signal.pause()'
 @test "--stdout gives a tar file, with the holes left out" {
     start_scribbler 16
     snapcore --stdout "$PID" >dump
+    assert_equal "$(stat -c %a dump)" 600
     assert_no_files
     tar -xf dump
     assert [ -s "core.$PID.meta" ]

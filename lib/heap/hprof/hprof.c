@@ -11,9 +11,11 @@ bool hprof_create(struct hprof_file *file, const char *path, struct error *error
     const bool is_stdout = strcmp(path, "-") == 0;
     *file = (struct hprof_file){.name = is_stdout ? "standard output" : path,
                                 .gzip = fnmatch("*.gz", path, 0) == 0};
-    if (is_stdout)
+    if (is_stdout) {
+        output_make_private(STDOUT_FILENO);
         return !isatty(STDOUT_FILENO) ||
                error_set(error, "a heap dump is not for a terminal; redirect it, or name a file");
+    }
     struct stat old;
     if (stat(path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size)
         return error_set(error, "%s exists, and would be lost; remove it, or choose another name",
