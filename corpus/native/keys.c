@@ -117,6 +117,7 @@ static void start(void *(*body)(void *), enum manner manner)
 
 JNIEXPORT void JNICALL Java_Keys_hold(JNIEnv *env, jclass class, jbyteArray bytes, jint manner)
 {
+    (void)class;
     (*env)->GetByteArrayRegion(env, bytes, 0, KEY_SIZE, (jbyte *)key);
     hold((enum manner)manner);
 }

@@ -4,9 +4,8 @@ void ranges_add(range_set *set, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
-    struct range *last = set->count ? VEC_LAST(set) : NULL;
-    if (last && start >= last->start && start <= last->end)
-        last->end = MAX(last->end, end);
+    if (set->count && start >= VEC_LAST(set)->start && start <= VEC_LAST(set)->end)
+        VEC_LAST(set)->end = MAX(VEC_LAST(set)->end, end);
     else
         VEC_PUSH(set, (struct range){start, end});
 }

@@ -327,7 +327,7 @@ const char *core_in_folder(const char *path, struct arena *arena, struct error *
     if (!found)
         error_set(error, "%s is a directory with no core that you may read in it; name the core",
                   path);
-    if (other)
+    else if (other)
         error_set(error, "%s holds more than one capture, such as %s and %s; name the one to read",
                   path, lbasename(other), lbasename(found));
     return other ? NULL : found;
