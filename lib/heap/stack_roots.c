@@ -69,8 +69,19 @@ static bool is_compiled(const struct frame *frame)
     return frame->site && frame->site->kind == SITE_COMPILED && frame->site->blob;
 }
 
+/* On aarch64 an interpreted frame's sp lies below its whole expression stack, and the callee's
+ * locals take the unused part of that. Newer JDKs keep last_sp as a count of words from fp. */
+static uint64_t interpreted_frame_start(const struct jvm *jvm, const struct frame *frame)
+{
+    const uint64_t stored = frame_word(jvm, frame->fp, SLOT_LAST_SP);
+    const uint64_t last_sp = stored > frame->fp ? frame->fp + stored * jvm->vm.word : stored;
+    return last_sp > frame->sp && last_sp < frame->fp ? last_sp : frame->sp;
+}
+
 uint64_t stack_roots_frame_start(const struct jvm *jvm, const struct frame *frame)
 {
+    if (frame->site && frame->site->kind == SITE_BYTECODE && !frame->chunk)
+        return interpreted_frame_start(jvm, frame);
     return frame->sp - (is_compiled(frame) ? LINK_WORDS * jvm->vm.word : 0);
 }
 
