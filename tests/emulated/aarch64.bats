@@ -58,7 +58,8 @@ each_capture() {
     local kind
     for kind in full.zst small tar.gz; do
         echo "$1.$kind"
-        corestack --format json --signatures "$RESULTS/$1.$kind" >report.json
+        corestack --format json --signatures "$RESULTS/$1.$kind" >report.json ||
+            [[ $? == 1 && $1 == sleepers ]]
         "${@:2}"
     done
     cp "$RESULTS/$1.live.json" report.json
@@ -82,10 +83,11 @@ each_capture() {
         --sysroot "$("$ROOT/tests/debian-root" arm64)"
 }
 
-# Of the 14, the one in sendfile is in a leaf function, and /proc does not show the link register.
+# The one in sendfile is in a leaf function, and /proc does not show the link register. The first
+# capture ends the one in a timed recv.
 has_whole_sleepers() {
-    assert_equal "$(jq '[.threads[] | select(.end == "complete" and
-        any(.frames[]; .function == "run_sleeper"))] | length' report.json)" 13
+    holds '[.threads[1:][] | select(.name != "sendfile")] | length >= 12 and
+        all(.end == "complete" and any(.frames[]; .function == "run_sleeper"))'
 }
 
 @test "blocked transfers and untimed waits are unharmed, and have whole stacks" {

@@ -74,6 +74,9 @@ def compare_frame():
 def compare_registers():
     section = find(r"^Registers:\n((?:.+\n)+)")
     theirs = dict(re.findall(r"(\w+) ?=(0x\w+)", section[1].lower() if section else ""))
+    if "r30" in theirs:  # The JVM's names on aarch64, where it lists no sp.
+        theirs = {"x" + name[1:]: value for name, value in theirs.items()}
+        theirs["sp"] = find(r"^Stack: .* sp=(0x\w+)")[1]
     for name, value in (crash.get("register_values") or {}).items():
         expect("values", number(value), number(theirs[name]))
     for name, ours in (crash["registers"] or {}).items():
