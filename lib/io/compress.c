@@ -269,5 +269,6 @@ struct content packed_finish(struct packed_file *file)
     put_uint(table, file->sizes.count, 4);
     put_uint(table, 0, 1); /* No checksums in the table. */
     put_uint(table, SEEK_FOOTER_MAGIC, 4);
-    return (struct content){.stream = {read_next, file, total + table->count}};
+    return (struct content){
+        .stream = {.read = read_next, .source = file, .size = total + table->count}};
 }
