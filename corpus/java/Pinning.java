@@ -27,7 +27,8 @@ public class Pinning {
     static class Settings {
         static {
             Thread.ofVirtual().name("user").start(Pinning::useSettings);
-            while (!lock.isLocked())
+            // Long enough for the initializer to be compiled while it runs.
+            for (long end = System.nanoTime() + 300_000_000; !lock.isLocked() || System.nanoTime() < end; )
                 Thread.onSpinWait();
             System.out.println("ready");
             lock.lock();

@@ -2,7 +2,7 @@
 
 #include "hotspot/vm/symbol.h"
 
-enum { LONG_PAIR = 0xff, MAX_LINE_PAIRS = 1 << 16 };
+enum { LONG_PAIR = 0xff, MAX_LINE_PAIRS = 1 << 16, MAX_INITIALIZERS = 4096 };
 
 static const char *pool_text(struct vm *vm, uint64_t pool, uint64_t index)
 {
@@ -35,6 +35,8 @@ static void read_method(struct jvm *jvm, struct method *method)
     if (!name || !signature || signature[0] != '(')
         return;
     method->klass = klass;
+    if (strcmp(name, "<clinit>") == 0 && jvm->initializers.count < MAX_INITIALIZERS)
+        VEC_PUSH(&jvm->initializers, klass);
     method->frame = (struct source_frame){
         .kind = FRAME_JAVA,
         .function = arena_printf(vm->names, "%s.%s", class_name, name),

@@ -1,6 +1,6 @@
 #include "hotspot/frames/monitors.h"
 
-enum { MAX_FRAME_MONITORS = 1024, MAX_INITIALIZERS = 4096, MAX_MONITORS_IN_REPORT = 1 << 21 };
+enum { MAX_FRAME_MONITORS = 1024, MAX_MONITORS_IN_REPORT = 1 << 21 };
 
 struct frame_lock monitors_describe_lock(struct jvm *jvm, enum lock_action action, uint64_t object)
 {
@@ -129,16 +129,6 @@ static void read_native_wrapper(struct jvm *jvm, const struct activation *activa
         add_lock(jvm, LOCK_LOCKED, object);
 }
 
-static void note_initializer(struct jvm *jvm, uint64_t method, const char *function)
-{
-    struct vm *vm = &jvm->vm;
-    const char *name = function ? strrchr(function, '.') : NULL;
-    if (!name || strcmp(name, ".<clinit>") != 0 || jvm->initializers.count == MAX_INITIALIZERS)
-        return;
-    const uint64_t pool = vm_get(vm, CONST_METHOD_POOL, vm_get(vm, METHOD_CONST, method));
-    VEC_PUSH(&jvm->initializers, vm_get(vm, POOL_HOLDER, pool));
-}
-
 void monitors_of_frame(struct jvm *jvm, const struct activation *activation,
                        struct source_frame *frame)
 {
@@ -149,7 +139,6 @@ void monitors_of_frame(struct jvm *jvm, const struct activation *activation,
         jvm->monitors_cut = jvm->diagnostics->incomplete = true;
         return;
     }
-    note_initializer(jvm, activation->method, frame->function);
     jvm->frame_locks.count = 0;
     if (activation->monitor_top_slot)
         read_interpreted(jvm, activation);
