@@ -41,3 +41,5 @@ struct cli_bar {
 const struct progress *cli_bar_open(struct cli_bar *bar);
 /* Call it before printing anything. The bar may be drawn again later. */
 void cli_bar_erase(struct cli_bar *bar);
+
+#define NO_WATCH_HELP "End at once, and do not watch busy threads to see if they burn CPU"

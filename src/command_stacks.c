@@ -9,16 +9,17 @@
 
 struct run {
     struct session session;
-    bool all;
+    bool all, no_watch;
     const char *pack;
     struct renderer *renderer;
     size_t unmatched;
 };
 
-enum { KEY_ALL = 256, KEY_EXPLAIN, KEY_LINES, KEY_PACK };
+enum { KEY_ALL = 256, KEY_EXPLAIN, KEY_LINES, KEY_NO_WATCH, KEY_PACK };
 
 static const struct argp_option option_table[] = {
     {"all", KEY_ALL, NULL, 0, "Every process that you may read, one at a time", GROUP_INPUTS},
+    {"no-watch", KEY_NO_WATCH, NULL, 0, NO_WATCH_HELP, 0},
 
     {"lines", KEY_LINES, NULL, 0,
      "Source lines and inlined calls for all native code, even from large debug files",
@@ -81,6 +82,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &run->session;
+        return 0;
+    case KEY_NO_WATCH:
+        run->no_watch = true;
         return 0;
     case KEY_EXPLAIN:
         render->explain = true;
@@ -206,7 +210,8 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
 {
     /* Only a pack stores what is read, so only a pack need honour MADV_DONTDUMP. */
     const struct snapshot_options options = {
-        .watch_ms = run->all || !(run->pack || format_has_remarks(run->session.render.format))
+        .watch_ms = run->all || run->no_watch ||
+                            !(run->pack || format_has_remarks(run->session.render.format))
                         ? NO_WATCH
                         : 0,
         .ignore_dontdump = !run->pack,

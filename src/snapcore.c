@@ -17,6 +17,7 @@ enum {
     KEY_STDOUT,
     KEY_MAX_PAUSE,
     KEY_MAX_WAIT,
+    KEY_NO_WATCH,
     KEY_COUNT,
     KEY_INTERVAL,
     KEY_CRASHED,
@@ -41,6 +42,7 @@ static const struct argp_option option_table[] = {
     {"interval", KEY_INTERVAL, "SECONDS", 0, "Between them (default 1); alone, it means --count 3",
      0},
     {"max-pause", KEY_MAX_PAUSE, "MS", 0, "Never hold the process longer (default 10000)", 0},
+    {"no-watch", KEY_NO_WATCH, NULL, 0, NO_WATCH_HELP, 0},
     {"max-wait", KEY_MAX_WAIT, "MS", 0,
      "Let a full collection end first, if it takes no longer (default 10000)", 0},
     {"track-writes", KEY_TRACK_WRITES, NULL, 0,
@@ -148,6 +150,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case KEY_MAX_WAIT:
         options->max_wait_ms =
             strcmp(value, "0") == 0 ? NO_WAIT : cli_positive(state, "--max-wait", value);
+        return 0;
+    case KEY_NO_WATCH:
+        options->watch_ms = NO_WATCH;
         return 0;
     case KEY_COUNT:
         series_set_count(&arguments->series, state, value);

@@ -31,7 +31,7 @@ crash() {
         use_jdk $jdk
         for mode in -Xint '-XX:CompileOnly=Borders::*'; do
             start_java -Xcomp "${mode/Only=/Command=compileonly,}" Borders "$(jni_library)" rest
-            corestack --format json -p "$PID" >report.json
+            corestack --no-watch --format json -p "$PID" >report.json
             assert_chain "$(functions_of report.json "$MAIN")" pause '+^rest$' \
                 '+^Java_Borders_finish$' "+${JAVA_BELOW[0]}" "${JAVA_BELOW[@]:1}" "${THREAD_START[@]}"
             stop_started
@@ -54,7 +54,7 @@ crash() {
     for jdk in 21 25; do
         use_jdk $jdk
         start_java --enable-preview --enable-native-access=ALL-UNNAMED Foreign
-        corestack --format json -p "$PID" >report.json
+        corestack --no-watch --format json -p "$PID" >report.json
         assert_chain "$(functions_of report.json '.name == "main"')" '^Foreign.compare$' upcall_stub \
             qsort '+nep_invoker_blob' '^Foreign.main$' '+call_stub' "${THREAD_START[@]}"
         stop_started
@@ -68,7 +68,7 @@ crash() {
         start "$(native_build embedded_jvm embedded_jvm.c -ldl)" \
             "$(find "$JDK" -name libjvm.so -path '*server*' | head -1)" \
             "-Djava.class.path=$(java_classes Borders)" "$(jni_library)"
-        corestack --format json -p "$PID" >report.json
+        corestack --no-watch --format json -p "$PID" >report.json
         assert_chain "$(functions_of report.json "$MAIN")" "${JAVA_BELOW[@]}" '^host_java' \
             '+^main$' '^_start$'
         stop_started

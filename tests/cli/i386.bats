@@ -35,7 +35,7 @@ use_32_bit_jdk() {
     local variant
     for variant in plain no-cfi; do
         start_chains $variant
-        corestack --format json -p "$PID" >report.json
+        corestack --no-watch --format json -p "$PID" >report.json
         kill "$PID"
         has_known_chains
     done
@@ -53,7 +53,7 @@ use_32_bit_jdk() {
     start_java -Xbatch -XX:+UseG1GC \
         -Dresting.library="$(native_build libresting32.so resting_jni.c -m32 -shared -fPIC)" Resting
     capture
-    corestack --format json -p "$PID" >live.json
+    corestack --no-watch --format json -p "$PID" >live.json
     JDK=$(jdk_home debian) equals_dump
     "$ORACLE" live.json dump.txt
     has_every_mode
@@ -80,10 +80,10 @@ samples_and_steps() {
     start_java "$@" Busy
     local i tid
     for ((i = 0; i < SAMPLES; i++)); do
-        corestack --format json --signatures -p "$PID" || (($? == 1))
+        corestack --no-watch --format json --signatures -p "$PID" || (($? == 1))
         sleep "0.0$((i % 2))$((i % 10))"
     done >samples
-    tid=$(corestack --format json --thread busy-0 -p "$PID" | jq '.threads[0].tid')
+    tid=$(corestack --no-watch --format json --thread busy-0 -p "$PID" | jq '.threads[0].tid')
     "$BUILD/tests/tools/stepper" "$PID" "$tid" "${SEED:-1}" "$BURSTS" 4000 >steps
     kill "$PID"
     are_possible_calls samples --threads busy- --min-samples $((2 * SAMPLES))

@@ -38,7 +38,7 @@ never_deadlocks() {
     use_jdk 25
     start_java -Xint Spinning
     spins() {
-        corestack --format json -p "$PID" >report.json
+        corestack --no-watch --format json -p "$PID" >report.json
         holds 'first(thread("main").frames[] | select(.kind == "java")).function ==
             "Spinning.main"' 2>/dev/null
     }

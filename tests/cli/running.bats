@@ -32,7 +32,7 @@ sample() {
     RANDOM=$SEED
     for ((i = 0; i < $1; i++)); do
         sleep "0.0$((RANDOM % 2))$((RANDOM % 10))"
-        corestack --format json --signatures -p "$PID" || (($? == 1)) || break
+        corestack --no-watch --format json --signatures -p "$PID" || (($? == 1)) || break
     done
 }
 
@@ -42,7 +42,7 @@ samples_and_steps() {
     start_java "${@:2}" Busy
     sample "$SAMPLES" | check_calls --threads busy- --min-samples $((2 * SAMPLES)) "$(java_classes Busy)"
     local tid
-    tid=$(corestack --format json --thread busy-0 -p "$PID" | jq '.threads[0].tid')
+    tid=$(corestack --no-watch --format json --thread busy-0 -p "$PID" | jq '.threads[0].tid')
     "$BUILD/tests/tools/stepper" "$PID" "$tid" "$SEED" "$BURSTS" 4000 |
         check_calls --min-samples 100 "$(java_classes Busy)"
 }

@@ -53,7 +53,7 @@ check() {
 @test "a JVM that does not track all virtual threads gives those of executors, and a warning" {
     use_jdk 21
     start_java -Djdk.trackAllThreads=false Virtuals
-    corestack --format json -p "$PID" >report.json
+    corestack --no-watch --format json -p "$PID" >report.json
     holds 'thread("task") and thread("pinned") and all(.threads[]; .name != "sleeping")'
     holds 'any(.warnings[]; contains("jdk.trackAllThreads=true"))'
 }
@@ -80,7 +80,7 @@ check() {
     use_jdk 25
     start_java -Xbatch -XX:TieredStopAtLevel=1 Alternating
     local tid
-    tid=$(corestack --format json --thread ForkJoinPool-1-worker-1 -p "$PID" | jq '.threads[0].tid')
+    tid=$(corestack --no-watch --format json --thread ForkJoinPool-1-worker-1 -p "$PID" | jq '.threads[0].tid')
     timeout 120 "$BUILD/tests/tools/stepper" "$PID" "$tid" 1 1 9000 1 |
         jq -c 'def runs($name): any(.frames[]; .function // "" | endswith($name));
             (.threads[0] | runs(".enterSpecial")) as $entered | .threads[] | select(.tid or .java.carrier) |
@@ -97,7 +97,7 @@ check() {
     use_jdk 21
     start_java --add-opens=java.base/java.lang=ALL-UNNAMED Scheduling
     deadlocked() {
-        corestack --format json -p "$PID" >report.json
+        corestack --no-watch --format json -p "$PID" >report.json
         holds '.deadlocks | length == 1' 2>/dev/null
     }
     wait_for deadlocked

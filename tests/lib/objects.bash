@@ -39,10 +39,10 @@ sample() {
     local i
     for ((i = 0; i < $1; i++)); do
         if [[ ${ANY_INSTANT:-} ]]; then
-            snapcore --stacks --max-wait 0 -o sampled "$PID" 2>/dev/null
+            snapcore --stacks --no-watch --max-wait 0 -o sampled "$PID" 2>/dev/null
             corestack --format json --frames java "sampled.$PID" || (($? == 1))
         else
-            corestack --format json --frames java -p "$PID" || (($? == 1))
+            corestack --no-watch --format json --frames java -p "$PID" || (($? == 1))
         fi
     done | jq -s . >report.json
     holds "length == $1"
