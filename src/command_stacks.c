@@ -183,13 +183,14 @@ static void report_and_close(struct run *run, struct subject *subject)
     const struct pack_input input = {
         .target = subject->target, .tables = subject->tables, .native = &subject->native};
     const bool prints = !run->pack || write_pack(run, input, &report);
-    if (prints && run->pack && run->session.values) {
-        report_free(&report);
-        report = (struct report){0};
-        analyse(run, subject, unwinder, true, &report);
-    }
+    /* The first report must stay, since the unwinder has cached names in its arena. */
+    struct report with_values = {0};
+    const bool walks_again = prints && run->pack && run->session.values;
+    if (walks_again)
+        analyse(run, subject, unwinder, true, &with_values);
     if (prints)
-        print_report(run, &report);
+        print_report(run, walks_again ? &with_values : &report);
+    report_free(&with_values);
     report_free(&report);
     native_close(unwinder);
     subject_close(subject);
