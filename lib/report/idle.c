@@ -4,21 +4,9 @@
 #include "report/shared_stack.h"
 #include "report/waits.h"
 
-/* Looks as far as the first frame outside the JDK. The names are sought anywhere in a function's,
- * since libraries are often shaded. */
 static bool waits_in(const struct report_thread *thread, const char *const *parts)
 {
-    for (size_t i = 0; i < thread->frame_count; i++) {
-        const struct source_frame *frame = &thread->frames[i];
-        if (frame->kind != FRAME_JAVA || !frame->function)
-            continue;
-        for (const char *const *part = parts; *part; part++)
-            if (strstr(frame->function, *part))
-                return true;
-        if (frame_in_program(frame))
-            break;
-    }
-    return false;
+    return thread_is_in_library_call(thread, parts, SIZE_MAX);
 }
 
 enum idleness thread_idleness(const struct report_thread *thread)

@@ -86,3 +86,20 @@ bool frame_passes_failure_on(const struct source_frame *frame)
            (frame->kind == FRAME_NATIVE && frame->function &&
             starts_with_any(frame->function, functions));
 }
+
+bool thread_is_in_library_call(const struct report_thread *thread, const char *const *parts,
+                               size_t limit)
+{
+    for (size_t i = 0, seen = 0; i < thread->frame_count && seen < limit; i++) {
+        const struct source_frame *frame = &thread->frames[i];
+        if (frame->kind != FRAME_JAVA || !frame->function)
+            continue;
+        seen++;
+        for (const char *const *part = parts; *part; part++)
+            if (strstr(frame->function, *part))
+                return true;
+        if (frame_in_program(frame))
+            break;
+    }
+    return false;
+}

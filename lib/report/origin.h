@@ -16,3 +16,9 @@ bool frame_in_program(const struct source_frame *frame);
 bool frame_reports_jvm_error(const struct source_frame *frame);
 /* Code of a runtime that ends the process for its caller: abort, a failed assertion, a throw. */
 bool frame_passes_failure_on(const struct source_frame *frame);
+
+/* Whether one of the thread's Java frames, down to the first of the program and at most `limit` of
+ * them, has one of `parts` in its name. They are sought anywhere in it, since libraries are often
+ * shaded. `parts` ends with NULL. */
+bool thread_is_in_library_call(const struct report_thread *thread, const char *const *parts,
+                               size_t limit);

@@ -51,18 +51,7 @@ static bool is_in_object_wait(const struct report_thread *thread)
 static bool waits_in(const struct report_thread *thread, const char *const *parts)
 {
     enum { LIBRARY_FRAMES = 12 };
-    for (size_t i = 0, seen = 0; i < thread->frame_count && seen < LIBRARY_FRAMES; i++) {
-        const struct source_frame *frame = &thread->frames[i];
-        if (frame->kind != FRAME_JAVA || !frame->function)
-            continue;
-        seen++;
-        for (const char *const *part = parts; *part; part++)
-            if (strstr(frame->function, *part))
-                return true;
-        if (frame_in_program(frame))
-            break;
-    }
-    return false;
+    return thread_is_in_library_call(thread, parts, LIBRARY_FRAMES);
 }
 
 /* Of a wait for an object that is no lock. */
