@@ -91,6 +91,7 @@ public class Leaking {
     static Link chain;
     static Link[] links;
     static volatile Object sink;
+    static volatile boolean isSpinning;
 
     static native void pin(Object object);
 
@@ -108,6 +109,17 @@ public class Leaking {
         done.countDown();
         while (sessions != sink) {
             LockSupport.park();
+        }
+    }
+
+    /** Its frame never stands at a call, so the JVM has no record of what it holds. */
+    static void spinOverSessions(int count) {
+        Session[] sessions = new Session[count];
+        for (int i = 0; i < count; i++) {
+            sessions[i] = new Session();
+        }
+        while (sessions != sink) {
+            isSpinning = true;
         }
     }
 
@@ -150,6 +162,11 @@ public class Leaking {
             CountDownLatch done = new CountDownLatch(1);
             new Thread(() -> collectSessions(count, done), "collector").start();
             done.await();
+        } else if (kind.equals("running")) {
+            new Thread(() -> spinOverSessions(count), "spinner").start();
+            while (!isSpinning) {
+                Thread.yield();
+            }
         } else if (kind.equals("virtual")) {
             CountDownLatch done = new CountDownLatch(1);
             Runnable task = () -> collectSessions(count, done);

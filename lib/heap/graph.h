@@ -9,6 +9,7 @@
 #pragma once
 
 #include "hotspot/objects/object_model.h"
+#include "report/heap_report.h"
 
 enum root_kind {
     ROOT_CLASS,  /* Of a loader that is never unloaded; also the handles of that loader. */
@@ -19,22 +20,30 @@ enum root_kind {
     ROOT_STACK, /* A slot of a frame, or a register. */
 };
 
-/* What a thread holds only for the length of a call, as a compiler holds a method's constants,
- * counts only if nothing else holds it. */
-static inline bool root_is_local(enum root_kind kind)
-{
-    return kind == ROOT_STACK || kind == ROOT_JNI_LOCAL;
-}
+enum root_trust {
+    ROOT_EXACT,    /* The JVM's own records call it a reference. */
+    ROOT_IN_USE,   /* An interpreted frame uses the word, though perhaps as a number. */
+    ROOT_DOUBTFUL, /* It only looks like a reference, and may be left over from earlier work. */
+};
 
 enum { MAX_ROOTS = 1 << 27 };
 
 struct root {
     uint64_t object;
     enum root_kind kind;
-    bool is_guess;   /* A word that only looks like a reference, and may be stale. */
+    enum root_trust trust;
     uint64_t thread; /* The JavaThread that holds it, or 0. */
     uint64_t slot;   /* Where a ROOT_STACK was found; 0 in a register. */
 };
+
+static inline enum tier root_tier(const struct root *root)
+{
+    if (root->trust == ROOT_DOUBTFUL)
+        return TIER_UNSURE;
+    /* What a thread holds only for the length of a call, as a compiler holds a method's constants,
+     * counts only if nothing else holds it. */
+    return root->kind == ROOT_STACK || root->kind == ROOT_JNI_LOCAL ? TIER_STACK : TIER_STRONG;
+}
 
 struct metadata_edge {
     uint64_t from; /* The identity of a mirror or loader. */

@@ -19,7 +19,8 @@ static void list_classes(const struct live_heap *heap, const struct class_share 
         if (tally.count)
             VEC_PUSH(&report->classes,
                      (struct heap_class){live_heap_class_name(heap, shape), tally.count,
-                                         tally.bytes, shares ? shares[shape].retained : 0});
+                                         tally.bytes, shares ? shares[shape].retained : 0,
+                                         heap->marking.unsure[shape]});
     }
     VEC_SORT(&report->classes, by_size);
 }
@@ -40,7 +41,8 @@ static bool find_holders(struct live_heap *heap, const struct heap_options *opti
     report->has_retained = true;
     AUTO_FREE struct class_share *shares = xcalloc(heap->model->shapes.count, sizeof *shares);
     TREE_EACH_CHILD (top, &tree, 0)
-        tree_add_shares(&tree, top, shares);
+        if (!tier_is_unsure(tree_tier(&tree, top)))
+            tree_add_shares(&tree, top, shares);
     list_classes(heap, shares, report);
     path_request_list requests = {0};
     holders_find(heap, &tree, options->values, report, &requests);

@@ -199,8 +199,8 @@ static void choose_piles(const struct inquiry *inquiry, struct class_share *shar
         if (!best_score)
             return;
         holder->piles[holder->pile_count++] =
-            (struct heap_class){live_heap_class_name(inquiry->heap, best), shares[best].count, 0,
-                                shares[best].retained};
+            (struct heap_class){live_heap_class_name(inquiry->heap, best), shares[best].count,
+                                .retained = shares[best].retained};
         shares[best].count = 0;
     }
 }
@@ -328,10 +328,10 @@ static void publish(const struct inquiry *inquiry, const candidate_list *candida
     VEC_RESERVE(out, candidates->count); /* The requests point into it. */
     VEC_EACH (candidate, candidates) {
         VEC_PUSH(out, describe(inquiry, candidate));
-        const bool is_strong = candidate->node < inquiry->tree->first_of_tier[TIER_STACK];
+        const enum tier tier = tree_tier(inquiry->tree, candidate->node);
+        VEC_LAST(out)->is_unsure = tier_is_unsure(tier);
         VEC_PUSH(requests,
-                 (struct path_request){VEC_LAST(out)->address, is_strong ? TIER_STRONG : TIER_STACK,
-                                       &VEC_LAST(out)->path});
+                 (struct path_request){VEC_LAST(out)->address, tier, &VEC_LAST(out)->path});
     }
 }
 
@@ -355,16 +355,16 @@ static void drop_listed(candidate_list *holders, const candidate_list *suspects,
 static void name_referents(const struct inquiry *inquiry, enum tier tier)
 {
     const struct dominator_tree *tree = inquiry->tree;
-    const uint32_t end = tier + 1 < TIER_COUNT ? tree->first_of_tier[tier + 1] : tree->count;
     AUTO_FREE struct tally *classes = xcalloc(inquiry->heap->model->shapes.count, sizeof *classes);
     struct heap_class *most = &inquiry->report->most_of_tier[tier];
     TREE_EACH_CHILD (child, tree, 0) {
-        if (child < tree->first_of_tier[tier] || child >= end)
+        if (tree_tier(tree, child) != tier)
             continue;
         struct tally *class = &classes[tree_shape(tree, child)];
         tally_add(class, (struct tally){1, tree_retained(tree, child)});
         if (class->bytes > most->retained)
-            *most = (struct heap_class){name_of(inquiry, child), class->count, 0, class->bytes};
+            *most = (struct heap_class){name_of(inquiry, child), class->count,
+                                        .retained = class->bytes};
     }
 }
 
@@ -384,7 +384,7 @@ void holders_find(struct live_heap *heap, const struct dominator_tree *tree, boo
     drop_listed(&holders, &suspects, live);
     publish(&inquiry, &suspects, &report->suspects, requests);
     publish(&inquiry, &holders, &report->holders, requests);
-    for (enum tier tier = TIER_SOFT; tier < TIER_COUNT; tier++)
+    for (enum tier tier = TIER_SOFT; tier <= TIER_PHANTOM; tier++)
         if (report->tiers[tier].count)
             name_referents(&inquiry, tier);
     VEC_FREE(&suspects);

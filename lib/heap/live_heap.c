@@ -59,6 +59,8 @@ static void mark(struct live_heap *heap, struct heap_report *report)
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
         report->tiers[tier] = heap->marking.tiers[tier];
         tally_add(&report->live, report->tiers[tier]);
+        if (tier_is_unsure(tier))
+            tally_add(&report->unsure, report->tiers[tier]);
     }
     judge(heap, has_all_roots, report);
 }

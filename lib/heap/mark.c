@@ -27,6 +27,7 @@ struct marker {
     const struct heap_graph *graph;
     const struct heap_work *work;
     struct marking *marking;
+    enum tier tier;
     uint64_t marked_bytes; /* By all workers, for the progress bar. */
     uint64_t probed_edges;
     struct worker workers[MAX_WORKERS];
@@ -60,6 +61,12 @@ static inline void reach(const struct marker *marker, struct worker *worker, uin
     }
 }
 
+static enum tier tier_of_referent(const struct marker *marker, const struct shape *reference)
+{
+    return tier_is_unsure(marker->tier) ? TIER_UNSURE_REFERENT
+                                        : TIER_SOFT + reference->strength - REFERENCE_SOFT;
+}
+
 static void scan(const struct marker *marker, struct worker *worker, struct task task)
 {
     struct node node;
@@ -78,7 +85,7 @@ static void scan(const struct marker *marker, struct worker *worker, struct task
             VEC_PUSH(&worker->old_copies, (struct old_copy){identity, task.address});
         const uint64_t referent = shape->strength ? node_edge(marker->graph, &node, edge++) : 0;
         if (referent)
-            VEC_PUSH(&worker->referents[TIER_SOFT + shape->strength - REFERENCE_SOFT], referent);
+            VEC_PUSH(&worker->referents[tier_of_referent(marker, shape)], referent);
     }
     const uint32_t end = edge + MIN(node.edge_count - edge, SLICE);
     if (end < node.edge_count)
@@ -203,6 +210,8 @@ static void collect(struct marker *marker, enum tier tier, unsigned workers)
         }
         tally_add(&marking->classes[shape], found);
         tally_add(&marking->tiers[tier], found);
+        if (tier_is_unsure(tier))
+            tally_add(&marking->unsure[shape], found);
     }
     for (unsigned i = 0; i < workers; i++) {
         marking->invalid[tier] += marker->workers[i].invalid;
@@ -251,9 +260,10 @@ static void mark_guesses(struct marker *marker, unsigned workers)
     for (size_t i = marker->graph->roots.count; i--;) {
         const struct root *root = &marker->graph->roots.items[i];
         bool leads_far;
-        if (!root->is_guess || !leads_to_sound_objects(marker, root->object, &leads_far))
+        if (root->trust == ROOT_EXACT || root_tier(root) != marker->tier ||
+            !leads_to_sound_objects(marker, root->object, &leads_far))
             continue;
-        enter(marker, TIER_STACK, root->object);
+        enter(marker, marker->tier, root->object);
         if (marker->pool.count)
             workers_run(leads_far ? workers : 1, run_worker, marker);
     }
@@ -261,13 +271,13 @@ static void mark_guesses(struct marker *marker, unsigned workers)
 
 static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
 {
+    marker->tier = tier;
     VEC_EACH (root, &marker->graph->roots)
-        if (tier == (root_is_local(root->kind) ? TIER_STACK : TIER_STRONG) && !root->is_guess)
+        if (root_tier(root) == tier && root->trust == ROOT_EXACT)
             enter(marker, tier, root->object);
-    if (tier == TIER_STACK) {
+    if (marker->pool.count)
         workers_run(workers, run_worker, marker);
-        mark_guesses(marker, workers);
-    }
+    mark_guesses(marker, workers);
     for (enter_referents(marker, tier); marker->pool.count; enter_referents(marker, tier))
         workers_run(workers, run_worker, marker);
     collect(marker, tier, workers);
@@ -279,6 +289,7 @@ void marking_run(const struct heap_graph *graph, const struct heap_work *work, s
     const size_t words = (size_t)(graph_place_count(graph) / 64 + 1);
     /* Pages of a bitmap that are never written cost nothing. */
     *out = (struct marking){.classes = xcalloc(shapes, sizeof *out->classes),
+                            .unsure = xcalloc(shapes, sizeof *out->unsure),
                             .live = xcalloc(words, sizeof *out->live),
                             .shared = xcalloc(words, sizeof *out->shared),
                             .bitmap_words = words};
@@ -318,6 +329,7 @@ void marking_free(struct marking *marking)
         VEC_FREE(&marking->entries[tier]);
     VEC_FREE(&marking->old_copies);
     free(marking->classes);
+    free(marking->unsure);
     free(marking->live);
     free(marking->shared);
 }

@@ -4,7 +4,6 @@
 
 #include "heap/graph.h"
 #include "io/progress.h"
-#include "report/heap_report.h"
 
 /* How a long step is to be run. */
 struct heap_work {
@@ -22,6 +21,7 @@ typedef VEC(struct old_copy) old_copy_list;
 
 struct marking {
     struct tally *classes; /* For each shape, over all tiers. */
+    struct tally *unsure;  /* The part of that which is in the unsure tiers. */
     struct tally tiers[TIER_COUNT];
     uint64_t repeats; /* References that led to an object that was marked already. */
     /* References that led to no object. In a sound heap only a stale guess leads to any. */

@@ -99,21 +99,23 @@ static void add_exact_roots(struct search *search, enum tier tier)
 {
     const struct heap_graph *graph = &search->heap->graph;
     for (enum root_kind kind = ROOT_CLASS; kind <= ROOT_STACK; kind++)
-        for (size_t i = graph->roots.count; root_is_local(kind) == (tier == TIER_STACK) && i--;)
-            if (graph->roots.items[i].kind == kind && !graph->roots.items[i].is_guess)
+        for (size_t i = graph->roots.count; i--;)
+            if (graph->roots.items[i].kind == kind && graph->roots.items[i].trust == ROOT_EXACT &&
+                root_tier(&graph->roots.items[i]) == tier)
                 arrive(search,
                        (struct arrival){graph->roots.items[i].object, FROM_ROOT, (uint32_t)i});
 }
 
 /* Only those that the marking has kept, since another may be stale, and name the wrong frame. */
-static void add_guesses(struct search *search)
+static void add_guesses(struct search *search, enum tier tier)
 {
     const struct heap_graph *graph = &search->heap->graph;
     struct addrmap kept = {0};
-    VEC_EACH (entry, &search->heap->marking.entries[TIER_STACK])
+    VEC_EACH (entry, &search->heap->marking.entries[tier])
         addrmap_add(&kept, *entry, 0);
     for (size_t i = graph->roots.count; i--;)
-        if (graph->roots.items[i].is_guess && addrmap_find(&kept, graph->roots.items[i].object))
+        if (root_tier(&graph->roots.items[i]) == tier &&
+            addrmap_find(&kept, graph->roots.items[i].object))
             arrive(search, (struct arrival){graph->roots.items[i].object, FROM_ROOT, (uint32_t)i});
     addrmap_free(&kept);
 }
@@ -311,8 +313,8 @@ static void find_in_tier(struct search search, const path_request_list *requests
         return;
     search.seen = xcalloc(search.heap->marking.bitmap_words, sizeof *search.seen);
     add_exact_roots(&search, tier);
-    if (tier == TIER_STACK)
-        add_guesses(&search);
+    if (tier != TIER_STRONG)
+        add_guesses(&search, tier);
     run_search(&search);
     for (size_t i = 0; i < requests->count; i++)
         if (wanted[i].arrival != FROM_ROOT)
@@ -326,6 +328,6 @@ void paths_find(struct live_heap *heap, const path_request_list *requests, bool 
                 struct arena *arena)
 {
     const struct search search = {.heap = heap, .arena = arena, .values = values};
-    find_in_tier(search, requests, TIER_STRONG);
-    find_in_tier(search, requests, TIER_STACK);
+    for (enum tier tier = 0; tier < TIER_SOFT; tier++)
+        find_in_tier(search, requests, tier);
 }

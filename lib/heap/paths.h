@@ -5,7 +5,7 @@
 
 struct path_request {
     uint64_t object;
-    enum tier tier; /* TIER_STRONG or TIER_STACK */
+    enum tier tier; /* One that has roots. */
     struct heap_path *path;
 };
 

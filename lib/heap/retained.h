@@ -41,6 +41,14 @@ static inline uint64_t tree_retained(const struct dominator_tree *tree, uint32_t
     return tree->facts[node] >> SHAPE_BITS << RETAINED_SHIFT;
 }
 
+static inline enum tier tree_tier(const struct dominator_tree *tree, uint32_t node)
+{
+    enum tier tier = 0;
+    while (tier + 1 < TIER_COUNT && node >= tree->first_of_tier[tier + 1])
+        tier++;
+    return tier;
+}
+
 /* The index of the shape of a node above 0. */
 static inline uint32_t tree_shape(const struct dominator_tree *tree, uint32_t node)
 {

@@ -1,7 +1,8 @@
 #include "heap/stack_roots.h"
 
 #include "hotspot/frames/chunk_walk.h"
-#include "hotspot/frames/debug_info.h"
+#include "hotspot/frames/locals.h"
+#include "hotspot/frames/variables.h"
 
 enum { MAX_STACK_SCAN = 1 << 30 };
 
@@ -14,32 +15,33 @@ struct scan {
     const struct java_thread *thread;
     uint64_t next; /* The stack below this has been dealt with. */
     struct stack stack;
-    oop_slot_list slots;
+    scope_value_list places;
+    struct variable_finder variables;
 };
 
-static void add_root(struct scan *scan, uint64_t object, uint64_t slot, bool is_guess)
+static void add_root(struct scan *scan, uint64_t object, uint64_t slot, enum root_trust trust)
 {
     struct object read;
     if (scan->graph->roots.count < MAX_ROOTS && object_read(scan->graph->model, object, &read))
         VEC_PUSH(&scan->graph->roots,
-                 (struct root){object, ROOT_STACK, is_guess, scan->thread->address, slot});
+                 (struct root){object, ROOT_STACK, trust, scan->thread->address, slot});
 }
 
-static void add_wide(struct scan *scan, uint64_t value, uint64_t slot, bool is_guess)
+static void add_wide(struct scan *scan, uint64_t value, uint64_t slot, enum root_trust trust)
 {
     struct zgc *zgc = &scan->jvm->heap->gc.zgc;
     const uint64_t colour =
         zgc->generational ? zgc_stack_colour(zgc, scan->thread->address, slot) : 0;
-    add_root(scan, object_from_guess(scan->graph->model, value, colour), slot, is_guess);
+    add_root(scan, object_from_guess(scan->graph->model, value, colour), slot, trust);
 }
 
 /* The word may be an oop, or two narrow ones. */
 static void add_guesses(struct scan *scan, uint64_t value, uint64_t slot, bool may_be_narrow)
 {
     const struct compression *oops = &scan->jvm->heap->oops;
-    add_wide(scan, value, slot, true);
+    add_wide(scan, value, slot, ROOT_DOUBTFUL);
     for (; may_be_narrow && oops->enabled && value; value >>= 32)
-        add_root(scan, compression_decode(oops, (uint32_t)value), slot, true);
+        add_root(scan, compression_decode(oops, (uint32_t)value), slot, ROOT_DOUBTFUL);
 }
 
 static void guess_up_to(struct scan *scan, uint64_t end, bool may_be_narrow)
@@ -92,33 +94,121 @@ static bool is_allocation_stub(const struct frame *frame)
            strstr(frame->site->calls[0].frame.function, "new_");
 }
 
+/* NULL for the newest frame, and for one that has called native code. */
+static const struct frame *callee_of(const struct scan *scan, const struct frame *frame)
+{
+    return frame > scan->stack.frames.items && frame[-1].site ? frame - 1 : NULL;
+}
+
+/* The address of a place in a frame's OopMap; 0 for a register that no callee is known to have
+ * saved. A stub has a map of those that it saves, and a method saves only fp. */
+static uint64_t address_of(const struct scan *scan, const struct frame *frame,
+                           const struct scope_value *place)
+{
+    struct jvm *jvm = scan->jvm;
+    const struct frame *callee = callee_of(scan, frame);
+    if (place->kind == VALUE_ON_STACK)
+        return frame->sp + (uint64_t)place->number * STACK_SLOT_SIZE;
+    if (!callee || callee->between_calls)
+        return 0;
+    const uint64_t saved = callee->site->kind == SITE_STUB && callee->site->blob
+                               ? oop_map_saved_register(&jvm->vm, callee->site->blob->address,
+                                                        callee->sp, place->number)
+                               : 0;
+    if (saved || place->number != jvm->abi->fp_number)
+        return saved;
+    return callee->site->kind == SITE_BYTECODE ? callee->fp
+                                               : frame_slot(jvm, frame->sp, -LINK_WORDS);
+}
+
+/* False if it could not be read. */
+static bool add_mapped(struct scan *scan, const struct frame *frame,
+                       const struct scope_value *place)
+{
+    const struct vm *vm = &scan->jvm->vm;
+    const uint64_t address = address_of(scan, frame, place);
+    uint64_t value;
+    if (!memory_uint(vm->memory, address, place->narrow ? NARROW_SIZE : vm->word, &value))
+        return false;
+    /* An interpreted callee keeps fp below its own variables, but the root is the caller's. */
+    const uint64_t slot = MAX(address, stack_roots_frame_start(scan->jvm, frame));
+    if (place->narrow)
+        add_root(scan, compression_decode(&scan->jvm->heap->oops, value), slot, ROOT_EXACT);
+    else
+        add_wide(scan, value, slot, ROOT_EXACT);
+    return true;
+}
+
 /* A frame's map leaves out the arguments that it has put on the stack, so it says all only if the
  * callee has a map too, or is interpreted and has copied them. */
 static bool scan_mapped(struct scan *scan, const struct frame *frame, bool callee_is_known)
 {
     struct vm *vm = &scan->jvm->vm;
     const struct blob *blob = frame->site->blob;
+    const struct frame *callee = callee_of(scan, frame);
     const uint64_t link = LINK_WORDS * vm->word;
-    bool in_register;
     if (frame->interrupted || blob->frame_size < link || frame->sp < scan->next ||
-        !oop_map_slots(vm, blob, frame->pc, frame->sp, &scan->slots, &in_register))
+        !oop_map_references(vm, blob, frame->pc, &scan->places))
         return false;
-    const bool is_allocating = frame > scan->stack.frames.items && is_allocation_stub(frame - 1);
-    if (callee_is_known && !in_register && (is_allocating || scan->next == frame->sp - link))
+    bool has_all = true;
+    VEC_EACH (place, &scan->places)
+        has_all &= add_mapped(scan, frame, place);
+    const bool is_allocating = callee && is_allocation_stub(callee);
+    if (callee_is_known && has_all && (is_allocating || scan->next == frame->sp - link))
         scan->next = frame->sp;
     guess_up_to(scan, frame->sp, true);
-    VEC_EACH (slot, &scan->slots) {
-        uint64_t value;
-        if (!memory_uint(vm->memory, slot->address, slot->narrow ? NARROW_SIZE : vm->word, &value))
-            continue;
-        if (slot->narrow)
-            add_root(scan, compression_decode(&scan->jvm->heap->oops, value), slot->address, false);
-        else
-            add_wide(scan, value, slot->address, false);
-    }
     if (callee_is_known)
         scan->next = frame->sp + blob->frame_size - link;
     return true;
+}
+
+/* Of the outermost method of a Java frame. NULL for any other frame. */
+static const struct variable_list *variables_of(struct scan *scan, const struct frame *frame)
+{
+    const struct site *site = frame ? frame->site : NULL;
+    const struct site_call *call = site && site->count ? &site->calls[site->count - 1] : NULL;
+    const struct method *method = call && call->method ? method_at(scan->jvm, call->method) : NULL;
+    if (!method)
+        return NULL;
+    const bool is_placed = site->kind == SITE_BYTECODE && !call->frame.approximate;
+    return variables_at(&scan->variables, method, is_placed ? call->bci : UNKNOWN_BCI);
+}
+
+static void add_word_in_use(struct scan *scan, uint64_t slot)
+{
+    add_wide(scan, memory_word_or_zero(scan->jvm->vm.memory, slot), slot, ROOT_IN_USE);
+}
+
+/* The newest operands are the callee's arguments, which it may have dropped. In place of operands a
+ * native method has arguments for C, with gaps between them. */
+static uint64_t first_operand(struct scan *scan, const struct frame *frame)
+{
+    struct jvm *jvm = scan->jvm;
+    const struct method *method = method_at(jvm, frame->site->calls[0].method);
+    const struct variable_list *callee = variables_of(scan, callee_of(scan, frame));
+    if (!method || method->is_native)
+        return frame_slot(jvm, frame->fp, jvm->bcp_slot);
+    return frame_slot(jvm, interpreted_frame_start(jvm, frame),
+                      callee ? (int)callee->parameter_slots : 0);
+}
+
+/* An interpreted frame's operands and monitors, and the variables that its bytecodes make
+ * references. */
+static void add_words_in_use(struct scan *scan, const struct frame *frame)
+{
+    struct jvm *jvm = scan->jvm;
+    const uint64_t word = jvm->vm.word;
+    const struct variable_list *own = variables_of(scan, frame);
+    if (frame->interrupted || frame->between_calls || !own ||
+        !range_contains(scan->thread->stack, frame->fp))
+        return;
+    for (uint64_t slot = MAX(first_operand(scan, frame), scan->thread->stack.start);
+         slot < frame->fp && jvm->vm.effort_left; slot += word)
+        add_word_in_use(scan, slot);
+    const uint64_t first = locals_first_slot(jvm, frame->fp, own->slot_count);
+    for (uint32_t i = MIN(own->slot_count, MAX_SLOTS); first && i--;)
+        if (own->references[i / SLOTS_IN_WINDOW] >> i % SLOTS_IN_WINDOW & 1)
+            add_word_in_use(scan, first - i * word);
 }
 
 /* The call stub's frame ends with the arguments. Past it is native code, which keeps its references
@@ -146,6 +236,7 @@ static void scan_frames(struct scan *scan)
             /* The interpreter keeps only full references, and its numbers look like narrow ones. */
             guess_up_to(scan, frame->sp, true);
             guess_up_to(scan, frame->fp, false);
+            add_words_in_use(scan, frame);
             callee_is_known = !frame->interrupted;
         } else {
             callee_is_known = is_allocation_stub(frame);
@@ -180,14 +271,15 @@ static bool scan_thread(struct scan *scan)
 
 bool stack_roots_find(struct heap_graph *graph, struct jvm *jvm)
 {
-    struct scan scan = {.graph = graph, .jvm = jvm};
+    struct scan scan = {.graph = graph, .jvm = jvm, .variables.jvm = jvm};
     bool whole = true;
     VEC_EACH (thread, &jvm->threads) {
         scan.thread = thread;
         whole &= scan_thread(&scan);
     }
     VEC_FREE(&scan.stack.frames);
-    VEC_FREE(&scan.slots);
+    VEC_FREE(&scan.places);
+    variable_finder_free(&scan.variables);
     return whole && graph->roots.count < MAX_ROOTS;
 }
 

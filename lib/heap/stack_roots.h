@@ -1,8 +1,8 @@
 /* The objects that threads' frames and registers hold.
  *
- * A compiled frame that stands at a call has an OopMap, which says exactly which of its slots are
- * references; its other slots are often stale. Any other word that looks like a reference is a
- * guess, and counts unless what it leads to shows that it is left over from before a collection. */
+ * A compiled frame that stands at a call has an OopMap, which says exactly where its references
+ * are, and an interpreted one has bytecodes that say the same of its variables. Any other word that
+ * looks like a reference is doubtful: frames and registers are full of stale ones. */
 #pragma once
 
 #include "heap/graph.h"

@@ -7,13 +7,20 @@
 /* The strongest way in which an object is held. Each tier is marked after those before it. */
 enum tier {
     TIER_STRONG,
-    TIER_STACK, /* Only through a thread's frames, registers or JNI local references. */
+    TIER_STACK,  /* Only through a thread's frames, registers or JNI local references. */
+    TIER_UNSURE, /* Only through a word of a stack that may be stale, so perhaps not at all. */
     TIER_SOFT,
     TIER_FINAL, /* It awaits finalization. */
     TIER_WEAK,
     TIER_PHANTOM,
+    TIER_UNSURE_REFERENT, /* Only through a Reference that is unsure itself. */
     TIER_COUNT
 };
+
+static inline bool tier_is_unsure(enum tier tier)
+{
+    return tier == TIER_UNSURE || tier == TIER_UNSURE_REFERENT;
+}
 
 struct tally {
     uint64_t count, bytes;
@@ -25,9 +32,15 @@ static inline void tally_add(struct tally *sum, struct tally more)
     sum->bytes += more.bytes;
 }
 
+static inline struct tally tally_without(struct tally whole, struct tally part)
+{
+    return (struct tally){whole.count - part.count, whole.bytes - part.bytes};
+}
+
 struct heap_class {
     const char *name; /* As Class.getName gives it. */
     uint64_t count, bytes, retained;
+    struct tally unsure; /* A part of `count` and `bytes`, but not of `retained`. */
 };
 
 /* The process's own data, which is read only with --values. */
@@ -82,6 +95,7 @@ struct heap_holder {
     const char *repeated_class; /* That each of the loaders has defined. */
     uint64_t count, address, retained;
     struct heap_path path;
+    bool is_unsure;                     /* The path's root may be stale. */
     struct heap_class piles[MAX_PILES]; /* What it has many of; without shallow sizes. */
     size_t pile_count;
     struct heap_value samples[MAX_SAMPLES]; /* Keys, or else strings and what piles up. */
@@ -112,7 +126,8 @@ struct heap_report {
     bool is_damaged;
     bool has_retained; /* False for a histogram, which has no holders either. */
 
-    struct tally live; /* Over all tiers. */
+    struct tally live;   /* Over all tiers. */
+    struct tally unsure; /* The part of that which a report must not call live. */
     struct tally tiers[TIER_COUNT];
     /* From TIER_SOFT on, the referents that retain most. Without shallow sizes. */
     struct heap_class most_of_tier[TIER_COUNT];

@@ -50,7 +50,7 @@ suspect() {
 }
 
 finds_planted() {
-    holds '.suspects | length == 6 and (map(.retained) | . == (sort | reverse))'
+    holds '.suspects | length == 6 and (map(.retained) | . == (sort | reverse)) and all(.unsure | not)'
     suspect 'Leaking$Order' ".class == \"java.util.HashMap\" and .piles[0].count == $COUNT
         and .root.kind == \"static\" and [.path[].field] == [\"REGISTRY\", \"orders\", null]"
     suspect 'Leaking$Event' '.class == "java.util.LinkedList" and .path[0].field == "EVENTS"'
@@ -103,6 +103,22 @@ finds_planted() {
         holds 'any(.suspects[]; .kind == "class-loader" and .count == 3 and .path[0].field == "LISTENERS")'
         stop_started
     done
+}
+
+@test "what only a running frame leads to is a suspect, but is not counted as live" {
+    start_leaking 17 -Xcomp -XX:CompileOnly=Leaking::spinOverSessions $COUNT running
+    snapcore "$PID" 2>/dev/null
+    stop_started
+    corestack heap -f json "core.$PID" >report.json
+    "$ROOT/tests/lib/schema.py" heap <report.json
+    suspect 'Leaking$Session' '.unsure and .root.function == "Leaking.spinOverSessions"'
+    holds ".classes[] | select(.name == \"Leaking\$Session\") |
+        [.count, .retained, .unsure.objects] == [0, 0, $COUNT]"
+    holds ".unsure.objects > 2 * $COUNT and .objects == ([.held[].objects] | add)"
+    run -0 corestack heap "core.$PID"
+    assert_line --regexp '^Unsure +50,0.. more objects \(5.. MiB\)'
+    assert_line --regexp '^ +0 +0 +0  Leaking.Session \(and 25,000 unsure'
+    assert_line --partial 'unsure: the frame may have dropped it'
 }
 
 # slides: a core that is taken at once is from inside a full collection.

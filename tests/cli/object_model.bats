@@ -81,16 +81,14 @@ check_long() {
     JCMD=$(jdk_home debian)/bin/jcmd check "${JDK32:-$TOOLS/debian-i386}" -XX:+UseSerialGC
 }
 
-# count_moving JDK OPTION...: one more is the object that the thread has just made, and a register
-# may still have a few dead ones. The default run allows whatever only a stack holds.
+# count_moving JDK OPTION...: a frame may hold one more, which it has just made.
 count_moving() {
     local i
     MODE=moving start_census "$@"
     for ((i = 0; i < ${SAMPLES:-3}; i++)); do
         census --histogram
-        jq -c '[.warnings, .held.stack, (.classes[] | select(.name == "Census$Moving").count)]' report.json
-        holds '((.classes[] | select(.name == "Census$Moving").count) - 20000) as $more |
-            $more >= 0 and $more <= .held.stack.objects and ($more < 10 or env.SAMPLES == null)'
+        jq -c '[.warnings, .unsure, (.classes[] | select(.name == "Census$Moving").count)]' report.json
+        holds '.classes[] | select(.name == "Census$Moving").count | . == 20000 or . == 20001'
     done
     stop_started
 }

@@ -260,6 +260,25 @@ START_TEST(a_weaker_hold_takes_nothing_from_a_stronger)
 }
 END_TEST
 
+START_TEST(what_only_a_doubtful_word_leads_to_is_unsure)
+{
+    open_heap(_i);
+    const uint64_t used = allocate(PAIR, 0), stale = allocate(PAIR, 0), soft = allocate(SOFT, 0);
+    set_slot(stale, 0, used);
+    set_slot(stale, 1, soft);
+    set_slot(soft, 0, allocate(BYTES, 0));
+    VEC_PUSH(&graph.roots, (struct root){used, ROOT_STACK, .trust = ROOT_IN_USE});
+    VEC_PUSH(&graph.roots, (struct root){stale, ROOT_STACK, .trust = ROOT_DOUBTFUL});
+    struct analysis found = analyse(2);
+    ck_assert_uint_eq(found.marking.tiers[TIER_STACK].count, 1);
+    ck_assert_uint_eq(found.marking.tiers[TIER_SOFT].count, 0);
+    ck_assert_uint_eq(found.marking.unsure[PAIR].count, 1);
+    ck_assert_uint_eq(found.marking.unsure[BYTES].count, 1);
+    ck_assert_uint_eq(retained_by(&found, stale), 2 * INSTANCE_SIZE);
+    finish(&found);
+}
+END_TEST
+
 /* A random graph, kept apart from the heap that holds it. */
 struct sketch {
     unsigned count;
@@ -391,6 +410,7 @@ int main(void)
     tcase_add_loop_test(cases, both_copies_of_a_moving_array_count_once_and_whole, 0, layouts);
     tcase_add_loop_test(cases, a_new_copy_gets_its_length_back_from_the_old, 0, 3);
     tcase_add_loop_test(cases, a_weaker_hold_takes_nothing_from_a_stronger, 0, layouts);
+    tcase_add_loop_test(cases, what_only_a_doubtful_word_leads_to_is_unsure, 0, layouts);
     tcase_add_loop_test(cases, retained_sizes_equal_the_definition, 0, layouts);
     tcase_add_test(cases, a_long_chain_whose_items_are_in_an_array_too);
     tcase_add_loop_test(cases, a_damaged_heap_is_counted_alike_by_both_passes, 0, layouts);

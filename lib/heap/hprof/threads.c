@@ -21,7 +21,7 @@ struct threads {
     struct addrmap frame_ids; /* Of each site_call. */
     uint32_t frame_count, serial;
     VEC(struct frame_place) places; /* Of the thread that has that serial, sorted. */
-    struct addrmap guesses;         /* The objects that only stacks hold. */
+    struct addrmap guesses;         /* The objects that only stacks hold, to their tier. */
     struct addrmap chunks;          /* Those whose roots are written. */
 };
 
@@ -115,12 +115,21 @@ static uint32_t depth_of(const struct threads *threads, uint64_t slot)
 }
 
 /* A guess may be stale, so it is written only for an object that nothing surer holds, and once. */
-static bool take_guess(struct threads *threads, uint64_t object)
+static bool take_guess(struct threads *threads, const struct root *root)
 {
-    bool *taken = addrmap_find(&threads->guesses, object_identity(threads->heap->model, object));
-    if (!taken || *taken)
+    enum tier *untaken =
+        addrmap_find(&threads->guesses, object_identity(threads->heap->model, root->object));
+    if (!untaken || *untaken != root_tier(root))
         return false;
-    return *taken = true;
+    *untaken = TIER_COUNT;
+    return true;
+}
+
+static void list_guesses(struct threads *threads, enum tier tier)
+{
+    VEC_EACH (entry, &threads->heap->marking.entries[tier])
+        *(enum tier *)addrmap_add(&threads->guesses, object_identity(threads->heap->model, *entry),
+                                  sizeof tier) = tier;
 }
 
 static void write_thread_root(struct threads *threads, const struct root *root, uint64_t object)
@@ -129,7 +138,7 @@ static void write_thread_root(struct threads *threads, const struct root *root, 
         write_root(threads, HPROF_GC_ROOT_JNI_LOCAL, root->object, UNKNOWN_DEPTH);
     else if (root->kind == ROOT_THREAD && root->object != object)
         write_root(threads, HPROF_GC_ROOT_THREAD_BLOCK, root->object, 0);
-    else if (root->kind == ROOT_STACK && (!root->is_guess || take_guess(threads, root->object)))
+    else if (root->kind == ROOT_STACK && (root->trust == ROOT_EXACT || take_guess(threads, root)))
         write_root(threads, HPROF_GC_ROOT_JAVA_FRAME, root->object, depth_of(threads, root->slot));
 }
 
@@ -155,8 +164,8 @@ static void write_platform_threads(struct threads *threads)
         else
             write_global_root(threads, root);
     VEC_SORT_BY(&roots, thread);
-    VEC_EACH (entry, &threads->heap->marking.entries[TIER_STACK])
-        addrmap_add(&threads->guesses, object_identity(graph->model, *entry), sizeof(bool));
+    list_guesses(threads, TIER_STACK);
+    list_guesses(threads, TIER_UNSURE);
     struct stack stack = {0};
     VEC_EACH (thread, &jvm->threads) {
         const uint64_t object = oop_in_vm_field(jvm->heap, THREAD_OBJECT, thread->address,

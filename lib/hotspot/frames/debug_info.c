@@ -163,7 +163,7 @@ struct map_value {
     uint32_t type;
     uint32_t content; /* The VMReg that a callee-saved value holds. */
     bool on_stack;
-    uint64_t offset; /* From the frame's sp. */
+    uint32_t number; /* Of the slot from the frame's sp, or else the VMReg. */
 };
 
 static struct map_reader open_map(struct vm *vm, uint64_t set, uint64_t index)
@@ -197,7 +197,7 @@ static bool next_map_value(struct map_reader *reader, struct map_value *out)
     const uint32_t value = vm_stream_unsigned(&reader->stream), place = value >> type_bits;
     *out = (struct map_value){.type = value ^ place << type_bits,
                               .on_stack = place >= first_slot,
-                              .offset = (place - first_slot) * STACK_SLOT_SIZE};
+                              .number = place >= first_slot ? place - (uint32_t)first_slot : place};
     if (out->type == vm_value(vm, OOP_MAP_SAVED) || out->type == vm_value(vm, OOP_MAP_DERIVED))
         out->content = vm_stream_unsigned(&reader->stream);
     return !reader->stream.failed;
@@ -216,7 +216,7 @@ static uint64_t find_in_oop_map(struct vm *vm, uint64_t blob, uint64_t sp, enum 
     struct map_reader reader = open_map(vm, set, 0);
     for (struct map_value value; next_map_value(&reader, &value);)
         if (value.on_stack && value.type == vm_value(vm, wanted) && value.content == number)
-            lowest = MIN(lowest, value.offset);
+            lowest = MIN(lowest, (uint64_t)value.number * STACK_SLOT_SIZE);
     return lowest == UINT64_MAX ? 0 : sp + lowest;
 }
 
@@ -243,24 +243,20 @@ static bool find_map(struct vm *vm, uint64_t set, uint64_t pc_offset, uint64_t *
     return false;
 }
 
-bool oop_map_slots(struct vm *vm, const struct blob *blob, uint64_t pc, uint64_t sp,
-                   oop_slot_list *out, bool *in_register)
+bool oop_map_references(struct vm *vm, const struct blob *blob, uint64_t pc, scope_value_list *out)
 {
     const uint64_t set = vm_get(vm, OOP_MAPS, blob->address);
     uint64_t index;
     out->count = 0;
-    *in_register = false;
     if (!find_map(vm, set, pc - blob->code.start, &index))
         return false;
     struct map_reader reader = open_map(vm, set, index);
     const bool fits = reader.left < MAX_MAP_ENTRIES;
     for (struct map_value value; next_map_value(&reader, &value);) {
         const bool narrow = value.type == vm_value(vm, OOP_MAP_NARROW);
-        if (!narrow && value.type != vm_value(vm, OOP_MAP_OOP))
-            continue;
-        *in_register |= !value.on_stack;
-        if (value.on_stack)
-            VEC_PUSH(out, (struct oop_slot){sp + value.offset, narrow});
+        if (narrow || value.type == vm_value(vm, OOP_MAP_OOP))
+            VEC_PUSH(out, (struct scope_value){value.on_stack ? VALUE_ON_STACK : VALUE_IN_REGISTER,
+                                               value.number, .narrow = narrow});
     }
     return fits && !reader.stream.failed;
 }

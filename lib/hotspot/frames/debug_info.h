@@ -34,14 +34,8 @@ uint64_t oop_map_saved_register(struct vm *vm, uint64_t blob, uint64_t sp, uint3
 /* The address of the handle to the receiver in a native wrapper's frame at `sp`, or 0. */
 uint64_t oop_map_receiver(struct vm *vm, uint64_t nmethod, uint64_t sp);
 
-struct oop_slot {
-    uint64_t address;
-    bool narrow;
-};
+typedef VEC(struct scope_value) scope_value_list;
 
-typedef VEC(struct oop_slot) oop_slot_list;
-
-/* Replaces `out` by the stack slots that hold references in the frame at `sp`, which stands at the
- * return address `pc`, and says whether a register holds one too. False if the pc has no OopMap. */
-bool oop_map_slots(struct vm *vm, const struct blob *blob, uint64_t pc, uint64_t sp,
-                   oop_slot_list *out, bool *in_register);
+/* Replaces `out` by the stack slots and registers that hold references in a frame that stands at
+ * the return address `pc`. False if the pc has no OopMap. */
+bool oop_map_references(struct vm *vm, const struct blob *blob, uint64_t pc, scope_value_list *out);

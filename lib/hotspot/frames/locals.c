@@ -57,7 +57,7 @@ void locals_end(struct jvm *jvm)
 }
 
 /* interpreter_frame_locals. In a chunk, and everywhere since JDK 21, it counts words from fp. */
-static uint64_t find_first_slot(struct jvm *jvm, uint64_t fp, uint32_t slot_count)
+uint64_t locals_first_slot(struct jvm *jvm, uint64_t fp, uint32_t slot_count)
 {
     const uint64_t saved = frame_word(jvm, fp, jvm->bcp_slot + 1), word = jvm->vm.word;
     const uint64_t words = saved < MAX_RELATIVE_WORDS ? saved : (saved - fp) / word;
@@ -211,7 +211,7 @@ void locals_of_call(struct jvm *jvm, const struct activation *activation, const 
                                frame->chunk || (callee && callee->site && !callee->between_calls)};
     locals->slots.count = 0;
     if (variables->count && activation->monitor_top_slot)
-        reading.first_slot = find_first_slot(jvm, frame->fp, variables->slot_count);
+        reading.first_slot = locals_first_slot(jvm, frame->fp, variables->slot_count);
     else if (variables->count && activation->nmethod)
         list_slots(jvm, call->locals, variables);
     out->values = variables->count ? read_variables(&reading, variables) : &none;

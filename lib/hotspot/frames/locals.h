@@ -10,6 +10,9 @@ void locals_begin(struct jvm *jvm);
 /* Before `jvm_close`, with or without `locals_begin`. The values stay, in `vm.names`. */
 void locals_end(struct jvm *jvm);
 
+/* The address of slot 0 of the interpreted frame at `fp`; the others lie below it. 0 if unknown. */
+uint64_t locals_first_slot(struct jvm *jvm, uint64_t fp, uint32_t slot_count);
+
 /* Sets the values of one of the calls in a frame. The activation has no place to read them from if
  * the frame does not stand where the JVM has recorded them. `callee` may be NULL. */
 void locals_of_call(struct jvm *jvm, const struct activation *activation, const struct frame *frame,

@@ -1,11 +1,9 @@
 #include "hotspot/frames/variables.h"
 
-#include "hotspot/frames/slot_flow.h"
 #include "hotspot/objects/value_text.h"
 #include "hotspot/vm/symbol.h"
 
-/* Parameters take at most 255 slots. Variables in later ones are left out. */
-enum { MAX_SLOTS = 4 * SLOTS_IN_WINDOW, U2 = 2 };
+enum { U2 = 2 };
 
 /* LocalVariableTableElement and MethodParametersElement (oops/constMethod.hpp). */
 struct local_entry {
@@ -184,7 +182,7 @@ static struct slot_kinds kinds_of_parameters(const struct inquiry *inquiry, uint
 }
 
 static void find_locals(struct variable_finder *finder, struct inquiry *inquiry,
-                        uint32_t slot_count)
+                        uint32_t slot_count, uint64_t *references)
 {
     struct slot_kinds parameters[MAX_SLOTS / SLOTS_IN_WINDOW];
     for (uint32_t first = 0; first < slot_count; first += SLOTS_IN_WINDOW)
@@ -201,6 +199,7 @@ static void find_locals(struct variable_finder *finder, struct inquiry *inquiry,
             &finder->graph, handlers, inquiry->tables.handlers.count,
             inquiry->bci,   first,    parameters[first / SLOTS_IN_WINDOW]};
         const struct slot_facts facts = slot_flow(inquiry->vm, &question);
+        references[first / SLOTS_IN_WINDOW] = facts.kinds.of[SLOT_REFERENCE];
         for (uint32_t slot = first; slot < MIN(slot_count, first + SLOTS_IN_WINDOW); slot++)
             apply_facts(inquiry, slot, &facts, named[slot], has_names);
     }
@@ -221,11 +220,15 @@ static void list_variables(struct variable_finder *finder, const struct method *
     if (!has_tables)
         inquiry.tables = (struct method_tables){0};
     declare_parameters(&inquiry, klass_name(finder->jvm->heap, method->klass));
+    out->parameter_slots = inquiry.parameter_slots;
     out->slot_count = method->is_native ? inquiry.parameter_slots
                                         : (uint16_t)vm_get(vm, CONST_METHOD_SLOTS, constant);
     const uint32_t slot_count = MIN(out->slot_count, MAX_SLOTS);
     if (has_tables && !method->is_native && slot_count)
-        find_locals(finder, &inquiry, slot_count);
+        find_locals(finder, &inquiry, slot_count, out->references);
+    for (uint32_t first = 0; method->is_native && first < slot_count; first += SLOTS_IN_WINDOW)
+        out->references[first / SLOTS_IN_WINDOW] =
+            kinds_of_parameters(&inquiry, first).of[SLOT_REFERENCE];
     for (uint32_t slot = 0; slot < slot_count; slot++) {
         struct variable variable = inquiry.slots[slot];
         if (method->is_native)

@@ -2,9 +2,11 @@
  * a frame holds in those slots can be believed. */
 #pragma once
 
-#include "hotspot/frames/bytecodes.h"
+#include "hotspot/frames/slot_flow.h"
 
 enum { UNKNOWN_BCI = UINT16_MAX };
+/* Parameters take at most 255 slots. Variables in later ones are left out. */
+enum { MAX_SLOTS = 4 * SLOTS_IN_WINDOW };
 
 struct variable {
     const char *name; /* From the class; or else "this", "arg0" or, by its slot, "local3". */
@@ -21,6 +23,9 @@ struct variable_list {
     const struct variable *items; /* In the order of their slots. */
     size_t count;
     uint32_t slot_count; /* Of the frame. */
+    uint32_t parameter_slots;
+    /* A bit for each slot that the collector takes for a reference, be it a variable's or not. */
+    uint64_t references[MAX_SLOTS / SLOTS_IN_WINDOW];
 };
 
 /* Start with only `jvm` set. */

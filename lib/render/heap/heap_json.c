@@ -58,6 +58,7 @@ static json_object *add_holder(json_object *array, const struct heap_holder *hol
     value_set(object, "class", value_text(holder->class_name));
     set_count(object, "count", holder->count);
     set_count(object, "retained", holder->retained);
+    value_set(object, "unsure", json_object_new_boolean(holder->is_unsure));
     value_set(object, "address", value_address(holder->address));
     if (holder->repeated_class)
         value_set(object, "repeated_class", value_text(holder->repeated_class));
@@ -100,13 +101,17 @@ static void set_tally(json_object *object, struct tally tally, bool is_known)
 
 void print_heap_json(struct writer *out, const struct heap_view *view)
 {
-    static const char *const TIERS[TIER_COUNT] = {"strong", "stack", "soft",
-                                                  "final",  "weak",  "phantom"};
+    static const char *const TIERS[TIER_COUNT] = {
+        [TIER_STRONG] = "strong", [TIER_STACK] = "stack", [TIER_SOFT] = "soft",
+        [TIER_FINAL] = "final",   [TIER_WEAK] = "weak",   [TIER_PHANTOM] = "phantom"};
     const struct heap_report *report = view->report;
     json_object *root = document_json(&report->process, &report->jvm, &report->diagnostics, false);
-    set_tally(root, report->live, !report->in_full_collection);
+    set_tally(root, tally_without(report->live, report->unsure), !report->in_full_collection);
+    set_tally(value_set_object(root, "unsure"), report->unsure, !report->in_full_collection);
     json_object *tiers = value_set_object(root, "held");
     for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        if (tier_is_unsure(tier))
+            continue;
         json_object *item = value_set_object(tiers, TIERS[tier]);
         set_tally(item, report->tiers[tier], !report->in_full_collection);
         if (report->most_of_tier[tier].name)
@@ -124,8 +129,10 @@ void print_heap_json(struct writer *out, const struct heap_view *view)
     VEC_EACH (class, &report->classes) {
         json_object *item = json_object_new_object();
         value_set(item, "name", value_text(class->name));
-        set_count(item, "count", class->count);
-        set_count(item, "bytes", class->bytes);
+        set_count(item, "count", class->count - class->unsure.count);
+        set_count(item, "bytes", class->bytes - class->unsure.bytes);
+        if (class->unsure.count)
+            set_tally(value_set_object(item, "unsure"), class->unsure, true);
         value_set(item, "retained",
                   report->has_retained ? json_object_new_uint64(class->retained) : NULL);
         json_object_array_add(classes, value_freeze(item));

@@ -87,7 +87,8 @@ static void put_value(struct writer *out, struct heap_value value)
 static void print_totals(struct writer *out, const struct heap_report *report)
 {
     const struct heap_use *use = &report->jvm.vitals.heap;
-    const uint64_t live = report->live.bytes;
+    const struct tally sure = tally_without(report->live, report->unsure);
+    const uint64_t live = sure.bytes;
     put_label(out, "Live");
     if (report->in_full_collection) {
         writer_put(out, "unknown");
@@ -97,12 +98,25 @@ static void print_totals(struct writer *out, const struct heap_report *report)
     writer_style(out, STYLE_NAME);
     writer_printf(out, "%s%s", report->is_damaged ? "at least " : "", size_text(live).text);
     writer_style(out, STYLE_PLAIN);
-    writer_printf(out, " in %s objects", count_text(report->live.count).text);
+    writer_printf(out, " in %s objects", count_text(sure.count).text);
     /* The JVM's own figure may date from its last collection. */
     if (use->known && use->used >= live)
         writer_printf(out, ", %.0f%% of what is used", percent(live, use->used));
     if (use->max)
         writer_printf(out, ", %.0f%% of the maximum", percent(live, use->max));
+    writer_end_line(out);
+}
+
+static void print_unsure(struct writer *out, const struct heap_report *report)
+{
+    if (!report->unsure.count)
+        return;
+    put_label(out, "Unsure");
+    writer_printf(out, "%s more %s", count_text(report->unsure.count).text,
+                  report->unsure.count > 1 ? "objects" : "object");
+    if (report->unsure.bytes >= KIB)
+        writer_printf(out, " (%s)", size_text(report->unsure.bytes).text);
+    writer_put(out, " that only a stack leads to, by words that may be stale");
     writer_end_line(out);
 }
 
@@ -113,7 +127,7 @@ static void print_weak_tiers(struct writer *out, const struct heap_report *repor
         [TIER_FINAL] = {"Final", "awaits finalization"},
         [TIER_WEAK] = {"Weak", "only weak references hold, and a collection frees"},
         [TIER_PHANTOM] = {"Phantom", "only phantom references hold"}};
-    for (enum tier tier = TIER_SOFT; tier < TIER_COUNT; tier++) {
+    for (enum tier tier = TIER_SOFT; tier <= TIER_PHANTOM; tier++) {
         const uint64_t bytes = report->tiers[tier].bytes;
         const bool matters = bytes > report->live.bytes / 100;
         if (!matters && (!bytes || tier == TIER_FINAL || tier == TIER_PHANTOM))
@@ -143,7 +157,8 @@ static void print_suspect_count(struct writer *out, const struct heap_view *view
         writer_style(out, STYLE_FAULT);
         writer_count(out, report->suspects.count, "suspect");
         writer_style(out, STYLE_PLAIN);
-        writer_printf(out, ", with %.0f%% of what is live", percent(together, report->live.bytes));
+        writer_printf(out, ", with %.0f%% of what is live%s", percent(together, report->live.bytes),
+                      report->unsure.bytes > report->live.bytes / 100 ? " or unsure" : "");
     } else {
         writer_put(out, "no suspect: nothing holds enough of the heap to look like a leak");
     }
@@ -225,6 +240,12 @@ static void print_holder_details(struct writer *out, const struct heap_holder *h
     writer_end_line(out);
     for (size_t i = 0; i < holder->path.step_count; i++)
         print_step(out, &holder->path.steps[i]);
+    if (holder->is_unsure) {
+        writer_put(
+            out,
+            "  unsure: the frame may have dropped it; if another core shows it too, it has not");
+        writer_end_line(out);
+    }
     end_section(out);
 }
 
@@ -263,6 +284,8 @@ static void print_change(struct writer *out, const struct heap_view *view)
     writer_printf(out, " and %s objects since the earlier core", change_text(growth->objects).text);
     if (before && view->report->process.captured_at)
         writer_printf(out, ", %" PRId64 " s before", view->report->process.captured_at - before);
+    if (view->report->unsure.count || growth->earlier->unsure.count)
+        writer_put(out, ", counting what is unsure");
     writer_end_line(out);
 }
 
@@ -302,6 +325,7 @@ void print_heap_answer(struct writer *out, const struct heap_view *view)
     print_identity(out, &report->process, &report->jvm);
     print_totals(out, report);
     print_weak_tiers(out, report);
+    print_unsure(out, report);
     if (view->growth)
         print_change(out, view);
     print_suspect_count(out, view);
@@ -333,12 +357,16 @@ void print_heap_classes(struct writer *out, const struct heap_view *view)
     writer_end_line(out);
     for (const struct heap_class *class = report->classes.items;
          class < report->classes.items + shown; class ++) {
-        writer_printf(out, "%13s %15s", count_text(class->count).text,
-                      count_text(class->bytes).text);
+        writer_printf(out, "%13s %15s", count_text(class->count - class->unsure.count).text,
+                      count_text(class->bytes - class->unsure.bytes).text);
         if (report->has_retained)
             writer_printf(out, " %15s", count_text(class->retained).text);
         writer_put(out, "  ");
         put_class(out, class->name);
+        if (class->unsure.count)
+            writer_printf(out, " (and %s unsure, of %s bytes)",
+                          count_text(class->unsure.count).text,
+                          count_text(class->unsure.bytes).text);
         writer_end_line(out);
     }
     end_section(out);
