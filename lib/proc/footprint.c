@@ -5,8 +5,6 @@
 
 #include <fcntl.h>
 
-/* The kernel holds the address space's lock during a search, which delays the process's mmap. */
-#define LONGEST_SEARCH (256 * MIB)
 /* Without PAGEMAP_SCAN, an entry is read for each page. This much takes some seconds. */
 #define VAST_ADDRESS_SPACE (1024 * GIB)
 
@@ -36,17 +34,14 @@ static void find_resident(const struct proc *proc, const struct pagemap *pagemap
                           const mapping_list *mappings, range_set *out)
 {
     struct mapping_traits traits = {0};
-    /* smaps tells which mappings to skip, but holds the lock through each: for a heap, some 20 ms
-     * for every GiB that is resident. */
+    /* smaps tells which mappings to skip, but reading it delays the process. */
     if (!pagemap->can_scan && accessible_size(mappings) > VAST_ADDRESS_SPACE)
         proc_read_traits(proc, &traits);
     VEC_EACH (mapping, mappings) {
-        if (!mapping_is_accessible(mapping) || mapping->start > INT64_MAX ||
-            ranges_cover(&traits.empty, (struct range){mapping->start, mapping->end}))
-            continue;
-        for (uint64_t at = mapping->start; at < mapping->end; at += LONGEST_SEARCH)
-            pagemap_find(pagemap, (struct range){at, MIN(mapping->end, at + LONGEST_SEARCH)},
-                         PAGES_RESIDENT, out);
+        const struct range range = {mapping->start, mapping->end};
+        if (mapping_is_accessible(mapping) && mapping->start <= INT64_MAX &&
+            !ranges_cover(&traits.empty, range))
+            pagemap_find(pagemap, range, PAGES_RESIDENT, out);
     }
     ranges_normalize(out);
     mapping_traits_free(&traits);

@@ -28,6 +28,7 @@ struct mapping_traits {
     range_set empty;     /* Nothing is resident or swapped. */
 };
 
-/* Adds to `traits`. It walks the page tables, so never call it in a pause. */
+/* Adds to `traits`. Call it seldom, and never in a pause: the kernel visits every resident page of
+ * a mapping under one lock, which most kernels share with all of the process's mmap and munmap. */
 void proc_read_traits(const struct proc *proc, struct mapping_traits *traits);
 void mapping_traits_free(struct mapping_traits *traits);

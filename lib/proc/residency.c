@@ -34,6 +34,8 @@ enum {
 
 enum { PROTECT_MATCHING = 1 };
 enum { REGIONS_PER_SCAN = 256, ENTRIES_PER_READ = 8192 };
+/* The process can map and unmap nothing during a scan. This many pages take 0.1 ms. */
+enum { PAGES_PER_SCAN = 16384 };
 
 static bool scan_accepts(int fd, uint64_t categories)
 {
@@ -74,17 +76,22 @@ static uint64_t scan(const struct pagemap *pagemap, struct range range, struct s
                                        .end = range.end,
                                        .regions = (uintptr_t)regions,
                                        .region_count = REGIONS_PER_SCAN,
+                                       .max_pages = PAGES_PER_SCAN,
                                        .inverted = unwanted,
                                        .all_of = unwanted | selection.wanted,
                                        .any_of = IS_PRESENT | IS_SWAPPED};
         const int count = ioctl(pagemap->fd, SCAN_IOCTL, &request);
         if (count < 0)
             break;
-        for (int i = 0; i < count; i++)
+        uint64_t pages = 0;
+        for (int i = 0; i < count; i++) {
             ranges_add(out, regions[i].start, regions[i].end);
+            pages += (regions[i].end - regions[i].start) / pagemap->page_size;
+        }
+        if (count < REGIONS_PER_SCAN && pages < PAGES_PER_SCAN)
+            return range.end;
         /* The walk's end can lie before that of the last region. */
-        range.start =
-            count < REGIONS_PER_SCAN ? range.end : MAX(request.walk_end, regions[count - 1].end);
+        range.start = MAX(request.walk_end, regions[count - 1].end);
     }
     return range.start;
 }

@@ -1,8 +1,10 @@
-/* What would need a system-wide setting to arise, from the data that the kernel gives then. */
+/* Reading /proc. What would need a system-wide setting is tested with the data that the kernel
+ * gives then. */
 #include "proc/refusal.h"
 #include "proc/residency.h"
 #include "run.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #define STATUS(uid, capabilities)                                                                  \
@@ -55,10 +57,36 @@ START_TEST(swapped_pages_hold_data)
 }
 END_TEST
 
+/* One scan ends at a number of pages or of ranges, so both limits are passed several times. */
+START_TEST(a_search_in_steps_finds_each_page_once)
+{
+    const size_t page = (size_t)getpagesize(), dense = 160 * MIB / page, count = dense + 2000;
+    uint8_t *memory =
+        mmap(NULL, count * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, count * page, MADV_NOHUGEPAGE);
+    const uint64_t start = (uintptr_t)memory;
+    AUTO_VEC range_set touched = {0}, found = {0};
+    for (size_t i = 1; i < count; i += i < dense ? 1 : 2) {
+        memory[i * page] = 1;
+        ranges_add(&touched, start + i * page, start + (i + 1) * page);
+    }
+    struct pagemap pagemap;
+    pagemap_open(&pagemap, &(struct proc){.pid = getpid(),
+                                          .directory = open("/proc/self", O_PATH),
+                                          .page_size = page});
+    pagemap_find(&pagemap, (struct range){start, start + count * page}, PAGES_HELD, &found);
+    ck_assert_uint_eq(found.count, touched.count);
+    ck_assert(touched.items &&
+              memcmp(found.items, touched.items, found.count * sizeof *found.items) == 0);
+    pagemap_close(&pagemap);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("recorded");
     tcase_add_loop_test(cases, a_refusal_names_its_cause_and_remedy, 0, ARRAY_SIZE(refusals));
     tcase_add_loop_test(cases, swapped_pages_hold_data, 0, 2);
+    tcase_add_test(cases, a_search_in_steps_finds_each_page_once);
     return run_cases("proc", cases);
 }

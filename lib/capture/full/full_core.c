@@ -96,7 +96,7 @@ static bool plan(struct full_capture *capture, struct error *error)
             "cannot open /proc/%d/pagemap, which a full core needs; under gVisor, or another "
             "kernel that lacks it, use --stacks",
             capture->finder.proc->pid);
-    inventory_take(&capture->finder, &capture->target->mappings, &capture->before);
+    inventory_take(&capture->finder, &capture->target->mappings, &(range_set){0}, &capture->before);
     capture->notes_per_thread = MAX(4 * KIB, KIB + xsave_size(UINT64_MAX)); /* 12 KiB with AMX. */
     capture->head_room = guess_head_room(capture);
     layout_init(&capture->layout, capture->target->page_size, capture->head_room);
@@ -115,7 +115,8 @@ static uint64_t copy_round(struct full_capture *capture)
     struct pass pass = {.progress = capture->options->progress};
     AUTO_VEC run_list runs = {0};
     AUTO_VEC range_set keys = {0}, tracked = {0};
-    tracker_select(&capture->tracker, &capture->target->mappings, &capture->before.changing, &runs);
+    tracker_find_unchanged(&capture->tracker, &capture->target->mappings);
+    tracker_select(&capture->tracker, &capture->before.changing, &runs);
     tracker_protect(&capture->tracker, &runs);
     copier_run(&capture->copier, &runs, &pass);
     runs_keys(&runs, &keys);
@@ -177,7 +178,7 @@ static bool copy_while_running(struct full_capture *capture, struct error *error
          round++) {
         proc_read_mappings(capture->finder.proc, &target->arena, &target->mappings);
         inventory_free(&capture->before);
-        inventory_take(&capture->finder, &target->mappings, &capture->before);
+        inventory_take(&capture->finder, &target->mappings, &(range_set){0}, &capture->before);
         layout_cover(&capture->layout, &capture->before);
         earlier = size;
         size = copy_and_weigh(capture);
@@ -226,12 +227,14 @@ static bool confirm(void *context)
     note_stack_pointers(target, &capture->finder.policy.stack_pointers);
     if (!proc_read_mappings(proc, &target->arena, &target->mappings))
         return proc_explain_loss(proc, error);
-    inventory_take(&capture->finder, &target->mappings, &capture->paused);
+    tracker_find_unchanged(&capture->tracker, &target->mappings);
+    inventory_take(&capture->finder, &target->mappings, &capture->tracker.unchanged,
+                   &capture->paused);
     if (!proc_check_unchanged(proc, error))
         return false;
     layout_cover(&capture->layout, &capture->paused);
     AUTO_VEC run_list runs = {0};
-    tracker_select(&capture->tracker, &target->mappings, &capture->paused.changing, &runs);
+    tracker_select(&capture->tracker, &capture->paused.changing, &runs);
     struct pass pass = {.freeze = confirmation->freeze};
     copier_run(&capture->copier, &runs, &pass);
     capture->unconfirmed = pass.failed;
@@ -265,11 +268,11 @@ static bool pause_and_confirm(struct full_capture *capture, const struct vm_tabl
     return ok && sink_check(capture->sink, error);
 }
 
-/* The process may have asked for this since we first looked. */
+/* The process may have asked for this since we first looked, and nothing but smaps shows it. */
 static void drop_dont_dump(struct full_capture *capture)
 {
     struct policy *policy = &capture->finder.policy;
-    if (policy->everything)
+    if (policy->everything || process_is_dying(capture->target))
         return;
     proc_read_traits(capture->finder.proc, &policy->traits);
     ranges_unite(&policy->traits.dont_dump, &capture->dropped);

@@ -12,10 +12,13 @@ enum { OFFSET_BITS = 46 };
 #define LONGEST_HOLE (2 * MIB)
 /* Stored parts begin at multiples of this, so that a stack can grow a little within its own. */
 #define STORED_ALIGNMENT (64 * KIB)
+/* To search through less is quicker than to make another system call. */
+#define SHORTEST_SKIP MIB
 
 struct walk {
     struct page_finder *finder;
     struct inventory *inventory;
+    const range_set *held;
     run_list changing[RANK_COUNT];
     range_set shared[RANK_COUNT];
     range_set pages, file_pages; /* Of the current mapping, by address. */
@@ -58,9 +61,20 @@ static void find_pages(struct walk *walk, enum page_kind kind)
     const struct page_finder *finder = walk->finder;
     walk->pages.count = 0;
     /* An old kernel takes a second to tell us that a terabyte is still only reserved. */
-    if (finder->pagemap->can_scan || mapping_is_accessible(walk->mapping) ||
-        !ranges_cover(&finder->policy.traits.empty, walk->range))
-        pagemap_find(finder->pagemap, walk->range, kind, &walk->pages);
+    if (!finder->pagemap->can_scan && !mapping_is_accessible(walk->mapping) &&
+        ranges_cover(&finder->policy.traits.empty, walk->range))
+        return;
+    AUTO_VEC range_set held = {0};
+    ranges_within(walk->held, walk->range, &held);
+    struct range rest = walk->range;
+    VEC_EACH (known, &held) {
+        if (known->end - known->start < SHORTEST_SKIP)
+            continue;
+        pagemap_find(finder->pagemap, (struct range){rest.start, known->start}, kind, &walk->pages);
+        ranges_add(&walk->pages, known->start, known->end);
+        rest.start = known->end;
+    }
+    pagemap_find(finder->pagemap, rest, kind, &walk->pages);
 }
 
 static void add_memory_runs(struct walk *walk)
@@ -199,9 +213,10 @@ static void collect_rank(struct walk *walk, enum rank rank)
     VEC_FREE(&walk->shared[rank]);
 }
 
-void inventory_take(struct page_finder *finder, const mapping_list *mappings, struct inventory *out)
+void inventory_take(struct page_finder *finder, const mapping_list *mappings, const range_set *held,
+                    struct inventory *out)
 {
-    struct walk walk = {.finder = finder, .inventory = out};
+    struct walk walk = {.finder = finder, .inventory = out, .held = held};
     mapped_files_forget_extents(&finder->files);
     VEC_EACH (mapping, mappings) {
         walk.rank = policy_rank(&finder->policy, mapping, walk.mapping);

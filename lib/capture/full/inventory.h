@@ -46,8 +46,9 @@ struct page_finder {
     struct mapped_files files;
 };
 
-/* Fills an empty inventory. It faults nothing in, and is quick enough for the pause. */
-void inventory_take(struct page_finder *finder, const mapping_list *mappings,
+/* Fills an empty inventory. It faults nothing in, and is quick enough for the pause. `held` has
+ * anonymous pages that the process is known to hold, which saves searching for them. */
+void inventory_take(struct page_finder *finder, const mapping_list *mappings, const range_set *held,
                     struct inventory *out);
 void inventory_free(struct inventory *inventory);
 

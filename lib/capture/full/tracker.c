@@ -13,6 +13,19 @@
 /* Newer than some headers. */
 enum { MODE_WRITE_PROTECT = 2, FEATURE_ASYNC_PROTECTION = 1 << 15 };
 
+/* The kernel locks the address space while it protects pages or lifts that, and in the second case
+ * even page faults wait. This much takes half a millisecond, and divides no huge page. */
+#define STEP_SIZE (32 * MIB)
+
+/* Takes the first step off a range that is not empty. */
+static struct range take_step(struct range *range)
+{
+    const struct range step = {range->start,
+                               MIN(range->end, align_down(range->start, STEP_SIZE) + STEP_SIZE)};
+    range->start = step.end;
+    return step;
+}
+
 static bool enable(int fd)
 {
     struct uffdio_api api = {.api = UFFD_API, .features = FEATURE_ASYNC_PROTECTION};
@@ -113,8 +126,19 @@ bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_
     return false;
 }
 
+/* Closing would do it too, but all in one step. */
+static void release(int fd, struct range range)
+{
+    while (range.start < range.end) {
+        const struct range step = take_step(&range);
+        ioctl(fd, UFFDIO_UNREGISTER, &(struct uffdio_range){step.start, step.end - step.start});
+    }
+}
+
 void tracker_stop(struct tracker *tracker)
 {
+    VEC_EACH (range, &tracker->registered)
+        release(tracker->fd, *range);
     close_pointee(&tracker->fd);
     tracker->fd = -1;
     VEC_FREE(&tracker->unchanged);
@@ -124,8 +148,10 @@ void tracker_stop(struct tracker *tracker)
 
 /* Committing makes a new mapping, which is nobody's. Each is claimed after its pages were looked
  * at, so that protection by a tool that ignores our lock is not taken for ours. */
-static void find_unchanged(struct tracker *tracker, const mapping_list *mappings)
+void tracker_find_unchanged(struct tracker *tracker, const mapping_list *mappings)
 {
+    if (tracker->fd < 0)
+        return;
     const struct page_finder *finder = tracker->finder;
     AUTO_VEC range_set protected = {0};
     tracker->registered.count = tracker->unchanged.count = 0;
@@ -142,12 +168,9 @@ static void find_unchanged(struct tracker *tracker, const mapping_list *mappings
     }
 }
 
-void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
-                    run_list *out)
+void tracker_select(const struct tracker *tracker, const run_list *runs, run_list *out)
 {
     AUTO_VEC range_set rest = {0};
-    if (tracker->fd >= 0)
-        find_unchanged(tracker, mappings);
     VEC_EACH (run, runs) {
         rest.count = 0;
         ranges_without(&tracker->unchanged, (struct range){run->key, run->key + run->size}, &rest);
@@ -166,7 +189,8 @@ void tracker_protect(struct tracker *tracker, const run_list *runs)
     VEC_EACH (range, &tracker->registered)
         ranges_within(&copied, *range, &ours);
     VEC_EACH (range, &ours)
-        pagemap_protect(tracker->finder->pagemap, *range);
+        for (struct range rest = *range; rest.start < rest.end;)
+            pagemap_protect(tracker->finder->pagemap, take_step(&rest));
     ranges_unite(&tracker->unchanged, &copied);
     tracker->unreliable.count = 0;
     ranges_subtract(&tracker->registered, &copied, &tracker->unreliable);

@@ -16,7 +16,7 @@
 struct tracker {
     int fd; /* A userfaultfd of the process; -1 if writes are not tracked. */
     const struct page_finder *finder;
-    range_set unchanged;  /* The pages that the last `tracker_select` found still protected. */
+    range_set unchanged;  /* The pages that the last look found still protected. */
     range_set registered; /* What it found to belong to our descriptor. */
     range_set unreliable; /* Protection here proves nothing: the last round left no copy. */
 };
@@ -28,8 +28,9 @@ bool tracker_start(struct tracker *tracker, struct target *target, uint32_t max_
 /* Leaves the process as it was. Harmless if the tracker has not started. */
 void tracker_stop(struct tracker *tracker);
 
-/* Appends what must be read of the runs: all of them, unless the tracker has started. */
-void tracker_select(struct tracker *tracker, const mapping_list *mappings, const run_list *runs,
-                    run_list *out);
+/* Looks which pages are still as they were copied: none, unless the tracker has started. */
+void tracker_find_unchanged(struct tracker *tracker, const mapping_list *mappings);
+/* Appends what must be read of the runs, by that look. */
+void tracker_select(const struct tracker *tracker, const run_list *runs, run_list *out);
 /* For the selected runs, which the caller must then copy. */
 void tracker_protect(struct tracker *tracker, const run_list *runs);
