@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/workers.h"
+#include "capture/full/copier.h"
 #include "capture/full/full_core.h"
 #include "capture/small/snapshot.h"
 #include "capture/write/make_sidecar.h"
@@ -78,15 +79,16 @@ static void open_store(struct delivery *delivery)
     const struct output_file *file = delivery->spool.path ? &delivery->spool : &delivery->core;
     sink_init(&delivery->sink, file->fd, file->path, limits.memory);
     sink_init(&delivery->log_sink, delivery->log.fd, file->path, limits.memory);
-    delivery->store = (struct store){.sink = &delivery->sink,
-                                     .log = &delivery->log_sink,
-                                     .workers = MIN(limits.cpus, MAX_WORKERS),
-                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!delivery->options->compress)
-        return;
-    delivery->store.packed = packed_open(&delivery->sink);
-    delivery->store.workers =
-        (unsigned)MAX(1, MIN(delivery->store.workers, limits.memory / 4 / PACKED_WRITER_MEMORY));
+    const uint64_t worker_memory =
+        COPIER_WORKER_MEMORY + (delivery->options->compress ? PACKED_WRITER_MEMORY : 0);
+    const uint64_t affordable = MAX(1, limits.memory / 4 / worker_memory);
+    delivery->store =
+        (struct store){.sink = &delivery->sink,
+                       .log = &delivery->log_sink,
+                       .workers = (unsigned)MIN(MIN(limits.cpus, MAX_WORKERS), affordable),
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (delivery->options->compress)
+        delivery->store.packed = packed_open(&delivery->sink);
 }
 
 enum { PIECE_SIZE = 1024 * 1024 };

@@ -2,35 +2,10 @@
 
 #include "base/workers.h"
 
-#include <sys/auxv.h>
-
-#define XXH_STATIC_LINKING_ONLY
-#include <xxhash.h>
-
-/* Picks the widest vector instructions. Only the shared library for x86 has it. */
-extern __typeof__(XXH3_64bits_withSecret) XXH3_64bits_withSecret_dispatch __attribute__((weak));
-
-enum { AT_RANDOM_SIZE = 16 };
-
-/* 0 for a page of zeros. */
-static uint64_t digest_page(const struct digester *digester, const uint8_t *page)
-{
-    return (XXH3_64bits_withSecret_dispatch ?: XXH3_64bits_withSecret)(
-               page, digester->page_size, digester->secret, sizeof digester->secret) ^
-           digester->of_zeros;
-}
-
-static void digester_init(struct digester *digester, size_t page_size)
-{
-    *digester = (struct digester){.page_size = page_size};
-    XXH3_generateSecret(digester->secret, sizeof digester->secret,
-                        (const void *)getauxval(AT_RANDOM), AT_RANDOM_SIZE);
-    AUTO_FREE uint8_t *zeros = xcalloc(1, page_size);
-    digester->of_zeros = digest_page(digester, zeros);
-}
-
-/* A batch stays in the CPU's cache from its reading to its digests. */
-enum { BATCH_SIZE = 256 * 1024, MAX_PIECES = 64 };
+/* A batch is read with one system call, and stays in the CPU's caches until it is digested. */
+enum { BATCH_SIZE = COPIER_WORKER_MEMORY, MAX_PIECES = 64 };
+/* A write that is aligned in the file gets one large folio of the page cache. */
+enum { PIECE_SIZE = 256 * 1024 };
 /* Workers that read side by side would contend for the lock of one page table. */
 enum { CLAIM_SIZE = 4 * 1024 * 1024, CLAIMS_PER_WORKER = 16 };
 /* A frame in which two claims meet is compressed twice. */
@@ -123,8 +98,7 @@ static void take_batch(const struct layout *layout, struct claim *claim, struct 
     for (size_t used = 0; claim->size && used < BATCH_SIZE && batch->count < MAX_PIECES;) {
         const uint64_t key = claim->run->key + claim->position;
         const struct slot *slot = layout_slot(layout, key);
-        /* A write that is aligned in the file gets one large folio of the page cache. */
-        const uint64_t aligned = BATCH_SIZE - (slot->file_offset + key - slot->key) % BATCH_SIZE;
+        const uint64_t aligned = PIECE_SIZE - (slot->file_offset + key - slot->key) % PIECE_SIZE;
         const uint64_t size =
             MIN(MIN(aligned, slot->key + slot->size - key), claim->run->size - claim->position);
         if (size > BATCH_SIZE - used)
@@ -263,11 +237,11 @@ void copier_run(const struct copier *copier, const run_list *runs, struct pass *
     struct job job = {.copier = copier,
                       .pass = pass,
                       .total = total,
-                      .claim_size = MIN(align_up(share + 1, BATCH_SIZE),
+                      .claim_size = MIN(align_up(share + 1, PIECE_SIZE),
                                         writes && store->packed ? PACKED_CLAIM_SIZE : CLAIM_SIZE),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .unclaimed = {runs->items, 0, total}};
-    workers_run((unsigned)MIN(store->workers, total / BATCH_SIZE), work, &job);
+    workers_run((unsigned)MIN(store->workers, total / PIECE_SIZE), work, &job);
     abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }

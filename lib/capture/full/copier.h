@@ -4,19 +4,13 @@
 
 #include "base/common.h"
 #include "base/vec.h"
+#include "capture/full/digest.h"
 #include "capture/full/layout.h"
 #include "capture/full/store.h"
 #include "io/progress.h"
 #include "ptrace/freeze.h"
 
-enum { DIGEST_SECRET_SIZE = 192 };
-
-/* Tells whether a page has changed, without keeping a copy of it. */
-struct digester {
-    uint8_t secret[DIGEST_SECRET_SIZE]; /* Random, so that no contents can be made to collide. */
-    uint64_t of_zeros;
-    size_t page_size;
-};
+enum { COPIER_WORKER_MEMORY = 1024 * 1024 };
 
 struct copier {
     const struct proc *proc;
