@@ -55,6 +55,7 @@ snapcore_SOURCES = src/snapcore.c src/crash_handler.c src/crash_handler.h $(CLI_
 snapcore_LDFLAGS = $(AM_LDFLAGS) $(WRAP_MALLOC)
 snapcore_LDADD = $(INTERNAL_LIBS)
 corestack_SOURCES = src/corestack.c src/commands.h src/session.c src/session.h $(CLI_FILES)
+corestack_SOURCES += src/lazy_archive.c
 corestack_SOURCES += src/view_options.c src/view_options.h
 corestack_SOURCES += src/command_compare.c
 corestack_SOURCES += src/command_heap.c

@@ -4,9 +4,8 @@
 #include "base/text.h"
 #include "io/json_value.h"
 #include "io/tar.h"
+#include "io/ustar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <xxhash.h>
 
 /* Raised only by a change that an older reader would misread. New keys and members are none. */
@@ -326,22 +325,12 @@ static bool read_manifest(json_object *root, struct arena *arena, struct sidecar
     return true;
 }
 
-/* The next member's name, and its bytes in place, which are empty unless they are whole. */
-static const char *next_member(struct archive *archive, struct span file, struct span *bytes)
+static void read_members(struct span rest, struct sidecar *out)
 {
-    struct archive_entry *entry;
-    if (archive_read_next_header(archive, &entry) != ARCHIVE_OK)
-        return NULL;
-    *bytes = span_slice(file, (uint64_t)archive_filter_bytes(archive, 0),
-                        (uint64_t)archive_entry_size(entry));
-    return archive_entry_pathname(entry);
-}
-
-static void read_members(struct archive *archive, struct span file, struct sidecar *out)
-{
-    struct span bytes;
-    const char *name;
-    for (size_t i = 0; i < MAX_MEMBERS && (name = next_member(archive, file, &bytes)); i++) {
+    struct ustar_member member;
+    for (size_t i = 0; i < MAX_MEMBERS && ustar_next(&rest, &member); i++) {
+        const char *name = member.name;
+        const struct span bytes = member.bytes;
         if (strcmp(name, TABLES_MEMBER) == 0)
             out->jvm_tables = bytes;
         if (strcmp(name, FOOTPRINT_MEMBER) == 0)
@@ -376,11 +365,9 @@ bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, s
     *out = (struct sidecar){0};
     if (!sidecar_recognize(bytes))
         return error_set(error, "it is not a sidecar");
-    struct archive *archive = archive_read_new();
-    archive_read_support_format_tar(archive);
-    struct span text = {NULL, 0};
-    if (archive_read_open_memory(archive, bytes.data, bytes.size) == ARCHIVE_OK)
-        next_member(archive, bytes, &text);
+    struct ustar_member manifest;
+    const struct span text =
+        ustar_next(&bytes, &manifest) ? manifest.bytes : (struct span){NULL, 0};
     const bool modest =
         is_within_limits(text) ||
         error_set(error, "its manifest is past the limit of %" PRIu64 " MiB or %d values",
@@ -388,11 +375,10 @@ bool sidecar_read(struct span bytes, struct arena *arena, struct sidecar *out, s
     json_object *root = modest ? parse_manifest(text) : NULL;
     const bool usable = modest && read_manifest(root, arena, out, error);
     if (usable) {
-        read_members(archive, bytes, out);
+        read_members(bytes, out);
         check_members(root, out);
     }
     json_object_put(root);
-    archive_read_free(archive);
     return usable;
 }
 

@@ -9,5 +9,6 @@ libinternal_a_SOURCES += lib/io/sink.c lib/io/sink.h
 libinternal_a_SOURCES += lib/io/spool.c lib/io/spool.h
 libinternal_a_SOURCES += lib/io/tar.c lib/io/tar.h
 libinternal_a_SOURCES += lib/io/unpack.c lib/io/unpack.h
+libinternal_a_SOURCES += lib/io/ustar.c lib/io/ustar.h
 
 check_PROGRAMS += tests/unit/compress_test

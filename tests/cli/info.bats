@@ -120,6 +120,8 @@ accounts_for_growth() {
     holds 'first(.flags[] | select(.name == "ErrorFile")) | [.value, .origin] == [null, "command line"]'
     "$ROOT/tests/lib/schema.py" info <report.json
 
+    LD_DEBUG=files run -0 corestack info core
+    refute_output --partial libarchive
     run -0 corestack info core
     assert_line --regexp '^FREED MEMORY: [0-9.]+ MiB '
     assert_line --regexp '^  UseZGC = true +command line$'
