@@ -140,8 +140,10 @@ static bool read_core(struct core *core, struct error *error)
     if (!elf_parse_header(start, &header) ||
         !(target->arch = arch_find(header.machine, header.wide ? ELFCLASS64 : ELFCLASS32)))
         return error_set(error, "changed while it was read; wait until it is written");
+    input_set_sequential(core->input, true);
     if (!core_read_segments(core, &header, error) || !core_read_notes(core, error))
         return false;
+    input_set_sequential(core->input, false);
     target->memory = (struct memory){read_memory, core, target->arch->word_size};
     target->page_size = page_size_of(target);
     target->process.arch = target->arch->name;

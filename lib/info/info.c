@@ -1,6 +1,7 @@
 #include "info/info.h"
 
 #include "base/text.h"
+#include "base/workers.h"
 #include "core/direct_memory.h"
 #include "format/footprint_text.h"
 #include "hotspot/vitals.h"
@@ -71,18 +72,38 @@ static void warn_of_doubts(struct info_report *report)
                          size_text(ours).text, size_text(kernels).text);
 }
 
-static void analyse(const struct target *target, const struct vm_tables *tables,
-                    const struct memory *bulk, const struct footprint *footprint,
+struct analysis {
+    struct jvm *jvm;
+    struct ledger *ledger;
+    struct info_report *report;
+};
+
+static void do_share(void *context, unsigned index)
+{
+    struct analysis *analysis = context;
+    if (index == 0) {
+        AUTO_VEC java_class_list classes = {0};
+        if (analysis->jvm)
+            describe_jvm(analysis->jvm, &classes, analysis->report);
+        ledger_claim_rest(analysis->ledger, analysis->jvm, &classes);
+    }
+    walk_malloc_arenas(analysis->ledger, index);
+}
+
+/* The ledger comes with what is to be read. */
+static void analyse(struct ledger ledger, const struct vm_tables *tables,
                     struct info_report *report)
 {
-    AUTO_VEC java_class_list classes = {0};
+    const struct target *target = ledger.target;
     struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
-    if (jvm)
-        describe_jvm(jvm, &classes, report);
-    report->figures = footprint->figures;
+    ledger.account = &report->memory;
+    ledger_open(&ledger, jvm);
+    workers_run(ledger.core && ledger.core->above.extents.count ? MAX_WALKERS : 1, do_share,
+                &(struct analysis){jvm, &ledger, report});
+    ledger_close(&ledger, report);
+    report->figures = ledger.footprint->figures;
     report->threads = target->threads.count;
     report->mappings = target->mappings.count;
-    account_for_memory(target, bulk, footprint, jvm, &classes, report);
     warn_of_doubts(report);
     jvm_close(jvm, &report->arena);
 }
@@ -130,7 +151,10 @@ bool info_analyse_core(const struct target *target, const struct vm_tables *tabl
     struct mapped_core core;
     mapped_core_open(&core, target, tables);
     const struct target view = target_view(target, mapped_core_memory(&core));
-    analyse(&view, tables, &view.memory, &footprint, report);
+    analyse(
+        (struct ledger){
+            .target = &view, .bulk = &view.memory, .core = &core, .footprint = &footprint},
+        tables, report);
     mapped_core_close(&core);
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
     VEC_FREE(&footprint.resident);
@@ -154,7 +178,8 @@ bool info_analyse_process(const struct target *target, const struct vm_tables *t
         info_report_free(report);
         report->has_values = values;
         report->memory.is_recorded = true;
-        analyse(&view, tables, &bulk, &footprint, report);
+        analyse((struct ledger){.target = &view, .bulk = &bulk, .footprint = &footprint}, tables,
+                report);
     }
     target_describe(target, &report->arena, &report->process, &report->diagnostics);
     VEC_FREE(&footprint.resident);

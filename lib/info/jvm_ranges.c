@@ -42,7 +42,7 @@ address_list find_metadata(struct jvm *jvm, const java_class_list *classes)
         if (pool)
             VEC_PUSH(&found, pool);
     }
-    VEC_SORT(&found, compare_u64_items);
+    sort_by_key(found.items, found.count, sizeof *found.items, 0);
     return found;
 }
 
@@ -101,10 +101,12 @@ static void search_object(struct table_search *search, struct pending_object obj
                                                   object.depth ? OBJECT_SIZE : ROOT_SIZE)};
     for (size_t at = 0; at + word <= words.size; at += word) {
         const uint64_t value = span_uint(words, at, word);
+        if (!value || value % word)
+            continue;
         const bool is_unclaimed = ranges_find(&ledger->unclaimed, value);
         if (is_unclaimed && value % ledger->target->page_size == 0)
             note_table(search, span_slice(words, at, words.size - at));
-        else if (object.depth < MAX_DEPTH && value % word == 0 &&
+        else if (object.depth < MAX_DEPTH &&
                  ((is_unclaimed && ledger->account->allocator) ||
                   ranges_find(&ledger->account->ranges[MEMORY_MALLOC], value)))
             add_object(search, value, object.depth + 1);

@@ -171,26 +171,34 @@ static void add_up(const struct ledger *ledger, const struct info_report *report
         account->total += account->resident[kind];
 }
 
-void account_for_memory(const struct target *target, const struct memory *bulk,
-                        const struct footprint *footprint, struct jvm *jvm,
-                        const java_class_list *classes, struct info_report *report)
+void ledger_open(struct ledger *ledger, struct jvm *jvm)
 {
-    struct ledger ledger = {target, bulk, footprint, &report->memory, {0}, {0}, 0};
+    const struct target *target = ledger->target;
     VEC_EACH (mapping, &target->mappings) {
-        ranges_add(&ledger.unclaimed, mapping->start, mapping->end);
+        ranges_add(&ledger->unclaimed, mapping->start, mapping->end);
         if (mapping->writable && !maps_file(mapping))
-            ranges_add(&ledger.writable, mapping->start, mapping->end);
+            ranges_add(&ledger->writable, mapping->start, mapping->end);
     }
-    report->memory.allocator = find_other_allocator(target);
+    ledger->account->allocator = find_other_allocator(target);
+    if (jvm)
+        claim_jvm_ranges(ledger, jvm);
+    claim_files(ledger);
+    claim_malloc_heaps(ledger);
+}
+
+void ledger_claim_rest(struct ledger *ledger, struct jvm *jvm, const java_class_list *classes)
+{
     AUTO_VEC address_list metadata = jvm ? find_metadata(jvm, classes) : (address_list){0};
+    claim_malloc(ledger, &metadata);
+    claim_other_stacks(ledger, &metadata);
     if (jvm)
-        claim_jvm_ranges(&ledger, jvm);
-    claim_files(&ledger);
-    claim_malloc(&ledger, &metadata);
-    claim_other_stacks(&ledger, &metadata);
-    if (jvm)
-        claim_jvm_tables(&ledger, jvm, &metadata);
-    report->memory.ranges[MEMORY_OTHER] = ledger.unclaimed;
-    add_up(&ledger, report);
-    VEC_FREE(&ledger.writable);
+        claim_jvm_tables(ledger, jvm, &metadata);
+    ledger->account->ranges[MEMORY_OTHER] = ledger->unclaimed;
+}
+
+void ledger_close(struct ledger *ledger, const struct info_report *report)
+{
+    sum_up_malloc(ledger);
+    add_up(ledger, report);
+    VEC_FREE(&ledger->writable);
 }

@@ -5,8 +5,11 @@
 #include "core/direct_memory.h"
 #include "hotspot/vm/tables.h"
 
+#include <pthread.h>
+
 struct mapped_core {
     const struct memory *rest;
+    pthread_mutex_t rest_lock;
     struct direct_memory below, above; /* The Java heap. */
 };
 
@@ -15,5 +18,15 @@ void mapped_core_open(struct mapped_core *core, const struct target *target,
                       const struct vm_tables *tables);
 void mapped_core_close(struct mapped_core *core);
 
-/* Gives the same bytes as the target's own reader, until the close. */
+/* Gives the same bytes as the target's own reader, until the close, and to any number of
+ * threads at once. */
 struct memory mapped_core_memory(struct mapped_core *core);
+
+/* Gives back the memory that reading the range has taken, if it is much. It can be read again. */
+void mapped_core_release(const struct mapped_core *core, struct range range);
+
+static inline const struct direct_extent *mapped_core_find(const struct mapped_core *core,
+                                                           uint64_t address)
+{
+    return direct_memory_find(&core->above, address) ?: direct_memory_find(&core->below, address);
+}

@@ -29,6 +29,7 @@ struct input {
     uint64_t size;
     struct block blocks[1 << SLOT_BITS];
     struct arena block_bytes;
+    bool is_sequential;
 
     ZSTD_DCtx *context; /* NULL unless the seek table is used, like all that follows. */
     VEC(struct frame) frames;
@@ -160,12 +161,18 @@ static size_t read_uncached(struct input *input, uint64_t offset, void *out, siz
 static const struct block *block_at(struct input *input, uint64_t offset)
 {
     /* Stacks lie a power of two apart, so the low bits alone would crowd a few slots. */
-    struct block *block = &input->blocks[offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    const size_t slot = offset * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+    struct block *block = &input->blocks[input->is_sequential ? 0 : slot];
     if (block->offset != offset || !block->size) {
         uint8_t *bytes = block->bytes ? block->bytes : arena_alloc(&input->block_bytes, BLOCK_SIZE);
         *block = (struct block){offset, read_uncached(input, offset, bytes, BLOCK_SIZE), bytes};
     }
     return block;
+}
+
+void input_set_sequential(struct input *input, bool is_sequential)
+{
+    input->is_sequential = is_sequential;
 }
 
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)

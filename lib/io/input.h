@@ -23,6 +23,10 @@ uint64_t input_size(const struct input *input);
 /* Copies as many of the leading bytes as exist, and returns their number. */
 size_t input_read(struct input *input, uint64_t offset, void *out, size_t size);
 
+/* While the file is read from front to back, one block is kept. Fresh memory for each would cost
+ * more than reading it. */
+void input_set_sequential(struct input *input, bool is_sequential);
+
 /* The whole file as `file_map` maps it. Only what `input_prepare` has given is valid. */
 struct span input_map(const struct input *input);
 /* Unpacks a range of the file if need be, and appends the parts of it that are sound. */

@@ -19,6 +19,11 @@ void mapped_core_close(struct mapped_core *core)
     (void)core;
 }
 
+void mapped_core_release(const struct mapped_core *core, struct range range)
+{
+    (void)core, (void)range;
+}
+
 struct memory mapped_core_memory(struct mapped_core *core)
 {
     return (struct memory){patched_read, jvm, core->rest->word_size};

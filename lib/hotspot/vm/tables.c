@@ -209,6 +209,7 @@ struct entry {
 
 struct vm_tables {
     struct arena arena;
+    struct span saved; /* The target's. Without it, the text is written here. */
     byte_buffer text;
     size_t indexed; /* How much of the text is in `entries`. */
     htab_t entries;
@@ -228,14 +229,22 @@ static int entries_equal(const void *left, const void *right)
     return strcmp(((const struct entry *)left)->key, ((const struct entry *)right)->key) == 0;
 }
 
-static void index_new_text(struct vm_tables *tables)
+/* As strsep, which takes several times as long. */
+static char *cut(char **rest, char separator)
 {
-    char *rest = arena_string(&tables->arena, tables->text.items + tables->indexed,
-                              tables->text.count - tables->indexed);
-    tables->indexed = tables->text.count;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        const char *key = strsep(&line, "\t");
-        const char *number = strsep(&line, "\t");
+    char *start = *rest, *end = start ? strchr(start, separator) : NULL;
+    if (end)
+        *end++ = '\0';
+    *rest = end;
+    return start;
+}
+
+static void index_text(struct vm_tables *tables, const uint8_t *text, size_t size)
+{
+    char *rest = arena_string(&tables->arena, text, size);
+    for (char *line; (line = cut(&rest, '\n'));) {
+        const char *key = cut(&line, '\t');
+        const char *number = cut(&line, '\t');
         if (!line)
             continue;
         const struct entry parsed = {key, strtoull(number, NULL, 10), line};
@@ -244,11 +253,18 @@ static void index_new_text(struct vm_tables *tables)
     }
 }
 
+static void index_new_text(struct vm_tables *tables)
+{
+    index_text(tables, tables->text.items + tables->indexed, tables->text.count - tables->indexed);
+    tables->indexed = tables->text.count;
+}
+
 /* The entry whose name is `head` followed by `tail`. */
 static const struct entry *find_joined(const struct vm_tables *tables, char kind, const char *head,
                                        const char *tail)
 {
-    char key[MAX_NAME] = {kind};
+    char key[MAX_NAME];
+    key[0] = kind;
     if (strlen(head) + strlen(tail) + 2 > sizeof key)
         return NULL;
     stpcpy(stpcpy(key + 1, head), tail);
@@ -440,8 +456,8 @@ struct vm_tables *vm_tables_load(const struct target *target)
     tables->word_size = target->arch->word_size;
     if (use_saved) {
         tables->origin = "the sidecar";
-        byte_buffer_append(&tables->text, saved.data, saved.size);
-        index_new_text(tables);
+        tables->saved = saved;
+        index_text(tables, saved.data, saved.size);
     } else {
         read_from_memory(tables, target, libjvm);
     }
@@ -486,5 +502,6 @@ const char *vm_tables_version(const struct vm_tables *tables)
 
 void vm_tables_save(const struct vm_tables *tables, byte_buffer *out)
 {
+    byte_buffer_append(out, tables->saved.data, tables->saved.size);
     byte_buffer_append(out, tables->text.items, tables->text.count);
 }

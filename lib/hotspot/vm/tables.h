@@ -7,7 +7,8 @@
 struct vm_tables;
 
 /* From the sidecar, or else from the target's memory. NULL if the target has no libjvm; if it has
- * one whose tables cannot be read, they are empty and `vm_tables_problem` says why. */
+ * one whose tables cannot be read, they are empty and `vm_tables_problem` says why. The target must
+ * outlive them. */
 struct vm_tables *vm_tables_load(const struct target *target);
 void vm_tables_free(struct vm_tables *tables);
 
