@@ -22,7 +22,7 @@ PKG_CHECK_EXISTS([json-c >= 0.15], [],
   [AC_MSG_ERROR([json-c 0.15 or later is missing (Debian: libjson-c-dev). USE_STATIC])])
 AC_CHECK_HEADER([libiberty/objalloc.h], [],
   [AC_MSG_ERROR([libiberty's headers are missing (Debian: libiberty-dev). USE_STATIC])])
-PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd libarchive libxxhash])
+PKG_CHECK_MODULES([COMMON], [libelf >= 0.188 json-c libzstd liblz4 libarchive libxxhash])
 # libarchive names libxml2 for a format that we never call. Linking it only draws warnings.
 COMMON_LIBS=`echo "$COMMON_LIBS" | sed 's/ -lxml2//g'`
 PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188 libdeflate])

@@ -188,6 +188,7 @@ static void report_and_close(struct run *run, struct subject *subject)
     const bool walks_again = prints && run->pack && run->session.values;
     if (walks_again)
         analyse(run, subject, unwinder, true, &with_values);
+    snapshot_release_memory(&subject->snapshot);
     if (prints)
         print_report(run, walks_again ? &with_values : &report);
     report_free(&with_values);
@@ -217,6 +218,7 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
                         : 0,
         .ignore_dontdump = !run->pack,
         .for_report = true,
+        .for_pack = run->pack,
         .with_values = run->session.values,
         .parents = parents};
     struct subject subject;

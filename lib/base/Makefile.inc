@@ -1,6 +1,7 @@
 libinternal_a_SOURCES += lib/base/activity.c lib/base/activity.h
 libinternal_a_SOURCES += lib/base/addrmap.c lib/base/addrmap.h
 libinternal_a_SOURCES += lib/base/arena.c lib/base/arena.h
+libinternal_a_SOURCES += lib/base/byte_set.c lib/base/byte_set.h
 libinternal_a_SOURCES += lib/base/common.c lib/base/common.h
 libinternal_a_SOURCES += lib/base/cursor.c lib/base/cursor.h
 libinternal_a_SOURCES += lib/base/diagnostics.c lib/base/diagnostics.h

@@ -21,6 +21,16 @@ void *addrmap_find(const struct addrmap *map, uint64_t key)
     return entry ? entry + 1 : NULL;
 }
 
+void *addrmap_find_and_remember(struct addrmap *map, uint64_t key)
+{
+    uint64_t *record = addrmap_find(map, key);
+    if (record && !map->recent)
+        map->recent = arena_alloc(&map->records, ADDRMAP_RECENT * sizeof *map->recent);
+    if (record)
+        *addrmap_recent_slot(map, key) = record - 1;
+    return record;
+}
+
 void *addrmap_add(struct addrmap *map, uint64_t key, size_t size)
 {
     if (!map->table)
@@ -28,6 +38,8 @@ void *addrmap_add(struct addrmap *map, uint64_t key, size_t size)
     uint64_t *entry = arena_alloc(&map->records, sizeof key + size);
     *entry = key;
     *htab_find_slot(map->table, entry, INSERT) = entry;
+    if (map->recent)
+        *addrmap_recent_slot(map, key) = entry;
     return entry + 1;
 }
 
@@ -36,6 +48,7 @@ void addrmap_free(struct addrmap *map)
     if (map->table)
         htab_delete(map->table);
     map->table = NULL;
+    map->recent = NULL;
     arena_free(&map->records);
 }
 

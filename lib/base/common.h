@@ -74,6 +74,17 @@ static inline uint64_t align_up(uint64_t value, uint64_t alignment)
     return align_down(value + alignment - 1, alignment);
 }
 
+/* memcpy, with no call for the sizes of fields, which nearly all reads of a target have. */
+static inline void copy_field(void *out, const void *bytes, size_t size)
+{
+    if (size == sizeof(uint64_t))
+        memcpy(out, bytes, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(out, bytes, sizeof(uint32_t));
+    else
+        memcpy(out, bytes, size);
+}
+
 /* The three-way comparison that qsort wants. */
 static inline int compare_u64(uint64_t left, uint64_t right)
 {

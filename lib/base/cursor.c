@@ -31,11 +31,7 @@ const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 
 uint64_t cursor_uint(struct cursor *cursor, size_t width)
 {
-    uint64_t value = 0;
-    const uint8_t *bytes = cursor_take(cursor, width);
-    if (bytes)
-        memcpy(&value, bytes, MIN(width, sizeof value));
-    return value;
+    return span_uint((struct span){cursor_take(cursor, width), width}, 0, width);
 }
 
 const char *cursor_string(struct cursor *cursor)
@@ -48,6 +44,9 @@ const char *cursor_string(struct cursor *cursor)
 
 uint64_t span_uint(struct span span, uint64_t offset, size_t width)
 {
-    struct cursor cursor = cursor_at(span, offset);
-    return cursor_uint(&cursor, width);
+    uint64_t value = 0;
+    const struct span bytes = span_slice(span, offset, width);
+    if (bytes.data)
+        copy_field(&value, bytes.data, MIN(width, sizeof value));
+    return value;
 }

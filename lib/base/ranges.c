@@ -55,10 +55,28 @@ void ranges_without(const range_set *set, struct range window, range_set *out)
     ranges_add(out, window.start, window.end);
 }
 
+void ranges_intersect(const range_set *first, const range_set *second, range_set *out)
+{
+    size_t j = first->count ? first_ending_after(second, first->items->start) : 0;
+    for (size_t i = 0; i < first->count && j < second->count;) {
+        const struct range left = first->items[i], right = second->items[j];
+        ranges_add(out, MAX(left.start, right.start), MIN(left.end, right.end));
+        i += left.end <= right.end;
+        j += right.end <= left.end;
+    }
+}
+
 void ranges_subtract(const range_set *from, const range_set *taken, range_set *out)
 {
-    VEC_EACH (range, from)
-        ranges_without(taken, *range, out);
+    size_t next = 0; /* In `taken`. Most ranges end before it, and need no search. */
+    VEC_EACH (range, from) {
+        if (next == taken->count || range->end <= taken->items[next].start) {
+            ranges_add(out, range->start, range->end);
+        } else {
+            ranges_without(taken, *range, out);
+            next = first_ending_after(taken, range->end);
+        }
+    }
 }
 
 void ranges_unite(const range_set *set, range_set *out)

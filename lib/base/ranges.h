@@ -29,6 +29,9 @@ uint64_t ranges_total(const range_set *set);
 void ranges_within(const range_set *set, struct range window, range_set *out);
 void ranges_without(const range_set *set, struct range window, range_set *out);
 
+/* What both hold. It takes time by the size of the first, and of the part of the second beside it.
+ */
+void ranges_intersect(const range_set *first, const range_set *second, range_set *out);
 /* What `from` holds and `taken` does not. */
 void ranges_subtract(const range_set *from, const range_set *taken, range_set *out);
 /* Normalizes `out` too. */

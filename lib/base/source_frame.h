@@ -22,10 +22,10 @@ enum lock_action {
 };
 
 struct frame_lock {
-    enum lock_action action;
     uint64_t address;
-    const char *class_name;    /* Dotted, or "pthread_mutex_t". */
-    const char *mirror_of;     /* For a java.lang.Class, the class that it stands for. */
+    const char *class_name; /* Dotted, or "pthread_mutex_t". */
+    const char *mirror_of;  /* For a java.lang.Class, the class that it stands for. */
+    enum lock_action action;
     bool worded_as_relock;     /* This JVM's own dump says "waiting to re-lock" for it. */
     bool class_initialization; /* The wait is for `mirror_of` to be initialized. */
     bool of_thread; /* Threads share the frame, so `address` is not theirs: see `thread_lock_line`.

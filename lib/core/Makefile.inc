@@ -7,3 +7,4 @@ libinternal_a_SOURCES += lib/core/core_state.h
 libinternal_a_SOURCES += lib/core/direct_memory.c lib/core/direct_memory.h
 
 check_PROGRAMS += tests/tools/direct
+libinternal_a_SOURCES += lib/core/scraps.c lib/core/scraps.h

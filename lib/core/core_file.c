@@ -7,7 +7,6 @@
 static void forget_headers(struct core *core)
 {
     VEC_FREE(&core->note_segments);
-    VEC_FREE(&core->scraps);
     VEC_FREE(&core->loads);
     VEC_FREE(&core->recorded);
     VEC_FREE(&core->files);
@@ -18,6 +17,7 @@ static void close_core(void *source)
     struct core *core = source;
     forget_headers(core);
     VEC_FREE(&core->segments);
+    scraps_free(core->scraps);
     VEC_EACH (sidecar, &core->sidecars)
         file_unmap(sidecar->bytes);
     VEC_FREE(&core->sidecars);

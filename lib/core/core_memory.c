@@ -3,7 +3,7 @@
 #include "core/core_state.h"
 #include "process/module_state.h"
 
-enum { NEIGHBOURS = 256, SEGMENT_BATCH = 64 };
+enum { SEGMENT_BATCH = 64 };
 
 /* Appends up to SEGMENT_BATCH program headers, from those at `offset`. */
 static void read_headers(struct core *core, bool wide, uint64_t offset, uint64_t count,
@@ -185,19 +185,8 @@ static void find_unusable(const struct target *target, range_set *out)
     ranges_unite(&target->capture.missing, out);
 }
 
-/* The next of two sorted lists, each of which is used up from the front. */
-static const struct dumped_range *take_lowest(dumped_list *first, dumped_list *second)
-{
-    dumped_list *from =
-        !second->count || (first->count && first->items->start <= second->items->start) ? first
-                                                                                        : second;
-    if (!from->count)
-        return NULL;
-    from->count--;
-    return from->items++;
-}
-
-/* Merges the scraps into the segments, and takes out overlaps and what `find_unusable` finds. */
+/* Takes out overlaps, and what `find_unusable` finds. A scrap is always sound: it holds only what
+ * was read in the instant. */
 void core_settle_memory(struct core *core)
 {
     build_mappings(core);
@@ -208,8 +197,7 @@ void core_settle_memory(struct core *core)
     VEC_SORT_BY(&all, start);
     uint64_t done = 0;
     size_t next = 0;
-    dumped_list loads = all, scraps = core->scraps;
-    for (const struct dumped_range *segment; (segment = take_lowest(&loads, &scraps));) {
+    VEC_EACH (segment, &all) {
         done = MAX(done, segment->start);
         for (; next < missing.count && missing.items[next].start < segment->end; next++) {
             keep_part(core, segment, done, missing.items[next].start);
@@ -219,7 +207,6 @@ void core_settle_memory(struct core *core)
         done = MAX(done, segment->end);
     }
     VEC_FREE(&all);
-    VEC_FREE(&core->scraps);
 }
 
 static const struct dumped_range *segment_at(struct core *core, uint64_t address)
@@ -230,38 +217,37 @@ static const struct dumped_range *segment_at(struct core *core, uint64_t address
         return NULL;
     if (address >= segments[*hint].start && address < segments[*hint].end)
         return &segments[*hint];
-    /* A small core can have millions of segments, and then many in one page. */
-    size_t first = *hint - MIN(*hint, NEIGHBOURS),
-           end = MIN(*hint + NEIGHBOURS, core->segments.count);
-    if (address < segments[first].start || address >= segments[end - 1].end) {
-        first = 0;
-        end = core->segments.count;
-    }
-    const size_t below = sorted_count_up_to(segments + first, end - first, sizeof *segments,
-                                            offsetof(struct dumped_range, start), address);
-    if (!below || address >= segments[first + below - 1].end)
+    const size_t below = VEC_COUNT_UP_TO(&core->segments, start, address);
+    if (!below || address >= segments[below - 1].end)
         return NULL;
-    *hint = (uint32_t)(first + below - 1);
+    *hint = (uint32_t)(below - 1);
     return &segments[*hint];
+}
+
+/* Up to the end of one segment. */
+static size_t read_segment(struct core *core, uint64_t address, void *out, size_t size)
+{
+    const struct dumped_range *segment = segment_at(core, address);
+    if (!segment)
+        return 0;
+    const size_t wanted = MIN(size, segment->end - address);
+    const size_t got =
+        input_read(core->input, segment->offset + (address - segment->start), out, wanted);
+    if (got < wanted)
+        diagnostics_warn(
+            &core->target->diagnostics,
+            "part of the core could not be read: the file is damaged, or TMPDIR is full");
+    return got;
 }
 
 size_t core_read_dumped(void *source, uint64_t address, void *out, size_t size)
 {
     struct core *core = source;
     size_t done = 0;
-    for (const struct dumped_range *segment;
-         done < size && (segment = segment_at(core, address + done));) {
-        const uint64_t at = address + done;
-        const size_t wanted = MIN(size - done, segment->end - at);
-        const size_t got = input_read(core->input, segment->offset + (at - segment->start),
-                                      (uint8_t *)out + done, wanted);
-        done += got;
-        if (got < wanted) {
-            diagnostics_warn(
-                &core->target->diagnostics,
-                "part of the core could not be read: the file is damaged, or TMPDIR is full");
-            break;
-        }
+    for (size_t got = 1; got && done < size; done += got) {
+        uint8_t *place = (uint8_t *)out + done;
+        got = core->scraps ? scraps_read(core->scraps, address + done, place, size - done) : 0;
+        got = got ?: read_segment(core, address + done, place, size - done);
     }
     return done;
 }

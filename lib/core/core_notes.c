@@ -10,7 +10,6 @@
 
 enum {
     MAX_NOTES = 16 * MAX_CORE_THREADS,
-    MAX_SCRAPS = 1 << 25,
     MAX_KEPT_REGSET = 128, /* The larger ones are vector registers, which no walk needs. */
     MAX_AUXV = 4096,
     COMMAND_SIZE = 16,
@@ -85,14 +84,9 @@ static void read_extra_registers(struct core *core, const struct note *note)
 
 static void read_scraps(struct core *core, const struct note *note)
 {
-    AUTO_FREE uint8_t *bytes = xmalloc(note->size);
-    struct cursor cursor = cursor_at(
-        (struct span){bytes, input_read(core->input, note->offset, bytes, note->size)}, 0);
-    for (struct scrap scrap = {0}; core->scraps.count < MAX_SCRAPS && scraps_next(&cursor, &scrap);)
-        VEC_PUSH(&core->scraps,
-                 (struct dumped_range){scrap.address, scrap.address + scrap.bytes.size,
-                                       note->offset + (uint64_t)(scrap.bytes.data - bytes)});
-    core->notes_damaged |= cursor.failed || cursor_remaining(&cursor);
+    core->scraps = core->scraps ?: scraps_create(core->input);
+    core->notes_damaged |=
+        !scraps_add_note(core->scraps, (struct range){note->offset, note->offset + note->size});
 }
 
 static void read_own_note(struct core *core, const struct note *note)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/core_file.h"
+#include "core/scraps.h"
 #include "elf/elf_file.h"
-#include "io/input.h"
 
 enum { MAX_CORE_SEGMENTS = 1 << 22, MAX_CORE_THREADS = 1 << 18, SEGMENT_HINTS = 1024 };
 enum { MAX_SIDECARS = 4096, MAX_FOLDER_ENTRIES = 1 << 20 };
@@ -31,12 +31,12 @@ struct core {
 
     dumped_list segments;          /* Sorted, without overlaps. */
     uint32_t hints[SEGMENT_HINTS]; /* By page, the segment that was last read. */
+    struct scraps *scraps;         /* NULL unless it is a small core. */
     uint64_t expected_size;        /* Of the file, according to its headers. */
 
     /* Needed only while it is opened. */
     struct core_archive *archive; /* NULL unless all of its cores are wanted. */
     elf_segment_list note_segments;
-    dumped_list scraps;    /* From our own note, in order. */
     mapping_list loads;    /* The PT_LOADs. */
     mapping_list recorded; /* From our own note. */
     mapping_list files;    /* From NT_FILE. */

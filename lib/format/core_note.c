@@ -158,36 +158,34 @@ static void put_number(byte_buffer *out, uint64_t value)
     VEC_PUSH(out, (uint8_t)value);
 }
 
-void scraps_encode(const range_set *ranges, const range_set *except, const struct memory *memory,
-                   byte_buffer *out)
+static size_t number_size(uint64_t value)
 {
-    AUTO_VEC byte_buffer bytes = {0};
-    AUTO_VEC range_set parts = {0};
-    uint64_t end = 0;
-    VEC_EACH (whole, ranges) {
-        parts.count = 0;
-        ranges_without(except, *whole, &parts);
-        VEC_EACH (range, &parts) {
-            VEC_RESERVE(&bytes, range->end - range->start);
-            const size_t size =
-                memory->read(memory->source, range->start, bytes.items, range->end - range->start);
-            if (!size)
-                continue;
-            put_number(out, range->start - end);
-            put_number(out, size);
-            byte_buffer_append(out, bytes.items, size);
-            end = range->start + size;
-        }
-    }
+    return (size_t)(63 - __builtin_clzll(value | 1)) / 7 + 1;
 }
 
-bool scraps_next(struct cursor *cursor, struct scrap *scrap)
+uint64_t scraps_encoded_size(const range_set *ranges)
 {
-    if (!cursor_remaining(cursor))
-        return false;
-    const uint64_t end = scrap->address + scrap->bytes.size;
-    const uint64_t gap = cursor_leb128(cursor), size = cursor_leb128(cursor);
-    cursor->failed |= !size || gap > UINT64_MAX - end || size > UINT64_MAX - end - gap;
-    *scrap = (struct scrap){end + gap, {cursor_take(cursor, size), size}};
-    return !cursor->failed;
+    uint64_t total = 0, end = 0;
+    VEC_EACH (range, ranges) {
+        const uint64_t size = range->end - range->start;
+        total += number_size(range->start - end) + number_size(size) + size;
+        end = range->end;
+    }
+    return total;
+}
+
+bool scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out)
+{
+    VEC_RESERVE(out, out->count + scraps_encoded_size(ranges));
+    uint64_t end = 0;
+    VEC_EACH (range, ranges) {
+        const uint64_t size = range->end - range->start;
+        put_number(out, range->start - end);
+        put_number(out, size);
+        if (!memory_read(memory, range->start, out->items + out->count, size))
+            return false;
+        out->count += size;
+        end = range->end;
+    }
+    return true;
 }

@@ -12,7 +12,7 @@
 enum {
     CORE_NOTE_CAPTURE = 0x534e4101,
     CORE_NOTE_MAPPINGS = 0x534e4102,
-    CORE_NOTE_SCRAPS = 0x534e4103,   /* Memory in small pieces: see `struct scrap`. */
+    CORE_NOTE_SCRAPS = 0x534e4103,   /* Memory in small pieces: see `scraps_encode`. */
     CORE_NOTE_ACTIVITY = 0x534e4110, /* See format/activity_note.h. */
 };
 
@@ -64,16 +64,19 @@ bool mappings_note_decode(struct span bytes, mapping_list *out);
 /* Many small pieces of an address space, stored compactly.
  *
  * A piece is its distance from the end of the piece before (or from 0) and its size, both as
- * ULEB128, and then its bytes. */
-struct scrap {
-    uint64_t address;
-    struct span bytes;
-};
+ * ULEB128, and then its bytes. A core may have several such notes, in the order of addresses.
+ *
+ * This appends the memory's bytes in the normalized ranges. False if it lacks any. */
+bool scraps_encode(const range_set *ranges, const struct memory *memory, byte_buffer *out);
+uint64_t scraps_encoded_size(const range_set *ranges);
 
-/* Appends what `memory` has of the ranges, but for those in `except`. Both are normalized. */
-void scraps_encode(const range_set *ranges, const range_set *except, const struct memory *memory,
-                   byte_buffer *out);
+enum { MAX_SCRAP_HEADER = 20 };
 
-/* Replaces `scrap`, which is zeroed at first, with the next one: never empty, and at a higher
- * address. False at the end; `cursor->failed` then tells whether the bytes were damaged. */
-bool scraps_next(struct cursor *cursor, struct scrap *scrap);
+/* Replaces `scrap`, which is zeroed at first, with the range of the next one: never empty, and at a
+ * higher address. Leaves the cursor at its bytes. False if the two numbers are damaged. */
+static inline bool scraps_next(struct cursor *cursor, struct range *scrap)
+{
+    const uint64_t end = scrap->end, gap = cursor_leb128(cursor), size = cursor_leb128(cursor);
+    *scrap = (struct range){end + gap, end + gap + size};
+    return !cursor->failed && scrap->start >= end && scrap->end > scrap->start;
+}

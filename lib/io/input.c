@@ -188,7 +188,7 @@ size_t input_read(struct input *input, uint64_t offset, void *out, size_t size)
         if (within >= block->size)
             break;
         const size_t count = MIN(size - done, block->size - within);
-        memcpy((uint8_t *)out + done, block->bytes + within, count);
+        copy_field((uint8_t *)out + done, block->bytes + within, count);
         done += count;
     }
     return done;

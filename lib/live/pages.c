@@ -2,21 +2,32 @@
 
 #include "base/addrmap.h"
 #include "base/workers.h"
+#include "live/page_copy.h"
 #include "proc/maps.h"
 #include "proc/quota.h"
 
 #include <xxhash.h>
 
+/* Most processes need less than the first, and so no page of theirs is ever packed. Once that is
+ * passed, the second is enough: reads come mostly in the order of addresses. */
+#define UNPACKED_AT_FIRST (32 * MIB)
+#define UNPACKED_LATER (8 * MIB)
+
 enum {
-    PAGE = 4096, /* Of the cache. The process's own pages may be larger. */
-    RECENT_SLOTS = 1024,
-    SLAB_PAGES = 32,
+    PAGE = COPY_SIZE, /* Of the cache. The process's own pages may be larger. */
     BATCH_PAGES = 1 << 16,
     CLAIM_PAGES = 64,
     PAGES_WORTH_A_THREAD = 256,
     /* A live stack this small is taken for resident without asking. At worst, a page that a large
      * local array spans is then backed by the kernel's shared page of zeros. */
     SMALL_STACK = 8 * PAGE,
+    /* In the process's own pages. Metaspace has holes that look like guards, but are larger. */
+    MAX_GUARD_PAGES = 8,
+    /* One thread's step may have read only the header of a lock, and left its other fields to
+     * another's. So a change counts for this many bytes on either side. */
+    CHANGE_REACH = 64,
+    /* The entries in the two lists of pages, and malloc's header. */
+    COST_OF_LISTING = 48,
 };
 
 enum page_source {
@@ -30,12 +41,14 @@ enum page_source {
 
 struct page {
     uint64_t address;
-    uint8_t *bytes;
     uint64_t constant_id; /* Tells the file and the place in it; 0 if the page can change. */
-    enum page_source source;
+    enum page_source source : 8;
     bool current;
     bool readable;
     bool used;
+    bool used_lately;
+    bool pinned; /* It is never packed. */
+    struct page_copy copy;
 };
 
 struct pages {
@@ -45,13 +58,13 @@ struct pages {
     range_set forbidden;
 
     struct addrmap by_address;
-    struct page *recent[RECENT_SLOTS];
     VEC(struct page *) all;
 
-    VEC(uint8_t *) slabs;
-    uint8_t *spare;
-    size_t spare_count;
-    uint64_t size, room; /* Of the slabs, and for more of them. */
+    VEC(struct page *) unpacked; /* But for those that were pinned from the start. */
+    size_t hand;                 /* The next of them to consider for packing. */
+    bool packs;
+    VEC(uint8_t *) spare;
+    uint64_t size, limit; /* Of all our memory for pages. */
 
     struct addrmap files; /* From `place_id` to a descriptor, or -1. */
     VEC(int) descriptors;
@@ -76,38 +89,46 @@ struct pages *pages_create(const struct proc *proc, const struct pagemap *pagema
     const struct own_limits limits = proc_own_limits();
     pages->cpus = limits.cpus;
     /* We may share the target's cgroup. A snapshot, which has a budget, raises this. */
-    pages->room = MIN(MAX_CACHE_SIZE, limits.memory / 12);
+    pages->limit = MIN(MAX_CACHE_SIZE, limits.memory / 12);
     return pages;
+}
+
+static void free_copies(struct pages *pages)
+{
+    VEC_EACH (buffer, &pages->spare)
+        free(*buffer);
+    VEC_EACH (page, &pages->all) {
+        free((*page)->copy.bytes);
+        free((*page)->copy.packed);
+    }
+    VEC_FREE(&pages->spare);
+    VEC_FREE(&pages->unpacked);
+    VEC_FREE(&pages->all);
+    VEC_FREE(&pages->batch);
+    addrmap_free(&pages->by_address);
+    pages->size = 0;
+}
+
+bool pages_release(struct pages *pages)
+{
+    const bool pays = pages->size >= UNPACKED_AT_FIRST;
+    if (pays)
+        free_copies(pages);
+    return pays;
 }
 
 void pages_free(struct pages *pages)
 {
     if (!pages)
         return;
+    free_copies(pages);
     VEC_EACH (fd, &pages->descriptors)
         close_pointee(fd);
-    VEC_EACH (slab, &pages->slabs)
-        free(*slab);
     VEC_FREE(&pages->descriptors);
-    VEC_FREE(&pages->slabs);
-    VEC_FREE(&pages->all);
-    VEC_FREE(&pages->batch);
     VEC_FREE(&pages->forbidden);
     VEC_FREE(&pages->losses.uncopied);
     addrmap_free(&pages->files);
-    addrmap_free(&pages->by_address);
     free(pages);
-}
-
-static void add_slab(struct pages *pages, size_t count)
-{
-    pages->spare_count = MIN(count, pages->room / PAGE);
-    pages->room -= pages->spare_count * PAGE;
-    pages->size += pages->spare_count * PAGE;
-    if (!pages->spare_count)
-        return;
-    pages->spare = xmalloc(pages->spare_count * PAGE);
-    VEC_PUSH(&pages->slabs, pages->spare);
 }
 
 uint64_t pages_size(const struct pages *pages)
@@ -115,44 +136,102 @@ uint64_t pages_size(const struct pages *pages)
     return pages->size;
 }
 
-void pages_reserve(struct pages *pages, uint64_t size, uint64_t room)
+uint64_t pages_extent(const struct pages *pages)
 {
-    pages->room = MIN(room, MAX_CACHE_SIZE - pages->size);
-    if (size / PAGE <= pages->spare_count)
-        return;
-    add_slab(pages, size / PAGE);
-    for (size_t i = 0; i < pages->spare_count; i++)
-        pages->spare[i * PAGE] = 0;
+    return (uint64_t)pages->all.count * PAGE;
 }
 
+static uint64_t room_left(const struct pages *pages)
+{
+    return MAX(pages->limit, pages->size) - pages->size;
+}
+
+static uint8_t *new_buffer(struct pages *pages)
+{
+    pages->size += PAGE;
+    return xmalloc(PAGE);
+}
+
+void pages_reserve(struct pages *pages, uint64_t size, uint64_t room)
+{
+    pages->limit = MIN(pages->size + MIN(room, MAX_CACHE_SIZE), MAX_CACHE_SIZE);
+    while (pages->spare.count < size / PAGE && room_left(pages) >= PAGE) {
+        uint8_t *buffer = new_buffer(pages);
+        buffer[0] = buffer[PAGE - 1] = 0;
+        VEC_PUSH(&pages->spare, buffer);
+    }
+}
+
+static void drop_packed(struct pages *pages, struct page *page)
+{
+    pages->size -= page->copy.packed_size;
+    page_copy_drop_packed(&page->copy);
+}
+
+/* Takes a page off the list that has not been read since the hand last passed it. Returns its
+ * buffer, or NULL if it has been pinned meanwhile. */
+static uint8_t *pack_one(struct pages *pages)
+{
+    struct page **slot;
+    while ((*(slot = &pages->unpacked.items[pages->hand++ % pages->unpacked.count]))->used_lately)
+        (*slot)->used_lately = false;
+    struct page *page = *slot;
+    *slot = pages->unpacked.items[--pages->unpacked.count];
+    pages->hand = (size_t)(slot - pages->unpacked.items) + 1;
+    if (page->pinned)
+        return NULL;
+    pages->size -= page->copy.packed_size;
+    uint8_t *buffer = page_copy_pack(&page->copy);
+    pages->size += page->copy.packed_size;
+    return buffer;
+}
+
+/* Packs pages while too many are unpacked, and returns the last one's buffer, or NULL. */
+static uint8_t *reuse_buffer(struct pages *pages)
+{
+    /* Nothing is gained by the first packing once the process is stopped, and it takes time. */
+    pages->packs |=
+        !pages->freeze && pages->unpacked.count * PAGE >= MIN(UNPACKED_AT_FIRST, pages->limit / 2);
+    uint8_t *buffer = NULL;
+    while (pages->packs && pages->unpacked.count * PAGE > MIN(UNPACKED_LATER, pages->limit / 8)) {
+        pages->size -= buffer ? PAGE : 0;
+        free(buffer);
+        buffer = pack_one(pages);
+    }
+    return buffer;
+}
+
+/* What has been packed can always be unpacked, since it may have been promised to a file. */
 static bool give_bytes(struct pages *pages, struct page *page)
 {
-    if (page->bytes)
+    if (page->copy.bytes)
         return true;
-    if (!pages->spare_count)
-        add_slab(pages, SLAB_PAGES);
-    if (!pages->spare_count) {
+    const bool has_room = page->copy.packed || pages->spare.count || room_left(pages) >= PAGE;
+    if (!has_room) {
         pages->losses.out_of_room = true;
         return false;
     }
-    page->bytes = pages->spare;
-    pages->spare += PAGE;
-    pages->spare_count--;
+    uint8_t *buffer = page->pinned ? NULL : reuse_buffer(pages);
+    if (!buffer)
+        buffer = pages->spare.count ? pages->spare.items[--pages->spare.count] : new_buffer(pages);
+    if (page->copy.packed)
+        page_copy_unpack(&page->copy, buffer);
+    page->copy.bytes = buffer;
+    if (!page->pinned)
+        VEC_PUSH(&pages->unpacked, page);
     return true;
 }
 
 static struct page *page_at(struct pages *pages, uint64_t address)
 {
-    struct page **slot = &pages->recent[address / PAGE % RECENT_SLOTS];
-    if (*slot && (*slot)->address == address)
-        return *slot;
-    *slot = addrmap_find(&pages->by_address, address);
-    if (!*slot) {
-        *slot = addrmap_add(&pages->by_address, address, sizeof **slot);
-        (*slot)->address = address;
-        VEC_PUSH(&pages->all, *slot);
+    struct page *page = addrmap_find_often(&pages->by_address, address);
+    if (!page) {
+        page = addrmap_add(&pages->by_address, address, sizeof *page);
+        page->address = address;
+        VEC_PUSH(&pages->all, page);
+        pages->size += sizeof *page + COST_OF_LISTING;
     }
-    return *slot;
+    return page;
 }
 
 /* Differs once another file, or another part of one, is mapped at the same address. Never 0. */
@@ -160,6 +239,15 @@ static uint64_t place_id(const struct mapping *mapping)
 {
     const uint64_t place[] = {mapping->device, mapping->inode, mapping->start - mapping->offset};
     return XXH3_64bits(place, sizeof place) | 1;
+}
+
+bool mappings_have_stack_at(const mapping_list *mappings, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(mappings, address);
+    const bool has_guard =
+        mapping && mapping > mappings->items &&
+        mapping[-1].end - mapping[-1].start <= MAX_GUARD_PAGES * (uint64_t)getpagesize();
+    return mapping && mapping_looks_like_stack(mapping, has_guard ? mapping - 1 : NULL);
 }
 
 static int mapped_file(struct pages *pages, const struct mapping *mapping)
@@ -225,40 +313,85 @@ static bool may_copy(const struct pages *pages)
     return !pages->sealed && (!pages->freeze || freeze_holds(pages->freeze));
 }
 
-/* While changes are watched: takes the page's new bytes, or NULL if it is unreadable now. */
-static void update(const struct pages *pages, struct page *page, bool was_readable,
-                   const uint8_t *bytes)
-{
-    const bool comparable = bytes && was_readable;
-    if (comparable ? memcmp(page->bytes, bytes, PAGE) == 0 : !bytes && !was_readable)
-        return;
-    for (size_t at = 0; at < PAGE; at += LINE_SIZE)
-        if (!comparable || memcmp(page->bytes + at, bytes + at, LINE_SIZE) != 0)
-            line_set_add(pages->changes, line_of(page->address + at));
-    if (bytes)
-        memcpy(page->bytes, bytes, PAGE);
-}
-
-static void copy_one(struct pages *pages, struct page *page)
+/* Copies the page from where it is now. False if that fails, or comes too late. */
+static bool fetch(struct pages *pages, struct page *page, uint8_t *out)
 {
     const struct mapping *mapping = mappings_find(pages->mappings, page->address);
     page->constant_id = constant_id(mapping);
     page->source = find_source(pages, page->address, mapping);
-    const bool was_readable = page->readable;
-    page->current = true;
-    page->readable = false;
+    if (page->source == SOURCE_NONE)
+        return false;
+    /* The unwinder and debuggers read more of stacks and of libraries than a survey does. */
+    page->pinned |= mapping && (page->constant_id || (mapping->inode && !mapping->shared) ||
+                                mappings_have_stack_at(pages->mappings, page->address));
+    const bool tried = (page->constant_id || may_copy(pages)) &&
+                       ((page->copy.packed && !page->pinned) || give_bytes(pages, page));
+    const bool filled = tried && fill(pages, page, mapping, out ?: page->copy.bytes);
+    if (tried && (page->constant_id || may_copy(pages)))
+        return filled;
+    ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
+    return false;
+}
+
+static void note_change(const struct pages *pages, uint64_t start, uint64_t size)
+{
+    for (uint64_t at = align_down(start - CHANGE_REACH, LINE_SIZE);
+         pages->changes && at != align_up(start + size + CHANGE_REACH, LINE_SIZE); at += LINE_SIZE)
+        line_set_add(pages->changes, line_of(at));
+}
+
+/* Takes the page's new bytes, or NULL if it is unreadable now. Several threads may do so at once,
+ * for different pages. */
+static void update(struct pages *pages, struct page *page, const uint8_t *bytes)
+{
+    if (page->readable != (bytes != NULL))
+        note_change(pages, page->address, PAGE);
+    page->readable = bytes;
+    const uint64_t size_before = page->copy.packed_size;
+    struct word_mask changed;
+    if (!bytes || !page_copy_renew(&page->copy, bytes, &changed))
+        return;
+    __atomic_fetch_add(&pages->size, page->copy.packed_size - size_before, __ATOMIC_RELAXED);
+    EACH_WORD (word, &changed)
+        note_change(pages, page->address + word * COPY_WORD, COPY_WORD);
+}
+
+/* Whether new bytes can simply go where the old ones are. */
+static bool can_overwrite(const struct pages *pages, const struct page *page)
+{
+    return !pages->changes && !page->copy.packed;
+}
+
+static void copy_one(struct pages *pages, struct page *page)
+{
     uint8_t fresh[PAGE];
-    if (page->source != SOURCE_NONE) {
-        const bool tried = (page->constant_id || may_copy(pages)) && give_bytes(pages, page);
-        const bool filled =
-            tried && fill(pages, page, mapping, pages->changes ? fresh : page->bytes);
-        if (tried && (page->constant_id || may_copy(pages)))
-            page->readable = filled;
-        else
-            ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);
+    page->current = true;
+    if (can_overwrite(pages, page))
+        page->copy.whole = page->readable = fetch(pages, page, NULL);
+    else
+        update(pages, page, fetch(pages, page, fresh) ? fresh : NULL);
+}
+
+/* Makes the bytes available, and notes that they are used. */
+static bool use(struct pages *pages, struct page *page, size_t offset, size_t size)
+{
+    struct page_copy *copy = &page->copy;
+    if (!page->current)
+        copy_one(pages, page);
+    if (!page->readable || !give_bytes(pages, page))
+        return false;
+    page->used = page->used_lately = true;
+    if (!page_copy_find_unused(copy, offset, size, false))
+        return true;
+    if (!copy->whole) {
+        uint8_t fresh[PAGE];
+        if (!fetch(pages, page, fresh))
+            return false;
+        page_copy_complete(copy, fresh);
     }
-    if (pages->changes)
-        update(pages, page, was_readable, page->readable ? fresh : NULL);
+    if (copy->packed)
+        drop_packed(pages, page);
+    return page_copy_find_unused(copy, offset, size, true);
 }
 
 static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
@@ -266,16 +399,11 @@ static size_t read_pages(void *source, uint64_t address, void *out, size_t size)
     struct pages *pages = source;
     size_t done = 0;
     while (done < size) {
-        const uint64_t offset = (address + done) % PAGE;
+        const size_t offset = (address + done) % PAGE, part = MIN(size - done, PAGE - offset);
         struct page *page = page_at(pages, address + done - offset);
-        if (!page->current)
-            copy_one(pages, page);
-        if (!page->readable)
+        if (!use(pages, page, offset, part))
             break;
-        page->used = true;
-        const size_t part = MIN(size - done, PAGE - offset);
-        /* gcc turns a memcpy of at most a page into `rep movs`, which is slow for a few bytes. */
-        memmove((uint8_t *)out + done, page->bytes + offset, part);
+        copy_field((uint8_t *)out + done, page->copy.bytes + offset, part);
         done += part;
     }
     return done;
@@ -317,16 +445,18 @@ void pages_expire(struct pages *pages, const struct freeze *freeze)
     }
 }
 
-/* The kernel's cost is by the piece as much as by the byte, so pages that adjoin are read as one
- * if there is a `buffer`. Without one, each goes straight to its own place. */
-static void copy_claim(const struct pages *pages, struct page *const *claim, size_t count,
+/* The kernel's cost is by the piece as much as by the byte, so pages that adjoin in the process and
+ * in the `buffer` are read as one. */
+static void copy_claim(struct pages *pages, struct page *const *claim, size_t count,
                        uint8_t *buffer)
 {
     struct proc_piece pieces[CLAIM_PAGES];
     size_t piece_count = 0;
     for (size_t i = 0; i < count; i++) {
-        uint8_t *place = buffer ? buffer + i * PAGE : claim[i]->bytes;
-        if (buffer && i && claim[i]->address == claim[i - 1]->address + PAGE)
+        const bool in_place = can_overwrite(pages, claim[i]);
+        uint8_t *place = in_place ? claim[i]->copy.bytes : buffer + i * PAGE;
+        if (i && claim[i]->address == claim[i - 1]->address + PAGE && !in_place &&
+            !can_overwrite(pages, claim[i - 1]))
             pieces[piece_count - 1].size += PAGE;
         else
             pieces[piece_count++] = (struct proc_piece){claim[i]->address, place, PAGE, 0};
@@ -340,9 +470,10 @@ static void copy_claim(const struct pages *pages, struct page *const *claim, siz
             const bool copied = at + PAGE <= pieces[i].copied;
             /* Those after an unreadable one were not tried, and are copied when they are read. */
             page->current = in_time && at <= pieces[i].copied;
-            if (buffer)
-                update(pages, page, page->readable, copied ? buffer + next * PAGE : NULL);
-            page->readable = copied;
+            if (can_overwrite(pages, page))
+                page->copy.whole = page->readable = copied;
+            else
+                update(pages, page, copied ? buffer + next * PAGE : NULL);
         }
     }
 }
@@ -351,7 +482,7 @@ static void copy_claims(void *context, unsigned worker)
 {
     struct pages *pages = context;
     (void)worker;
-    AUTO_FREE uint8_t *buffer = pages->changes ? xmalloc((size_t)CLAIM_PAGES * PAGE) : NULL;
+    AUTO_FREE uint8_t *buffer = xmalloc((size_t)CLAIM_PAGES * PAGE);
     /* Workers that read side by side would contend for the lock of one page table. */
     const size_t share = pages->batch.count > BATCH_PAGES / 4 ? 16 * CLAIM_PAGES : CLAIM_PAGES;
     for (size_t first; (first = __atomic_fetch_add(&pages->claimed, share, __ATOMIC_RELAXED)) <
@@ -373,7 +504,8 @@ static void copy_soon(struct pages *pages, struct page *page)
 {
     if (page->current || !may_copy(pages))
         return;
-    if (page->source != SOURCE_MEMORY || !give_bytes(pages, page)) {
+    const bool stays_packed = page->copy.packed && !page->pinned;
+    if (page->source != SOURCE_MEMORY || !(stays_packed || give_bytes(pages, page))) {
         copy_one(pages, page);
         return;
     }
@@ -389,14 +521,15 @@ static uint64_t size_without_bytes(const struct pages *pages, const range_set *s
     VEC_EACH (stack, stacks)
         for (uint64_t at = align_down(stack->start, PAGE); at < stack->end; at += PAGE) {
             const struct page *page = addrmap_find(&pages->by_address, at);
-            size += page && page->bytes ? 0 : PAGE;
+            size += page && page->copy.bytes ? 0 : PAGE;
         }
     return size;
 }
 
 static void share_room(struct pages *pages, range_set *stacks)
 {
-    const uint64_t room = pages->room + pages->spare_count * PAGE, total = ranges_total(stacks);
+    const uint64_t room = room_left(pages) + pages->spare.count * PAGE,
+                   total = ranges_total(stacks);
     if (total <= room || (total <= room + pages->size && size_without_bytes(pages, stacks) <= room))
         return;
     pages->losses.out_of_room = true;
@@ -417,6 +550,9 @@ void pages_copy(struct pages *pages, range_set *stacks)
             struct page *page = page_at(pages, at);
             if (small && page->source == SOURCE_UNKNOWN && !ranges_find(&pages->forbidden, at))
                 page->source = SOURCE_MEMORY;
+            /* A coroutine's stack may lie in a page that is current, but only in part. */
+            page->current &= page->copy.whole;
+            page->pinned = true;
             copy_soon(pages, page);
         }
     }

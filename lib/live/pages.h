@@ -2,9 +2,12 @@
  *
  * A page that is not resident is never faulted in: it reads as zeros, or comes from its file.
  *
+ * Each word reads as it was when it was first copied. Of very many pages, the cache keeps only the
+ * words that have been read (see page_copy.h).
+ *
  * The cache can also hold one instant. Between `pages_expire` and `pages_seal` the process must be
- * stopped; from then on, only what was copied in that time can be read, and the pages of read-only
- * files, which do not change. */
+ * stopped. From then on, what can be counted on is the words that were ever read, the stacks, and
+ * the pages of read-only files, which do not change. */
 #pragma once
 
 #include "base/line_set.h"
@@ -24,17 +27,22 @@ void pages_free(struct pages *pages);
 /* Reads through the cache, and is valid as long. For one thread at a time. */
 struct memory pages_memory(struct pages *pages);
 
+/* Whether the address seems to be in a thread's stack, whose pages the cache keeps whole. */
+bool mappings_have_stack_at(const mapping_list *mappings, uint64_t address);
+
 /* Makes these ranges unreadable, but for pages that were read already. */
 void pages_forbid(struct pages *pages, const range_set *ranges);
 
 /* How many bytes of our memory hold pages. */
 uint64_t pages_size(const struct pages *pages);
+/* How many bytes of the process those pages stand for. */
+uint64_t pages_extent(const struct pages *pages);
 /* Lets the cache grow by `room` bytes at most, and allocates and touches `size` of
  * them now. */
 void pages_reserve(struct pages *pages, uint64_t size, uint64_t room);
 
-/* From now on, each line that a new copy of its page changes is added to the set, which must be
- * ready. NULL ends that. Where little changes, this also makes copying faster. */
+/* From now on, each line in which a new copy changes a word that was read is added to the set,
+ * which must be ready. NULL ends that. */
 void pages_watch(struct pages *pages, struct line_set *changes);
 
 /* What was copied so far is out of date, but for read-only files that are still mapped. New copies
@@ -44,6 +52,8 @@ void pages_expire(struct pages *pages, const struct freeze *freeze);
  * If the stacks alone would overfill the cache, the long ones are shortened. */
 void pages_copy(struct pages *pages, range_set *stacks);
 void pages_seal(struct pages *pages);
+/* Forgets all that was copied, if that is much, and says whether it was. */
+bool pages_release(struct pages *pages);
 
 /* Why reads have failed since the expiry, although the process has that memory. */
 struct page_losses {

@@ -81,12 +81,12 @@ static enum role role_of(const struct report *report, const struct wait_graph *g
 
 /* How the JVM waits for a lock differs among its waiters: one of them polls, and compiled code
  * calls other helpers. Returns the number of frames that say only that. */
-static size_t count_waiting_frames(const struct view_thread *shown, enum role role)
+static uint32_t count_waiting_frames(const struct view_thread *shown, enum role role)
 {
     const enum wait_kind kind = shown->thread->wait.kind;
     if (role != ROLE_BLOCKED || (kind != WAIT_MONITOR && kind != WAIT_SYNCHRONIZER))
         return 0;
-    for (size_t i = 0; i < shown->frame_count; i++) {
+    for (uint32_t i = 0; i < shown->frame_count; i++) {
         const struct source_frame *frame = shown->frames[i].frame;
         if (frame->kind == FRAME_JAVA)
             return i;
@@ -100,7 +100,7 @@ struct view_thread group_common_stack(const struct group *group, size_t member)
 {
     struct view_thread shown = *group->members.items[member];
     if (group->waits_differ) {
-        const size_t skipped = count_waiting_frames(&shown, group->role);
+        const uint32_t skipped = count_waiting_frames(&shown, group->role);
         shown.frames += skipped;
         shown.frame_count -= skipped;
         shown.uncut_count -= skipped;

@@ -42,9 +42,9 @@ struct report_java {
     uint64_t thread_object; /* The java.lang.Thread. */
     uint64_t last_java_sp;
     uint64_t awaited; /* The object of its lock line that is `of_thread`. */
-    enum java_state state;
-    enum java_activity activity;
     int32_t priority;
+    enum java_state state : 8;
+    enum java_activity activity : 8;
     bool described; /* The Thread object was readable: id, state, priority and daemon hold. */
     bool daemon, is_virtual;
     bool holds_up_safepoint;
@@ -97,14 +97,14 @@ struct report_readers {
 /* What a thread cannot go on without. Idle threads have one too: see `wait_is_for_lock`. */
 struct report_wait {
     enum wait_kind kind;
+    enum lock_holder holder : 8; /* If there is no owner. */
+    bool timed;                  /* It gives up by itself. */
+    bool shared;                 /* It wants a read-write lock for reading. */
     struct frame_lock lock;
     uint64_t monitor; /* The ObjectMonitor. */
-    bool timed;       /* It gives up by itself. */
-    bool shared;      /* It wants a read-write lock for reading. */
     /* Who holds the lock, must end, or runs the future's task. For a condition or a notification,
      * who holds the lock that the waiter needs in order to return, even after a timeout. */
     const struct report_thread *owner;
-    enum lock_holder holder; /* If there is no owner. */
     const struct report_readers *readers;
     const struct report_thread *behind; /* The queued writer that a reader may not overtake. */
     const struct report_pool *pool;     /* In whose queue the future's task is. */
@@ -138,10 +138,10 @@ struct report_thread {
     const struct thread_activity *activity; /* Its CPU time; NULL if unknown. */
     const struct report_io *io;             /* NULL if it is on no socket, or that is unknown. */
     const char **kernel_frames;
-    size_t kernel_frame_count;
     struct source_frame *frames; /* Innermost first. */
     size_t frame_count;
     const struct shared_stack *shared; /* If not NULL, it owns the frames, which must not change. */
+    uint32_t kernel_frame_count;
     enum stack_end end;
     const char *end_reason; /* Unless complete. */
 };

@@ -118,8 +118,8 @@ static struct view_thread filter_thread(struct view *view, struct numbering *num
     const bool only_cut = cut && thread->end == END_COMPLETE;
     return (struct view_thread){
         .frames = frames,
-        .frame_count = cut ? filter->depth : count,
-        .uncut_count = count,
+        .frame_count = (uint32_t)(cut ? filter->depth : count),
+        .uncut_count = (uint32_t)count,
         .kernel_frame_count = filter->frames == FRAMES_JAVA ? 0 : thread->kernel_frame_count,
         .end = only_cut ? END_TRUNCATED : thread->end,
         .end_reason = only_cut ? "the limit set by --depth" : thread->end_reason,

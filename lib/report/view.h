@@ -26,12 +26,12 @@ struct view_frame {
 struct view_thread {
     const struct report_thread *thread;
     const struct view_frame *frames;
-    size_t frame_count;
-    size_t uncut_count; /* `frames` goes on to here, past the depth limit. */
-    size_t first_own;   /* Of a crashed thread: the frames before this one only report the crash. */
-    size_t kernel_frame_count;
-    enum stack_end end; /* The thread's, or truncated where the depth limit cuts a whole stack. */
     const char *end_reason;
+    uint32_t frame_count;
+    uint32_t uncut_count; /* `frames` goes on to here, past the depth limit. */
+    uint32_t first_own; /* Of a crashed thread: the frames before this one only report the crash. */
+    uint32_t kernel_frame_count;
+    enum stack_end end; /* The thread's, or truncated where the depth limit cuts a whole stack. */
     bool selected;
 };
 

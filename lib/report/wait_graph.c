@@ -6,33 +6,34 @@
 /* How many threads must wait for one thing that is no lock, for that to be contention. */
 enum { MIN_CROWD = 3 };
 
-struct node {
+struct wait_node {
     struct waiter waiter;
     bool is_news;
     bool may_crowd;
     bool stuck; /* See `find_starved_pools`. */
     /* Of the search for cycles. */
     bool visited;
-    size_t depth; /* From 1 while it is on the path. */
-    size_t next_edge;
+    uint32_t depth; /* From 1 while it is on the path. */
+    uint32_t next_edge;
 };
 
-typedef VEC(struct node *) node_list;
+typedef VEC(struct wait_node *) node_list;
 
 static const struct report_thread *principal(const struct report_thread *thread)
 {
     return thread ? thread_running_on(thread) : NULL;
 }
 
-static struct node *node_of(const struct wait_graph *graph, const struct report_thread *thread)
+static struct wait_node *node_of(const struct wait_graph *graph, const struct report_thread *thread)
 {
-    return addrmap_find(&graph->waiters, (uintptr_t)principal(thread));
+    const uint32_t number = thread ? graph->node_numbers[principal(thread)->index] : 0;
+    return number ? &graph->nodes[number - 1] : NULL;
 }
 
 const struct waiter *wait_graph_waiter(const struct wait_graph *graph,
                                        const struct report_thread *thread)
 {
-    const struct node *node = node_of(graph, thread);
+    const struct wait_node *node = node_of(graph, thread);
     return node && node->is_news ? &node->waiter : NULL;
 }
 
@@ -91,7 +92,7 @@ static void collect_waiters(struct wait_graph *graph, const struct report *repor
         const bool may_crowd = !for_lock && (!ownerless || exhausted || wait_holds_up_work(thread));
         if (ownerless && !owner && !may_crowd)
             continue;
-        struct node *node = addrmap_add(&graph->waiters, (uintptr_t)thread, sizeof *node);
+        struct wait_node *node = &graph->nodes[nodes->count];
         node->waiter = (struct waiter){.thread = thread,
                                        .wait = wait,
                                        .owner = ownerless ? NULL : owner,
@@ -101,6 +102,7 @@ static void collect_waiters(struct wait_graph *graph, const struct report *repor
         node->is_news = for_lock && !is_routine(report, thread);
         node->may_crowd = may_crowd;
         VEC_PUSH(nodes, node);
+        graph->node_numbers[thread->index] = (uint32_t)nodes->count;
     }
 }
 
@@ -123,7 +125,7 @@ static void add_deadlock(struct wait_graph *graph, const node_list *path, size_t
             return;
     waiter_list cycle = {0};
     for (size_t i = first; i < path->count; i++) {
-        struct node *node = path->items[i];
+        struct wait_node *node = path->items[i];
         node->waiter.owner = path->items[i + 1 < path->count ? i + 1 : first]->waiter.thread;
         node->waiter.deadlocked = node->is_news = true;
         VEC_PUSH(&cycle, &node->waiter);
@@ -136,16 +138,16 @@ static void find_deadlocks(struct wait_graph *graph, const node_list *nodes)
 {
     node_list path = {0};
     VEC_EACH (root, nodes) {
-        struct node *next = *root;
+        struct wait_node *next = *root;
         do {
             if (next && next->depth) {
                 add_deadlock(graph, &path, next->depth - 1);
             } else if (next && !next->visited) {
                 VEC_PUSH(&path, next);
                 next->visited = true;
-                next->depth = path.count;
+                next->depth = (uint32_t)path.count;
             }
-            struct node *last = path.count ? *VEC_LAST(&path) : NULL;
+            struct wait_node *last = path.count ? *VEC_LAST(&path) : NULL;
             const struct report_thread *needed =
                 last ? edge(last->waiter.wait, last->next_edge++) : NULL;
             next = needed ? node_of(graph, needed) : NULL;
@@ -160,7 +162,7 @@ static void find_deadlocks(struct wait_graph *graph, const node_list *nodes)
 
 static bool is_stuck(const struct wait_graph *graph, const struct report_thread *thread)
 {
-    const struct node *node = node_of(graph, thread);
+    const struct wait_node *node = node_of(graph, thread);
     return node && node->stuck;
 }
 
@@ -251,7 +253,8 @@ static int longest_queue_first(const void *left, const void *right)
     const waiter_list *a = left, *b = right;
     if (a->count != b->count)
         return compare_u64(b->count, a->count);
-    return compare_u64(a->items[0]->wait->lock.address, b->items[0]->wait->lock.address);
+    return compare_u64(a->items[0]->wait->lock.address, b->items[0]->wait->lock.address)
+               ?: compare_u64((uintptr_t)a->items[0], (uintptr_t)b->items[0]);
 }
 
 const struct report_thread *queue_owner(const waiter_list *queue)
@@ -276,43 +279,52 @@ static void add_held_lock(struct wait_graph *graph, const waiter_list *queue)
 /* What an owner waits for in its turn explains the wait for it. */
 static void follow_owners(const struct wait_graph *graph, const struct report_thread *owner)
 {
-    for (struct node *node; (node = node_of(graph, owner)) && !node->is_news &&
-                            node->waiter.owner && !wait_is_for_lock(node->waiter.wait);
+    for (struct wait_node *node; (node = node_of(graph, owner)) && !node->is_news &&
+                                 node->waiter.owner && !wait_is_for_lock(node->waiter.wait);
          owner = node->waiter.owner)
         node->is_news = true;
 }
 
-static void find_contention(struct wait_graph *graph, const node_list *nodes)
+struct queued {
+    uint64_t key;
+    uint64_t place; /* Of its node. */
+};
+
+/* The waiters of one thing. */
+static void add_if_contended(struct wait_graph *graph, struct queued *first, size_t count)
 {
-    struct queue {
-        size_t waiters, number; /* The latter is from 1, once it is among the graph's. */
-    };
-    struct addrmap queues = {0};
-    VEC_EACH (node, nodes) {
-        const uint64_t key = (*node)->waiter.key;
-        if (!(*node)->may_crowd && !((*node)->is_news && wait_is_for_lock((*node)->waiter.wait)))
-            continue;
-        struct queue *queue =
-            addrmap_find(&queues, key) ?: addrmap_add(&queues, key, sizeof *queue);
+    size_t weight = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct wait_node *node = &graph->nodes[first[i].place];
         /* A borrower with a timeout may only be waiting while its pool opens a connection. */
         const bool is_enough =
-            !(*node)->may_crowd || ((*node)->waiter.exhausted && !(*node)->waiter.wait->timed);
-        queue->waiters += is_enough ? MIN_CROWD : 1;
+            node->may_crowd ? node->waiter.exhausted && !node->waiter.wait->timed : node->is_news;
+        weight += is_enough ? MIN_CROWD : node->may_crowd;
     }
-    VEC_EACH (node, nodes) {
-        const struct waiter *waiter = &(*node)->waiter;
-        struct queue *queue = addrmap_find(&queues, waiter->key);
-        if (!queue || queue->waiters < MIN_CROWD ||
-            !((*node)->may_crowd || wait_is_for_lock(waiter->wait)))
-            continue;
-        if (!queue->number) {
-            VEC_PUSH(&graph->contention, (waiter_list){0});
-            queue->number = graph->contention.count;
-        }
-        (*node)->is_news = true;
-        VEC_PUSH(&graph->contention.items[queue->number - 1], waiter);
+    if (weight < MIN_CROWD)
+        return;
+    sort_by_key(first, count, sizeof *first, offsetof(struct queued, place));
+    waiter_list queue = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct wait_node *node = &graph->nodes[first[i].place];
+        node->is_news = true;
+        VEC_PUSH(&queue, &node->waiter);
     }
-    addrmap_free(&queues);
+    VEC_PUSH(&graph->contention, queue);
+}
+
+static void find_contention(struct wait_graph *graph, const node_list *nodes)
+{
+    AUTO_VEC VEC(struct queued) all = {0};
+    VEC_EACH (node, nodes)
+        if ((*node)->may_crowd || wait_is_for_lock((*node)->waiter.wait))
+            VEC_PUSH(&all, (struct queued){(*node)->waiter.key, (uint64_t)(*node - graph->nodes)});
+    VEC_SORT_BY(&all, key);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end].key == all.items[first].key)
+            end++;
+        add_if_contended(graph, all.items + first, end - first);
+    }
     VEC_SORT(&graph->contention, longest_queue_first);
     VEC_EACH (queue, &graph->contention) {
         add_held_lock(graph, queue);
@@ -349,7 +361,10 @@ static void count_unchecked(struct wait_graph *graph, const struct report *repor
 
 void wait_graph_build(struct wait_graph *graph, const struct report *report)
 {
-    *graph = (struct wait_graph){0};
+    /* The part of these that is never touched takes no memory. */
+    const size_t most = report->threads.count + 1;
+    *graph = (struct wait_graph){.nodes = xcalloc(most, sizeof *graph->nodes),
+                                 .node_numbers = xcalloc(most, sizeof *graph->node_numbers)};
     node_list nodes = {0};
     collect_waiters(graph, report, &nodes);
     find_deadlocks(graph, &nodes);
@@ -374,6 +389,7 @@ void wait_graph_free(struct wait_graph *graph)
     VEC_FREE(&graph->contention);
     VEC_FREE(&graph->starved);
     VEC_FREE(&graph->unchecked);
-    addrmap_free(&graph->waiters);
+    free(graph->nodes);
+    free(graph->node_numbers);
     addrmap_free(&graph->owners);
 }

@@ -37,7 +37,10 @@ struct wait_graph {
     /* Every kind of lock and every wait was followed, so that no cycle means no deadlock. */
     bool all_checked;
 
-    struct addrmap waiters, owners; /* Private. */
+    /* Private. */
+    struct wait_node *nodes;
+    uint32_t *node_numbers; /* By a thread's index, its node's plus 1; or 0. */
+    struct addrmap owners;
 };
 
 /* Whether a lock's queue is more than links of a deadlock. */

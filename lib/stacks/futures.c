@@ -12,7 +12,7 @@ struct unstarted {
     bool times_out;
 };
 
-struct search {
+struct future_search {
     struct thread_reader *reader;
     struct addrmap unstarted;
     size_t sought;               /* Of those, how many are in no queue so far. */
@@ -36,13 +36,11 @@ uint64_t futures_termination_of(struct thread_reader *reader, uint64_t vthread)
     return oop_identity(reader->heap, field_object(reader->heap, latch, JF_LATCH_SYNC));
 }
 
-static const struct report_thread *thread_of_latch(struct search *search, uint64_t sync)
+static const struct report_thread *thread_of_latch(struct future_search *search, uint64_t sync)
 {
     struct java_heap *heap = search->reader->heap;
     if (!search->knows_terminations) {
         search->knows_terminations = true;
-        /* In a trail, each listed thread's own step has read this. */
-        thread_reader_turn_to(search->reader, NULL);
         VEC_EACH (thread, &search->reader->report->threads) {
             const uint64_t own =
                 futures_termination_of(search->reader, (*thread)->java.thread_object);
@@ -57,7 +55,7 @@ static const struct report_thread *thread_of_latch(struct search *search, uint64
 
 /* A Signaller does not name its CompletableFuture. But all that wait for one future are in one
  * list, which grows at its head, so its last member stands for the future. */
-static uint64_t last_in_list(struct search *search, uint64_t completion)
+static uint64_t last_in_list(struct future_search *search, uint64_t completion)
 {
     struct java_heap *heap = search->reader->heap;
     address_list path = {0};
@@ -81,7 +79,7 @@ static uint64_t last_in_list(struct search *search, uint64_t completion)
 }
 
 /* A FutureTask keeps its runner for a while after it has its result, or has been cancelled. */
-static void follow_future(struct search *search, struct report_wait *wait, uint64_t future)
+static void follow_future(struct future_search *search, struct report_wait *wait, uint64_t future)
 {
     struct java_heap *heap = search->reader->heap;
     uint64_t state;
@@ -99,13 +97,13 @@ static void follow_future(struct search *search, struct report_wait *wait, uint6
     }
 }
 
-static bool take_steps(struct search *search, uint64_t steps)
+static bool take_steps(struct future_search *search, uint64_t steps)
 {
     search->steps += steps;
     return search->sought && search->steps <= MAX_STEPS;
 }
 
-static void note_queued(struct search *search, uint64_t object, bool times_out)
+static void note_queued(struct future_search *search, uint64_t object, bool times_out)
 {
     struct unstarted *future =
         addrmap_find(&search->unstarted, oop_identity(search->reader->heap, object));
@@ -116,7 +114,7 @@ static void note_queued(struct search *search, uint64_t object, bool times_out)
 }
 
 /* orTimeout and completeOnTimeout leave an action on the future, which cancels their timer. */
-static bool has_timer(struct search *search, uint64_t completion)
+static bool has_timer(struct future_search *search, uint64_t completion)
 {
     struct java_heap *heap = search->reader->heap;
     for (; completion && take_steps(search, 1);
@@ -138,7 +136,8 @@ static uint64_t dependent_of(struct java_heap *heap, uint64_t completion)
 }
 
 /* Finds the waiters of a CompletableFuture, and of those that cannot complete before it. */
-static void visit_stages(struct search *search, uint64_t future, bool times_out, unsigned depth)
+static void visit_stages(struct future_search *search, uint64_t future, bool times_out,
+                         unsigned depth)
 {
     struct java_heap *heap = search->reader->heap;
     uint64_t completion = depth < MAX_DEPTH ? field_object(heap, future, JF_COMPLETIONS) : 0;
@@ -150,7 +149,7 @@ static void visit_stages(struct search *search, uint64_t future, bool times_out,
     }
 }
 
-static void visit_task(struct search *search, uint64_t task)
+static void visit_task(struct future_search *search, uint64_t task)
 {
     static const enum java_field FUTURES[] = {JF_SUPPLY_FUTURE, JF_RUN_FUTURE, JF_STAGE_FUTURE};
     struct java_heap *heap = search->reader->heap;
@@ -165,7 +164,7 @@ static void visit_task(struct search *search, uint64_t task)
     }
 }
 
-static void visit_array(struct search *search, uint64_t object)
+static void visit_array(struct future_search *search, uint64_t object)
 {
     struct java_heap *heap = search->reader->heap;
     struct java_array array;
@@ -178,7 +177,7 @@ static void visit_array(struct search *search, uint64_t object)
     }
 }
 
-static void visit_list(struct search *search, uint64_t node, enum java_field item,
+static void visit_list(struct future_search *search, uint64_t node, enum java_field item,
                        enum java_field next)
 {
     struct java_heap *heap = search->reader->heap;
@@ -186,7 +185,7 @@ static void visit_list(struct search *search, uint64_t node, enum java_field ite
         visit_task(search, field_object(heap, node, item));
 }
 
-static void visit_queue(struct search *search, const struct pool_record *record)
+static void visit_queue(struct future_search *search, const struct pool_record *record)
 {
     static const enum java_field ARRAYS[] = {JF_ARRAY_QUEUE_ITEMS, JF_PRIORITY_QUEUE_ITEMS,
                                              JF_DELAYED_QUEUE_ITEMS, JF_JETTY_QUEUE_ITEMS};
@@ -211,7 +210,7 @@ static void visit_queue(struct search *search, const struct pool_record *record)
 
 /* A long queue is slow to read, and matters only if the pool may have no worker left to run it.
  * Jetty lends some workers to its selectors for good, and those are in native code. */
-static void search_queues(struct search *search)
+static void search_queues(struct future_search *search)
 {
     struct thread_reader *reader = search->reader;
     const struct report *report = reader->report;
@@ -231,34 +230,47 @@ static void search_queues(struct search *search)
             visit_queue(search, addrmap_find(&reader->pool_records, (*pool)->address));
 }
 
-static void follow(struct search *search, struct report_thread *thread)
+static bool joins_or_gets(const struct report_wait *wait)
 {
-    struct report_wait *wait = &thread->wait;
-    thread_reader_turn_to(search->reader, thread);
-    const uint64_t object = awaited_object(search->reader, thread);
-    if (wait->kind == WAIT_FUTURE)
-        follow_future(search, wait, object);
-    else if (wait->monitor)
-        wait->owner = thread_of_object(search->reader, object);
-    else
-        wait->owner = thread_of_latch(search, object);
+    return wait->kind == WAIT_JOIN || wait->kind == WAIT_FUTURE;
 }
 
-void futures_follow(struct thread_reader *reader)
+bool futures_concern(struct thread_reader *reader, const struct report_thread *thread)
 {
-    struct search search = {.reader = reader};
-    VEC_EACH (thread, &reader->report->threads)
-        if (((*thread)->wait.kind == WAIT_JOIN || (*thread)->wait.kind == WAIT_FUTURE) &&
-            !heap_is_sliding(reader->heap))
-            follow(&search, *thread);
-    thread_reader_turn_to(reader, NULL);
-    if (search.sought)
-        search_queues(&search);
+    return joins_or_gets(&thread->wait) && !heap_is_sliding(reader->heap);
+}
+
+void futures_follow(struct thread_reader *reader, struct report_thread *thread)
+{
+    struct report_wait *wait = &thread->wait;
+    const uint64_t object = awaited_object(reader, thread);
+    if (wait->kind == WAIT_FUTURE)
+        follow_future(reader->futures, wait, object);
+    else if (wait->monitor)
+        wait->owner = thread_of_object(reader, object);
+    else
+        wait->owner = thread_of_latch(reader->futures, object);
+}
+
+void futures_begin(struct thread_reader *reader)
+{
+    reader->futures = xcalloc(1, sizeof *reader->futures);
+    reader->futures->reader = reader;
+}
+
+void futures_end(struct thread_reader *reader)
+{
+    AUTO_FREE struct future_search *search = reader->futures;
+    reader->futures = NULL;
+    /* A thread that the trail lets this survey skip may wait for a task that has been queued. */
+    search->sought += reader->trail && reader->trail->followed;
+    if (search->sought)
+        search_queues(search);
     VEC_EACH (thread, &reader->report->threads) {
         struct report_wait *wait = &(*thread)->wait;
-        if ((wait->kind != WAIT_JOIN && wait->kind != WAIT_FUTURE) || wait->owner)
+        if (!joins_or_gets(wait) || wait->owner)
             continue;
-        const struct unstarted *future = addrmap_find(&search.unstarted, wait->lock.address);
+        const struct unstarted *future = addrmap_find(&search->unstarted, wait->lock.address);
         if (future && future->pool) {
             wait->pool = future->pool;
             wait->timed |= future->times_out;
@@ -266,7 +278,7 @@ void futures_follow(struct thread_reader *reader)
             wait->kind = WAIT_OWNERLESS;
         }
     }
-    addrmap_free(&search.unstarted);
-    addrmap_free(&search.last_stage);
-    addrmap_free(&search.terminations);
+    addrmap_free(&search->unstarted);
+    addrmap_free(&search->last_stage);
+    addrmap_free(&search->terminations);
 }

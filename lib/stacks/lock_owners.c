@@ -265,7 +265,6 @@ static bool may_be_locking(const struct report_thread *thread)
 static void find_owner(struct owners *owners, struct report_thread *thread)
 {
     struct report_wait *wait = &thread->wait;
-    thread_reader_turn_to(owners->reader, thread);
     if (wait->kind == WAIT_OWNERLESS && wait->monitor) {
         /* A thread names the monitor that it waits on before it lets go of it. */
         const struct report_thread *owner =
@@ -286,28 +285,53 @@ static void find_owner(struct owners *owners, struct report_thread *thread)
     }
 }
 
+void lock_owners_begin(struct thread_reader *reader)
+{
+    reader->owners = xcalloc(1, sizeof *reader->owners);
+    reader->owners->reader = reader;
+    synchronizers_begin(reader);
+    futures_begin(reader);
+}
+
+/* Other unmounted threads cannot be found as owners here. That only leads to more reads. */
+void lock_owners_read_ahead(struct thread_reader *reader, struct report_thread *thread)
+{
+    thread_waits_find_class(reader, thread);
+    if (synchronizers_concern(reader, thread))
+        synchronizers_follow(reader, thread);
+    if (futures_concern(reader, thread)) {
+        futures_follow(reader, thread);
+        thread->wait.kind = WAIT_OWNERLESS;
+    }
+    find_owner(reader->owners, thread);
+    /* Any thread may join this one. */
+    futures_termination_of(reader, thread->java.thread_object);
+}
+
 void lock_owners_find(struct thread_reader *reader)
 {
     struct report *report = reader->report;
-    struct owners owners = {.reader = reader};
-    thread_waits_find_classes(reader);
-    synchronizers_follow(reader);
-    futures_follow(reader);
+    AUTO_FREE struct owners *owners = reader->owners;
+    reader->owners = NULL;
+    VEC_EACH (thread, &report->threads)
+        thread_waits_find_class(reader, *thread);
+    threads_visit(reader, synchronizers_concern, synchronizers_follow);
+    synchronizers_end(reader);
+    threads_visit(reader, futures_concern, futures_follow);
+    futures_end(reader);
     vthreads_find_sockets(reader);
-    VEC_EACH (thread, &report->threads)
-        find_owner(&owners, *thread);
-    thread_reader_turn_to(reader, NULL);
-
     bool objects_read = false;
-    VEC_EACH (thread, &report->threads)
+    VEC_EACH (thread, &report->threads) {
+        find_owner(owners, *thread);
         objects_read |= (*thread)->java.described;
+    }
     report->jvm.synchronizers_checked =
         objects_read && !heap_is_sliding(reader->heap) && !reader->vm->doubts[LAYOUT_SOME_FIELDS];
     report->jvm.monitors_checked =
         report->jvm.synchronizers_checked && vm_has(reader->vm, MONITOR_OWNER);
 
-    addrmap_free(&owners.by_vm_thread);
-    addrmap_free(&owners.by_object);
-    addrmap_free(&owners.monitors);
-    VEC_FREE(&owners.stacks);
+    addrmap_free(&owners->by_vm_thread);
+    addrmap_free(&owners->by_object);
+    addrmap_free(&owners->monitors);
+    VEC_FREE(&owners->stacks);
 }

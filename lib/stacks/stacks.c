@@ -30,6 +30,7 @@ struct walk {
     bool ids_differ;       /* The JVM knows its threads by other ids than the capture does. */
     bool unmounted;        /* The thread at hand is a virtual one that no carrier has. */
     size_t cut_stacks;     /* By the limit on frames. */
+    size_t forgotten;      /* Unmounted threads that a survey has left out of its report. */
 
     const struct thread *crashed; /* NULL if none did, or if only its stack can tell. */
     const struct frame *faulting; /* Of the thread at hand, if it crashed. */
@@ -64,7 +65,7 @@ static void describe_frames(struct walk *walk, const struct frame *frames, size_
                             struct report_thread *thread)
 {
     for (size_t i = 0; i < count && !is_stack_full(walk); i++) {
-        if (&frames[i] == walk->faulting) {
+        if (walk->faulting && &frames[i] == walk->faulting) {
             walk->report->crash.thread = thread;
             walk->report->crash.frame = walk->described.count;
         }
@@ -136,7 +137,9 @@ static void add_unmounted_thread(void *context, uint64_t object)
 {
     struct walk *walk = context;
     struct jvm *jvm = walk->source.jvm;
-    struct report_thread *thread = report_add_thread(walk->report);
+    struct report_thread passing = {0};
+    struct report_thread *thread =
+        walk->reader.forgets_threads ? &passing : report_add_thread(walk->report);
     const char *lost = walk_frozen_frames(walk, object);
     const bool may_share = !lost && !jvm->locals;
     if (!may_share || !equal_stacks_recall(&walk->reader.stacks, jvm, &walk->frozen, thread)) {
@@ -145,6 +148,11 @@ static void add_unmounted_thread(void *context, uint64_t object)
             finish_stack(walk, thread, lost);
     }
     describe_virtual_thread(walk, thread, object);
+    if (thread != &passing)
+        return;
+    lock_owners_read_ahead(&walk->reader, thread);
+    walk->loan.borrower = NULL;
+    walk->forgotten++;
 }
 
 static size_t count_above_entry(const frame_stack *frames)
@@ -204,7 +212,7 @@ static struct report_thread *add_platform_thread(struct report *report, const st
     out->in_futex = arch_awaited_futex(target->arch, &target->memory, thread) != 0;
     out->futex_timed = thread->futex_timed;
     out->in_system_call = arch_in_system_call(target->arch, &target->memory, thread);
-    out->kernel_frame_count = thread->kernel_frame_count;
+    out->kernel_frame_count = (uint32_t)thread->kernel_frame_count;
     out->kernel_frames =
         arena_alloc(&report->arena, thread->kernel_frame_count * sizeof *out->kernel_frames);
     for (size_t i = 0; i < thread->kernel_frame_count; i++)
@@ -270,17 +278,21 @@ static void finish_java(struct walk *walk)
     VEC_EACH (thread, &walk->mounted)
         report_append_thread(walk->report, *thread);
     walk->unmounted = true;
+    const size_t first_unmounted = walk->report->threads.count;
+    survey_frames_recall(&walk->loan, &walk->report->arena);
+    lock_owners_begin(reader);
     vthreads_list(reader, add_unmounted_thread, walk);
-    if (walk->source.unwinder)
-        survey_frames_recall(&walk->loan, &walk->report->arena);
+    survey_frames_recall(&walk->loan, &walk->report->arena);
+    vthreads_order(reader, first_unmounted);
     lock_owners_find(reader);
     safepoint_describe(reader);
     vm_operation_describe(reader->vm, walk->source.unwinder, walk->report);
 }
 
-static size_t analyse(const struct target *target, const struct vm_tables *tables,
-                      const struct unwinder *unwinder, bool with_values, struct trail *trail,
-                      struct report *report)
+/* Without an `unwinder` it is a survey, and the report can only be freed. */
+static struct survey_result analyse(const struct target *target, const struct vm_tables *tables,
+                                    const struct unwinder *unwinder, const struct survey *options,
+                                    struct report *report)
 {
     struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
     struct walk walk = {
@@ -290,12 +302,13 @@ static size_t analyse(const struct target *target, const struct vm_tables *table
         .crashed = crash_find_thread(target, jvm),
     };
     report->jvm.present = tables != NULL;
-    if (jvm && with_values)
+    if (jvm && options->with_values)
         locals_begin(jvm);
     if (jvm) {
         thread_reader_init(&walk.reader, jvm, report);
-        walk.reader.trail = trail;
-        trail_start(trail, &jvm->heap->gc);
+        walk.reader.trail = options->trail;
+        walk.reader.may_forget_threads = !options->keeps_threads;
+        trail_start(options->trail, &jvm->heap->gc);
     }
     for (size_t i = 0; i < target->threads.count; i++) {
         const struct java_thread *java = jvm ? jvm->on_kernel_thread[i] : NULL;
@@ -349,23 +362,29 @@ static size_t analyse(const struct target *target, const struct vm_tables *table
     VEC_FREE(&walk.loan.frames);
     VEC_FREE(&walk.mounted);
     addrmap_free(&walk.paired);
-    return MAX_FRAMES_IN_REPORT - walk.frames_left;
+    return (struct survey_result){report->threads.count + walk.forgotten,
+                                  MAX_FRAMES_IN_REPORT - walk.frames_left,
+                                  walk.reader.missed_threads};
 }
 
-size_t stacks_analyse(const struct target *target, const struct vm_tables *tables,
-                      const struct unwinder *unwinder, struct report *report)
+void stacks_analyse(const struct target *target, const struct vm_tables *tables,
+                    const struct unwinder *unwinder, struct report *report)
 {
-    return analyse(target, tables, unwinder, false, NULL, report);
+    analyse(target, tables, unwinder, &(struct survey){.keeps_threads = true}, report);
 }
 
-size_t stacks_survey(const struct target *target, const struct vm_tables *tables, bool with_values,
-                     struct trail *trail, struct report *report)
+void stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
+                                const struct unwinder *unwinder, struct report *report)
 {
-    return analyse(target, tables, NULL, with_values, trail, report);
+    analyse(target, tables, unwinder, &(struct survey){.with_values = true, .keeps_threads = true},
+            report);
 }
 
-size_t stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
-                                  const struct unwinder *unwinder, struct report *report)
+struct survey_result stacks_survey(const struct target *target, const struct vm_tables *tables,
+                                   const struct survey *survey)
 {
-    return analyse(target, tables, unwinder, true, NULL, report);
+    struct report report = {0};
+    const struct survey_result result = analyse(target, tables, NULL, survey, &report);
+    report_free(&report);
+    return result;
 }

@@ -9,9 +9,10 @@ enum { MAX_STEPS = 1 << 21, MAX_READERS = 1024, MAX_PROBES = 64 };
 /* StampedLock.WBIT, and the count of readers below it. */
 enum { STAMPED_WRITER = 1 << 7 };
 
-struct search {
+struct lock_search {
     struct thread_reader *reader;
-    struct addrmap locks; /* To their struct lock_state. */
+    struct addrmap locks;   /* To their struct lock_state. */
+    struct addrmap classes; /* A blocker's class name to whether it has a part in a lock. */
     uint64_t steps;
 };
 
@@ -56,7 +57,7 @@ static uint64_t thread_local_value(struct java_heap *heap, uint64_t thread, uint
 }
 
 /* The lock names its first reader, and each other one counts its own holds in a ThreadLocal. */
-static void find_readers(struct search *search, uint64_t lock, uint64_t holds,
+static void find_readers(struct lock_search *search, uint64_t lock, uint64_t holds,
                          struct lock_state *state)
 {
     struct thread_reader *reader = search->reader;
@@ -84,8 +85,7 @@ static void find_readers(struct search *search, uint64_t lock, uint64_t holds,
             counted += count;
         }
     }
-    if (reader->trail && has_hash && counted < holds)
-        reader->trail->fell_short = reader->trail->followed;
+    reader->missed_threads |= reader->forgets_threads && has_hash && counted < holds;
     struct arena *arena = &reader->report->arena;
     const struct report_readers readers = {
         arena_copy(arena, found.items, found.count * sizeof(struct report_thread *)), found.count,
@@ -98,7 +98,7 @@ static void find_readers(struct search *search, uint64_t lock, uint64_t holds,
 /* Only the JDK's two reentrant locks are known to count holds in their state. The read-write lock
  * counts read holds in the upper half. A lock that is being taken or released has a hold and no
  * owner. */
-static void read_holds(struct search *search, uint64_t lock, struct lock_state *state)
+static void read_holds(struct lock_search *search, uint64_t lock, struct lock_state *state)
 {
     struct java_heap *heap = search->reader->heap;
     const char *class_name = oop_klass(heap, lock)->name;
@@ -119,7 +119,7 @@ static void read_holds(struct search *search, uint64_t lock, struct lock_state *
     }
 }
 
-static struct lock_state *state_of(struct search *search, uint64_t lock)
+static struct lock_state *state_of(struct lock_search *search, uint64_t lock)
 {
     struct thread_reader *reader = search->reader;
     const uint64_t identity = oop_identity(reader->heap, lock);
@@ -146,7 +146,7 @@ static void wait_for_lock(struct report_wait *wait, const struct lock_state *sta
 }
 
 /* The last comes first. A node is linked to its predecessor before it becomes the tail. */
-static thread_pointers read_queue(struct search *search, uint64_t lock)
+static thread_pointers read_queue(struct lock_search *search, uint64_t lock)
 {
     struct java_heap *heap = search->reader->heap;
     thread_pointers queue = {0};
@@ -164,7 +164,7 @@ static thread_pointers read_queue(struct search *search, uint64_t lock)
 
 /* A signal moves a thread to the lock's queue, and leaves it parked for the condition. A timeout
  * does not get it out of there. A reader stays behind the writers that queued before it. */
-static void follow_queue(struct search *search, uint64_t lock, struct lock_state *state)
+static void follow_queue(struct lock_search *search, uint64_t lock, struct lock_state *state)
 {
     struct thread_reader *reader = search->reader;
     if (state->queue_read || heap_is_sliding(reader->heap))
@@ -190,12 +190,12 @@ static void follow_queue(struct search *search, uint64_t lock, struct lock_state
     VEC_FREE(&queue);
 }
 
-static void describe_wait(struct search *search, struct report_thread *thread)
+void synchronizers_follow(struct thread_reader *reader, struct report_thread *thread)
 {
-    struct java_heap *heap = search->reader->heap;
+    struct lock_search *search = reader->locks;
+    struct java_heap *heap = reader->heap;
     struct report_wait *wait = &thread->wait;
-    thread_reader_turn_to(search->reader, thread);
-    const uint64_t blocker = thread_waits_blocker(search->reader, thread);
+    const uint64_t blocker = thread_waits_blocker(reader, thread);
     const uint64_t of_condition = lock_of_condition(heap, blocker);
     uint64_t stamp;
     if (of_condition) {
@@ -216,13 +216,34 @@ static void describe_wait(struct search *search, struct report_thread *thread)
     }
 }
 
-void synchronizers_follow(struct thread_reader *reader)
+bool synchronizers_concern(struct thread_reader *reader, const struct report_thread *thread)
 {
-    struct search search = {.reader = reader};
-    VEC_EACH (thread, &reader->report->threads) {
-        const struct report_wait *wait = &(*thread)->wait;
-        if (wait->kind == WAIT_SYNCHRONIZER || (wait->kind == WAIT_OWNERLESS && !wait->monitor))
-            describe_wait(&search, *thread);
+    const struct report_wait *wait = &thread->wait;
+    if (wait->kind != WAIT_OWNERLESS || wait->monitor)
+        return wait->kind == WAIT_SYNCHRONIZER;
+    /* Each class has a string of its own for its name. */
+    const uintptr_t name = (uintptr_t)wait->lock.class_name;
+    bool *concerns = addrmap_find(&reader->locks->classes, name);
+    if (!concerns) {
+        const uint64_t blocker = thread_waits_blocker(reader, thread);
+        concerns = addrmap_add(&reader->locks->classes, name, sizeof *concerns);
+        *concerns = field_address(reader->heap, blocker, JF_CONDITION_LOCK) ||
+                    field_address(reader->heap, blocker, JF_LONG_CONDITION_LOCK) ||
+                    field_address(reader->heap, blocker, JF_STAMPED_STATE);
     }
-    addrmap_free(&search.locks);
+    return *concerns;
+}
+
+void synchronizers_begin(struct thread_reader *reader)
+{
+    reader->locks = xcalloc(1, sizeof *reader->locks);
+    reader->locks->reader = reader;
+}
+
+void synchronizers_end(struct thread_reader *reader)
+{
+    addrmap_free(&reader->locks->locks);
+    addrmap_free(&reader->locks->classes);
+    free(reader->locks);
+    reader->locks = NULL;
 }

@@ -81,12 +81,27 @@ struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id)
     return thread ? *thread : NULL;
 }
 
-void thread_reader_turn_to(struct thread_reader *reader, const struct report_thread *thread)
+void threads_visit(struct thread_reader *reader,
+                   bool (*wanted)(struct thread_reader *reader, const struct report_thread *thread),
+                   void (*visit)(struct thread_reader *reader, struct report_thread *thread))
 {
-    if (reader->trail)
-        trail_step(reader->trail, LEAD_THREAD,
-                   thread && thread->index >= reader->first_listed ? thread->java.thread_object
-                                                                   : 0);
+    struct placed {
+        uint64_t object;
+        struct report_thread *thread;
+    };
+    VEC(struct placed) unmounted = {0};
+    VEC_EACH (thread, &reader->report->threads) {
+        if (!wanted(reader, *thread))
+            continue;
+        if ((*thread)->index < reader->first_listed)
+            visit(reader, *thread);
+        else
+            VEC_PUSH(&unmounted, (struct placed){(*thread)->java.thread_object, *thread});
+    }
+    VEC_SORT_BY(&unmounted, object);
+    VEC_EACH (placed, &unmounted)
+        visit(reader, placed->thread);
+    VEC_FREE(&unmounted);
 }
 
 struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object)

@@ -21,7 +21,13 @@ struct thread_reader {
     struct equal_stacks stacks;
     struct addrmap wait_kinds; /* A shared stack to what its frames say of a wait for no lock. */
     struct trail *trail;       /* NULL unless this is a survey that keeps one. */
-    uint64_t name_object;      /* Unnamed virtual threads share one String. */
+    bool may_forget_threads;   /* This survey leaves the unmounted threads out of its report. */
+    bool forgets_threads;      /* And the JVM has had virtual threads. */
+    bool missed_threads;   /* It has met a question that only all threads together can answer. */
+    struct owners *owners; /* These three last from `lock_owners_begin` to `lock_owners_find`. */
+    struct lock_search *locks;
+    struct future_search *futures;
+    uint64_t name_object; /* Unnamed virtual threads share one String. */
     const char *name_text;
     bool knows_ids;
     struct addrmap pool_records;    /* A pool's address to its struct pool_record. */
@@ -42,6 +48,10 @@ void thread_reader_deinit(struct thread_reader *reader);
  * lines of what it waits for. */
 void thread_object_describe(struct thread_reader *reader, struct report_thread *thread);
 
+/* Once the platform threads and the mounted ones are in the report. */
+void lock_owners_begin(struct thread_reader *reader);
+/* Reads at least what `lock_owners_find` would for a thread that the report will not have. */
+void lock_owners_read_ahead(struct thread_reader *reader, struct report_thread *thread);
 /* Once all threads are described: fills in whom each Java wait is for. */
 void lock_owners_find(struct thread_reader *reader);
 /* Likewise: sets the safepoint's state in `report->jvm`, and marks the threads that hold it up. */
@@ -53,10 +63,13 @@ void own_names_restore(struct thread_reader *reader);
 
 /* Once all threads are described: sets `io` of the virtual threads that are parked on sockets. */
 void vthreads_find_sockets(struct thread_reader *reader);
-/* Calls `add` for the live virtual threads that the JDK tracks, and that no carrier has. It must
- * add each to the report. In the end they stand there once each, in the order of their ids. */
+/* Calls `add` for the live virtual threads that the JDK tracks, and that no carrier has. Unless the
+ * reader forgets them, it must add each to the report. */
 void vthreads_list(struct thread_reader *reader, void (*add)(void *context, uint64_t object),
                    void *context);
+/* Makes the report's threads from `first` on stand there once each, in the order of their ids.
+ * Their records move, so nothing may point at them. */
+void vthreads_order(struct thread_reader *reader, size_t first);
 /* The virtual thread that a JavaThread carries, or 0. */
 uint64_t vthread_mounted_on(struct thread_reader *reader, uint64_t vm_thread);
 
@@ -79,22 +92,35 @@ bool thread_object_has_ended(struct thread_reader *reader, uint64_t object);
 struct report_thread *thread_with_id(struct thread_reader *reader, uint64_t id);
 struct report_thread *thread_of_object(struct thread_reader *reader, uint64_t object);
 
-/* What is read from now on is read for this thread, or for none if it is NULL. See trail.h. */
-void thread_reader_turn_to(struct thread_reader *reader, const struct report_thread *thread);
+/* Calls `visit` for the report's threads that are `wanted`. Unmounted ones come in the order of
+ * their objects' addresses, since a million visits to random pages would take seconds. */
+void threads_visit(struct thread_reader *reader,
+                   bool (*wanted)(struct thread_reader *reader, const struct report_thread *thread),
+                   void (*visit)(struct thread_reader *reader, struct report_thread *thread));
 
 /* synchronizers.c */
 
-/* Once all threads are described: completes the waits for locks of java.util.concurrent, and for
- * their conditions. A thread that has been signalled then waits for the lock. */
-void synchronizers_follow(struct thread_reader *reader);
+/* Each of these sets and clears `reader->locks`. */
+void synchronizers_begin(struct thread_reader *reader);
+void synchronizers_end(struct thread_reader *reader);
+/* Whether the thread waits for a lock of java.util.concurrent, or for a condition of one. */
+bool synchronizers_concern(struct thread_reader *reader, const struct report_thread *thread);
+/* Completes such a wait. A thread that has been signalled then waits for the lock. */
+void synchronizers_follow(struct thread_reader *reader, struct report_thread *thread);
 
 /* futures.c */
 
 /* What those who join a virtual thread are parked for, or 0. */
 uint64_t futures_termination_of(struct thread_reader *reader, uint64_t vthread);
-/* Once all threads are described: completes each WAIT_JOIN and WAIT_FUTURE. One that leads nowhere
- * becomes WAIT_OWNERLESS. */
-void futures_follow(struct thread_reader *reader);
+/* Sets `reader->futures`. */
+void futures_begin(struct thread_reader *reader);
+/* Whether the thread has a WAIT_JOIN or a WAIT_FUTURE that can be followed. */
+bool futures_concern(struct thread_reader *reader, const struct report_thread *thread);
+/* Finds the thread that such a wait is for, if there is one. */
+void futures_follow(struct thread_reader *reader, struct report_thread *thread);
+/* Looks for the other futures in the pools' queues. A wait that leads nowhere becomes
+ * WAIT_OWNERLESS. Clears `reader->futures`. */
+void futures_end(struct thread_reader *reader);
 
 /* thread_waits.c. The thread's state and frames must be in place. */
 
@@ -102,8 +128,8 @@ void futures_follow(struct thread_reader *reader);
 void thread_waits_describe(struct thread_reader *reader, struct report_thread *thread,
                            uint64_t vm_thread);
 void thread_waits_describe_unmounted(struct thread_reader *reader, struct report_thread *thread);
-/* Once all threads are described: finds those that wait for a class to be initialized. */
-void thread_waits_find_classes(struct thread_reader *reader);
+/* Once the platform threads are described: sees whether it waits for a class to be initialized. */
+void thread_waits_find_class(struct thread_reader *reader, struct report_thread *thread);
 /* What it is parked for, or 0. */
 uint64_t thread_waits_blocker(struct thread_reader *reader, const struct report_thread *thread);
 

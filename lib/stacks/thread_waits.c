@@ -176,24 +176,17 @@ void thread_waits_describe(struct thread_reader *reader, struct report_thread *t
 
 /* The JVM leaves a thread runnable when it makes it wait for its own ends. From JDK 26 a virtual
  * thread unmounts instead, as if it had called Object.wait. */
-void thread_waits_find_classes(struct thread_reader *reader)
+void thread_waits_find_class(struct thread_reader *reader, struct report_thread *thread)
 {
     struct vm *vm = reader->vm;
-    VEC_EACH (each, &reader->report->threads) {
-        struct report_thread *thread = *each;
-        thread_reader_turn_to(reader, thread);
-        const struct report_java *platform =
-            &(thread->java.carrier ? thread->java.carrier : thread)->java;
-        if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
-            platform->activity == ACTIVITY_BLOCKED && thread_top_java_frame(thread) &&
-            !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
-            describe_class_wait(reader, thread, platform->vm_thread,
-                                vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
-        else if (platform->is_virtual && platform->state == JAVA_IN_WAIT &&
-                 !is_in_object_wait(thread))
-            describe_class_wait(reader, thread, 0,
-                                vthread_monitor(reader, platform->thread_object));
-    }
+    const struct report_java *platform = &(thread->java.carrier ?: thread)->java;
+    if (thread->java.state == JAVA_RUNNABLE && !thread->java.mounted &&
+        platform->activity == ACTIVITY_BLOCKED && thread_top_java_frame(thread) &&
+        !vm_get(vm, THREAD_PENDING_MONITOR, platform->vm_thread))
+        describe_class_wait(reader, thread, platform->vm_thread,
+                            vm_get(vm, THREAD_WAITING_MONITOR, platform->vm_thread));
+    else if (platform->is_virtual && platform->state == JAVA_IN_WAIT && !is_in_object_wait(thread))
+        describe_class_wait(reader, thread, 0, vthread_monitor(reader, platform->thread_object));
 }
 
 /* One that has been woken to try for a monitor again is runnable, and still does not hold it. */

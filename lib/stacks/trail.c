@@ -118,7 +118,7 @@ void trail_start(struct trail *trail, const struct gc *gc)
         forget_steps(trail);
     memcpy(trail->phase, phase, sizeof phase);
     memset(trail->common, 0, sizeof trail->common);
-    trail->is_settled = trail->fell_short = false;
+    trail->is_settled = false;
     /* One line of ZGC's tables leads to another place for each object that has moved. */
     trail->spares_common_lines = !gc->collector->colours_pointers;
 }

@@ -35,9 +35,7 @@ struct lead {
 struct trail {
     /* The owner adds every line that changes between one survey and the next. */
     struct line_set changed;
-    /* The last survey skipped steps. If it `fell_short`, it also met a question that only all
-     * threads together can answer, and must be repeated on an empty trail. */
-    bool followed, fell_short;
+    bool followed; /* The last survey skipped steps. */
 
     /* Private. */
     VEC(struct lead) leads[LEAD_KINDS];

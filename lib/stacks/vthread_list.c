@@ -23,11 +23,6 @@ struct reference {
 
 typedef VEC(struct reference) reference_list;
 
-struct listed {
-    uint64_t id;
-    struct report_thread *thread;
-};
-
 struct search {
     struct thread_reader *reader;
     void (*add)(void *context, uint64_t object);
@@ -38,8 +33,7 @@ struct search {
     reference_list nodes, keys;
     struct addrmap seen_tables;
     struct addrmap mounted; /* The ids of the threads that the report has already. */
-    VEC(struct listed) listed;
-    uint64_t steps, faults;
+    uint64_t listed, steps, faults;
 };
 
 static enum lead_kind slots_kind(const struct search *search)
@@ -54,7 +48,7 @@ static enum lead_kind node_kind(const struct search *search)
 
 static bool take_step(struct search *search)
 {
-    if (++search->steps > MAX_STEPS || search->listed.count == MAX_VIRTUAL_THREADS)
+    if (++search->steps > MAX_STEPS || search->listed == MAX_VIRTUAL_THREADS)
         search->faults = MAX_FAULTS;
     else if (search->trail && search->trail->followed) /* Old leads may lead anywhere by now. */
         search->faults = 0;
@@ -213,10 +207,8 @@ static void visit_thread(struct search *search, struct reference reference)
     }
     reader->vm->effort_left += reader->vm->effort_left ? EFFORT_PER_THREAD : 0;
     search->add(search->context, object);
-    VEC_PUSH(&search->listed, (struct listed){id, *VEC_LAST(&reader->report->threads)});
+    search->listed++;
     visit_scopes(search, object);
-    if (search->trail) /* Any thread may have begun to join this one by the next survey. */
-        futures_termination_of(reader, object);
 }
 
 static void queue_changed_leads(struct search *search)
@@ -252,15 +244,35 @@ static void visit_threads(struct search *search)
     trail_step(search->trail, LEAD_THREAD, 0);
 }
 
-/* A thread is found twice if a collection has made a copy of it. */
-static void order_threads(struct search *search)
+/* The records themselves are moved, since each later pass over a million of them would miss the
+ * CPU's cache at every one. */
+void vthreads_order(struct thread_reader *reader, size_t first)
 {
-    struct report *report = search->reader->report;
-    VEC_SORT_BY(&search->listed, id);
-    search->reader->first_listed = report->threads.count -= search->listed.count;
-    VEC_EACH (listed, &search->listed)
-        if (listed == search->listed.items || listed->id != listed[-1].id)
-            report_append_thread(report, listed->thread);
+    struct place {
+        uint64_t id;
+        size_t from;
+    };
+    struct report *report = reader->report;
+    struct report_thread **threads = report->threads.items + first;
+    const size_t count = report->threads.count - first;
+    AUTO_FREE struct place *places = xcalloc(count + 1, sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[i] = (struct place){threads[i]->java.id, i};
+    sort_by_key(places, count, sizeof *places, offsetof(struct place, id));
+    for (size_t start = 0; start < count; start++) {
+        if (places[start].from == start)
+            continue;
+        const struct report_thread displaced = *threads[start];
+        for (size_t to = start, from; (from = places[to].from) != to; to = from) {
+            *threads[to] = from == start ? displaced : *threads[from];
+            places[to].from = to;
+        }
+    }
+    /* A thread is found twice if a collection has made a copy of it. */
+    reader->first_listed = report->threads.count = first;
+    for (size_t i = 0; i < count; i++)
+        if (!i || places[i].id != places[i - 1].id)
+            report_append_thread(report, threads[i]);
 }
 
 /* An agent that redefines a class leaves a namesake in its loader, which is never initialized. */
@@ -328,6 +340,7 @@ void vthreads_list(struct thread_reader *reader, void (*add)(void *context, uint
     if (!thread_klass || !vthreads_were_used(vm, thread_klass))
         return;
 
+    reader->forgets_threads = reader->may_forget_threads;
     struct search search = {reader, add, context, .faults = heap_is_sliding(reader->heap)};
     if (!search.faults) {
         visit_containers(&search, vm_get(vm, KLASS_LOADER, thread_klass));
@@ -339,8 +352,6 @@ void vthreads_list(struct thread_reader *reader, void (*add)(void *context, uint
         reader->report->diagnostics.incomplete = true;
     }
 
-    order_threads(&search);
-    VEC_FREE(&search.listed);
     VEC_FREE(&search.tables);
     addrmap_free(&search.seen_tables);
     addrmap_free(&search.mounted);
@@ -373,8 +384,8 @@ static void find_polled(struct thread_reader *reader, enum socket_action action)
 
 void vthreads_find_sockets(struct thread_reader *reader)
 {
-    /* The pollers may be among the threads that were skipped. */
-    bool has_pollers = reader->trail && reader->trail->followed;
+    /* The pollers may be among the threads that were forgotten. */
+    bool has_pollers = reader->forgets_threads;
     VEC_EACH (thread, &reader->report->threads)
         has_pollers |= is_poller_name((*thread)->name);
     if (!has_pollers || heap_is_sliding(reader->heap))

@@ -28,11 +28,12 @@ small_capture() {
     MEBIBYTES=1536 assert_relay_whole core
 }
 
-@test "scraps past the limit are left out" {
-    [[ -n ${LONG:-} ]] || skip "it takes gigabytes; set LONG=1"
+@test "scraps that are out of order are left out" {
     small_capture --stacks
-    edit_core core add_scraps $((2 ** 25 + 4))
-    MEBIBYTES=6144 assert_warning "notes are damaged" core
+    edit_core core add_scraps 4
+    edit_core core add_scraps 4
+    assert_warning "notes are damaged" core
+    assert_relay_whole core
 }
 
 @test "an archive that is too large, has too many files or is nested too deep is refused" {

@@ -9,14 +9,27 @@ virtual_threads() {
     corestack --format jstack "$1" | sed -n '/^".* virtual *\(\[.*\)\?$/,/^$/p'
 }
 
-# changes_after_rehearsal JDK [OPTION...]: the threads move just before the pause.
-changes_after_rehearsal() {
-    use_jdk "$1"
-    start_java "${@:2}" Multitude 1000 2
+# The threads move just before the pause.
+capture_moving() {
     run preloaded die_tracing RUN="touch go; until grep -q moved $OUT; do sleep 0.02; done" \
         snapcore --stacks -o small "$PID"
     assert_success
     refute_output --partial warning
+}
+
+# assert_as_in_full_core COUNT: so many threads wait, each for its own ticket.
+assert_as_in_full_core() {
+    snapcore "$PID"
+    virtual_threads "core.$PID" >full.txt
+    virtual_threads "small.$PID" | cmp - full.txt
+    assert_equal "$(grep 'parking to wait for .*Ticket' full.txt | sort -u | wc -l)" "$1"
+}
+
+# changes_after_rehearsal JDK [OPTION...]
+changes_after_rehearsal() {
+    use_jdk "$1"
+    start_java "${@:2}" Multitude 1000 2
+    capture_moving
     corestack --format json "small.$PID" >report.json
     holds '.warnings == [] and (.deadlocks | length) == 2'
     holds '[.threads[] | select(.java.virtual)] | length == 1000 - 50 + 100 + 4 and
@@ -29,10 +42,14 @@ changes_after_rehearsal() {
 
 @test "what changes between the rehearsal and the pause is in the core" {
     changes_after_rehearsal 25 -XX:+UseG1GC -Xmn128m
-    snapcore "$PID"
-    virtual_threads "core.$PID" >full.txt
-    diff <(virtual_threads "small.$PID") full.txt
-    assert_equal "$(grep 'parking to wait for .*Ticket' full.txt | sort -u | wc -l)" 900
+    assert_as_in_full_core 900
+}
+
+@test "also with so many threads that their pages are packed" {
+    use_jdk 25
+    start_java -XX:+UseG1GC -Xmx1g -Xmn512m Multitude 50000 10
+    capture_moving
+    assert_as_in_full_core 49900
 }
 
 @test "so is what a collection moves in that time" {

@@ -1,7 +1,5 @@
 #include "capture/small/audit.h"
 
-#include "base/ranges.h"
-#include "capture/small/recorder.h"
 #include "instructions/instruction.h"
 
 #include <xxhash.h>
@@ -17,7 +15,7 @@ struct named_range {
 struct audit {
     struct voucher voucher;
     struct sieve sieve;
-    struct recorder read, harmless, single_bytes;
+    struct byte_set read, harmless, single_bytes;
     VEC(struct named_range) names;
 };
 
@@ -27,7 +25,7 @@ static void take_bytes(struct voucher *self, struct range range, const char *nam
     if (name)
         VEC_PUSH(&audit->names, (struct named_range){range, name});
     else
-        recorder_mark(&audit->harmless, range.start, range.end - range.start);
+        byte_set_add(&audit->harmless, range.start, range.end - range.start);
 }
 
 static void take_value(struct voucher *self, uint64_t value)
@@ -61,14 +59,14 @@ static size_t read_audited(void *source, uint64_t address, void *out, size_t siz
     struct audit *audit = source;
     const struct target *target = audit->sieve.target;
     const struct span got = {out, target->memory.read(target->memory.source, address, out, size)};
-    recorder_mark(&audit->read, address, got.size);
+    byte_set_add(&audit->read, address, got.size);
     if (size == 1)
-        recorder_mark(&audit->single_bytes, address, got.size);
+        byte_set_add(&audit->single_bytes, address, got.size);
     else if (size == MAX_INSTRUCTION_SIZE)
-        recorder_mark(&audit->harmless, address, instruction_extent(target, address, got));
+        byte_set_add(&audit->harmless, address, instruction_extent(target, address, got));
     else if (size <= sizeof(uint32_t) && got.size &&
              is_small_number(span_uint(got, 0, got.size), got.size))
-        recorder_mark(&audit->harmless, address, got.size);
+        byte_set_add(&audit->harmless, address, got.size);
     return got.size;
 }
 
@@ -125,12 +123,12 @@ static void accept_printed_names(struct audit *audit, const struct report *repor
 static range_set find_harmless(struct audit *audit, const struct report *report)
 {
     accept_printed_names(audit, report);
-    range_set runs = recorder_finish(&audit->single_bytes);
+    range_set runs = byte_set_ranges(&audit->single_bytes);
     VEC_EACH (run, &runs)
         if (run->end - run->start <= MAX_FLAG_RUN)
             take_bytes(&audit->voucher, *run, NULL);
     VEC_FREE(&runs);
-    return recorder_finish(&audit->harmless);
+    return byte_set_ranges(&audit->harmless);
 }
 
 /* The code and constants of a library are the same in every process. */
@@ -144,16 +142,19 @@ static bool is_program_file(const struct target *target, struct range range)
 struct audit_result audit_finish(struct audit *audit, const struct report *report)
 {
     const struct target *target = audit->sieve.target;
-    struct audit_result result = {.read = recorder_finish(&audit->read)};
+    struct audit_result result = {.read = byte_set_ranges(&audit->read)};
     range_set harmless = find_harmless(audit, report), failed = {0};
     VEC_EACH (range, &result.read)
         if (!ranges_cover(&harmless, *range) && !is_program_file(target, *range))
-            sieve_memory(&audit->sieve, &result.read, *range, &failed);
+            sieve_memory(&audit->sieve, &audit->read, *range, &failed);
     ranges_subtract(&failed, &harmless, &result.doubtful);
     VEC_EACH (thread, &target->threads)
-        VEC_PUSH(&result.registers, sieve_registers(&audit->sieve, &result.read, thread));
+        VEC_PUSH(&result.registers, sieve_registers(&audit->sieve, &audit->read, thread));
     VEC_FREE(&failed);
     VEC_FREE(&harmless);
+    byte_set_free(&audit->read);
+    byte_set_free(&audit->harmless);
+    byte_set_free(&audit->single_bytes);
     sieve_free(&audit->sieve);
     free(audit);
     return result;

@@ -2,7 +2,6 @@
 
 #include "capture/write/make_sidecar.h"
 #include "live/live_process.h"
-#include "proc/maps.h"
 #include "proc/quota.h"
 #include "proc/text.h"
 
@@ -12,8 +11,8 @@
 #define MEMORY_PER_THREAD (48 * KIB)
 
 enum {
-    /* Writing a core makes up to this many copies of a byte that was read: in the note of scraps,
-     * among the notes, and for a pack in the file's image. */
+    /* A pack makes up to this many copies of a byte that was read: among the notes, in the file's
+     * image, and compressed. A --stacks core is written as it is made. */
     COPIES = 3,
     /* And it lists each run of such bytes twice. */
     COST_OF_A_READ = 2 * sizeof(struct range),
@@ -33,22 +32,35 @@ static uint64_t own_resident_size(void)
            KIB;
 }
 
+/* The first is too much if bytes are read again and again, the second if few of a page are. */
+static uint64_t for_core(const struct budget *budget)
+{
+    const uint64_t extent = pages_extent(process_pages(budget->target));
+    return MIN(budget->cost_of_reads, budget->for_pack ? COPIES * extent : budget->cached / 2);
+}
+
+/* What the cache can pack, the recorder can too. */
+static uint64_t for_record(const struct budget *budget)
+{
+    const uint64_t extent = pages_extent(process_pages(budget->target));
+    return MIN(extent / BYTES_PER_RECORDED_BYTE, budget->cached / 2);
+}
+
 static bool look(struct budget *budget, struct error *error)
 {
     const uint64_t grown = MAX(own_resident_size(), budget->resident) - budget->resident;
     budget->cached = pages_size(process_pages(budget->target));
-    /* The first is too much if bytes are read again and again, the second if few of a page are. */
-    const uint64_t core = MIN(budget->cost_of_reads, COPIES * budget->cached);
-    budget->for_core =
-        budget->committed ? budget->for_core : core + budget->cached / BYTES_PER_RECORDED_BYTE;
+    budget->for_core = budget->committed ? budget->for_core : for_core(budget) + for_record(budget);
     budget->needed = MAX(budget->needed, grown + budget->for_core + budget->promised);
     return proc_memory_suffices(budget->headroom, budget->needed, error);
 }
 
-bool budget_open(struct budget *budget, const struct target *target, struct error *error)
+bool budget_open(struct budget *budget, const struct target *target, bool for_pack,
+                 struct error *error)
 {
     *budget = (struct budget){
         .target = target,
+        .for_pack = for_pack,
         .headroom = proc_own_limits().memory,
         .resident = own_resident_size(),
         .promised = 2 * sidecar_guess_size(target) + target->threads.count * MEMORY_PER_THREAD,
@@ -58,26 +70,19 @@ bool budget_open(struct budget *budget, const struct target *target, struct erro
     return look(budget, error);
 }
 
-static bool is_in_stack(const mapping_list *mappings, uint64_t address)
-{
-    const struct mapping *mapping = mappings_find(mappings, address);
-    return mapping &&
-           mapping_looks_like_stack(mapping, mapping > mappings->items ? mapping - 1 : NULL);
-}
-
 static size_t read_within_budget(void *source, uint64_t address, void *out, size_t size)
 {
     struct budget *budget = source;
     if (budget->spent)
         return 0;
     const struct pages *pages = process_pages(budget->target);
-    const uint64_t before = pages_size(pages);
+    const uint64_t before = pages_extent(pages);
     const size_t got = budget->source.read(budget->source.source, address, out, size);
     const uint64_t cached = pages_size(pages);
     budget->cost_of_reads += COST_OF_A_READ + COPIES * got;
     /* A stack goes into the core whole, however little of it is read. */
-    if (cached > before && is_in_stack(&budget->target->mappings, address))
-        budget->cost_of_reads += COPIES * (cached - before);
+    if (pages_extent(pages) > before && mappings_have_stack_at(&budget->target->mappings, address))
+        budget->cost_of_reads += COPIES * (pages_extent(pages) - before);
     struct error unused;
     if (++budget->reads % READS_PER_LOOK == 0 || cached > budget->cached + CACHE_GROWTH_PER_LOOK)
         budget->spent = !look(budget, &unused);
@@ -119,7 +124,7 @@ uint64_t budget_commit(struct budget *budget)
     budget->promised -= for_threads;
     budget->needed = 0;
     budget->headroom += MEMORY_RESERVE / 2;
-    budget->for_core -= budget->cached / BYTES_PER_RECORDED_BYTE;
+    budget->for_core -= for_record(budget);
     budget->committed = true;
-    return left / (1 + COPIES);
+    return budget->for_pack ? left / (1 + COPIES) : left / 2;
 }

@@ -18,13 +18,14 @@ struct budget {
     uint64_t needed; /* The most that was seen, with all later steps. */
     struct memory source;
     unsigned reads;
-    bool committed;
+    bool for_pack, committed;
     bool spent; /* Some reads were failed. */
 };
 
 /* `target` is a running process. Fails, with the remedy, if even its threads and modules are too
  * many. There is nothing to close. */
-bool budget_open(struct budget *budget, const struct target *target, struct error *error);
+bool budget_open(struct budget *budget, const struct target *target, bool for_pack,
+                 struct error *error);
 
 /* `source`, for as long as the budget lasts. Valid until the next call. */
 struct memory budget_meter(struct budget *budget, struct memory source);

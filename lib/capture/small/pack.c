@@ -108,8 +108,14 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     view->capture.kind = CAPTURE_PACK;
     view->capture.captured_at = view->process.captured_at;
     AUTO_VEC byte_buffer core = {0}, sidecar = {0};
-    small_core_build(view, &packed.kept, &(range_set){0}, &core);
-    sidecar_of_target(view, input->tables, &packed.kept, &sidecar);
+    struct byte_set kept = {0};
+    VEC_EACH (range, &packed.kept)
+        byte_set_add(&kept, range->start, range->end - range->start);
+    byte_set_sort(&kept);
+    const bool built = small_core_build(view, &kept, &core) ||
+                       error_set(error, "the core changed while it was being packed; try again");
+    sidecar_of_target(view, input->tables, &kept, &sidecar);
+    byte_set_free(&kept);
 
     struct arena arena = {0};
     const char *core_name = arena_printf(&arena, "core.%" PRId32, view->process.pid);
@@ -119,7 +125,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
         [MEMBER_SIDECAR] = {.name = arena_printf(&arena, "%s" SIDECAR_SUFFIX, core_name),
                             .bytes = {sidecar.items, sidecar.count}},
     };
-    const bool written = write_archive(path, members, error);
+    const bool written = built && write_archive(path, members, error);
     if (written)
         *contents = list_contents(path, &packed, members);
     pack_contents_free(&packed);

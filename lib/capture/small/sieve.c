@@ -65,13 +65,15 @@ bool is_small_number(uint64_t value, size_t width)
     return number > -limit && number < limit;
 }
 
-static bool was_followed(const range_set *kept, uint64_t address)
+static bool was_followed(const struct byte_set *kept, uint64_t address)
 {
-    const size_t below = VEC_COUNT_UP_TO(kept, start, address + REACH_ABOVE);
-    return below && kept->items[below - 1].end + REACH_BELOW > address;
+    AUTO_VEC range_set near = {0};
+    const uint64_t lowest = MAX(address, REACH_BELOW) - REACH_BELOW;
+    byte_set_within(kept, (struct range){lowest, address + REACH_ABOVE + 1}, &near);
+    return near.count;
 }
 
-static bool is_address(const struct target *target, const range_set *kept, uint64_t word)
+static bool is_address(const struct target *target, const struct byte_set *kept, uint64_t word)
 {
     const uint64_t signature = target->threads.count ? target->threads.items[0].signature_mask : 0;
     const uint64_t address = word & ~signature;
@@ -87,7 +89,7 @@ static bool is_address(const struct target *target, const range_set *kept, uint6
            (is_mapped && was_followed(kept, word));
 }
 
-bool sieve_passes(const struct sieve *sieve, const range_set *kept, uint64_t word)
+bool sieve_passes(const struct sieve *sieve, const struct byte_set *kept, uint64_t word)
 {
     return is_small_number(word, sieve->target->arch->word_size) ||
            is_address(sieve->target, kept, word) || addrmap_find(&sieve->values, word);
@@ -104,7 +106,7 @@ static void sieve_halves(const struct sieve *sieve, uint64_t address, struct spa
     }
 }
 
-void sieve_memory(const struct sieve *sieve, const range_set *kept, struct range range,
+void sieve_memory(const struct sieve *sieve, const struct byte_set *kept, struct range range,
                   range_set *withheld)
 {
     const struct memory *memory = &sieve->target->memory;
@@ -121,7 +123,7 @@ void sieve_memory(const struct sieve *sieve, const range_set *kept, struct range
     }
 }
 
-uint64_t sieve_registers(const struct sieve *sieve, const range_set *kept,
+uint64_t sieve_registers(const struct sieve *sieve, const struct byte_set *kept,
                          const struct thread *thread)
 {
     const size_t word = sieve->target->arch->word_size;

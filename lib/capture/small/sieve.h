@@ -5,7 +5,7 @@
  * zero, so that what was neither null, nor an address, nor a small number is still none of them. */
 #pragma once
 
-#include "base/addrmap.h"
+#include "base/byte_set.h"
 #include "process/vouch.h"
 
 struct sieve {
@@ -27,13 +27,13 @@ void sieve_allow_threads(struct sieve *sieve);
 /* Whether an integer of `width` bytes is a flag, a count, an error code or the like. */
 bool is_small_number(uint64_t value, size_t width);
 
-/* In what follows, `kept` is all that the core will hold, normalized. */
-bool sieve_passes(const struct sieve *sieve, const range_set *kept, uint64_t word);
+/* In what follows, `kept` is all that the core will hold. */
+bool sieve_passes(const struct sieve *sieve, const struct byte_set *kept, uint64_t word);
 /* Appends the parts of `range` that do not pass. */
-void sieve_memory(const struct sieve *sieve, const range_set *kept, struct range range,
+void sieve_memory(const struct sieve *sieve, const struct byte_set *kept, struct range range,
                   range_set *withheld);
 /* A bit for each word of the thread's general registers that does not pass. */
-uint64_t sieve_registers(const struct sieve *sieve, const range_set *kept,
+uint64_t sieve_registers(const struct sieve *sieve, const struct byte_set *kept,
                          const struct thread *thread);
 
 /* A copy of the thread with the filler in those words. Its registers live in the arena. */

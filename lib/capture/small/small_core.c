@@ -4,32 +4,29 @@
 #include "capture/small/snapshot.h"
 #include "capture/write/corefile.h"
 #include "capture/write/make_sidecar.h"
-#include "format/core_note.h"
 #include "live/live_process.h"
 #include "process/module_list.h"
 
-static void small_core_open(const struct target *target, const range_set *kept,
+/* What debuggers need becomes segments too. */
+static void small_core_open(const struct target *target, const struct byte_set *kept,
                             const range_set *for_debuggers, struct core_stream *out)
 {
     AUTO_VEC range_set segments = {0};
     ranges_unite(for_debuggers, &segments);
     modules_identity_ranges(target, &segments);
     ranges_normalize(&segments);
-    AUTO_VEC byte_buffer scraps = {0};
-    scraps_encode(kept, &segments, &target->memory, &scraps);
-    const struct core_description description = {target, .scraps = {scraps.items, scraps.count}};
-    corefile_open(&description, &segments, out);
+    corefile_open(&(struct core_description){.target = target}, &segments, kept, out);
 }
 
-void small_core_build(const struct target *target, const range_set *kept,
-                      const range_set *for_debuggers, byte_buffer *out)
+bool small_core_build(const struct target *target, const struct byte_set *kept, byte_buffer *out)
 {
     struct core_stream core;
-    small_core_open(target, kept, for_debuggers, &core);
+    small_core_open(target, kept, &(range_set){0}, &core);
     VEC_RESERVE(out, out->count + core.size);
-    corefile_read(&core, out->items + out->count, core.size);
+    const bool whole = corefile_read(&core, out->items + out->count, core.size);
     out->count += core.size;
     corefile_close(&core);
+    return whole;
 }
 
 /* A snapshot as the two files of a stacks-only capture. */
@@ -118,12 +115,15 @@ static void follow_code_in_use(struct snapshot *snapshot, struct recorder *recor
 
 static range_set debugger_ranges(struct snapshot *snapshot)
 {
-    struct recorder recorder = {.source = snapshot->target->memory};
+    struct byte_set read = {0};
+    struct recorder recorder = {snapshot->target->memory, &read};
     recorder_keep_all(&recorder, &snapshot->stacks);
     follow_code_in_use(snapshot, &recorder);
     const struct target view = target_view(snapshot->target, recorder_memory(&recorder));
     modules_read_link_map(&view);
-    return recorder_finish(&recorder);
+    const range_set ranges = byte_set_ranges(&read);
+    byte_set_free(&read);
+    return ranges;
 }
 
 /* Fills `withheld` and `threads`, whose registers then live in the arena. */
@@ -134,14 +134,15 @@ static void withhold_data(struct snapshot *snapshot, range_set *withheld, thread
     sieve_allow_threads(&snapshot->sieve);
     VEC_EACH (stack, &snapshot->stacks)
         sieve_memory(&snapshot->sieve, &snapshot->kept, *stack, withheld);
-    range_set read = {0};
-    VEC_EACH (frames, &snapshot->sieve.frozen_frames) {
-        read.count = 0;
-        ranges_within(&snapshot->kept, *frames, &read);
-        VEC_EACH (range, &read)
+    ranges_normalize(&snapshot->sieve.frozen_frames);
+    AUTO_VEC range_set batch = {0}, frames = {0};
+    for (size_t position = 0; snapshot->sieve.frozen_frames.count &&
+                              byte_set_next(&snapshot->kept, &position, &batch);) {
+        frames.count = 0;
+        ranges_intersect(&batch, &snapshot->sieve.frozen_frames, &frames);
+        VEC_EACH (range, &frames)
             sieve_memory(&snapshot->sieve, &snapshot->kept, *range, withheld);
     }
-    VEC_FREE(&read);
     ranges_normalize(withheld);
     VEC_EACH (thread, &target->threads) {
         const uint64_t words = sieve_registers(&snapshot->sieve, &snapshot->kept, thread);

@@ -27,21 +27,6 @@
 /* With fewer steps than this, a survey is too short for a trail to matter. */
 enum { STEPS_WORTH_A_TRAIL = 1024, MAX_CATCH_UPS = 4 };
 
-/* Returns about how much more memory a report would take. */
-static size_t survey(struct snapshot *snapshot, struct memory memory, bool with_values)
-{
-    memory = budget_meter(&snapshot->budget, memory);
-    const struct target view = target_view(
-        snapshot->target, snapshot->trail ? trail_memory(snapshot->trail, memory) : memory);
-    struct report report = {0};
-    const size_t frames =
-        stacks_survey(&view, snapshot->tables, with_values, snapshot->trail, &report);
-    const size_t size =
-        frames * sizeof(struct source_frame) + report.threads.count * sizeof(struct view_thread);
-    report_free(&report);
-    return size;
-}
-
 static void drop_trail(struct snapshot *snapshot)
 {
     if (!snapshot->trail)
@@ -52,12 +37,30 @@ static void drop_trail(struct snapshot *snapshot)
     snapshot->trail = NULL;
 }
 
+/* Returns about how much more memory a report would take. */
+static size_t survey(struct snapshot *snapshot, struct memory source, bool with_values)
+{
+    for (;;) {
+        const struct memory memory = budget_meter(&snapshot->budget, source);
+        const struct target view = target_view(
+            snapshot->target, snapshot->trail ? trail_memory(snapshot->trail, memory) : memory);
+        const struct survey_result result =
+            stacks_survey(&view, snapshot->tables,
+                          &(struct survey){with_values, snapshot->keeps_threads, snapshot->trail});
+        if (!result.fell_short)
+            return result.frames * sizeof(struct source_frame) +
+                   result.threads * (sizeof(struct report_thread) + sizeof(struct view_thread));
+        snapshot->keeps_threads = true;
+        drop_trail(snapshot);
+    }
+}
+
 /* Much has changed in the seconds that the first survey took, and less in each shorter round. */
 static void catch_up(struct snapshot *snapshot)
 {
     struct target *target = snapshot->target;
     struct pages *pages = process_pages(target);
-    size_t steps = trail_steps_taken(snapshot->trail), earlier = SIZE_MAX;
+    size_t steps = snapshot->trail ? trail_steps_taken(snapshot->trail) : 0, earlier = SIZE_MAX;
     bool pays =
         steps >= STEPS_WORTH_A_TRAIL && !snapshot->budget.spent && !process_is_dying(target);
     for (int round = 0; pays && round < MAX_CATCH_UPS && steps >= STEPS_WORTH_A_TRAIL &&
@@ -69,8 +72,8 @@ static void catch_up(struct snapshot *snapshot)
         pages_copy(pages, &(range_set){0});
         survey(snapshot, target->memory, snapshot->with_values);
         earlier = steps;
-        steps = trail_steps_taken(snapshot->trail);
-        pays = !snapshot->trail->fell_short;
+        pays = snapshot->trail;
+        steps = pays ? trail_steps_taken(snapshot->trail) : 0;
     }
     if (pays)
         trail_settle(snapshot->trail);
@@ -89,10 +92,9 @@ static void forbid_undumpable(const struct target *target)
 /* Their bytes are kept, so that the core is of use without its sidecar too. */
 static void load_tables(struct snapshot *snapshot)
 {
-    struct recorder recorder = {.source = snapshot->target->memory};
+    struct recorder recorder = {snapshot->target->memory, &snapshot->kept};
     const struct target view = target_view(snapshot->target, recorder_memory(&recorder));
     snapshot->tables = vm_tables_load(&view);
-    snapshot->kept = recorder_finish(&recorder);
 }
 
 static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *error)
@@ -137,10 +139,6 @@ static bool copy_instant(void *context)
             live_stack_find(target, thread, &snapshot->stacks);
     pages_copy(pages, &snapshot->stacks);
     survey(snapshot, target->memory, snapshot->with_values);
-    if (snapshot->trail && snapshot->trail->fell_short) {
-        drop_trail(snapshot);
-        survey(snapshot, target->memory, snapshot->with_values);
-    }
     modules_read_link_map(target);
     return true;
 }
@@ -157,21 +155,24 @@ static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_opti
         freeze_copy(pause.freeze, copy_instant, &(struct instant){snapshot, pause.freeze, error});
     pages_seal(process_pages(target));
     snapshot->pause_ns = pause_end(&pause);
+    snapshot->skipped_threads = snapshot->trail;
     drop_trail(snapshot);
     return copied;
 }
 
 static void record(struct snapshot *snapshot)
 {
-    struct recorder recorder = {.source = snapshot->target->memory};
-    recorder_keep_all(&recorder, &snapshot->kept);
+    /* The pause may have lost some of the tables' bytes. */
+    AUTO_VEC range_set tables = byte_set_ranges(&snapshot->kept);
+    byte_set_free(&snapshot->kept);
+    struct recorder recorder = {snapshot->target->memory, &snapshot->kept};
+    recorder_keep_all(&recorder, &tables);
     recorder_keep_all(&recorder, &snapshot->stacks);
     sieve_init(&snapshot->sieve, snapshot->target);
     snapshot->target->voucher = &snapshot->sieve.voucher;
     survey(snapshot, recorder_memory(&recorder), false);
     snapshot->target->voucher = NULL;
-    VEC_FREE(&snapshot->kept);
-    snapshot->kept = recorder_finish(&recorder);
+    byte_set_sort(&snapshot->kept);
     /* The survey's many small blocks are of no use for the few large ones of the core. */
     malloc_trim(0);
 }
@@ -204,7 +205,11 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
         return false;
     observe_after_pause(snapshot->target, snapshot->pause_ns);
     observe_busy_threads(snapshot->target, options->watch_ms);
-    record(snapshot);
+    if (!options->for_report)
+        record(snapshot);
+    else if (snapshot
+                 ->skipped_threads) /* Only a survey of all shows whether anything is missing. */
+        survey(snapshot, snapshot->target->memory, false);
     note_losses(snapshot);
     return true;
 }
@@ -217,10 +222,17 @@ bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct s
         return false;
     out->target->process.child_count =
         proc_count_children(out->target->process.host_pid, options->parents);
-    const bool taken = budget_open(&out->budget, out->target, error) && take(out, options, error);
+    const bool taken = budget_open(&out->budget, out->target, options->for_pack, error) &&
+                       take(out, options, error);
     if (!taken)
         snapshot_free(out);
     return taken;
+}
+
+void snapshot_release_memory(struct snapshot *snapshot)
+{
+    if (snapshot->target && pages_release(process_pages(snapshot->target)))
+        malloc_trim(0);
 }
 
 void snapshot_free(struct snapshot *snapshot)
@@ -232,6 +244,6 @@ void snapshot_free(struct snapshot *snapshot)
     corefile_close(&snapshot->core);
     VEC_FREE(&snapshot->withheld);
     VEC_FREE(&snapshot->stacks);
-    VEC_FREE(&snapshot->kept);
+    byte_set_free(&snapshot->kept);
     *snapshot = (struct snapshot){0};
 }

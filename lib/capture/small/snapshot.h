@@ -16,7 +16,9 @@ struct snapshot_options {
     int32_t watch_ms;      /* As `observe_busy_threads` takes it. */
     struct target *dying; /* From `target_open_dying`, to take over in place of the pid; or NULL. */
     bool ignore_dontdump;
-    bool for_report;  /* The caller will walk it, so there must be memory for the frames too. */
+    bool for_report;  /* The caller will walk it, so there must be memory for the frames too. It
+                         cannot become a --stacks core. */
+    bool for_pack;    /* And for a whole small core. */
     bool with_values; /* The target also gets what `stacks_analyse_with_values` reads; `kept` does
                          not. */
     const pid_list *parents; /* For `proc_count_children`. */
@@ -26,12 +28,14 @@ struct snapshot {
     struct target *target; /* Frozen: walk it like a core. Its diagnostics say what is missing. */
     struct vm_tables *tables; /* NULL without a JVM. */
     range_set stacks;         /* The live parts. */
-    range_set kept;           /* Those, and the bytes that the decoder reads. Normalized. */
+    struct byte_set kept;     /* Those, and the bytes that the decoder reads. Sorted. */
     struct sieve sieve;       /* Knows the references that the decoder found on the stacks. */
     struct budget budget;
     struct trail *trail; /* NULL unless there are many virtual threads, and after the pause. */
     uint64_t pause_ns;
     bool with_values;
+    bool skipped_threads; /* The pause followed a trail. */
+    bool keeps_threads;   /* As in `struct survey`. */
 
     /* For `snapshot_core`. */
     range_set withheld;
@@ -42,6 +46,9 @@ struct snapshot {
 /* The process is running again when this returns. On failure there is nothing to free. */
 bool snapshot_take(int32_t pid, const struct snapshot_options *options, struct snapshot *out,
                    struct error *error);
+/* After the last walk: makes room for rendering. The target's memory may be unreadable from now on.
+ * A zeroed snapshot is allowed. */
+void snapshot_release_memory(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);
 
 /* The two files of a stacks-only capture. The core can be had once, and is read from the snapshot,

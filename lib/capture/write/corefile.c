@@ -61,36 +61,61 @@ static uint64_t readable_size(const struct memory *memory, struct range range)
     return at - range.start;
 }
 
+static bool next_scraps(const struct core_stream *core, size_t *position, range_set *out)
+{
+    AUTO_VEC range_set batch = {0};
+    for (out->count = 0; !out->count && byte_set_next(core->scraps, position, &batch);)
+        ranges_subtract(&batch, &core->ranges, out);
+    return out->count;
+}
+
 void corefile_open(const struct core_description *description, const range_set *ranges,
-                   struct core_stream *out)
+                   const struct byte_set *scraps, struct core_stream *out)
 {
     const struct arch *arch = description->target->arch;
-    *out = (struct core_stream){.memory = description->target->memory};
-    corefile_notes(description, &out->notes);
+    *out = (struct core_stream){.memory = description->target->memory, .scraps = scraps};
     VEC_EACH (range, ranges) {
         const uint64_t size = readable_size(&out->memory, *range);
         if (size)
             VEC_PUSH(&out->segments, (struct core_segment){range->start, size, 0, size});
+        ranges_add(&out->ranges, range->start, range->start + size);
     }
+    AUTO_VEC byte_buffer notes = {0};
+    corefile_notes(description, &notes);
+    size_t notes_size = notes.count;
+    AUTO_VEC range_set batch = {0};
+    for (size_t position = 0; next_scraps(out, &position, &batch);)
+        notes_size += corefile_scraps_note_size(&batch);
+
     const uint64_t tables_offset = ELF_SIZE(arch->word_size == 8, Ehdr);
-    out->size = tables_offset + corefile_tables_size(arch, out->segments.count, out->notes.count);
+    out->size = out->notes_end =
+        tables_offset + corefile_tables_size(arch, out->segments.count, notes_size);
     VEC_EACH (segment, &out->segments) {
         segment->file_offset = out->size;
         out->size += segment->size;
     }
-    corefile_head(description->target, &out->segments, out->notes.count, tables_offset, &out->head,
-                  &out->head);
+    corefile_head(description->target, &out->segments, notes_size, tables_offset, &out->part,
+                  &out->part);
+    byte_buffer_append(&out->part, notes.items, notes.count);
+}
+
+static bool make_next_note(struct core_stream *core)
+{
+    AUTO_VEC range_set batch = {0};
+    core->part.count = core->part_position = 0;
+    return next_scraps(core, &core->next_scraps, &batch) &&
+           corefile_scraps_note(&batch, &core->memory, &core->part);
 }
 
 /* Returns how many of the next bytes it gave, all from one part of the file. */
 static size_t read_part(struct core_stream *core, uint8_t *out, size_t size)
 {
-    if (core->position < core->head.count + core->notes.count) {
-        const bool in_head = core->position < core->head.count;
-        const byte_buffer *part = in_head ? &core->head : &core->notes;
-        const size_t at = core->position - (in_head ? 0 : core->head.count);
-        size = MIN(size, part->count - at);
-        memcpy(out, part->items + at, size);
+    if (core->position < core->notes_end) {
+        if (core->part_position == core->part.count && !make_next_note(core))
+            return 0;
+        size = MIN(size, core->part.count - core->part_position);
+        memcpy(out, core->part.items + core->part_position, size);
+        core->part_position += size;
         return size;
     }
     if (core->segment == core->segments.count)
@@ -113,7 +138,7 @@ bool corefile_read(void *stream, uint8_t *out, size_t size)
 
 void corefile_close(struct core_stream *stream)
 {
-    VEC_FREE(&stream->head);
-    VEC_FREE(&stream->notes);
+    VEC_FREE(&stream->ranges);
+    VEC_FREE(&stream->part);
     VEC_FREE(&stream->segments);
 }

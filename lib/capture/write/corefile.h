@@ -1,6 +1,7 @@
 /* The ELF core writer: ELF32 or ELF64, with the notes that the kernel writes and our own. */
 #pragma once
 
+#include "base/byte_set.h"
 #include "proc/proc.h"
 #include "process/target.h"
 
@@ -22,11 +23,14 @@ struct core_description {
      * are no modules. Only a full core sets it. */
     bool with_private_data;
     const struct proc_facts *facts; /* Read only `with_private_data`. */
-    struct span scraps;             /* As `scraps_encode` encodes them; or empty. */
 };
 
 /* Appends the contents of PT_NOTE. */
 void corefile_notes(const struct core_description *description, byte_buffer *out);
+
+/* Appends a note with those bytes of the memory, which are normalized. False if it lacks any. */
+bool corefile_scraps_note(const range_set *scraps, const struct memory *memory, byte_buffer *out);
+uint64_t corefile_scraps_note_size(const range_set *scraps);
 
 /* The ELF header, which belongs at offset 0, takes at most this. */
 enum { CORE_HEADER_ROOM = 64 };
@@ -45,16 +49,21 @@ struct core_stream {
 
     /* Private. */
     struct memory memory;
-    byte_buffer head, notes;
+    const struct byte_set *scraps;
+    size_t next_scraps;   /* For `byte_set_next`. */
+    range_set ranges;     /* Of the segments. */
+    byte_buffer part;     /* The head and the first notes, and then each note of scraps in turn. */
+    size_t part_position; /* How much of it has been read. */
     segment_list segments;
-    uint64_t position;
+    uint64_t position, notes_end;
     size_t segment;
 };
 
-/* The core holds what the target's memory has of the normalized ranges. That memory must outlive
- * the stream, and stand still. */
+/* The core has segments for what the target's memory has of the normalized ranges, and notes for
+ * the other bytes of `scraps`, which is sorted. That set and the memory must outlive the stream,
+ * and stand still. */
 void corefile_open(const struct core_description *description, const range_set *ranges,
-                   struct core_stream *out);
-/* The next bytes of a `struct core_stream`. False past its end. */
+                   const struct byte_set *scraps, struct core_stream *out);
+/* The next bytes of a `struct core_stream`. False past its end, or if the memory lacks a scrap. */
 bool corefile_read(void *stream, uint8_t *out, size_t size);
 void corefile_close(struct core_stream *stream);

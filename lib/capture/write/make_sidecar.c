@@ -334,7 +334,7 @@ static void note_range(struct maker *maker, struct range range)
     const struct memory *memory = &maker->target->memory;
     const size_t word = maker->target->arch->word_size;
     uint8_t chunk[4096];
-    for (uint64_t at = align_up(range.start, word); at < range.end && at >= range.start;) {
+    for (uint64_t at = align_up(range.start, word); at + word <= range.end && at >= range.start;) {
         const size_t wanted = MIN(range.end - at, sizeof chunk - at % sizeof chunk);
         const struct span bytes = {chunk, memory->read(memory->source, at, chunk, wanted)};
         for (size_t i = 0; i + word <= bytes.size; i += word)
@@ -343,12 +343,14 @@ static void note_range(struct maker *maker, struct range range)
     }
 }
 
-static void find_pcs(struct maker *maker, const range_set *kept)
+static void find_pcs(struct maker *maker, const struct byte_set *kept)
 {
     const struct target *target = maker->target;
     maker->pcs = xcalloc(target->modules.count + 1, sizeof *maker->pcs);
-    VEC_EACH (range, kept)
-        note_range(maker, *range);
+    AUTO_VEC range_set batch = {0};
+    for (size_t position = 0; byte_set_next(kept, &position, &batch);)
+        VEC_EACH (range, &batch)
+            note_range(maker, *range);
     VEC_EACH (thread, &target->threads) {
         note_word(maker, thread->registers.pc);
         for (size_t i = 0; i < MAX_REGISTERS; i++)
@@ -420,7 +422,7 @@ uint64_t sidecar_guess_size(const struct target *target)
 }
 
 void sidecar_of_target(const struct target *target, const struct vm_tables *tables,
-                       const range_set *kept, byte_buffer *out)
+                       const struct byte_set *kept, byte_buffer *out)
 {
     struct maker maker = {.target = target,
                           .dwarf_room = kept ? SMALL_DWARF_TOTAL : FULL_DWARF_TOTAL};

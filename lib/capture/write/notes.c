@@ -181,9 +181,6 @@ static void put_own(byte_buffer *out, const struct core_description *description
                              &contents);
         put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_ACTIVITY, &contents);
     }
-    if (description->scraps.size)
-        put_note(out, CORE_NOTE_OWNER, CORE_NOTE_SCRAPS, description->scraps.data,
-                 description->scraps.size);
 }
 
 void corefile_notes(const struct core_description *description, byte_buffer *out)
@@ -204,4 +201,18 @@ void corefile_notes(const struct core_description *description, byte_buffer *out
     else if (description->with_private_data)
         put_xsave_layout(out, first);
     put_own(out, description);
+}
+
+bool corefile_scraps_note(const range_set *scraps, const struct memory *memory, byte_buffer *out)
+{
+    byte_buffer contents = {0};
+    const bool whole = scraps_encode(scraps, memory, &contents);
+    put_built_note(out, CORE_NOTE_OWNER, CORE_NOTE_SCRAPS, &contents);
+    return whole;
+}
+
+uint64_t corefile_scraps_note_size(const range_set *scraps)
+{
+    return sizeof(Elf32_Nhdr) + align_up(sizeof CORE_NOTE_OWNER, 4) +
+           align_up(scraps_encoded_size(scraps), 4);
 }

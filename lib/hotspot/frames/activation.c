@@ -11,6 +11,8 @@ static bool read_register(struct jvm *jvm, const struct activation *activation, 
         return memory_uint(jvm->vm.memory, saved, width, out);
     if (number != jvm->abi->fp_number)
         return false;
+    if (activation->home.chunk)
+        return memory_uint(jvm->vm.memory, activation->fp, width, out);
     *out = width == NARROW_SIZE ? (uint32_t)activation->fp : activation->fp;
     return true;
 }

@@ -7,7 +7,7 @@
 /* A compiled frame has one for each inlined method. */
 struct activation {
     uint64_t method;
-    uint64_t sp, fp; /* Of the physical frame; sp is unextended. */
+    uint64_t sp, fp; /* As in `struct frame`. */
     struct oop_home home;
 
     /* Interpreted: the slot that holds the top of the monitor block, which also ends there. */

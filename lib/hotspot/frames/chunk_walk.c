@@ -32,7 +32,7 @@ static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
             sp = is_last ? chunk->end : frame_slot(jvm, frame.fp, SLOT_CALLER);
             unextended_sp = relative(jvm, frame.fp, SLOT_SENDER_SP, frame.fp);
         } else {
-            frame.fp = frame_word(jvm, sp, -2);
+            frame.fp = frame_slot(jvm, sp, -2);
             frame.site = frame_site(jvm, frame.pc, unextended_sp);
             if (!frame.site || (frame.site->kind == SITE_COMPILED && !frame.site->is_exact))
                 return false;

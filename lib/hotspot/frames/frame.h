@@ -17,6 +17,8 @@
 enum { MAX_FRAMES_PER_THREAD = 1 << 20 };
 
 struct frame {
+    /* A compiled frame in a chunk has the address of its saved fp, whose value is the program's
+     * data and is seldom needed. */
     uint64_t pc, sp, fp;
     const struct site *site; /* NULL for a native frame. */
     uint64_t chunk;          /* The StackChunk that holds it, or 0. */

@@ -55,7 +55,7 @@ const struct method *method_at(struct jvm *jvm, uint64_t address)
 {
     if (!address || address % jvm->vm.word || heap_contains(jvm->heap, address))
         return NULL;
-    struct method *method = addrmap_find(&jvm->methods, address);
+    struct method *method = addrmap_find_often(&jvm->methods, address);
     if (!method) {
         method = addrmap_add(&jvm->methods, address, sizeof *method);
         method->address = address;

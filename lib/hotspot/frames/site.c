@@ -288,7 +288,7 @@ const struct site *site_of_return(struct jvm *jvm, uint64_t pc)
 {
     if (!code_cache_contains(&jvm->code, pc))
         return NULL;
-    const struct site **cached = addrmap_find(&jvm->sites, pc);
+    const struct site **cached = addrmap_find_often(&jvm->sites, pc);
     if (!cached) {
         cached = addrmap_add(&jvm->sites, pc, sizeof *cached);
         vm_spend(&jvm->vm, sizeof(struct site));
@@ -302,7 +302,7 @@ const struct site *site_of_bytecode(struct jvm *jvm, const struct method *method
     const bool has_line = range_contains(method->bytecodes, bcp);
     /* The top bit keeps these keys apart from return addresses, whatever a core claims. */
     const uint64_t key = (has_line ? bcp : method->address) | UINT64_C(1) << 63;
-    const struct site **cached = addrmap_find(&jvm->sites, key);
+    const struct site **cached = addrmap_find_often(&jvm->sites, key);
     if (cached && *cached && (*cached)->kind == SITE_BYTECODE)
         return *cached;
     struct site_call call = call_of(method, MODE_INTERPRETED);

@@ -186,6 +186,11 @@ static int32_t offset_in(struct java_heap *heap, struct klass *klass, enum java_
 {
     if (!klass || depth > MAX_SUPERCLASSES)
         return NO_FIELD;
+    if (!klass->offsets) {
+        const size_t size = JAVA_FIELD_COUNT * sizeof *klass->offsets;
+        klass->offsets = arena_alloc(&heap->klass_records.records, size);
+        vm_spend(heap->vm, size);
+    }
     int32_t *offset = &klass->offsets[field];
     if (*offset)
         return *offset;

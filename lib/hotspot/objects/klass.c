@@ -86,7 +86,7 @@ struct klass *klass_at(struct java_heap *heap, uint64_t address)
 {
     if (!address)
         return NULL;
-    struct klass *klass = addrmap_find(&heap->klass_records, address);
+    struct klass *klass = addrmap_find_often(&heap->klass_records, address);
     if (!klass) {
         if (!is_klass(heap->vm, address))
             return NULL;

@@ -13,7 +13,9 @@ struct klass {
         layout; /* Klass::_layout_helper: an instance's size, or if negative an array's shape. */
     bool knows_module;
     const char *module;
-    int32_t offsets[JAVA_FIELD_COUNT]; /* 0 until sought; -1 if it has no such field. */
+    /* For each `enum java_field`: 0 until sought; -1 if it has no such field. Most classes are
+     * never asked for any, and have NULL. */
+    int32_t *offsets;
 };
 
 /* The bytes before an array's elements: Klass::layout_helper_header_size (klass.hpp). */
