@@ -51,6 +51,10 @@ public class Leaking {
         Link next;
     }
 
+    static class Knot {
+        Knot north, east, south, west;
+    }
+
     public static class Plugin {
         static final byte[] TABLE = new byte[200_000];
     }
@@ -90,6 +94,7 @@ public class Leaking {
     static final ThreadLocal<List<Event>> HISTORY = ThreadLocal.withInitial(ArrayList::new);
     static Link chain;
     static Link[] links;
+    static Knot web;
     static volatile Object sink;
     static volatile boolean isSpinning;
 
@@ -139,6 +144,20 @@ public class Leaking {
                 links[i] = link;
             }
         }
+    }
+
+    /** Each knot leads to the next, and to three others anywhere. */
+    static void weave(int count) {
+        Knot[] knots = new Knot[count];
+        java.util.Arrays.setAll(knots, i -> new Knot());
+        java.util.SplittableRandom random = new java.util.SplittableRandom(1);
+        for (int i = 0; i < count; i++) {
+            knots[i].north = knots[random.nextInt(count)];
+            knots[i].east = knots[random.nextInt(count)];
+            knots[i].south = knots[random.nextInt(count)];
+            knots[i].west = knots[(i + 1) % count];
+        }
+        web = knots[0];
     }
 
     static void addOne(String kind) {
@@ -198,6 +217,8 @@ public class Leaking {
             for (int i = 0; i < 40; i++) {
                 LISTENERS.add(new Redeployer().deploy("Leaking$Plugin"));
             }
+        } else if (kind.equals("web")) {
+            weave(count);
         } else if (kind.equals("chain") || kind.equals("indexed")) {
             link(count, kind.equals("indexed"));
         } else {

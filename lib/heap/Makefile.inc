@@ -11,9 +11,12 @@ libinternal_a_SOURCES += lib/heap/hprof/threads.c lib/heap/hprof/threads.h
 libinternal_a_SOURCES += lib/heap/live_heap.c lib/heap/live_heap.h
 libinternal_a_SOURCES += lib/heap/loaders.c
 libinternal_a_SOURCES += lib/heap/mark.c lib/heap/mark.h
+libinternal_a_SOURCES += lib/heap/numbering.c lib/heap/numbering.h
 libinternal_a_SOURCES += lib/heap/paths.c lib/heap/paths.h
 libinternal_a_SOURCES += lib/heap/retained.c lib/heap/retained.h
+libinternal_a_SOURCES += lib/heap/room.c lib/heap/room.h
 libinternal_a_SOURCES += lib/heap/roots.c lib/heap/roots.h
 libinternal_a_SOURCES += lib/heap/stack_roots.c lib/heap/stack_roots.h
+libinternal_a_SOURCES += lib/heap/twigs.c lib/heap/twigs.h
 
 check_PROGRAMS += tests/unit/heap_test

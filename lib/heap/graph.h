@@ -74,7 +74,8 @@ void graph_deinit(struct heap_graph *graph);
 void node_find_metadata(const struct heap_graph *graph, struct node *node);
 
 /* False if the address holds no object. */
-static inline bool node_read(const struct heap_graph *graph, uint64_t address, struct node *out)
+static ALWAYS_INLINE bool node_read(const struct heap_graph *graph, uint64_t address,
+                                    struct node *out)
 {
     if (!object_read(graph->model, address, &out->object))
         return false;
@@ -104,6 +105,18 @@ static inline uint64_t node_edge(const struct heap_graph *graph, const struct no
                                        : graph->mirrors[node->object.shape->index];
 }
 
+/* Where the edges from `first` up to `end` lead, but for those that are null. Returns how many it
+ * has put in `out`, which needs space for all. */
+static ALWAYS_INLINE uint32_t node_targets(const struct heap_graph *graph, const struct node *node,
+                                           uint32_t first, uint32_t end, uint64_t *out)
+{
+    const uint32_t slots = MIN(end, node->object.slot_count);
+    uint32_t count = object_targets(graph->model, &node->object, first, slots, out);
+    for (uint32_t edge = MAX(first, slots); edge < end; edge++)
+        out[count++] = node_edge(graph, node, edge);
+    return count;
+}
+
 /* How many places the heap has at which an object can begin. */
 static inline uint64_t graph_place_count(const struct heap_graph *graph)
 {
@@ -119,4 +132,15 @@ static inline bool graph_place(const struct heap_graph *graph, uint64_t address,
     const uint64_t offset = object_identity(model, address) - model->memory.span.start;
     *out = offset >> model->alignment_shift;
     return *out < graph_place_count(graph) && *out << model->alignment_shift == offset;
+}
+
+/* Begins to fetch an object, and its bit in a bitmap of places. Any address is allowed. */
+static ALWAYS_INLINE void graph_prefetch(const struct heap_graph *graph, const uint64_t *bitmap,
+                                         uint64_t address)
+{
+    const struct object_model *model = graph->model;
+    if (range_contains(model->memory.span, address))
+        __builtin_prefetch(
+            &bitmap[(address - model->memory.span.start) >> model->alignment_shift >> 6]);
+    object_prefetch(model, address);
 }

@@ -1,6 +1,6 @@
 #include "heap/heap.h"
 
-#include "base/text.h"
+#include "base/workers.h"
 #include "heap/holders.h"
 #include "heap/paths.h"
 
@@ -25,33 +25,48 @@ static void list_classes(const struct live_heap *heap, const struct class_share 
     VEC_SORT(&report->classes, by_size);
 }
 
+/* The uses of the tree that can run side by side. Only the first reads through the JVM's reader. */
+struct uses {
+    struct live_heap *heap;
+    const struct dominator_tree *tree;
+    const struct heap_options *options;
+    struct heap_report *report;
+    path_request_list requests;
+    struct class_share *shares;
+    bool shares_are_taken;
+};
+
+static void use_tree(void *context, unsigned index)
+{
+    struct uses *uses = context;
+    const struct dominator_tree *tree = uses->tree;
+    if (index == 0) {
+        holders_find(uses->heap, tree, uses->options->values, uses->report, &uses->requests);
+        if (uses->options->picture)
+            blocks_find(uses->heap, tree, uses->report);
+    }
+    if (__atomic_exchange_n(&uses->shares_are_taken, true, __ATOMIC_RELAXED))
+        return;
+    TREE_EACH_CHILD (top, tree, 0)
+        if (!tier_is_unsure(tree_tier(tree, top)))
+            tree_add_shares(tree, top, uses->shares);
+}
+
 static bool find_holders(struct live_heap *heap, const struct heap_options *options,
                          struct heap_report *report, struct error *error)
 {
-    const uint64_t needed = dominator_tree_cost(&heap->marking);
-    if (needed > heap->memory_left)
-        return error_set(
-            error,
-            "the retained sizes of %" PRIu64 " objects need up to %s of memory, and %s is "
-            "left; use --histogram, or a machine with more",
-            report->live.count, size_text(needed).text, size_text(heap->memory_left).text);
     struct dominator_tree tree;
-    if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &tree, error))
+    if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &heap->room, &tree, error))
         return false;
     report->has_retained = true;
     AUTO_FREE struct class_share *shares = xcalloc(heap->model->shapes.count, sizeof *shares);
-    TREE_EACH_CHILD (top, &tree, 0)
-        if (!tier_is_unsure(tree_tier(&tree, top)))
-            tree_add_shares(&tree, top, shares);
+    struct uses uses = {heap, &tree, options, report, .shares = shares};
+    workers_run(MIN(heap->work.workers, 2), use_tree, &uses);
     list_classes(heap, shares, report);
-    path_request_list requests = {0};
-    holders_find(heap, &tree, options->values, report, &requests);
-    if (options->picture)
-        blocks_find(heap, &tree, report);
     /* The search for paths may need the tree's memory. */
     dominator_tree_free(&tree);
-    paths_find(heap, &requests, options->values, &report->arena);
-    VEC_FREE(&requests);
+    paths_find(heap, &uses.requests, options->values, &report->arena);
+    VEC_FREE(&uses.requests);
     return true;
 }
 

@@ -7,7 +7,7 @@ struct heap_options {
     bool histogram;  /* Only counts and shallow sizes. */
     bool values;     /* Also read keys and strings. */
     bool picture;    /* Also fill `blocks`. */
-    uint64_t memory; /* Work that needs more bytes than this is refused. */
+    uint64_t memory; /* What needs more bytes than this goes to a disk, or is refused. */
     struct heap_work work;
 };
 

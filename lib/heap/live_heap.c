@@ -40,12 +40,12 @@ static bool reserve_bitmaps(struct live_heap *heap, uint64_t used_bytes, struct 
 {
     enum { BITMAPS = 3 }; /* Two for the marking, and one for the search for paths. */
     const uint64_t needed = (used_bytes >> heap->model->alignment_shift) / CHAR_BIT * BITMAPS;
-    if (needed > heap->memory_left)
+    if (needed > heap->room.memory_left)
         return error_set(error,
                          "counting the objects of this heap needs up to %s of memory, and %s is "
                          "left; take a core with snapcore, and read it on a machine with more",
-                         size_text(needed).text, size_text(heap->memory_left).text);
-    heap->memory_left -= needed;
+                         size_text(needed).text, size_text(heap->room.memory_left).text);
+    heap->room.memory_left -= needed;
     return true;
 }
 
@@ -69,7 +69,7 @@ bool live_heap_open(struct live_heap *heap, const struct target *target,
                     const struct vm_tables *tables, struct heap_work work, uint64_t memory,
                     struct heap_report *report, struct error *error)
 {
-    *heap = (struct live_heap){.work = work, .memory_left = memory};
+    *heap = (struct live_heap){.work = work, .room.memory_left = memory};
     if (!direct_memory_is_offered(target, error))
         return false;
     heap->jvm = jvm_open(target, tables, &report->diagnostics);
@@ -101,6 +101,7 @@ void live_heap_close(struct live_heap *heap, const struct target *target,
                      struct heap_report *report)
 {
     marking_free(&heap->marking);
+    room_free(&heap->room);
     graph_deinit(&heap->graph);
     object_model_close(heap->model);
     jvm_close(heap->jvm, &report->arena);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/mark.h"
+#include "heap/room.h"
 #include "hotspot/jvm.h"
 
 struct live_heap {
@@ -10,7 +11,7 @@ struct live_heap {
     struct heap_graph graph;
     struct heap_work work;
     struct marking marking; /* Empty in a full collection. */
-    uint64_t memory_left;   /* For the steps after the marking. */
+    struct room room;       /* For the steps after the marking. */
 };
 
 /* Opens the JVM, finds the roots and marks. Into an empty report it puts the JVM's identity, the

@@ -4,13 +4,14 @@
 
 #include <pthread.h>
 
-/* An object waits in a ring of PREFETCHED while its header is fetched. A long array is scanned in
- * slices, so that workers can share it and their stacks stay short. */
-enum { PREFETCHED = 16, SLICE = 512, CACHE_LINE = 64 };
+/* A worker takes a batch of objects through each step in turn, so that the CPU fetches many at
+ * once. A long array is halved down to slices, so that workers can share it and stacks stay short.
+ */
+enum { BATCH = 64, SLICE = 64, CACHE_LINE = 64 };
 
 struct task {
     uint64_t address;
-    uint32_t first_edge;
+    uint32_t first, end; /* Of its edges; `end` is 0 until the object has been counted. */
 };
 
 typedef VEC(struct task) task_list;
@@ -48,17 +49,20 @@ static inline bool set_bit(uint64_t *bitmap, uint64_t place)
            !(__atomic_fetch_or(word, bit, __ATOMIC_RELAXED) & bit);
 }
 
-static inline void reach(const struct marker *marker, struct worker *worker, uint64_t address)
+/* True if the object is now this worker's to scan. */
+static ALWAYS_INLINE bool reach(const struct marker *marker, struct worker *worker,
+                                uint64_t address)
 {
     uint64_t place;
     if (!graph_place(marker->graph, address, &place)) {
         worker->invalid++;
-    } else if (set_bit(marker->marking->live, place)) {
-        VEC_PUSH(&worker->stack, (struct task){address, 0});
-    } else {
-        set_bit(marker->marking->shared, place);
-        worker->repeats++;
+        return false;
     }
+    if (set_bit(marker->marking->live, place))
+        return true;
+    set_bit(marker->marking->shared, place);
+    worker->repeats++;
+    return false;
 }
 
 static enum tier tier_of_referent(const struct marker *marker, const struct shape *reference)
@@ -67,34 +71,40 @@ static enum tier tier_of_referent(const struct marker *marker, const struct shap
                                         : TIER_SOFT + reference->strength - REFERENCE_SOFT;
 }
 
-static void scan(const struct marker *marker, struct worker *worker, struct task task)
+static ALWAYS_INLINE void count_object(const struct marker *marker, struct worker *worker,
+                                       uint64_t address, const struct node *node)
+{
+    const struct object_model *model = marker->graph->model;
+    const struct shape *shape = node->object.shape;
+    tally_add(&worker->classes[shape->index], (struct tally){1, node->object.size});
+    worker->untold_bytes += node->object.size;
+    if (model->motion == GC_COPYING && object_identity(model, address) != address)
+        VEC_PUSH(&worker->old_copies, (struct old_copy){object_identity(model, address), address});
+    const uint64_t referent = shape->strength ? node_edge(marker->graph, node, 0) : 0;
+    if (referent)
+        VEC_PUSH(&worker->referents[tier_of_referent(marker, shape)], referent);
+}
+
+/* Returns how many targets it has put in `out`: at most SLICE. */
+static ALWAYS_INLINE uint32_t scan(const struct marker *marker, struct worker *worker,
+                                   struct task task, uint64_t *out)
 {
     struct node node;
     if (!node_read(marker->graph, task.address, &node)) {
         worker->invalid++;
-        return;
+        return 0;
     }
-    const struct shape *shape = node.object.shape;
-    uint32_t edge = task.first_edge;
-    if (!edge) {
-        worker->classes[shape->index].count++;
-        worker->classes[shape->index].bytes += node.object.size;
-        worker->untold_bytes += node.object.size;
-        const uint64_t identity = object_identity(marker->graph->model, task.address);
-        if (identity != task.address && marker->graph->model->motion == GC_COPYING)
-            VEC_PUSH(&worker->old_copies, (struct old_copy){identity, task.address});
-        const uint64_t referent = shape->strength ? node_edge(marker->graph, &node, edge++) : 0;
-        if (referent)
-            VEC_PUSH(&worker->referents[tier_of_referent(marker, shape)], referent);
+    if (!task.end) {
+        count_object(marker, worker, task.address, &node);
+        task.first = node_first_strong_edge(&node);
+        task.end = node.edge_count;
     }
-    const uint32_t end = edge + MIN(node.edge_count - edge, SLICE);
-    if (end < node.edge_count)
-        VEC_PUSH(&worker->stack, (struct task){task.address, end});
-    for (; edge < end; edge++) {
-        const uint64_t target = node_edge(marker->graph, &node, edge);
-        if (target)
-            reach(marker, worker, target);
+    while (task.end - task.first > SLICE) {
+        const uint32_t middle = task.first + (uint32_t)align_up((task.end - task.first) / 2, SLICE);
+        VEC_PUSH(&worker->stack, (struct task){task.address, middle, task.end});
+        task.end = middle;
     }
+    return node_targets(marker->graph, &node, task.first, task.end, out);
 }
 
 /* Moves the last `count` tasks. */
@@ -130,23 +140,46 @@ static void tell_progress(struct marker *marker, struct worker *worker)
                       MAX(done + 1, marker->work->expected_bytes));
 }
 
+/* A part of an array ends the batch, or all the parts would be split and scanned at once. */
+static size_t take_batch(const struct marker *marker, task_list *stack, struct task *batch)
+{
+    size_t count = 0;
+    while (stack->count && count < BATCH && !(count && batch[count - 1].end)) {
+        batch[count] = stack->items[--stack->count];
+        object_prefetch(marker->graph->model, batch[count++].address);
+    }
+    return count;
+}
+
 static void drain(struct marker *marker, struct worker *worker)
 {
     enum { SHARE_EVERY = 1024 }; /* A list yields little to share, and must not pay for each try. */
     task_list *stack = &worker->stack;
-    struct task ring[PREFETCHED];
-    for (size_t in = 0, out = 0; stack->count || in != out;) {
-        while (stack->count && in - out < PREFETCHED) {
-            const struct task task = stack->items[--stack->count];
-            __builtin_prefetch(direct_memory_at(&marker->graph->model->memory, task.address, 1));
-            ring[in++ % PREFETCHED] = task;
-        }
-        scan(marker, worker, ring[out++ % PREFETCHED]);
+    struct task batch[BATCH];
+    uint64_t targets[BATCH * SLICE];
+    for (size_t unshared = 0; stack->count;) {
+        const size_t tasks = take_batch(marker, stack, batch);
+        size_t count = 0;
+        for (size_t i = 0; i < tasks; i++)
+            count += scan(marker, worker, batch[i], targets + count);
+        /* In a list there is nothing to fetch ahead. */
+        for (size_t i = 0; count == 1 && !stack->count && i < SHARE_EVERY; i++)
+            count = reach(marker, worker, *targets)
+                        ? scan(marker, worker, (struct task){.address = *targets}, targets)
+                        : 0;
+        for (size_t i = 0; i < count; i++)
+            graph_prefetch(marker->graph, marker->marking->live, targets[i]);
+        for (size_t i = 0; i < count; i++)
+            if (reach(marker, worker, targets[i]))
+                VEC_PUSH(stack, (struct task){.address = targets[i]});
         if (worker->untold_bytes > 8 * MIB)
             tell_progress(marker, worker);
-        if (out % SHARE_EVERY == 0 && stack->count > 1 &&
-            __atomic_load_n(&marker->hungry, __ATOMIC_RELAXED))
+        unshared += tasks;
+        if (unshared >= SHARE_EVERY && stack->count > 1 &&
+            __atomic_load_n(&marker->hungry, __ATOMIC_RELAXED)) {
             share(marker, stack);
+            unshared = 0;
+        }
     }
 }
 
@@ -183,7 +216,7 @@ static void enter(struct marker *marker, enum tier tier, uint64_t address)
     } else if (set_bit(marking->live, place)) {
         set_bit(marking->shared, place);
         VEC_PUSH(&marking->entries[tier], address);
-        VEC_PUSH(&marker->pool, (struct task){address, 0});
+        VEC_PUSH(&marker->pool, (struct task){.address = address});
     }
 }
 
@@ -313,6 +346,14 @@ void marking_run(const struct heap_graph *graph, const struct heap_work *work, s
     }
     VEC_SORT_BY(&out->old_copies, identity);
     VEC_FREE(&marker.pool);
+}
+
+uint64_t marking_place_count(const struct marking *marking)
+{
+    uint64_t count = 0;
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++)
+        count += marking->tiers[tier].count + marking->invalid[tier];
+    return count;
 }
 
 uint64_t marking_copy_read(const struct marking *marking, uint64_t identity)

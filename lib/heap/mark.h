@@ -41,6 +41,9 @@ void marking_run(const struct heap_graph *graph, const struct heap_work *work, s
 /* Frees what it holds. */
 void marking_free(struct marking *marking);
 
+/* No more places than this have been marked. */
+uint64_t marking_place_count(const struct marking *marking);
+
 /* The address at which a live object was read. Its new copy may not have been filled yet. */
 uint64_t marking_copy_read(const struct marking *marking, uint64_t identity);
 

@@ -5,7 +5,7 @@
 
 /* A long array is what a suspect retains far more often than what leads to one, so its elements are
  * searched last. A path of more steps than MAX_STEPS loses its middle. */
-enum { LONG_ARRAY = 1024, MAX_STEPS = 64 };
+enum { LONG_ARRAY = 1024, MAX_STEPS = 64, LOOK_AHEAD = 16 };
 
 #define FROM_ROOT UINT32_MAX
 
@@ -20,7 +20,7 @@ struct search {
     struct live_heap *heap;
     struct arena *arena;
     bool values;
-    VEC(struct arrival) queue;
+    VEC(struct arrival) queue; /* The room's, so it never grows. */
     VEC(uint32_t) postponed;
     uint64_t *seen; /* A bit for each place. */
     struct wanted {
@@ -64,7 +64,7 @@ static void arrive(struct search *search, struct arrival arrival)
 {
     uint64_t place;
     if (!graph_place(&search->heap->graph, arrival.object, &place) ||
-        bitmap_has(search->seen, place))
+        bitmap_has(search->seen, place) || search->queue.count == search->queue.capacity)
         return;
     search->seen[place / 64] |= UINT64_C(1) << place % 64;
     for (size_t i = 0; search->filter >> place % 64 & 1 && i < search->wanted_count; i++)
@@ -72,13 +72,15 @@ static void arrive(struct search *search, struct arrival arrival)
             search->wanted[i].arrival = (uint32_t)search->queue.count;
             search->missing--;
         }
-    VEC_PUSH(&search->queue, arrival);
+    search->queue.items[search->queue.count++] = arrival;
 }
 
 static void expand(struct search *search, uint32_t index, bool may_postpone)
 {
     const struct heap_graph *graph = &search->heap->graph;
     struct node node;
+    if (index + LOOK_AHEAD < search->queue.count)
+        object_prefetch(graph->model, search->queue.items[index + LOOK_AHEAD].object);
     if (!node_read(graph, search->queue.items[index].object, &node))
         return;
     if (may_postpone && node.object.slot_count > LONG_ARRAY &&
@@ -311,6 +313,11 @@ static void find_in_tier(struct search search, const path_request_list *requests
     }
     if (!search.missing)
         return;
+    search.queue.capacity = (size_t)marking_place_count(&search.heap->marking);
+    search.queue.items =
+        room_take(&search.heap->room, search.queue.capacity, sizeof *search.queue.items);
+    if (!search.queue.items)
+        return;
     search.seen = xcalloc(search.heap->marking.bitmap_words, sizeof *search.seen);
     add_exact_roots(&search, tier);
     if (tier != TIER_STRONG)
@@ -320,7 +327,7 @@ static void find_in_tier(struct search search, const path_request_list *requests
         if (wanted[i].arrival != FROM_ROOT)
             describe_path(&search, wanted[i].arrival, requests->items[i].path);
     free(search.seen);
-    VEC_FREE(&search.queue);
+    room_give_back(&search.heap->room, search.queue.items);
     VEC_FREE(&search.postponed);
 }
 

@@ -5,8 +5,8 @@
 #include "heap/dominators.h"
 #include "heap/mark.h"
 
-/* Nodes are numbered in the order of a depth-first search, a tier at a time, so a dominator comes
- * before all that it dominates. Node 0 is no object: it stands for all the roots. */
+/* Nodes are numbered a tier at a time, and a dominator comes before all that it dominates. Node 0
+ * is no object: it stands for all the roots. */
 struct dominator_tree {
     uint32_t count;
     uint32_t first_of_tier[TIER_COUNT];
@@ -14,31 +14,32 @@ struct dominator_tree {
     /* Private. A node's place in the graph; `high` is NULL unless that needs over 32 bits. */
     uint32_t *low;
     uint16_t *high;
-    uint64_t *facts; /* Its retained size in units of 8 bytes, above the index of its shape. */
-    uint32_t *first_child;
+    union node_record *nodes;
     uint32_t *next; /* Its next sibling; from the last, NODE_FLAG and its dominator. */
+    struct room *room;
 };
 
 enum { SHAPE_BITS = 24, RETAINED_SHIFT = 3 };
 
-/* The most memory that building the tree of that marking can take. */
-uint64_t dominator_tree_cost(const struct marking *marking);
-
-/* Uses up the marking's bitmaps. Fails, with nothing to free, only for a heap of more objects or
- * references than 31 bits count. */
+/* Uses up the marking's bitmaps. Fails, with nothing to free, for a heap of more objects than 31
+ * bits count, and if the room is too small. That must outlive the tree. */
 bool dominator_tree_build(const struct heap_graph *graph, struct marking *marking,
-                          const struct heap_work *work, struct dominator_tree *out,
-                          struct error *error);
+                          const struct heap_work *work, struct room *room,
+                          struct dominator_tree *out, struct error *error);
 /* Frees what it holds. */
 void dominator_tree_free(struct dominator_tree *tree);
 
 /* The address of a node above 0, which `object_read` accepts. */
-uint64_t dominator_tree_object(const struct heap_graph *graph, const struct dominator_tree *tree,
-                               uint32_t node);
+static inline uint64_t dominator_tree_object(const struct heap_graph *graph,
+                                             const struct dominator_tree *tree, uint32_t node)
+{
+    const uint64_t place = (uint64_t)(tree->high ? tree->high[node] : 0) << 32 | tree->low[node];
+    return graph->model->memory.span.start + (place << graph->model->alignment_shift);
+}
 
 static inline uint64_t tree_retained(const struct dominator_tree *tree, uint32_t node)
 {
-    return tree->facts[node] >> SHAPE_BITS << RETAINED_SHIFT;
+    return tree->nodes[node].facts >> SHAPE_BITS << RETAINED_SHIFT;
 }
 
 static inline enum tier tree_tier(const struct dominator_tree *tree, uint32_t node)
@@ -52,13 +53,13 @@ static inline enum tier tree_tier(const struct dominator_tree *tree, uint32_t no
 /* The index of the shape of a node above 0. */
 static inline uint32_t tree_shape(const struct dominator_tree *tree, uint32_t node)
 {
-    return (uint32_t)tree->facts[node] & ((1U << SHAPE_BITS) - 1);
+    return (uint32_t)tree->nodes[node].facts & ((1U << SHAPE_BITS) - 1);
 }
 
 /* Declares `child`: each node whose immediate dominator is `node`, in the order of their numbers.
  */
 #define TREE_EACH_CHILD(child, tree, node)                                                         \
-    for (uint32_t(child) = (tree)->first_child[node]; (child) && !((child)&NODE_FLAG);             \
+    for (uint32_t(child) = (tree)->nodes[node].first_child; (child) && !((child)&NODE_FLAG);       \
          (child) = (tree)->next[child])
 
 /* Enters and leaves a node and all that it dominates, with no stack. Begin with {top, top}, which
@@ -72,7 +73,7 @@ struct tree_walk {
 static inline bool tree_walk_step(const struct dominator_tree *tree, struct tree_walk *walk)
 {
     if (!walk->leaving) {
-        const uint32_t child = tree->first_child[walk->node];
+        const uint32_t child = tree->nodes[walk->node].first_child;
         walk->node = child ? child : walk->node;
         walk->leaving = !child;
         return true;

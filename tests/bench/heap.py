@@ -7,14 +7,30 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 
 import harness
 from harness import CORESTACK, SNAPCORE, Run
 
-# Leaking's map has seven objects for each entry.
-OBJECTS_PER_ITEM = {"map": 7, "chain": 1, "indexed": 1}
-SHAPES = {"map": "a map", "chain": "a linked list", "indexed": "a list and an array"}
+
+@dataclass
+class Shape:
+    name: str
+    objects_per_item: int
+    heap_per_object: int
+
+
+# The kinds of corpus/java/Leaking.java.
+SHAPES = {
+    "map": Shape("a map", 7, 65),
+    "chain": Shape("a linked list", 1, 24),
+    "indexed": Shape("an indexed list", 1, 30),
+    "web": Shape("a random graph", 1, 50),
+}
+# How many times faster than jcmd each form must be.
+TARGETS = {"": 1.5, "--histogram": 6, "--hprof": 2}
+MOST_BYTES = 24
 
 
 def counted(objects: int) -> Callable[[Run], bool]:
@@ -35,60 +51,71 @@ def own_bytes(command: harness.Command) -> int:
                 pass
 
 
-def bench(shape: str, objects: int, runs: int, with_peer: bool) -> None:
-    flags = ["-XX:+UseG1GC", f"-Xmx{objects // 10_000 + 256}m"]
-    count = str(objects // OBJECTS_PER_ITEM[shape])
-    name = f"{objects // 1_000_000} M in {SHAPES[shape]}"
-    peer = None
+def time_jcmd(pid: int, dump: Path, runs: int) -> Run:
+    jcmd = harness.helper("jdk_home", "debian") / "bin/jcmd"
+    peer = harness.measure(
+        [jcmd, str(pid), "GC.heap_dump", dump],
+        lambda run: b"created" in run.output,
+        runs,
+        lambda: dump.unlink(missing_ok=True),
+    )
+    dump.unlink()
+    return peer
+
+
+def print_times(name: str, option: str, ours: Run, memory: str, peer: Run | None) -> None:
+    faster = f"{peer.wall_ms / ours.wall_ms:.1f}x ({TARGETS[option]}x)" if peer else ""
+    harness.print_row(f"{name}: heap {option}", ours.wall_ms, ours.cpu_ms, memory, faster)
+
+
+def bench(kind: str, objects: int, runs: int, with_peer: bool) -> float:
+    """Returns the CPU time of the whole answer, for each object."""
+    shape = SHAPES[kind]
+    flags = ["-XX:+UseG1GC", f"-Xmx{objects * shape.heap_per_object // 1_000_000 + 600}m"]
+    count = str(objects // shape.objects_per_item)
+    name = f"{objects // 1_000_000} M in {shape.name}"
     dump = Path("dump.hprof").resolve()
-    with harness.running(harness.java("debian", "Leaking", count, shape, options=flags)) as jvm:
+    with harness.running(harness.java("debian", "Leaking", count, kind, options=flags)) as jvm:
         subprocess.run([SNAPCORE, str(jvm.pid)], check=True, stderr=subprocess.DEVNULL)
-        if with_peer:
-            jcmd = harness.helper("jdk_home", "debian") / "bin/jcmd"
-            peer = harness.measure(
-                [jcmd, str(jvm.pid), "GC.heap_dump", dump],
-                lambda run: b"created" in run.output,
-                runs,
-                lambda: dump.unlink(missing_ok=True),
-            )
-            dump.unlink()
-            harness.print_row(f"{name}: jcmd GC.heap_dump", peer.wall_ms, "", "", "")
-    core = Path(f"core.{jvm.pid}")
-    for options in ([], ["--histogram"]):
-        command: harness.Command = [CORESTACK, "heap", "-f", "json", *options, core]
-        ours = harness.measure(command, counted(objects), runs)
-        harness.print_row(
-            " ".join([f"{name}: heap", *options]),
-            ours.wall_ms,
-            ours.cpu_ms,
-            own_bytes(command) / objects,
-            f"{peer.wall_ms / ours.wall_ms:.1f}x" if peer else "",
-        )
+        peer = time_jcmd(jvm.pid, dump, runs) if with_peer else None
     if peer:
-        ours = harness.measure(
+        harness.print_row(f"{name}: jcmd GC.heap_dump", peer.wall_ms, "", "", "")
+    core = Path(f"core.{jvm.pid}")
+    times = {}
+    for option in ("", "--histogram"):
+        command: harness.Command = [CORESTACK, "heap", "-f", "json", *option.split(), core]
+        times[option] = harness.measure(command, counted(objects), runs)
+        memory = f"{own_bytes(command) / objects:.1f} ({MOST_BYTES})"
+        print_times(name, option, times[option], memory, peer)
+    if peer:
+        export = harness.measure(
             [CORESTACK, "heap", "--hprof", dump, core],
             lambda run: run.status == 0 and dump.stat().st_size > 16 * objects,
             runs,
             lambda: dump.unlink(missing_ok=True),
         )
-        faster = f"{peer.wall_ms / ours.wall_ms:.1f}x"
-        harness.print_row(f"{name}: heap --hprof", ours.wall_ms, ours.cpu_ms, "", faster)
-    core.unlink()
+        print_times(name, "--hprof", export, "", peer)
+    return times[""].cpu_ms / objects
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--millions", type=int, default=10, help="of objects")
-    parser.add_argument("--only", nargs="+", choices=SHAPES, default=list(SHAPES))
+    parser.add_argument("--millions", type=int, nargs="+", default=[10], help="of objects")
+    parser.add_argument("--only", nargs="+", choices=SHAPES, default=["map", "chain", "indexed"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--no-peer", action="store_true", help="leave out jcmd")
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on a disk")
     options = parser.parse_args()
-    harness.print_header("Objects", "Wall, ms", "CPU, ms", "B/object", "Faster")
-    for shape in options.only:
-        with tempfile.TemporaryDirectory(dir=options.scratch) as folder, chdir(folder):
-            with_peer = shape == "map" and not options.no_peer
-            bench(shape, options.millions * 1_000_000, options.runs, with_peer)
+    harness.print_header("Objects (targets in brackets)", "Wall, ms", "CPU, ms", "B/object", "Faster")
+    for kind in options.only:
+        with_peer = kind == "map" and not options.no_peer
+        costs = []
+        for millions in options.millions:
+            with tempfile.TemporaryDirectory(dir=options.scratch) as folder, chdir(folder):
+                costs.append(bench(kind, millions * 1_000_000, options.runs, with_peer))
+        if len(costs) > 1:
+            growth = f"{costs[-1] / costs[0]:.2f}x (1x)"
+            harness.print_row("CPU for an object, last size over first", "", growth, "", "")
 
 
 if __name__ == "__main__":

@@ -244,15 +244,16 @@ slides() {
     refute_output --partial SUSPECT
 }
 
-@test "with too little memory it refuses, and a histogram still works" {
+@test "with too little memory it uses a disk, or else refuses, and a histogram still works" {
     [[ ${LONG:-} ]] || skip "only with LONG=1"
     ! grep -q __asan_init "$BUILD/corestack" || skip "only with LONG=1, and without ASan"
     start_leaking 17 6000000 chain
     snapcore "$PID" 2>/dev/null
-    run -2 prlimit --data=100000000 corestack heap "core.$PID"
-    assert_output --regexp 'need up to 1[0-9.]+ MiB of memory.*use --histogram'
-    run -0 prlimit --data=100000000 corestack heap --histogram "core.$PID"
-    run -0 corestack heap "core.$PID"
+    run -2 prlimit --data=60000000 --fsize=1000000 corestack heap "core.$PID"
+    assert_output --regexp 'need more than the [0-9.]+ MiB of memory.*TMPDIR.*--histogram'
+    run -0 prlimit --data=60000000 --fsize=1000000 corestack heap --histogram "core.$PID"
+    run -0 prlimit --data=60000000 corestack heap "core.$PID"
+    assert_output "$(corestack heap "core.$PID")"
     assert_line --regexp '^SUSPECT 1: one Leaking.Link retains'
     assert_line '    static Leaking.chain'
     start_leaking 17 -Xmx1g 25000000 chain

@@ -66,7 +66,7 @@ static void analyse(uint64_t style)
         tally_add(&report.live, heap.marking.tiers[tier]);
     struct dominator_tree tree;
     struct error error;
-    if (!dominator_tree_build(&heap.graph, &heap.marking, &heap.work, &tree, &error))
+    if (!dominator_tree_build(&heap.graph, &heap.marking, &heap.work, &heap.room, &tree, &error))
         abort();
     path_request_list requests = {0};
     holders_find(&heap, &tree, true, &report, &requests);

@@ -20,6 +20,7 @@ static const uint32_t OFFSETS[] = {FIRST, SECOND};
 
 static struct object_model model;
 static struct heap_graph graph;
+static struct room room;
 static uint8_t *bytes;
 static uint64_t top;
 
@@ -38,6 +39,7 @@ static void open_heap_of(int number, size_t size)
         [CHUNK] = {INSTANCE_SIZE, .kind = SHAPE_STACK_CHUNK}};
     bytes = xcalloc(size, 1);
     top = HEAP;
+    room.memory_left = UINT64_MAX;
     model = (struct object_model){
         .memory = {.granules = granules, .granule_shift = 63, .span = {HEAP, HEAP + size}},
         .alignment_shift = 3,
@@ -70,6 +72,7 @@ static void open_heap(int layout)
 
 static void close_heap(void)
 {
+    room_free(&room);
     graph_deinit(&graph);
     VEC_FREE(&model.memory.extents);
     VEC_FREE(&model.classes);
@@ -136,7 +139,7 @@ static struct analysis analyse(unsigned workers)
     struct error error;
     const struct heap_work work = {.workers = workers};
     marking_run(&graph, &work, &result.marking);
-    ck_assert(dominator_tree_build(&graph, &result.marking, &work, &result.tree, &error));
+    ck_assert(dominator_tree_build(&graph, &result.marking, &work, &room, &result.tree, &error));
     return result;
 }
 
@@ -358,6 +361,102 @@ START_TEST(retained_sizes_equal_the_definition)
 }
 END_TEST
 
+/* A random tree below one long array, with further edges. A parent comes before its children. */
+struct forest {
+    address_list addresses;
+    VEC(struct other_edge) edges; /* The first lead to each node but 0 from its parent. */
+    VEC(struct free_slot {
+        uint32_t node;
+        uint32_t slot;
+    }) free_slots;
+};
+
+static void plant(struct forest *forest, unsigned kind, uint32_t length)
+{
+    const uint64_t address = allocate(kind, length);
+    for (uint32_t slot = object_at(address).slot_count; slot--;)
+        VEC_PUSH(&forest->free_slots, (struct free_slot){(uint32_t)forest->addresses.count, slot});
+    VEC_PUSH(&forest->addresses, address);
+}
+
+static void link_to(struct forest *forest, uint32_t target, unsigned choice)
+{
+    struct free_slot *chosen = &forest->free_slots.items[choice % forest->free_slots.count];
+    set_slot(forest->addresses.items[chosen->node], chosen->slot, forest->addresses.items[target]);
+    VEC_PUSH(&forest->edges, (struct other_edge){chosen->node, target});
+    *chosen = forest->free_slots.items[--forest->free_slots.count];
+}
+
+static struct forest random_forest(uint32_t count, uint32_t more_edges, unsigned seed)
+{
+    struct forest forest = {0};
+    plant(&forest, ARRAY, count / 4);
+    for (uint32_t node = 1; node < count; node++) {
+        const unsigned choice = (unsigned)rand_r(&seed) % (unsigned)forest.free_slots.count;
+        const unsigned kind = (unsigned)rand_r(&seed) % 1000;
+        plant(&forest,
+              kind < 2     ? ARRAY
+              : kind < 600 ? PAIR
+                           : BYTES,
+              kind < 2 ? 70 + 300 * kind : 0);
+        link_to(&forest, node, choice);
+    }
+    for (uint32_t i = 0; i < more_edges && forest.free_slots.count; i++)
+        link_to(&forest, (uint32_t)rand_r(&seed) % (i % 2 ? count : 9), (unsigned)rand_r(&seed));
+    add_root(forest.addresses.items[0], ROOT_VM);
+    return forest;
+}
+
+/* By another method: lift each node to the common ancestor of its referrers, until none moves. */
+static uint64_t *retained_sizes_of(const struct forest *forest)
+{
+    const size_t count = forest->addresses.count;
+    AUTO_FREE uint32_t *dominator = xcalloc(count, sizeof *dominator);
+    for (size_t node = 1; node < count; node++)
+        dominator[node] = forest->edges.items[node - 1].source;
+    for (bool moved = true; moved;) {
+        moved = false;
+        VEC_EACH (edge, &forest->edges) {
+            uint32_t a = edge->source, b = dominator[edge->target];
+            while (a != b)
+                a > b ? (a = dominator[a]) : (b = dominator[b]);
+            moved |= a != dominator[edge->target];
+            dominator[edge->target] = a;
+        }
+    }
+    uint64_t *retained = xcalloc(count, sizeof *retained);
+    for (size_t node = count; node--;) {
+        retained[node] += object_at(forest->addresses.items[node]).size;
+        retained[dominator[node]] += node ? retained[node] : 0;
+    }
+    return retained;
+}
+
+/* From nearly all twigs, which several threads read, to none; in memory, and on a disk. */
+START_TEST(retained_sizes_in_large_heaps_equal_those_of_another_method)
+{
+    enum { COUNT = 150000 };
+    static const uint32_t MORE_EDGES[] = {300, 3000, 30000, COUNT, COUNT};
+    open_heap_of(_i, 16 * MIB);
+    room.memory_left = _i % 2 ? 0 : UINT64_MAX;
+    struct forest forest = random_forest(COUNT, MORE_EDGES[_i], (unsigned)_i);
+    AUTO_FREE uint64_t *retained = retained_sizes_of(&forest);
+    struct analysis found = analyse(3);
+    ck_assert_uint_eq(found.tree.count, COUNT + 1);
+    size_t wrong = 0;
+    for (uint32_t node = 1; node <= COUNT; node++) {
+        const uint64_t address = dominator_tree_object(&graph, &found.tree, node);
+        const size_t index = sorted_count_up_to(forest.addresses.items, COUNT, 8, 0, address) - 1;
+        wrong += tree_retained(&found.tree, node) != retained[index];
+    }
+    ck_assert_uint_eq(wrong, 0);
+    VEC_FREE(&forest.addresses);
+    VEC_FREE(&forest.edges);
+    VEC_FREE(&forest.free_slots);
+    finish(&found);
+}
+END_TEST
+
 /* The shape on which other methods take quadratic time, and recursion overflows. */
 START_TEST(a_long_chain_whose_items_are_in_an_array_too)
 {
@@ -412,6 +511,8 @@ int main(void)
     tcase_add_loop_test(cases, a_weaker_hold_takes_nothing_from_a_stronger, 0, layouts);
     tcase_add_loop_test(cases, what_only_a_doubtful_word_leads_to_is_unsure, 0, layouts);
     tcase_add_loop_test(cases, retained_sizes_equal_the_definition, 0, layouts);
+    tcase_add_loop_test(cases, retained_sizes_in_large_heaps_equal_those_of_another_method, 0,
+                        layouts);
     tcase_add_test(cases, a_long_chain_whose_items_are_in_an_array_too);
     tcase_add_loop_test(cases, a_damaged_heap_is_counted_alike_by_both_passes, 0, layouts);
     return run_cases("heap", cases);

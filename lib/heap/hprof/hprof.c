@@ -63,7 +63,7 @@ static bool write_heap(struct hprof_file *file, struct live_heap *heap, struct h
                          "dump can be made; capture again with snapcore, which lets it end first");
     struct hprof_stream stream = {.gzip = file->gzip, .turns = TURNS_INITIALIZER};
     sink_init(&stream.sink, file->output.path ? file->output.fd : STDOUT_FILENO, file->name,
-              heap->memory_left);
+              heap->room.memory_left);
     const struct hprof_count count = write_records(heap, &stream);
     file->size = stream.written;
     if (count.cut_arrays)

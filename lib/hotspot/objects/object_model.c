@@ -256,6 +256,14 @@ uint64_t object_uint_in_pieces(const struct object_model *model, uint64_t addres
     return direct_memory_read(&model->memory, address, &value, width) ? value : 0;
 }
 
+bool object_read_last(const struct object_model *model, uint64_t address, const uint8_t *bytes,
+                      uint64_t room, struct object *out)
+{
+    uint8_t header[MAX_HEADER] = {0};
+    direct_memory_read(&model->memory, address, header, sizeof header);
+    return object_decode(model, address, header, bytes, room, out);
+}
+
 /* A mark that leads out of the heap is no forwarding: ParNew claims an object with the address 4,
  * and a heap walk by JVMTI marks one with none. */
 uint64_t object_forwardee(const struct object_model *model, uint64_t address)

@@ -8,6 +8,12 @@
 #include "core/direct_memory.h"
 #include "hotspot/objects/classes.h"
 
+/* For what is done to each object of a heap. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* A mark, a class and a length. */
+enum { MAX_HEADER = 2 * sizeof(uint64_t) + sizeof(uint32_t) };
+
 enum shape_kind {
     SHAPE_INSTANCE,
     SHAPE_OBJECT_ARRAY,
@@ -105,6 +111,8 @@ uint64_t object_from_guess(const struct object_model *model, uint64_t value, uin
 /* Private: the rare cases of the functions below. */
 uint64_t object_forwardee(const struct object_model *model, uint64_t address);
 bool object_read_moving(const struct object_model *model, uint64_t address, struct object *out);
+bool object_read_last(const struct object_model *model, uint64_t address, const uint8_t *bytes,
+                      uint64_t room, struct object *out);
 bool object_measure_tail(const struct object_model *model, struct object *object);
 uint64_t object_chunk_slot(const struct object_model *model, const struct object *chunk,
                            uint32_t place);
@@ -139,22 +147,12 @@ static inline const struct shape *object_shape(const struct object_model *model,
     return entry->shape;
 }
 
-/* Private: `object_read` of the very bytes at an address. */
-static inline bool object_read_in_place(const struct object_model *model, uint64_t address,
+/* Private: `bytes` has `room` bytes of the object, and `header` at least MAX_HEADER. */
+static ALWAYS_INLINE bool object_decode(const struct object_model *model, uint64_t address,
+                                        const uint8_t *header, const uint8_t *bytes, uint64_t room,
                                         struct object *out)
 {
     const uint64_t alignment = UINT64_C(1) << model->alignment_shift;
-    const struct direct_extent *extent = direct_memory_find(&model->memory, address);
-    if (!extent || address & (alignment - 1))
-        return false;
-    const uint64_t room = extent->end - address;
-    const uint8_t *bytes = extent->bytes + (address - extent->start), *header = bytes;
-    uint8_t copy[2 * sizeof(uint64_t) + sizeof(uint32_t)];
-    if (room < sizeof copy) {
-        memset(copy, 0, sizeof copy);
-        direct_memory_read(&model->memory, address, copy, sizeof copy);
-        header = copy;
-    }
     const struct shape *shape = object_shape(model, header);
     /* While nothing moves, a copy that is still forwarded was left behind by an earlier pause. */
     if (!shape || ((header[0] & MARK_BITS) == MARK_FORWARDED && model->motion == GC_STILL &&
@@ -175,10 +173,34 @@ static inline bool object_read_in_place(const struct object_model *model, uint64
            (out->bytes || direct_memory_find(&model->memory, address + out->size - 1));
 }
 
+/* Private: `object_read` of the very bytes at an address. */
+static ALWAYS_INLINE bool object_read_in_place(const struct object_model *model, uint64_t address,
+                                               struct object *out)
+{
+    const struct direct_extent *extent = direct_memory_find(&model->memory, address);
+    if (!extent || address & ((UINT64_C(1) << model->alignment_shift) - 1))
+        return false;
+    const uint64_t room = extent->end - address;
+    const uint8_t *bytes = extent->bytes + (address - extent->start);
+    return room < MAX_HEADER ? object_read_last(model, address, bytes, room, out)
+                             : object_decode(model, address, bytes, bytes, room, out);
+}
+
+/* Begins to fetch an object. Any address is allowed. */
+static ALWAYS_INLINE void object_prefetch(const struct object_model *model, uint64_t address)
+{
+    enum { USUAL_SIZE = 32 }; /* Half of such objects end in the next line of the cache. */
+    const uint8_t *bytes = direct_memory_at(&model->memory, address, USUAL_SIZE);
+    if (bytes) {
+        __builtin_prefetch(bytes);
+        __builtin_prefetch(bytes + USUAL_SIZE - 1);
+    }
+}
+
 /* The object that a reference leads to, from the copy that is whole. False if there is none: the
  * address is outside the heap, names no known class, or its object would end outside. */
-static inline bool object_read(const struct object_model *model, uint64_t address,
-                               struct object *out)
+static ALWAYS_INLINE bool object_read(const struct object_model *model, uint64_t address,
+                                      struct object *out)
 {
     return model->motion == GC_COPYING || model->motion == GC_EVACUATING
                ? object_read_moving(model, address, out)
@@ -229,6 +251,28 @@ static inline uint64_t object_slot(const struct object_model *model, const struc
     if (shape->kind == SHAPE_STACK_CHUNK && slot >= shape->offset_count)
         return object_chunk_slot(model, object, slot - shape->offset_count);
     return object_reference_at(model, object, object_slot_offset(model, object, slot));
+}
+
+/* Where the slots from `first` up to `end` lead, but for those that are null. Returns how many it
+ * has put in `out`, which needs space for all. */
+static ALWAYS_INLINE uint32_t object_targets(const struct object_model *model,
+                                             const struct object *object, uint32_t first,
+                                             uint32_t end, uint64_t *restrict out)
+{
+    uint32_t count = 0;
+    if (model->oops.enabled && object->bytes && object->shape->kind != SHAPE_STACK_CHUNK)
+        for (uint32_t slot = first; slot < end; slot++) {
+            const uint64_t narrow =
+                object_load(object->bytes + object_slot_offset(model, object, slot), NARROW_SIZE);
+            out[count] = model->oops.base + (narrow << model->oops.shift);
+            count += narrow != 0;
+        }
+    else
+        for (uint32_t slot = first; slot < end; slot++) {
+            out[count] = object_slot(model, object, slot);
+            count += out[count] != 0;
+        }
+    return count;
 }
 
 /* How that slot holds its object. */

@@ -1,0 +1,25 @@
+/* Room for arrays that grow with the heap: memory while it lasts, and then temporary files, which
+ * the kernel can page out. No contents of objects are in them. */
+#pragma once
+
+#include "base/vec.h"
+
+/* Start with only `memory_left` set. */
+struct room {
+    uint64_t memory_left;
+    VEC(struct room_array {
+        void *items;
+        size_t size;
+        bool is_on_disk;
+    }) arrays;
+};
+
+/* A zeroed array. NULL if there is no room for it in either place. */
+void *room_take(struct room *room, uint64_t count, size_t item_size);
+/* Likewise, but one of over `most_in_memory` bytes is in memory only if no disk takes it. */
+void *room_take_sparingly(struct room *room, uint64_t count, size_t item_size,
+                          uint64_t most_in_memory);
+/* NULL is allowed. */
+void room_give_back(struct room *room, void *items);
+/* Gives back all that is left. */
+void room_free(struct room *room);
