@@ -326,7 +326,7 @@ static bool fetch(struct pages *pages, struct page *page, uint8_t *out)
                                 mappings_have_stack_at(pages->mappings, page->address));
     const bool tried = (page->constant_id || may_copy(pages)) &&
                        ((page->copy.packed && !page->pinned) || give_bytes(pages, page));
-    const bool filled = tried && fill(pages, page, mapping, out ?: page->copy.bytes);
+    const bool filled = tried && fill(pages, page, mapping, out ? out : page->copy.bytes);
     if (tried && (page->constant_id || may_copy(pages)))
         return filled;
     ranges_add(&pages->losses.uncopied, page->address, page->address + PAGE);

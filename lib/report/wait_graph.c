@@ -26,7 +26,7 @@ static const struct report_thread *principal(const struct report_thread *thread)
 
 static struct wait_node *node_of(const struct wait_graph *graph, const struct report_thread *thread)
 {
-    const uint32_t number = thread ? graph->node_numbers[principal(thread)->index] : 0;
+    const uint32_t number = thread ? graph->node_numbers[thread_running_on(thread)->index] : 0;
     return number ? &graph->nodes[number - 1] : NULL;
 }
 
@@ -80,6 +80,9 @@ static uint64_t key_of(const struct waiter *waiter)
 
 static void collect_waiters(struct wait_graph *graph, const struct report *report, node_list *nodes)
 {
+    /* The part of these that is never touched takes no memory. */
+    graph->nodes = xcalloc(report->threads.count + 1, sizeof *graph->nodes);
+    graph->node_numbers = xcalloc(report->threads.count + 1, sizeof *graph->node_numbers);
     VEC_EACH (each, &report->threads) {
         const struct report_wait *wait = &(*each)->wait;
         const struct report_thread *thread = principal(*each), *owner = principal(wait->owner);
@@ -361,10 +364,7 @@ static void count_unchecked(struct wait_graph *graph, const struct report *repor
 
 void wait_graph_build(struct wait_graph *graph, const struct report *report)
 {
-    /* The part of these that is never touched takes no memory. */
-    const size_t most = report->threads.count + 1;
-    *graph = (struct wait_graph){.nodes = xcalloc(most, sizeof *graph->nodes),
-                                 .node_numbers = xcalloc(most, sizeof *graph->node_numbers)};
+    *graph = (struct wait_graph){0};
     node_list nodes = {0};
     collect_waiters(graph, report, &nodes);
     find_deadlocks(graph, &nodes);
