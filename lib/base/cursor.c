@@ -7,17 +7,6 @@ struct span span_slice(struct span span, uint64_t offset, uint64_t size)
     return (struct span){span.data + offset, (size_t)size};
 }
 
-struct cursor cursor_at(struct span span, uint64_t position)
-{
-    const bool outside = position > span.size;
-    return (struct cursor){span, outside ? span.size : (size_t)position, outside};
-}
-
-size_t cursor_remaining(const struct cursor *cursor)
-{
-    return cursor->failed ? 0 : cursor->span.size - cursor->position;
-}
-
 const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 {
     const struct span taken = span_slice(cursor->span, cursor->position, size);

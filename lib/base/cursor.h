@@ -21,9 +21,18 @@ struct cursor {
 struct span span_slice(struct span span, uint64_t offset, uint64_t size);
 
 /* It has failed already if `position` is past the end. */
-struct cursor cursor_at(struct span span, uint64_t position);
+static inline struct cursor cursor_at(struct span span, uint64_t position)
+{
+    const bool outside = position > span.size;
+    return (struct cursor){span, outside ? span.size : (size_t)position, outside};
+}
+
 /* 0 once it has failed. */
-size_t cursor_remaining(const struct cursor *cursor);
+static inline size_t cursor_remaining(const struct cursor *cursor)
+{
+    return cursor->failed ? 0 : cursor->span.size - cursor->position;
+}
+
 /* The next `size` bytes, in place. */
 const uint8_t *cursor_take(struct cursor *cursor, uint64_t size);
 /* An unsigned integer of 1 to 8 bytes. */

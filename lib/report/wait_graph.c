@@ -26,8 +26,7 @@ static const struct report_thread *principal(const struct report_thread *thread)
 
 static struct wait_node *node_of(const struct wait_graph *graph, const struct report_thread *thread)
 {
-    const uint32_t number = thread ? graph->node_numbers[thread_running_on(thread)->index] : 0;
-    return number ? &graph->nodes[number - 1] : NULL;
+    return thread ? graph->by_thread[thread_running_on(thread)->index] : NULL;
 }
 
 const struct waiter *wait_graph_waiter(const struct wait_graph *graph,
@@ -82,7 +81,7 @@ static void collect_waiters(struct wait_graph *graph, const struct report *repor
 {
     /* The part of these that is never touched takes no memory. */
     graph->nodes = xcalloc(report->threads.count + 1, sizeof *graph->nodes);
-    graph->node_numbers = xcalloc(report->threads.count + 1, sizeof *graph->node_numbers);
+    graph->by_thread = xcalloc(report->threads.count + 1, sizeof *graph->by_thread);
     VEC_EACH (each, &report->threads) {
         const struct report_wait *wait = &(*each)->wait;
         const struct report_thread *thread = principal(*each), *owner = principal(wait->owner);
@@ -105,7 +104,7 @@ static void collect_waiters(struct wait_graph *graph, const struct report *repor
         node->is_news = for_lock && !is_routine(report, thread);
         node->may_crowd = may_crowd;
         VEC_PUSH(nodes, node);
-        graph->node_numbers[thread->index] = (uint32_t)nodes->count;
+        graph->by_thread[thread->index] = node;
     }
 }
 
@@ -390,6 +389,6 @@ void wait_graph_free(struct wait_graph *graph)
     VEC_FREE(&graph->starved);
     VEC_FREE(&graph->unchecked);
     free(graph->nodes);
-    free(graph->node_numbers);
+    free(graph->by_thread);
     addrmap_free(&graph->owners);
 }

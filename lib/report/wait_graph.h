@@ -39,7 +39,7 @@ struct wait_graph {
 
     /* Private. */
     struct wait_node *nodes;
-    uint32_t *node_numbers; /* By a thread's index, its node's plus 1; or 0. */
+    struct wait_node **by_thread; /* By its index; NULL if it has none. */
     struct addrmap owners;
 };
 

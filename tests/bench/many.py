@@ -30,6 +30,7 @@ def run_case(title: str, program: Command, proof: str, peer: list[str], scratch:
             pid, dump = str(jvm.pid), Path(folder, "dump.txt")
             add_row("snapcore", [SNAPCORE, pid])
             add_row("snapcore --stacks", [SNAPCORE, "--stacks", "-o", "small", pid])
+            add_row("corestack -p", [CORESTACK, "-p", pid], proof)
             if peer:
                 jcmd: Command = [Path(program[0]).with_name("jcmd"), pid, *peer, dump]
                 add_row(f"jcmd {peer[0]}", jcmd, "Multitude.descend", dump)
