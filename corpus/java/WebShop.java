@@ -25,10 +25,11 @@ import org.h2.tools.Server;
 
 /**
  * A web shop on Tomcat with 200 workers, and HikariCP in front of H2 on a loopback port. /orders is
- * healthy. Each other path brings about one fault, and /mend ends them all but the last.
+ * healthy. Each other path brings about one fault, and /mend ends them all but the last two.
  */
 public class WebShop extends HttpServlet {
     static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
+    static final String WORKERS = System.getProperty("workers", "200");
     static final int PRICERS = 8;
 
     final HikariDataSource database = new HikariDataSource();
@@ -91,6 +92,12 @@ public class WebShop extends HttpServlet {
         for (;;) cache.add(new byte[2000]);
     }
 
+    /** It needs Faulting on the class path. */
+    long crash() throws ReflectiveOperationException {
+        Class.forName("Faulting").getMethod("main", String[].class).invoke(null, (Object) null);
+        return 0;
+    }
+
     long mend() throws Exception {
         searching = false;
         for (AutoCloseable open; (open = leftOpen.poll()) != null; ) open.close();
@@ -110,6 +117,7 @@ public class WebShop extends HttpServlet {
                 case "/pay" -> pay();
                 case "/search" -> search();
                 case "/remember" -> remember();
+                case "/crash" -> crash();
                 case "/mend" -> mend();
                 default -> countOrders();
             });
@@ -131,8 +139,8 @@ public class WebShop extends HttpServlet {
         tomcat.setPort(0);
         Connector connector = tomcat.getConnector();
         connector.setProperty("address", "127.0.0.1");
-        connector.setProperty("maxThreads", "200");
-        connector.setProperty("minSpareThreads", "200");
+        connector.setProperty("maxThreads", WORKERS);
+        connector.setProperty("minSpareThreads", WORKERS);
         connector.setProperty("acceptCount", "512");
         Tomcat.addServlet(tomcat.addContext("", null), "shop", shop).addMapping("/*");
         tomcat.start();

@@ -32,11 +32,15 @@ def java(jdk: str, program: str, *arguments: str, options: Sequence[str] = ()) -
     return [launcher, *options, "-cp", helper("java_classes", program), program, *arguments]
 
 
+class Program(subprocess.Popen[str]):
+    greeting = ""  # What it printed after "ready".
+
+
 @contextmanager
-def running(command: Command) -> Iterator["subprocess.Popen[str]"]:
+def running(command: Command) -> Iterator[Program]:
     """The process, once it has printed "ready". Its standard input and output are pipes."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+    with Program(command, stdin=pipe, stdout=pipe, text=True) as process:
         try:
             assert process.stdout
             said = ""
@@ -44,6 +48,7 @@ def running(command: Command) -> Iterator["subprocess.Popen[str]"]:
                 if not line:
                     raise RuntimeError(f"{command[0]} ended before it was ready: {said[-500:]}")
                 said += line
+            process.greeting = line.removeprefix("ready").strip()
             yield process
         finally:
             process.kill()
@@ -59,22 +64,24 @@ class Run:
     errors: str
 
 
-def run(command: Command) -> Run:
+def run(command: Command, with_peak: bool = True) -> Run:
     # Our own child would report our peak memory as its own, so GNU time stands in between.
     with tempfile.TemporaryDirectory() as folder:
         peak, output, errors = (Path(folder, name) for name in ("peak", "output", "errors"))
+        timer: Command = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak] if with_peak else []
+        words = [*timer, *command]
         with output.open("wb") as stdout, errors.open("wb") as stderr:
+            files = [(os.POSIX_SPAWN_DUP2, stdout.fileno(), 1)]
+            files += [(os.POSIX_SPAWN_DUP2, stderr.fileno(), 2)]
             began = time.perf_counter()
-            timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak, *command]
-            child = subprocess.Popen(timed, stdout=stdout, stderr=stderr)
-            _, status, usage = os.wait4(child.pid, 0)
+            child = os.posix_spawnp(words[0], words, os.environ, file_actions=files)
+            _, status, usage = os.wait4(child, 0)
             wall = time.perf_counter() - began
-        child.returncode = os.waitstatus_to_exitcode(status)
         return Run(
             wall * 1000,
             (usage.ru_utime + usage.ru_stime) * 1000,
-            int(peak.read_text()) / 1024,
-            child.returncode,
+            int(peak.read_text()) / 1024 if with_peak else 0,
+            os.waitstatus_to_exitcode(status),
             output.read_bytes(),
             errors.read_text(errors="replace"),
         )
@@ -86,11 +93,13 @@ def measure(
     repeats: int,
     before: Callable[[], None] = lambda: None,
 ) -> Run:
-    """The medians of several runs, after one to warm up. Each run has to pass the check."""
-    runs = []
+    """The medians of several runs, after one to warm up. Each run has to pass the check.
+
+    Only the first gives the peak memory, since GNU time adds a millisecond."""
+    runs: list[Run] = []
     for _ in range(repeats + 1):
         before()
-        result = run(command)
+        result = run(command, with_peak=not runs)
         if not did_the_work(result):
             words = " ".join(map(str, command))
             raise RuntimeError(f"{words} did not do the work: {result.errors[-500:]}")
@@ -98,7 +107,7 @@ def measure(
         runs.append(result)
     result.wall_ms = statistics.median(each.wall_ms for each in runs[1:])
     result.cpu_ms = statistics.median(each.cpu_ms for each in runs[1:])
-    result.peak_mib = statistics.median(each.peak_mib for each in runs[1:])
+    result.peak_mib = runs[0].peak_mib
     return result
 
 

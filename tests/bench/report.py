@@ -1,12 +1,18 @@
 #!/usr/bin/python3
-"""Times corestack's reports beside jhsdb and gdb, in one batch, on Debian's JDK 17."""
+"""Times corestack's reports beside jhsdb and gdb, in one batch, on Debian's JDK 17.
+
+Each ratio stands beside its target, if it has one, and a miss is marked with "!"."""
 
 import argparse
 import os
+import resource
+import socket
 import subprocess
 import tempfile
-from collections.abc import Callable
-from contextlib import chdir
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -16,6 +22,14 @@ THREADS = 200
 FLAGS = ["-XX:+UseG1GC", "-Xmx1g"]
 CRASH_JDK = os.environ.get("CRASH_JDK", "debian")
 Check = Callable[[Run], bool]
+
+# As multiples of the plain report's time.
+FORMAT_TARGET, VALUES_TARGET = 3, 2
+# Of the time for each item, as an input grows.
+LINEAR_TARGET = 1.2
+CRASH_TARGET_MS = 200
+# One run of a peer takes as long as a hundred of ours.
+PEER_RUNS, SHORT_RUNS = 3, 21
 
 
 def shows(text: str, times: int = 1) -> Check:
@@ -37,21 +51,34 @@ def evict(*files: Path) -> None:
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def judged(figure: float, at_most: float = 0, at_least: float = 0) -> list[str]:
+    """The cells of a figure and its target."""
+    missed = figure < at_least or figure > at_most > 0
+    target = f">= {at_least}" if at_least else f"<= {at_most}" if at_most else ""
+    return [f"{figure:,.2f}", f"{'! ' if missed else ''}{target}"]
+
+
 class Table:
     """Each row is compared with the first, after dividing both by their sizes."""
 
     def __init__(self, title: str, runs: int) -> None:
         self.runs, self.first_ms = runs, 0.0
-        harness.print_header(title, "wall ms", "/ first", "CPU ms", "peak MiB")
+        harness.print_header(title, "wall ms", "/ first", "target", "CPU ms", "peak MiB")
+
+    def show(
+        self, name: str, run: Run, size: int = 1, at_most: float = 0, at_least: float = 0
+    ) -> None:
+        self.first_ms = self.first_ms or run.wall_ms / size
+        ratio = judged(run.wall_ms / size / self.first_ms, at_most, at_least)
+        harness.print_row(name, run.wall_ms, *ratio, run.cpu_ms, run.peak_mib)
 
     def add(
-        self, name: str, command: Command, check: Check, size: int = 1, cold: Path | None = None
+        self, name: str, command: Command, check: Check, at_most: float = 0, size: int = 1
     ) -> None:
-        files = [cold, Path(f"{cold}.meta")] if cold else []
-        run = harness.measure(command, check, self.runs, lambda: evict(*files))
-        self.first_ms = self.first_ms or run.wall_ms / size
-        ratio = f"{run.wall_ms / size / self.first_ms:.2f}"
-        harness.print_row(name, run.wall_ms, ratio, run.cpu_ms, run.peak_mib)
+        self.show(name, harness.measure(command, check, self.runs), size, at_most)
+
+    def add_peer(self, name: str, command: Command, check: Check, at_least: float) -> None:
+        self.show(name, harness.measure(command, check, PEER_RUNS), at_least=at_least)
 
 
 def resting(threads: int, *flags: str) -> Command:
@@ -64,16 +91,16 @@ WORKERS = shows("Resting.recurse")
 def bench_peers(runs: int) -> None:
     core = capture(resting(THREADS), "core")
     jdk = harness.helper("jdk_home", "debian")
-    table = Table(f"Peers, {THREADS} threads", runs)
+    jhsdb: Command = ["--exe", jdk / "bin/java", "--core", core]
+    table = Table(f"Peers, {THREADS} threads", max(runs, SHORT_RUNS))
     table.add("corestack", [CORESTACK, core], WORKERS)
-    jhsdb: Command = [jdk / "bin/jhsdb", "jstack", "--exe", jdk / "bin/java", "--core", core]
-    table.add("jhsdb jstack", jhsdb, shows("Resting.recurse", 47 * THREADS))
+    jstack: Command = [jdk / "bin/jhsdb", "jstack", *jhsdb]
+    table.add_peer("jhsdb jstack", jstack, shows("Resting.recurse", 47 * THREADS), 100)
     gdb: Command = ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", jdk / "bin/java", core]
-    table.add("gdb, native frames only", gdb, shows("JVM_Sleep", THREADS))
-    table = Table(f"Flags and properties, {THREADS} threads", runs)
+    table.add_peer("gdb, native frames only", gdb, shows("JVM_Sleep", THREADS), 20)
+    table = Table(f"Flags and properties, {THREADS} threads", max(runs, SHORT_RUNS))
     table.add("corestack info --values", [CORESTACK, "info", "--values", core], shows("java.home"))
-    jinfo: Command = [jdk / "bin/jhsdb", "jinfo", "--exe", jdk / "bin/java", "--core", core]
-    table.add("jhsdb jinfo", jinfo, shows("java.home"))
+    table.add_peer("jhsdb jinfo", [jdk / "bin/jhsdb", "jinfo", *jhsdb], shows("java.home"), 50)
 
 
 def bench_formats(runs: int) -> None:
@@ -81,18 +108,27 @@ def bench_formats(runs: int) -> None:
     table = Table(f"Formats and options, {THREADS} threads", runs)
     table.add("text", [CORESTACK, core], WORKERS)
     for name, times in (("json", THREADS), ("jstack", THREADS), ("folded", 1), ("html", 1)):
-        table.add(name, [CORESTACK, "--format", name, core], shows("Resting.recurse", times))
-    table.add("--full", [CORESTACK, "--full", core], shows("Resting.recurse", THREADS))
-    for name in ("text", "json"):
-        command: Command = [CORESTACK, "--values", "--format", name, core]
-        table.add(f"--values, {name}", command, shows("depth", THREADS))
-    table.add("--explain", [CORESTACK, "--explain", core], shows("sidecar"))
+        command: Command = [CORESTACK, "--format", name, core]
+        table.add(name, command, shows("Resting.recurse", times), FORMAT_TARGET)
+    every = shows("Resting.recurse", THREADS)
+    table.add("--full", [CORESTACK, "--full", core], every, FORMAT_TARGET)
+    table.add("--explain", [CORESTACK, "--explain", core], shows("sidecar"), FORMAT_TARGET)
     table.add("--lines", [CORESTACK, "--lines", core], WORKERS)
-    table.add("--pack", [CORESTACK, "--pack", "bug.tar.gz", core], lambda run: run.status == 0)
+    table.add("--pack", [CORESTACK, "--pack", "bug.tar.gz", core], shows(""))
     table.add("a pack, opened", [CORESTACK, "bug.tar.gz"], WORKERS)
-    with harness.running(resting(THREADS)) as process:
-        table.add("-p", [CORESTACK, "-p", str(process.pid)], WORKERS)
-        table.add("-p --values", [CORESTACK, "--values", "-p", str(process.pid)], WORKERS)
+
+
+def bench_values(runs: int) -> None:
+    for title, program, variable, count in (
+        ("threads", resting(THREADS), "depth", THREADS),
+        ("virtual threads", virtuals(10_000), "yielded", 10_000),
+    ):
+        core = capture(program, "core")
+        for name in ("text", "json"):
+            table = Table(f"Values as {name}, {count:,} {title}", runs)
+            command: Command = [CORESTACK, "--format", name, core]
+            table.add("plain", command, shows("main"))
+            table.add("--values", [*command, "--values"], shows(variable, count // 2), VALUES_TARGET)
 
 
 def bench_inputs(runs: int) -> None:
@@ -109,24 +145,121 @@ def bench_inputs(runs: int) -> None:
         table.add(f"{tool}, no sidecar", [CORESTACK, tool], WORKERS)
 
 
+@contextmanager
+def stuck_server(workers: int) -> Iterator[tuple[str, Callable[[], None]]]:
+    """A Tomcat whose workers wait for a connection pool: its pid, and a way to crash it."""
+    tomcat = "catalina coyote util util-scan juli api servlet-api annotations-api jaspic-api jni"
+    jars = [f"tomcat10-{name}" for name in tomcat.split()] + ["HikariCP", "slf4j-api", "h2"]
+    os.environ["CLASSPATH"] = ":".join(f"/usr/share/java/{jar}.jar" for jar in [*jars, "slf4j-nop"])
+    classes = harness.helper("java_classes", "WebShop")
+    path = f"{os.environ.pop('CLASSPATH')}:{classes}:{harness.helper('java_classes', 'Faulting')}"
+    hook = f"-XX:OnError={SNAPCORE} --no-watch -o crash %p"
+    quiet = "-Djava.util.logging.config.file=/dev/null"
+    launcher = harness.helper("jdk_home", "debian") / "bin/java"
+    java: Command = [launcher, *FLAGS, "-XX:-CreateCoredumpOnCrash", hook, quiet, "-cp", path]
+    with ExitStack() as stack:
+        database = stack.enter_context(harness.running([*java, "WebShop", "database"]))
+        shop: Command = [*java, f"-Dworkers={workers}", "WebShop", "shop", database.greeting]
+        server = stack.enter_context(harness.running(shop))
+
+        def ask(page: str) -> socket.socket:
+            client = socket.create_connection(("127.0.0.1", int(server.greeting)))
+            stack.enter_context(client).sendall(f"GET {page} HTTP/1.0\r\n\r\n".encode())
+            return client
+
+        def crash() -> None:
+            ask("/crash")
+            server.wait()
+
+        ask("/export").recv(1)
+        for _ in range(workers - 10):
+            ask("/orders")
+        look: Command = [CORESTACK, "--no-watch", "-p", str(server.pid)]
+        while not shows(f"CONTENTION: {workers - 10} threads")(harness.run(look)):
+            time.sleep(0.5)
+        yield str(server.pid), crash
+
+
+def time_server(workers: int, runs: int) -> Iterator[tuple[str, float, str, float]]:
+    """Each row's name and time, the row that it is compared with, and its target."""
+    cause, memory, crashed = shows("HikariCP connection pool"), shows("malloc"), shows("SIGSEGV")
+
+    def wall(check: Check, *arguments: str) -> float:
+        return harness.measure([CORESTACK, *arguments], check, runs).wall_ms
+
+    def formats(base: str, check: Check, *arguments: str) -> Iterator[tuple[str, float, str, float]]:
+        yield base, wall(check, *arguments), "report", 0
+        for name in ("json", "html"):
+            yield f"{base}, {name}", wall(check, *arguments, "-f", name), base, FORMAT_TARGET
+
+    with stuck_server(workers) as (pid, crash):
+        series = ["--stacks", "--count", "3", "--interval", "0.1", "-o", "series"]
+        for options in (["-o", "core"], ["-z", "-o", "z"], series):
+            subprocess.run([SNAPCORE, "--no-watch", *options, pid], check=True, capture_output=True)
+        core, packed = f"core.{pid}", f"z.{pid}.zst"
+        small = sorted(str(path) for path in Path().glob(f"series.{pid}*") if path.suffix != ".meta")
+        yield from formats("report", cause, core)
+        for name in ("jstack", "folded"):
+            yield f"report, {name}", wall(shows("WebShop"), core, "-f", name), "report", FORMAT_TARGET
+        yield "report, --explain", wall(shows("sidecar"), core, "--explain"), "report", FORMAT_TARGET
+        yield "report, --stacks core", wall(cause, small[0]), "report", 0
+        yield "report, -z", wall(cause, packed), "report", 0
+        yield "report, -p", wall(cause, "--no-watch", "-p", pid), "report", 0
+        yield "--pack", wall(shows(""), "--pack", "bug.tar.gz", core), "report", 0
+        yield "report, pack", wall(cause, "bug.tar.gz"), "report", 0
+        for name, arguments in (
+            ("", [core]),
+            (", json", [core, "-f", "json"]),
+            (", html", [core, "-f", "html"]),
+            (", -z", [packed]),
+            (", -p", ["--no-watch", "-p", pid]),
+        ):
+            took = wall(shows("database=HikariDataSource", workers - 10), "--values", *arguments)
+            yield f"--values{name}", took, f"report{name}", VALUES_TARGET
+        yield from formats("compare", shows("stuck"), "compare", *small)
+        yield from formats("info", memory, "info", core)
+        yield "info, -z", wall(memory, "info", packed), "info", 0
+        yield "info, -p", wall(memory, "info", "-p", pid), "info", 0
+        crash()
+    yield from formats("crash", crashed, f"crash.{pid}")
+    yield "crash, --pack", wall(shows(""), "--pack", "crash.tar.gz", f"crash.{pid}"), "crash", 0
+    yield "crash, pack", wall(crashed, "crash.tar.gz"), "crash", 0
+
+
+def bench_server(runs: int) -> None:
+    """Every feature through every interface, at the usual size and at ten times that."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    usual: dict[str, float] = {}
+    for workers in (THREADS, 10 * THREADS):
+        title = f"Tomcat, {workers:,} stuck workers"
+        harness.print_header(title, "wall ms", "beside", "ratio", "target", "growth", "target")
+        times: dict[str, float] = {}
+        for name, took, base, target in time_server(workers, min(runs, 3)):
+            times[name] = took
+            growth = judged(took / usual[name], 10 * LINEAR_TARGET) if usual else ["", ""]
+            harness.print_row(name, took, base, *judged(took / times[base], target), *growth)
+        usual = times
+
+
 def bench_scale(runs: int) -> None:
     """The ratio is of the time for each item, so 1 or less is linear."""
     shapes = harness.helper("native_build", "shapes", "shapes.c")
     cases: list[tuple[str, list[int], Callable[[int], Command], str]] = [
-        ("threads", [200, 2000, 20_000], parked, '"worker-'),
-        ("virtual threads", [1000, 10_000, 100_000], virtuals, '"extra-'),
-        ("frames", [1000, 10_000, 100_000], deep, "Deep.descend"),
-        ("mappings", [600, 6000, 60_000], lambda count: [shapes, "mappings", str(count)], ""),
+        ("threads", [2000, 20_000], parked, '"worker-'),
+        ("virtual threads", [10_000, 100_000], virtuals, '"extra-'),
+        ("frames", [10_000, 100_000], deep, "Deep.descend"),
+        ("mappings", [6000, 60_000], lambda count: [shapes, "mappings", str(count)], ""),
     ]
     for unit, counts, program, item in cases:
-        table = Table(f"Scale: {unit}", runs)
+        table = Table(f"Scale: {unit}", min(runs, 3))
         for count in counts:
             core = capture(program(count), "core", ["--stacks", "-o", "stacks"])
             every = shows(item, count) if item else shows('"main"')
-            table.add(f"{count:,}", [CORESTACK, core], lambda run: run.status == 0, count)
-            table.add(f"{count:,}, json", [CORESTACK, "--format=json", core], every, count)
             small: Command = [CORESTACK, f"stacks{core.suffix}"]
-            table.add(f"{count:,}, --stacks core", small, lambda run: run.status == 0, count)
+            table.add(f"{count:,}", [CORESTACK, core], shows("Process"), LINEAR_TARGET, count)
+            table.add(f"{count:,}, json", [CORESTACK, "--format=json", core], every, size=count)
+            table.add(f"{count:,}, --stacks core", small, shows("Process"), size=count)
             core.unlink()
 
 
@@ -149,7 +282,8 @@ def bench_cold(runs: int, heap_mib: int) -> None:
     for live_mib in (16, heap_mib * 2 // 3):
         core = capture(parked(THREADS, live_mib), "core")
         name = f"{core.stat().st_blocks // 2048:,} MiB on disk"
-        table.add(name, [CORESTACK, core], shows("Stall.rest"), cold=core)
+        before = partial(evict, core, Path(f"{core}.meta"))
+        table.show(name, harness.measure([CORESTACK, core], shows("Stall.rest"), runs, before))
         core.unlink()
 
 
@@ -159,10 +293,12 @@ def bench_crash(runs: int, debug_dir: str) -> None:
     flags = [*FLAGS, "-XX:-CreateCoredumpOnCrash", hook]
     subprocess.run(harness.java(CRASH_JDK, "Faulting", options=flags), capture_output=True)
     command: Command = [CORESTACK, "--debug-dir", debug_dir, min(Path().glob("crash.*"))]
-    table = Table("A crash, with libjvm's debug package", runs)
-    table.add("text", command, shows("CRASH: SIGSEGV"))
+    harness.print_header("A crash, with libjvm's debug package", "wall ms", "target")
+    took = harness.measure(command, shows("CRASH: SIGSEGV"), runs).wall_ms
+    harness.print_row("text", *judged(took, CRASH_TARGET_MS))
     if b"/unsafe.cpp:" in subprocess.run([*command, "--lines"], capture_output=True).stdout:
-        table.add("--lines", [*command, "--lines"], shows("/unsafe.cpp:"))
+        took = harness.measure([*command, "--lines"], shows("/unsafe.cpp:"), runs).wall_ms
+        harness.print_row("--lines", *judged(took))
     else:
         print(f"{debug_dir} lacks that package, so the row above was measured without it.")
 
@@ -171,13 +307,16 @@ def main() -> None:
     cases: dict[str, Callable[[int], None]] = {
         "peers": bench_peers,
         "formats": bench_formats,
+        "values": bench_values,
         "inputs": bench_inputs,
+        "server": bench_server,
         "scale": bench_scale,
         "crash": lambda runs: bench_crash(runs, options.debug_dir),
         "cold": lambda runs: bench_cold(runs, options.heap),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
+    parser.add_argument("--only", nargs="+", choices=cases, default=list(cases)[:-1])
+    parser.epilog = "Without --only, every case but cold, which writes a core of several GiB."
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--heap", type=int, default=8192, metavar="MIB", help="of the large core")
     parser.add_argument("--debug-dir", default="/usr/lib/debug", type=os.path.abspath)
