@@ -157,8 +157,11 @@ static void analyse(const struct run *run, const struct subject *subject,
     const enum capture_kind kind = subject->target->capture.kind;
     const bool is_small =
         !subject->snapshot.target && (kind == CAPTURE_STACKS || kind == CAPTURE_PACK);
-    (values && !is_small ? stacks_analyse_with_values
-                         : stacks_analyse)(subject->target, subject->tables, unwinder, report);
+    if (values && !is_small)
+        stacks_analyse_with_values(subject->target, subject->tables, unwinder,
+                                   &run->session.render.filter, report);
+    else
+        stacks_analyse(subject->target, subject->tables, unwinder, report);
     if (run->session.render.full)
         crash_read_events(subject->target, subject->tables, report);
     if (values && is_small && subject->tables) {
@@ -219,7 +222,7 @@ static bool report_process(struct run *run, int32_t pid, const pid_list *parents
         .ignore_dontdump = !run->pack,
         .for_report = true,
         .for_pack = run->pack,
-        .with_values = run->session.values,
+        .values_of = run->session.values ? &run->session.render.filter : NULL,
         .parents = parents};
     struct subject subject;
     if (!subject_snapshot(&run->session, pid, &options, &subject, error))

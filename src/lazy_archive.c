@@ -75,7 +75,6 @@ FORWARD(int, archive_read_support_format_raw, (archive a), a)
 FORWARD(int, archive_read_support_format_tar, (archive a), a)
 FORWARD(int, archive_read_support_format_zip_streamable, (archive a), a)
 
-FORWARD(int, archive_write_add_filter_gzip, (archive a), a)
 FORWARD(int, archive_write_close, (archive a), a)
 FORWARD(la_ssize_t, archive_write_data, (archive a, const void *bytes, size_t size), a, bytes, size)
 FORWARD(int, archive_write_finish_entry, (archive a), a)
@@ -86,9 +85,6 @@ FORWARD(int, archive_write_open, (archive a, void *sink, archive_open_callback *
                                   archive_write_callback *writer, archive_close_callback *closer),
         a, sink, opener, writer, closer)
 FORWARD(int, archive_write_set_bytes_per_block, (archive a, int size), a, size)
-FORWARD(int, archive_write_set_filter_option,
-        (archive a, const char *filter, const char *option, const char *value),
-        a, filter, option, value)
 FORWARD(int, archive_write_set_format_pax_restricted, (archive a), a)
 FORWARD(int, archive_write_set_format_ustar, (archive a), a)
 // clang-format on

@@ -15,16 +15,34 @@ static void add_extent(struct direct_memory *memory, uint64_t start, uint64_t si
 }
 
 /* Leaves out the frames of a compressed core that are damaged. */
-static void add_segment(struct direct_memory *memory, struct input *input,
-                        const struct dumped_range *segment, struct range wanted)
+static void add_piece(struct direct_memory *memory, struct input *input,
+                      const struct dumped_range *piece)
 {
-    const uint64_t start = MAX(segment->start, wanted.start), end = MIN(segment->end, wanted.end);
-    const uint64_t to_offset = segment->offset - segment->start;
+    const uint64_t to_offset = piece->offset - piece->start;
     AUTO_VEC range_set sound = {0};
-    if (start < end)
-        input_prepare(input, (struct range){start + to_offset, end + to_offset}, &sound);
+    input_prepare(input, (struct range){piece->offset, piece->end + to_offset}, &sound);
     VEC_EACH (part, &sound)
         add_extent(memory, part->start - to_offset, part->end - part->start, part->start);
+}
+
+static void add_wanted(struct direct_memory *memory, const struct core *core,
+                       const range_set *wanted)
+{
+    AUTO_VEC dumped_list pieces = {0};
+    AUTO_VEC range_set parts = {0}, offsets = {0};
+    VEC_EACH (segment, &core->segments) {
+        parts.count = 0;
+        ranges_within(wanted, (struct range){segment->start, segment->end}, &parts);
+        VEC_EACH (part, &parts) {
+            const uint64_t offset = segment->offset + (part->start - segment->start);
+            VEC_PUSH(&pieces, (struct dumped_range){part->start, part->end, offset});
+            ranges_add(&offsets, offset, offset + (part->end - part->start));
+        }
+    }
+    ranges_normalize(&offsets);
+    input_prepare_ahead(core->input, &offsets);
+    VEC_EACH (piece, &pieces)
+        add_piece(memory, core->input, piece);
 }
 
 static void index_extents(struct direct_memory *memory)
@@ -57,6 +75,12 @@ bool direct_memory_is_offered(const struct target *target, struct error *error)
 bool direct_memory_open(const struct target *target, struct range wanted, struct direct_memory *out,
                         struct error *error)
 {
+    return direct_memory_open_set(target, &(range_set){.items = &wanted, .count = 1}, out, error);
+}
+
+bool direct_memory_open_set(const struct target *target, const range_set *wanted,
+                            struct direct_memory *out, struct error *error)
+{
     *out = (struct direct_memory){0};
     if (!direct_memory_is_offered(target, error))
         return false;
@@ -64,8 +88,7 @@ bool direct_memory_open(const struct target *target, struct range wanted, struct
     out->file = input_map(core->input);
     if (!out->file.data)
         return error_set(error, "the core cannot be mapped: %m; raise `ulimit -v`");
-    VEC_EACH (segment, &core->segments)
-        add_segment(out, core->input, segment, wanted);
+    add_wanted(out, core, wanted);
     if (out->extents.count)
         index_extents(out);
     return true;

@@ -35,6 +35,9 @@ bool direct_memory_is_offered(const struct target *target, struct error *error);
  * not shrink while it is mapped. */
 bool direct_memory_open(const struct target *target, struct range wanted, struct direct_memory *out,
                         struct error *error);
+/* The same for several ranges, which are sorted. */
+bool direct_memory_open_set(const struct target *target, const range_set *wanted,
+                            struct direct_memory *out, struct error *error);
 /* Ends the life of every pointer into it. A zeroed one is allowed. */
 void direct_memory_close(struct direct_memory *memory);
 

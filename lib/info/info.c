@@ -98,7 +98,7 @@ static void analyse(struct ledger ledger, const struct vm_tables *tables,
     struct jvm *jvm = jvm_open(target, tables, &report->diagnostics);
     ledger.account = &report->memory;
     ledger_open(&ledger, jvm);
-    workers_run(ledger.core && ledger.core->above.extents.count ? MAX_WALKERS : 1, do_share,
+    workers_run(ledger.core && ledger.core->mapped.extents.count ? MAX_WALKERS : 1, do_share,
                 &(struct analysis){jvm, &ledger, report});
     ledger_close(&ledger, report);
     report->figures = ledger.footprint->figures;

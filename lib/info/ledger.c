@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-/* glibc's default, and more than the JVM gives any thread of its own. */
-#define USUAL_STACK_SIZE (8 * MIB)
 /* A JVM takes several times this from malloc before it runs any Java code. */
 #define LEAST_MALLOC_OF_JVM (512 * KIB)
 

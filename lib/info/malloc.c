@@ -49,7 +49,8 @@ static bool read_word(struct walk *walk, uint64_t address, uint64_t *out)
     if (walk->reads++ >= MAX_READS)
         return false;
     if (ledger->core && (address < extent->start || address >= extent->end))
-        *extent = *(mapped_core_find(ledger->core, address) ?: &(struct direct_extent){0});
+        *extent =
+            *(direct_memory_find(&ledger->core->mapped, address) ?: &(struct direct_extent){0});
     if (!extent->bytes || extent->end - address < sizeof *out)
         return memory_word(ledger->bulk, address, out);
     memcpy(out, extent->bytes + (address - extent->start), sizeof *out);

@@ -1,5 +1,5 @@
-/* A full core, for reading a word or two of most of its pages outside the Java heap. Leaving the
- * heap unmapped saves unpacking that of a compressed core. */
+/* A full core, for reading a word or two of most of its pages outside the Java heap and the stacks.
+ * Leaving those unmapped saves unpacking them from a compressed core. */
 #pragma once
 
 #include "core/direct_memory.h"
@@ -7,10 +7,13 @@
 
 #include <pthread.h>
 
+/* glibc's default, and more than the JVM gives any thread of its own. */
+#define USUAL_STACK_SIZE (8 * MIB)
+
 struct mapped_core {
     const struct memory *rest;
     pthread_mutex_t rest_lock;
-    struct direct_memory below, above; /* The Java heap. */
+    struct direct_memory mapped;
 };
 
 /* Cannot fail: what is not mapped is read through the target. `tables` may be NULL. */
@@ -24,9 +27,3 @@ struct memory mapped_core_memory(struct mapped_core *core);
 
 /* Gives back the memory that reading the range has taken, if it is much. It can be read again. */
 void mapped_core_release(const struct mapped_core *core, struct range range);
-
-static inline const struct direct_extent *mapped_core_find(const struct mapped_core *core,
-                                                           uint64_t address)
-{
-    return direct_memory_find(&core->above, address) ?: direct_memory_find(&core->below, address);
-}

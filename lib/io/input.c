@@ -1,8 +1,10 @@
 #include "io/input.h"
 
 #include "base/arena.h"
+#include "base/workers.h"
 #include "io/spool.h"
 
+#include <sched.h>
 #include <zstd.h>
 
 #define FOOTER_MAGIC UINT32_C(0x8f92eab1)
@@ -11,6 +13,9 @@
 enum { BLOCK_SIZE = 4096, SLOT_BITS = 10, UNCACHED_READ = 4 * BLOCK_SIZE };
 /* From zstd's contrib/seekable_format, whose code distributions do not package. */
 enum { TABLE_HEADER_SIZE = 8, FOOTER_SIZE = 9, HAS_CHECKSUMS = 0x80, MAX_FRAMES = 1 << 22 };
+
+/* A file system takes one writer of a file at a time, which is nearly half of the work. */
+enum { MAX_UNPACKERS = 3 };
 
 struct frame {
     uint64_t start, stored_at;
@@ -24,6 +29,13 @@ struct block {
     uint8_t *bytes;
 };
 
+/* What one thread needs in order to unpack frames. */
+struct unpacker {
+    ZSTD_DCtx *context;
+    byte_buffer stored, plain;
+    struct spool spool; /* Has the frames that were unpacked, at their offsets. */
+};
+
 struct input {
     int fd;
     uint64_t size;
@@ -31,10 +43,8 @@ struct input {
     struct arena block_bytes;
     bool is_sequential;
 
-    ZSTD_DCtx *context; /* NULL unless the seek table is used, like all that follows. */
-    VEC(struct frame) frames;
-    struct spool spool; /* Has the frames that were unpacked, at their offsets. */
-    byte_buffer stored, plain;
+    VEC(struct frame) frames; /* Empty unless the seek table is used. */
+    struct unpacker unpacker;
     clock_t spent; /* On unpacking. */
 };
 
@@ -43,8 +53,15 @@ struct input *input_open(int fd)
     struct input *input = xcalloc(1, sizeof *input);
     input->fd = fd;
     input->size = file_size(fd);
-    input->spool.fd = -1;
+    input->unpacker.spool.fd = -1;
     return input;
+}
+
+static void unpacker_free(struct unpacker *unpacker)
+{
+    ZSTD_freeDCtx(unpacker->context);
+    VEC_FREE(&unpacker->stored);
+    VEC_FREE(&unpacker->plain);
 }
 
 void input_close(struct input *input)
@@ -52,11 +69,9 @@ void input_close(struct input *input)
     if (!input)
         return;
     arena_free(&input->block_bytes);
-    ZSTD_freeDCtx(input->context);
     VEC_FREE(&input->frames);
-    VEC_FREE(&input->stored);
-    VEC_FREE(&input->plain);
-    close_pointee(&input->spool.fd);
+    unpacker_free(&input->unpacker);
+    close_pointee(&input->unpacker.spool.fd);
     close_pointee(&input->fd);
     free(input);
 }
@@ -94,10 +109,13 @@ bool input_use_seek_table(struct input *input)
 {
     uint64_t size = 0;
     struct error unused; /* Unpacking it whole fails for the same reason, and says so. */
-    if (!read_table(input, &size) || !spool_open(&input->spool, &unused) ||
-        !spool_resize(&input->spool, size, &unused) || !(input->context = ZSTD_createDCtx()))
+    struct spool *spool = &input->unpacker.spool;
+    if (!read_table(input, &size) || !spool_open(spool, &unused) ||
+        !spool_resize(spool, size, &unused)) {
+        VEC_FREE(&input->frames);
         return false;
-    input->spool.packed_size = input->size;
+    }
+    spool->packed_size = input->size;
     input->size = size;
     memset(input->blocks, 0, sizeof input->blocks);
     return true;
@@ -108,32 +126,44 @@ uint64_t input_size(const struct input *input)
     return input->size;
 }
 
-static bool unpack_frame(struct input *input, const struct frame *frame)
+/* `started` is when the work began that `spent` does not count yet. */
+static void unpack_frame(const struct input *input, struct unpacker *unpacker, clock_t started,
+                         struct frame *frame)
 {
-    VEC_RESERVE(&input->stored, frame->stored_size + 1);
-    VEC_RESERVE(&input->plain, frame->size + 1);
-    const size_t got =
-        file_read_at(input->fd, frame->stored_at, input->stored.items, frame->stored_size);
+    frame->state = DAMAGED;
+    unpacker->context = unpacker->context ?: ZSTD_createDCtx();
+    if (!unpacker->context || (uint64_t)(input->spent + clock() - started) / CLOCKS_PER_SEC >=
+                                  spool_seconds_allowed(unpacker->spool.packed_size))
+        return;
+    VEC_RESERVE(&unpacker->stored, frame->stored_size + 1);
+    VEC_RESERVE(&unpacker->plain, frame->size + 1);
+    uint8_t *stored = unpacker->stored.items, *plain = unpacker->plain.items;
+    const size_t got = file_read_at(input->fd, frame->stored_at, stored, frame->stored_size);
     struct error unused;
-    return ZSTD_decompressDCtx(input->context, input->plain.items, frame->size, input->stored.items,
-                               got) == frame->size &&
-           spool_write(&input->spool, frame->start, (struct span){input->plain.items, frame->size},
-                       &unused);
+    if (ZSTD_decompressDCtx(unpacker->context, plain, frame->size, stored, got) == frame->size &&
+        spool_write(&unpacker->spool, frame->start, (struct span){plain, frame->size}, &unused))
+        frame->state = UNPACKED;
+}
+
+/* The frames that hold a range are from `start` up to `end`. */
+static struct range frames_of(const struct input *input, struct range range)
+{
+    const size_t first = VEC_COUNT_UP_TO(&input->frames, start, range.start);
+    return first && range.start < range.end
+               ? (struct range){first - 1, VEC_COUNT_UP_TO(&input->frames, start, range.end - 1)}
+               : (struct range){0};
 }
 
 void input_prepare(struct input *input, struct range range, range_set *out)
 {
-    if (!input->context)
+    if (!input->frames.count)
         ranges_add(out, range.start, range.end);
-    for (size_t i = VEC_COUNT_UP_TO(&input->frames, start, range.start) - 1;
-         input->context && i < input->frames.count && input->frames.items[i].start < range.end;
-         i++) {
+    const struct range frames = frames_of(input, range);
+    for (uint64_t i = frames.start; i < frames.end; i++) {
         struct frame *frame = &input->frames.items[i];
         if (frame->state == PACKED) {
             const clock_t started = clock();
-            const bool has_time = (uint64_t)input->spent / CLOCKS_PER_SEC <
-                                  spool_seconds_allowed(input->spool.packed_size);
-            frame->state = has_time && unpack_frame(input, frame) ? UNPACKED : DAMAGED;
+            unpack_frame(input, &input->unpacker, started, frame);
             input->spent += clock() - started;
         }
         if (frame->state == UNPACKED)
@@ -142,20 +172,55 @@ void input_prepare(struct input *input, struct range range, range_set *out)
     }
 }
 
+struct batch {
+    const struct input *input;
+    VEC(struct frame *) frames;
+    size_t taken;
+    clock_t started;
+};
+
+static void unpack_batch(void *context, unsigned index)
+{
+    struct batch *batch = context;
+    struct unpacker unpacker = {.spool = batch->input->unpacker.spool};
+    (void)index;
+    for (size_t i;
+         (i = __atomic_fetch_add(&batch->taken, 1, __ATOMIC_RELAXED)) < batch->frames.count;)
+        unpack_frame(batch->input, &unpacker, batch->started, batch->frames.items[i]);
+    unpacker_free(&unpacker);
+}
+
+void input_prepare_ahead(struct input *input, const range_set *ranges)
+{
+    struct batch batch = {.input = input, .started = clock()};
+    uint64_t next = 0;
+    VEC_EACH (range, ranges) {
+        const struct range frames = frames_of(input, *range);
+        for (next = MAX(next, frames.start); next < frames.end; next++)
+            if (input->frames.items[next].state == PACKED)
+                VEC_PUSH(&batch.frames, &input->frames.items[next]);
+    }
+    cpu_set_t cpus;
+    if (batch.frames.count && sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+        workers_run((unsigned)MIN(CPU_COUNT(&cpus), MAX_UNPACKERS), unpack_batch, &batch);
+    input->spent += clock() - batch.started;
+    VEC_FREE(&batch.frames);
+}
+
 struct span input_map(const struct input *input)
 {
-    return file_map(input->context ? input->spool.fd : input->fd);
+    return file_map(input->frames.count ? input->unpacker.spool.fd : input->fd);
 }
 
 /* Stops at a frame that is damaged. */
 static size_t read_uncached(struct input *input, uint64_t offset, void *out, size_t size)
 {
-    if (!input->context)
+    if (!input->frames.count)
         return file_read_at(input->fd, offset, out, size);
     AUTO_VEC range_set sound = {0};
     input_prepare(input, (struct range){offset, offset + size}, &sound);
     size = sound.count && sound.items->start == offset ? sound.items->end - offset : 0;
-    return file_read_at(input->spool.fd, offset, out, size);
+    return file_read_at(input->unpacker.spool.fd, offset, out, size);
 }
 
 static const struct block *block_at(struct input *input, uint64_t offset)

@@ -31,3 +31,5 @@ void input_set_sequential(struct input *input, bool is_sequential);
 struct span input_map(const struct input *input);
 /* Unpacks a range of the file if need be, and appends the parts of it that are sound. */
 void input_prepare(struct input *input, struct range range, range_set *out);
+/* Does that work for all of the sorted ranges at once, on several threads. */
+void input_prepare_ahead(struct input *input, const range_set *ranges);

@@ -96,38 +96,18 @@ static la_ssize_t to_sink(struct archive *archive, void *destination, const void
                                                                                   : -1;
 }
 
-static bool write_to_sink(struct output output, int filter, const struct content *members,
-                          size_t count, const struct progress *progress, struct error *error)
-{
-    struct archive *archive = archive_write_new();
-    archive_write_set_format_pax_restricted(archive);
-    if (filter == ARCHIVE_FILTER_GZIP) {
-        archive_write_add_filter_gzip(archive);
-        /* At zlib's default of 6, compressing is four fifths of the work of making a pack. */
-        archive_write_set_filter_option(archive, "gzip", "compression-level", "4");
-    }
-    if (!write_archive((struct writer){archive, time(NULL), progress, NULL, &output}, to_sink,
-                       &output, members, count)) {
-        errno = EIO;
-        sink_fail(output.sink);
-    }
-    return sink_check(output.sink, error);
-}
-
 bool output_tar(struct sink *sink, const struct content *members, size_t count, bool more_follow,
                 const struct progress *progress, struct error *error)
 {
-    return write_to_sink((struct output){sink, more_follow, false}, ARCHIVE_FILTER_NONE, members,
-                         count, progress, error);
-}
-
-bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
-                     struct error *error)
-{
-    struct sink sink;
-    sink_init(&sink, fd, label, UINT64_MAX);
-    return write_to_sink((struct output){.sink = &sink}, ARCHIVE_FILTER_GZIP, members, count, NULL,
-                         error);
+    struct output output = {sink, more_follow, false};
+    struct archive *archive = archive_write_new();
+    archive_write_set_format_pax_restricted(archive);
+    if (!write_archive((struct writer){archive, time(NULL), progress, NULL, &output}, to_sink,
+                       &output, members, count)) {
+        errno = EIO;
+        sink_fail(sink);
+    }
+    return sink_check(sink, error);
 }
 
 static la_ssize_t to_buffer(struct archive *archive, void *out, const void *bytes, size_t size)

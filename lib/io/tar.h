@@ -9,9 +9,6 @@
  * archive is left without its end, for another call to continue. */
 bool output_tar(struct sink *sink, const struct content *members, size_t count, bool more_follow,
                 const struct progress *progress, struct error *error);
-/* For a small archive. `label` names it in an error. */
-bool output_tar_gzip(int fd, const char *label, const struct content *members, size_t count,
-                     struct error *error);
 /* Appends a plain ustar file, whose first bytes are the name of its first member. The members are
  * in memory, with short ASCII names, so only a lack of memory can fail it: that ends the program.
  */

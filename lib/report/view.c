@@ -86,7 +86,7 @@ static bool thread_matches(const struct report_thread *thread, const char *wante
            (strcmp(wanted, thread->name) == 0 || fnmatch(wanted, thread->name, 0) == 0);
 }
 
-static bool is_selected(const struct report_thread *thread, const struct view_filter *filter)
+bool view_selects(const struct view_filter *filter, const struct report_thread *thread)
 {
     VEC_EACH (wanted, &filter->threads)
         if (thread_matches(thread, *wanted))
@@ -139,7 +139,7 @@ void view_build(struct view *view, const struct report *report, const struct vie
         const struct view_thread *twin = shared ? first_sharers[shared->number] : NULL;
         *shown = twin ? *twin : filter_thread(view, &numbering, *thread, filter);
         shown->thread = *thread;
-        shown->selected = is_selected(*thread, filter);
+        shown->selected = view_selects(filter, *thread);
         if (shared && !twin)
             first_sharers[shared->number] = shown;
         while (*thread == report->crash.thread && shown->first_own < shown->uncut_count &&

@@ -13,6 +13,9 @@ struct view_filter {
     string_list threads; /* Thread ids, names, or shell patterns for names. */
 };
 
+/* Whether the thread's name or one of its ids is asked for. */
+bool view_selects(const struct view_filter *filter, const struct report_thread *thread);
+
 struct view_frame {
     const struct source_frame *frame;
     /* Frames with one site are equal in all but their locks and gaps. */

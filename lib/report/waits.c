@@ -132,19 +132,21 @@ static bool is_java_call(const struct source_frame *frame)
 bool thread_waits_for_work(const struct report_thread *thread)
 {
     enum { QUEUE_FRAMES = 4 }; /* A pool may have a queue class of its own above its loop. */
-    static const char *const functions[] = {".ThreadPoolExecutor.getTask",
-                                            ".ForkJoinPool.awaitWork",
-                                            "java.util.concurrent.DelayScheduler.loop",
-                                            "java.util.TimerThread.mainLoop",
-                                            "java.lang.VirtualThread.unblockVirtualThreads",
-                                            "sun.nio.ch.Poller.",
-                                            ".QueuedThreadPool$Runner.idleJobPoll",
-                                            ".QueuedThreadPool.idleJobPoll",
-                                            "$ReservedThread.reservedWait",
-                                            "$ReservedThread.waitForTask",
-                                            "EventExecutor.takeTask",
-                                            ".EnhancedQueueExecutor$PoolThreadNode.park",
-                                            "WaitStrategy.waitFor"};
+    static const struct {
+        const char *class_name, *method; /* How the one ends, and the other begins. */
+    } calls[] = {{".ThreadPoolExecutor.", "getTask"},
+                 {".ForkJoinPool.", "awaitWork"},
+                 {"java.util.concurrent.DelayScheduler.", "loop"},
+                 {"java.util.TimerThread.", "mainLoop"},
+                 {"java.lang.VirtualThread.", "unblockVirtualThreads"},
+                 {"sun.nio.ch.Poller.", ""},
+                 {".QueuedThreadPool$Runner.", "idleJobPoll"},
+                 {".QueuedThreadPool.", "idleJobPoll"},
+                 {"$ReservedThread.", "reservedWait"},
+                 {"$ReservedThread.", "waitForTask"},
+                 {"EventExecutor.", "takeTask"},
+                 {".EnhancedQueueExecutor$PoolThreadNode.", "park"},
+                 {"WaitStrategy.", "waitFor"}};
     if (thread->shared)
         return thread->shared->waits_for_work;
     size_t own = 0;
@@ -152,8 +154,12 @@ bool thread_waits_for_work(const struct report_thread *thread)
         const struct source_frame *frame = &thread->frames[i];
         if (!is_java_call(frame))
             continue;
-        for (size_t j = 0; j < ARRAY_SIZE(functions); j++)
-            if (strstr(frame->function, functions[j]))
+        /* This runs for most frames of every thread, and one letter rules out nearly all. */
+        const char *dot = strrchr(frame->function, '.');
+        for (size_t j = 0; dot && j < ARRAY_SIZE(calls); j++)
+            if ((dot[1] == *calls[j].method || !*calls[j].method) &&
+                starts_with(dot + 1, calls[j].method) &&
+                strstr(frame->function, calls[j].class_name))
                 return true;
         own += frame_in_program(frame);
     }

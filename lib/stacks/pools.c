@@ -2,6 +2,8 @@
  */
 #include "stacks/thread_reader.h"
 
+#include "process/vouch.h"
+
 #include "hotspot/vm/symbol.h"
 
 enum { MAX_WRAPPERS = 3, MAX_WRAPPER_FIELDS = 64, MAX_WORK_QUEUES = 1 << 16 };
@@ -20,7 +22,12 @@ static const struct pool_class {
 static int64_t read_count(struct java_heap *heap, uint64_t object, enum java_field field)
 {
     uint64_t count;
-    return field_uint(heap, object, field, 4, &count) && count <= INT32_MAX ? (int64_t)count : -1;
+    if (!field_uint(heap, object, field, 4, &count) || count > INT32_MAX)
+        return -1;
+    /* It is how a pool says that it has no limit. */
+    if (count == INT32_MAX)
+        vouch_for_bytes(heap->vm->target, field_address(heap, object, field), 4);
+    return (int64_t)count;
 }
 
 static int64_t queue_length(struct java_heap *heap, uint64_t queue)

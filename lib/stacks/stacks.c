@@ -32,6 +32,9 @@ struct walk {
     size_t cut_stacks;     /* By the limit on frames. */
     size_t forgotten;      /* Unmounted threads that a survey has left out of its report. */
 
+    const struct view_filter *values_of;
+    struct locals *locals; /* The JVM has them only while the thread at hand is one of those. */
+
     const struct thread *crashed; /* NULL if none did, or if only its stack can tell. */
     const struct frame *faulting; /* Of the thread at hand, if it crashed. */
 };
@@ -113,12 +116,26 @@ static const char *walk_frozen_frames(struct walk *walk, uint64_t object)
     return chunk_walk(walk->source.jvm, object, walk->source.thread->signature_mask, &walk->frozen);
 }
 
-static void describe_virtual_thread(struct walk *walk, struct report_thread *thread,
-                                    uint64_t object)
+/* Values take most of the time of a walk, and their limit must not go to threads that are not
+ * shown. */
+static void choose_values(struct walk *walk, const struct report_thread *thread)
+{
+    if (!walk->locals || !walk->values_of->threads.count)
+        return;
+    struct report_thread identity = *thread;
+    identity.name = thread_object_name(&walk->reader, identity);
+    if (!thread->java.is_virtual && walk->source.java->tid != thread->tid) {
+        identity.host_tid = thread->tid;
+        identity.tid = walk->source.java->tid;
+    }
+    walk->source.jvm->locals = view_selects(walk->values_of, &identity) ? walk->locals : NULL;
+}
+
+static void begin_virtual_thread(struct walk *walk, struct report_thread *thread, uint64_t object)
 {
     thread->is_java = thread->java.is_virtual = true;
     thread->java.thread_object = object;
-    thread_object_describe(&walk->reader, thread);
+    choose_values(walk, thread);
 }
 
 static bool share_stack(struct walk *walk, struct report_thread *thread)
@@ -140,6 +157,7 @@ static void add_unmounted_thread(void *context, uint64_t object)
     struct report_thread passing = {0};
     struct report_thread *thread =
         walk->reader.forgets_threads ? &passing : report_add_thread(walk->report);
+    begin_virtual_thread(walk, thread, object);
     const char *lost = walk_frozen_frames(walk, object);
     const bool may_share = !lost && !jvm->locals;
     if (!may_share || !equal_stacks_recall(&walk->reader.stacks, jvm, &walk->frozen, thread)) {
@@ -147,7 +165,7 @@ static void add_unmounted_thread(void *context, uint64_t object)
         if (!may_share || !share_stack(walk, thread))
             finish_stack(walk, thread, lost);
     }
-    describe_virtual_thread(walk, thread, object);
+    thread_object_describe(&walk->reader, thread);
     if (thread != &passing)
         return;
     lock_owners_read_ahead(&walk->reader, thread);
@@ -183,6 +201,7 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
     VEC_PUSH(&walk->mounted, thread);
     thread->java.carrier = carrier;
     carrier->java.mounted = thread;
+    begin_virtual_thread(walk, thread, object);
 
     /* Without an entry it is about to run, or has just stopped: all of its frames are frozen. */
     if (!has_entry && !stack->lost)
@@ -198,7 +217,7 @@ static size_t split_off_virtual_thread(struct walk *walk, struct report_thread *
     describe_frames(walk, frames, shown, thread);
     describe_frames(walk, walk->frozen.items, walk->frozen.count, thread);
     finish_stack(walk, thread, stack->lost ? stack->lost : lost);
-    describe_virtual_thread(walk, thread, object);
+    thread_object_describe(&walk->reader, thread);
     return above;
 }
 
@@ -243,6 +262,7 @@ static void walk_platform_thread(struct walk *walk)
         thread->java.vm_thread = source->java->address;
         thread->java.last_java_sp = source->java->anchor.sp;
         first = split_off_virtual_thread(walk, thread);
+        choose_values(walk, thread);
     }
     if (frames->count)
         describe_frames(walk, frames->items + first, frames->count - first, thread);
@@ -299,11 +319,14 @@ static struct survey_result analyse(const struct target *target, const struct vm
         .source = {target, unwinder, jvm, NULL, NULL},
         .report = report,
         .frames_left = MAX_FRAMES_IN_REPORT,
+        .values_of = options->values_of,
         .crashed = crash_find_thread(target, jvm),
     };
     report->jvm.present = tables != NULL;
-    if (jvm && options->with_values)
+    if (jvm && options->values_of) {
         locals_begin(jvm);
+        walk.locals = jvm->locals;
+    }
     if (jvm) {
         thread_reader_init(&walk.reader, jvm, report);
         walk.reader.trail = options->trail;
@@ -354,7 +377,7 @@ static struct survey_result analyse(const struct target *target, const struct vm
         mutex_waits_find(target, report);
 
     thread_reader_deinit(&walk.reader);
-    locals_end(jvm);
+    locals_end(walk.locals);
     jvm_close(jvm, &report->arena);
     VEC_FREE(&walk.stack.frames);
     VEC_FREE(&walk.frozen);
@@ -374,9 +397,10 @@ void stacks_analyse(const struct target *target, const struct vm_tables *tables,
 }
 
 void stacks_analyse_with_values(const struct target *target, const struct vm_tables *tables,
-                                const struct unwinder *unwinder, struct report *report)
+                                const struct unwinder *unwinder, const struct view_filter *chosen,
+                                struct report *report)
 {
-    analyse(target, tables, unwinder, &(struct survey){.with_values = true, .keeps_threads = true},
+    analyse(target, tables, unwinder, &(struct survey){.values_of = chosen, .keeps_threads = true},
             report);
 }
 

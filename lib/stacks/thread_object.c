@@ -146,6 +146,14 @@ static void read_name(struct thread_reader *reader, struct report_thread *thread
         thread->name = name;
 }
 
+const char *thread_object_name(struct thread_reader *reader, struct report_thread thread)
+{
+    if (!thread.java.is_virtual)
+        thread.java.thread_object = proven_object(reader, thread.java.vm_thread);
+    read_name(reader, &thread);
+    return thread.name;
+}
+
 static void describe_virtual(struct thread_reader *reader, struct report_thread *thread)
 {
     struct report_java *java = &thread->java;

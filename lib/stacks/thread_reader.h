@@ -47,6 +47,8 @@ void thread_reader_deinit(struct thread_reader *reader);
  * for a virtual one): fills the name, the rest of `java`, `wait` but for its owner, and the lock
  * lines of what it waits for. */
 void thread_object_describe(struct thread_reader *reader, struct report_thread *thread);
+/* The name that it would give, for which it needs no frames. */
+const char *thread_object_name(struct thread_reader *reader, struct report_thread thread);
 
 /* Once the platform threads and the mounted ones are in the report. */
 void lock_owners_begin(struct thread_reader *reader);

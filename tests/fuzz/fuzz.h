@@ -45,7 +45,10 @@ static inline void fuzz_report(const struct target *target, const struct vm_tabl
     } else {
         struct unwinder *unwinder = native_open(target, &(struct native_options){.lines = lines});
         const bool all = style / STYLE_COUNT % 2; /* As with --values and --full. */
-        (all ? stacks_analyse_with_values : stacks_analyse)(target, tables, unwinder, &report);
+        if (all)
+            stacks_analyse_with_values(target, tables, unwinder, &(struct view_filter){0}, &report);
+        else
+            stacks_analyse(target, tables, unwinder, &report);
         if (all)
             crash_read_events(target, tables, &report);
         const struct render_options options = {

@@ -13,6 +13,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fnmatch.h>
+#include <libdeflate.h>
 
 #define REPORT_NAME "report.txt"
 
@@ -67,11 +68,31 @@ bool pack_check_path(const char *path, const char *input, struct error *error)
                      path);
 }
 
+/* libarchive would compress it with zlib, which takes a third of the time of making a pack. */
+static bool write_compressed(int fd, const char *path, const struct content *members,
+                             struct error *error)
+{
+    enum { LEVEL = 4 };
+    AUTO_VEC byte_buffer tar = {0};
+    output_ustar(&tar, members, MEMBER_COUNT, time(NULL));
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(LEVEL);
+    if (!compressor)
+        xmalloc_failed(0);
+    const size_t room = libdeflate_gzip_compress_bound(compressor, tar.count);
+    AUTO_FREE uint8_t *packed = xmalloc(room);
+    const size_t size = libdeflate_gzip_compress(compressor, tar.items, tar.count, packed, room);
+    libdeflate_free_compressor(compressor);
+    struct sink sink;
+    sink_init(&sink, fd, path, UINT64_MAX);
+    sink_append(&sink, (struct span){packed, size});
+    return sink_check(&sink, error);
+}
+
 static bool write_archive(const char *path, const struct content *members, struct error *error)
 {
     struct output_file file;
     const bool written = output_create(&file, path, error) &&
-                         output_tar_gzip(file.fd, path, members, MEMBER_COUNT, error) &&
+                         write_compressed(file.fd, path, members, error) &&
                          output_commit(&file, error);
     output_close(&file);
     return written;

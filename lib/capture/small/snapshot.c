@@ -38,7 +38,8 @@ static void drop_trail(struct snapshot *snapshot)
 }
 
 /* Returns about how much more memory a report would take. */
-static size_t survey(struct snapshot *snapshot, struct memory source, bool with_values)
+static size_t survey(struct snapshot *snapshot, struct memory source,
+                     const struct view_filter *values_of)
 {
     for (;;) {
         const struct memory memory = budget_meter(&snapshot->budget, source);
@@ -46,7 +47,7 @@ static size_t survey(struct snapshot *snapshot, struct memory source, bool with_
             snapshot->target, snapshot->trail ? trail_memory(snapshot->trail, memory) : memory);
         const struct survey_result result =
             stacks_survey(&view, snapshot->tables,
-                          &(struct survey){with_values, snapshot->keeps_threads, snapshot->trail});
+                          &(struct survey){values_of, snapshot->keeps_threads, snapshot->trail});
         if (!result.fell_short)
             return result.frames * sizeof(struct source_frame) +
                    result.threads * (sizeof(struct report_thread) + sizeof(struct view_thread));
@@ -70,7 +71,7 @@ static void catch_up(struct snapshot *snapshot)
         pages_watch(pages, &snapshot->trail->changed);
         pages_expire(pages, NULL);
         pages_copy(pages, &(range_set){0});
-        survey(snapshot, target->memory, snapshot->with_values);
+        survey(snapshot, target->memory, snapshot->values_of);
         earlier = steps;
         pays = snapshot->trail;
         steps = pays ? trail_steps_taken(snapshot->trail) : 0;
@@ -102,7 +103,7 @@ static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *e
     struct target *target = snapshot->target;
     load_tables(snapshot);
     snapshot->trail = xcalloc(1, sizeof *snapshot->trail);
-    const size_t report_size = survey(snapshot, target->memory, snapshot->with_values);
+    const size_t report_size = survey(snapshot, target->memory, snapshot->values_of);
     catch_up(snapshot);
     modules_read_link_map(target);
     if (!budget_check(&snapshot->budget, for_report ? report_size : 0, error))
@@ -138,7 +139,7 @@ static bool copy_instant(void *context)
         if (!thread->no_registers)
             live_stack_find(target, thread, &snapshot->stacks);
     pages_copy(pages, &snapshot->stacks);
-    survey(snapshot, target->memory, snapshot->with_values);
+    survey(snapshot, target->memory, snapshot->values_of);
     modules_read_link_map(target);
     return true;
 }
@@ -170,7 +171,7 @@ static void record(struct snapshot *snapshot)
     recorder_keep_all(&recorder, &snapshot->stacks);
     sieve_init(&snapshot->sieve, snapshot->target);
     snapshot->target->voucher = &snapshot->sieve.voucher;
-    survey(snapshot, recorder_memory(&recorder), false);
+    survey(snapshot, recorder_memory(&recorder), NULL);
     snapshot->target->voucher = NULL;
     byte_set_sort(&snapshot->kept);
     /* The survey's many small blocks are of no use for the few large ones of the core. */
@@ -197,7 +198,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
                  struct error *error)
 {
     observe_before_pause(snapshot->target);
-    snapshot->with_values = options->with_values;
+    snapshot->values_of = options->values_of;
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
     if (!rehearse(snapshot, options->for_report, error) ||
@@ -209,7 +210,7 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
         record(snapshot);
     else if (snapshot
                  ->skipped_threads) /* Only a survey of all shows whether anything is missing. */
-        survey(snapshot, snapshot->target->memory, false);
+        survey(snapshot, snapshot->target->memory, NULL);
     note_losses(snapshot);
     return true;
 }

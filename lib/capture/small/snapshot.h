@@ -16,11 +16,11 @@ struct snapshot_options {
     int32_t watch_ms;      /* As `observe_busy_threads` takes it. */
     struct target *dying; /* From `target_open_dying`, to take over in place of the pid; or NULL. */
     bool ignore_dontdump;
-    bool for_report;  /* The caller will walk it, so there must be memory for the frames too. It
-                         cannot become a --stacks core. */
-    bool for_pack;    /* And for a whole small core. */
-    bool with_values; /* The target also gets what `stacks_analyse_with_values` reads; `kept` does
-                         not. */
+    bool for_report; /* The caller will walk it, so there must be memory for the frames too. It
+                        cannot become a --stacks core. */
+    bool for_pack;   /* And for a whole small core. */
+    /* NULL, or the target also gets what `stacks_analyse_with_values` reads; `kept` does not. */
+    const struct view_filter *values_of;
     const pid_list *parents; /* For `proc_count_children`. */
 };
 
@@ -33,7 +33,7 @@ struct snapshot {
     struct budget budget;
     struct trail *trail; /* NULL unless there are many virtual threads, and after the pause. */
     uint64_t pause_ns;
-    bool with_values;
+    const struct view_filter *values_of;
     bool skipped_threads; /* The pause followed a trail. */
     bool keeps_threads;   /* As in `struct survey`. */
 

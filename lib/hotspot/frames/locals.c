@@ -45,15 +45,14 @@ void locals_begin(struct jvm *jvm)
     jvm->diagnostics->incomplete |= is_moving || is_stale;
 }
 
-void locals_end(struct jvm *jvm)
+void locals_end(struct locals *locals)
 {
-    if (!jvm || !jvm->locals)
+    if (!locals)
         return;
-    variable_finder_free(&jvm->locals->finder);
-    value_texts_free(&jvm->locals->texts);
-    VEC_FREE(&jvm->locals->slots);
-    free(jvm->locals);
-    jvm->locals = NULL;
+    variable_finder_free(&locals->finder);
+    value_texts_free(&locals->texts);
+    VEC_FREE(&locals->slots);
+    free(locals);
 }
 
 /* interpreter_frame_locals. In a chunk, and everywhere since JDK 21, it counts words from fp. */

@@ -7,8 +7,8 @@
 
 /* From now on `frame_describe` gives each Java frame its values. Warns of what will be missing. */
 void locals_begin(struct jvm *jvm);
-/* Before `jvm_close`, with or without `locals_begin`. The values stay, in `vm.names`. */
-void locals_end(struct jvm *jvm);
+/* Takes `jvm->locals`, or NULL, before `jvm_close`. The values stay, in `vm.names`. */
+void locals_end(struct locals *locals);
 
 /* The address of slot 0 of the interpreted frame at `fp`; the others lie below it. 0 if unknown. */
 uint64_t locals_first_slot(struct jvm *jvm, uint64_t fp, uint32_t slot_count);

@@ -1,5 +1,7 @@
 #include "hotspot/objects/heap_use.h"
 
+#include "process/vouch.h"
+
 /* CompactibleFreeListSpace::IndexSetSize, and ZValueStorage::Offset (gc/z/zValue.hpp). */
 enum { CMS_SMALL_LISTS = 257, Z_VALUE_STRIDE = 4096, MAX_NUMA_NODES = 1024 };
 
@@ -179,6 +181,8 @@ static struct heap_use run_meter(struct vm *vm, void (*measure)(struct heap_mete
     const struct heap_use *use = &meter.use;
     const bool sound = use->known && use->used <= max && use->tenured_max &&
                        use->tenured_max <= max && use->tenured_used <= use->tenured_max;
+    if (sound)
+        vouch_for_bytes(vm->target, vm_value(vm, MAX_HEAP_SIZE), vm->word);
     return sound ? *use : (struct heap_use){0};
 }
 
