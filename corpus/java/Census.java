@@ -11,6 +11,7 @@ import java.util.function.Supplier;
 /**
  * Holds objects of its own classes in each way that the JVM has, and rests. With "moving", it goes
  * on to replace 20,000 of them, one by one, so that each young collection finds them all to copy.
+ * With "freezing", virtual threads drop what they have made, and sleep.
  */
 public class Census {
     static class Empty {}
@@ -80,6 +81,7 @@ public class Census {
     static Object plugin;
     static Object[] moving;
     static volatile Object sink;
+    static volatile int rounds;
 
     static void park(Object held, CountDownLatch started) {
         started.countDown();
@@ -116,8 +118,7 @@ public class Census {
             park(new Local(), started);
         }).start();
         for (int i = 0; hasVirtual && i < 10; i++) {
-            Runnable task = () -> park(new Frozen(), started);
-            Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+            Thread thread = startVirtual(() -> park(new Frozen(), started));
             while (thread.getState() != Thread.State.WAITING) {
                 Thread.sleep(1);
             }
@@ -137,6 +138,31 @@ public class Census {
         }
     }
 
+    static void makeGarbage() {
+        Object[] dropped = new Object[50];
+        for (int i = 0; i < dropped.length; i++) {
+            dropped[i] = new Garbage();
+        }
+        sink = dropped;
+        sink = null;
+    }
+
+    static void keepFreezing() {
+        try {
+            for (Frozen kept = new Frozen(); ; rounds++) {
+                makeGarbage();
+                Thread.sleep(5);
+                sink = kept;
+            }
+        } catch (InterruptedException stop) {
+            return;
+        }
+    }
+
+    static Thread startVirtual(Runnable task) throws Exception {
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+    }
+
     public static void main(String[] arguments) throws Exception {
         String mode = arguments.length > 0 ? arguments[0] : "";
         plant();
@@ -153,6 +179,14 @@ public class Census {
             moving = new Object[20_000];
             java.util.Arrays.setAll(moving, i -> new Moving());
             new Thread(Census::keepMoving).start();
+        }
+        if (mode.equals("freezing")) {
+            for (int i = 0; i < 200; i++) {
+                startVirtual(Census::keepFreezing);
+            }
+            while (rounds < 20_000) {
+                Thread.sleep(1);
+            }
         }
         System.out.println("ready");
         Thread.sleep(Long.MAX_VALUE);

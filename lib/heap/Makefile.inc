@@ -1,5 +1,6 @@
 libinternal_a_SOURCES += lib/heap/blocks.c
 libinternal_a_SOURCES += lib/heap/dominators.c lib/heap/dominators.h
+libinternal_a_SOURCES += lib/heap/frame_words.c lib/heap/frame_words.h
 libinternal_a_SOURCES += lib/heap/graph.c lib/heap/graph.h
 libinternal_a_SOURCES += lib/heap/heap.c lib/heap/heap.h
 libinternal_a_SOURCES += lib/heap/holders.c lib/heap/holders.h
@@ -20,3 +21,4 @@ libinternal_a_SOURCES += lib/heap/stack_roots.c lib/heap/stack_roots.h
 libinternal_a_SOURCES += lib/heap/twigs.c lib/heap/twigs.h
 
 check_PROGRAMS += tests/unit/heap_test
+EXTRA_DIST += tests/unit/built_heap.h

@@ -116,14 +116,14 @@ static void empty_bucket(union node_record *nodes, uint32_t *slots, uint32_t cur
     }
 }
 
-static void sort_band(const struct search_tree *tree, const struct edge_band *band,
+static void sort_band(const struct search_tree *tree, const struct edge_band *band, size_t targets,
                       struct sorted_band *out)
 {
     const struct edge_block *blocks = tree->blocks;
     for (uint32_t block = band->last_block; block; block = blocks[block].earlier)
         for (uint32_t i = 0; i < blocks[block].count; i++)
             out->starts[blocks[block].edges[i].target % BAND]++;
-    for (size_t i = 1; i <= BAND; i++)
+    for (size_t i = 1; i <= targets; i++)
         out->starts[i] += out->starts[i - 1];
     for (uint32_t block = band->last_block; block; block = blocks[block].earlier)
         for (uint32_t i = 0; i < blocks[block].count; i++) {
@@ -172,16 +172,17 @@ static void take_nodes(union node_record *nodes, uint32_t *slots, uint32_t first
 static bool take_band(struct search_tree *tree, uint32_t *slots, uint32_t index)
 {
     const struct edge_band *band = &tree->bands[index];
+    const uint32_t targets = MIN(BAND, tree->count - index * BAND);
     struct sorted_band sorted = {0};
     if (band->count) {
         sorted.sources = room_take_sparingly(tree->room, band->count, sizeof *sorted.sources,
                                              tree->most_in_memory);
         if (!sorted.sources)
             return false;
-        sorted.starts = xcalloc(BAND + 1, sizeof *sorted.starts);
-        sort_band(tree, band, &sorted);
+        sorted.starts = xcalloc(targets + 1, sizeof *sorted.starts);
+        sort_band(tree, band, targets, &sorted);
     }
-    take_nodes(tree->nodes, slots, MAX(index * BAND, 1), MIN((index + 1) * BAND, tree->count),
+    take_nodes(tree->nodes, slots, MAX(index * BAND, 1), index * BAND + targets,
                band->count ? &sorted : NULL);
     room_give_back(tree->room, sorted.sources);
     free(sorted.starts);

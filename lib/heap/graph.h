@@ -55,6 +55,7 @@ struct heap_graph {
     VEC(struct root) roots;                   /* An object may be among them several times. */
     VEC(struct metadata_edge) metadata_edges; /* Sorted by `from`. */
     uint64_t *mirrors; /* For each shape, the mirror that its objects keep alive, or 0. */
+    struct frame_words *frame_words; /* To read frames with; only for the thread that marks. */
 };
 
 /* An object, whose edges are numbered: its slots, then its metadata edges, then its class. */

@@ -83,6 +83,8 @@ bool live_heap_open(struct live_heap *heap, const struct target *target,
     if (!heap->model)
         return false;
     graph_init(&heap->graph, heap->model);
+    frame_words_init(&heap->frame_words, heap->jvm, heap->model);
+    heap->graph.frame_words = &heap->frame_words;
     report->in_full_collection = heap->model->motion == GC_SLIDING;
     if (!report->in_full_collection) {
         if (!reserve_bitmaps(heap, report->jvm.vitals.heap.used, error))
@@ -102,6 +104,7 @@ void live_heap_close(struct live_heap *heap, const struct target *target,
 {
     marking_free(&heap->marking);
     room_free(&heap->room);
+    frame_words_free(&heap->frame_words);
     graph_deinit(&heap->graph);
     object_model_close(heap->model);
     jvm_close(heap->jvm, &report->arena);

@@ -1,6 +1,7 @@
 /* The live objects of a full core: what every use of the heap begins with. */
 #pragma once
 
+#include "heap/frame_words.h"
 #include "heap/mark.h"
 #include "heap/room.h"
 #include "hotspot/jvm.h"
@@ -9,6 +10,7 @@ struct live_heap {
     struct jvm *jvm;
     struct object_model *model;
     struct heap_graph graph;
+    struct frame_words frame_words;
     struct heap_work work;
     struct marking marking; /* Empty in a full collection. */
     struct room room;       /* For the steps after the marking. */

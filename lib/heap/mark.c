@@ -1,6 +1,7 @@
 #include "heap/mark.h"
 
 #include "base/workers.h"
+#include "heap/frame_words.h"
 
 #include <pthread.h>
 
@@ -22,6 +23,7 @@ struct worker {
     uint64_t invalid, repeats, untold_bytes;
     address_list referents[TIER_COUNT];
     old_copy_list old_copies;
+    task_list chunks; /* They wait for a map of their frames. */
 } __attribute__((aligned(CACHE_LINE)));
 
 struct marker {
@@ -30,7 +32,7 @@ struct marker {
     struct marking *marking;
     enum tier tier;
     uint64_t marked_bytes; /* By all workers, for the progress bar. */
-    uint64_t probed_edges;
+    uint64_t probed_edges, rounds;
     struct worker workers[MAX_WORKERS];
 
     pthread_mutex_t lock; /* Guards what follows. */
@@ -98,6 +100,11 @@ static ALWAYS_INLINE uint32_t scan(const struct marker *marker, struct worker *w
         count_object(marker, worker, task.address, &node);
         task.first = node_first_strong_edge(&node);
         task.end = node.edge_count;
+        if (object_chunk_needs_map(marker->graph->model, &node.object) &&
+            marker->graph->frame_words && task.end) {
+            VEC_PUSH(&worker->chunks, task);
+            return 0;
+        }
     }
     while (task.end - task.first > SLICE) {
         const uint32_t middle = task.first + (uint32_t)align_up((task.end - task.first) / 2, SLICE);
@@ -206,6 +213,41 @@ static void run_worker(void *context, unsigned index)
     pthread_mutex_unlock(&marker->lock);
 }
 
+/* Only one thread at a time can read frames, so this is for when no worker runs. */
+static bool read_mapped(const struct heap_graph *graph, uint64_t address, struct node *out)
+{
+    if (!node_read(graph, address, out))
+        return false;
+    if (!graph->frame_words || !object_chunk_needs_map(graph->model, &out->object))
+        return true;
+    frame_words_map_chunk(graph->frame_words, &out->object);
+    return object_read(graph->model, address, &out->object);
+}
+
+static void map_chunks(struct marker *marker)
+{
+    struct node chunk;
+    for (size_t i = 0; i < MAX_WORKERS; i++) {
+        VEC_EACH (task, &marker->workers[i].chunks) {
+            read_mapped(marker->graph, task->address, &chunk);
+            VEC_PUSH(&marker->pool, *task);
+        }
+        VEC_FREE(&marker->workers[i].chunks);
+    }
+}
+
+/* A chain of references or chunks takes a round for each link, and must not start threads for each.
+ */
+static void mark_pool(struct marker *marker, unsigned workers)
+{
+    enum { FEW = 1024 };
+    for (; marker->pool.count; map_chunks(marker)) {
+        const bool is_worth_threads =
+            workers > 1 && (marker->pool.count > FEW || marker->rounds++ < FEW);
+        workers_run(is_worth_threads ? workers : 1, run_worker, marker);
+    }
+}
+
 /* Begins a tier at an object, unless it is marked: a guess or a referent is then no edge at all. */
 static void enter(struct marker *marker, enum tier tier, uint64_t address)
 {
@@ -268,7 +310,7 @@ static bool leads_to_sound_objects(struct marker *marker, uint64_t address, bool
         VEC_PUSH(&met, address);
     for (size_t i = 0; sound && i < met.count; i++) {
         struct node node;
-        sound = node_read(graph, met.items[i], &node);
+        sound = read_mapped(graph, met.items[i], &node);
         for (uint32_t edge = sound ? node_first_strong_edge(&node) : 0;
              sound && edge < node.edge_count && marker->probed_edges < end; edge++) {
             const uint64_t target = node_edge(graph, &node, edge);
@@ -297,8 +339,7 @@ static void mark_guesses(struct marker *marker, unsigned workers)
             !leads_to_sound_objects(marker, root->object, &leads_far))
             continue;
         enter(marker, marker->tier, root->object);
-        if (marker->pool.count)
-            workers_run(leads_far ? workers : 1, run_worker, marker);
+        mark_pool(marker, leads_far ? workers : 1);
     }
 }
 
@@ -308,11 +349,10 @@ static void mark_tier(struct marker *marker, enum tier tier, unsigned workers)
     VEC_EACH (root, &marker->graph->roots)
         if (root_tier(root) == tier && root->trust == ROOT_EXACT)
             enter(marker, tier, root->object);
-    if (marker->pool.count)
-        workers_run(workers, run_worker, marker);
+    mark_pool(marker, workers);
     mark_guesses(marker, workers);
     for (enter_referents(marker, tier); marker->pool.count; enter_referents(marker, tier))
-        workers_run(workers, run_worker, marker);
+        mark_pool(marker, workers);
     collect(marker, tier, workers);
 }
 

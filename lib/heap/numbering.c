@@ -25,7 +25,7 @@ struct numbering {
     struct shared_numbers shared;
     VEC(struct element) waiting; /* The next is last. */
     uint32_t twig_streak;        /* How many bundles in a row were mostly twigs. */
-    struct bundle *bundles;
+    VEC(struct bundle) bundles;
 };
 
 struct stretch {
@@ -80,7 +80,7 @@ static void read_bundles(void *context, unsigned index)
          (i = __atomic_fetch_add(&stretch->taken, AT_ONCE, __ATOMIC_RELAXED)) < stretch->bundles;)
         for (const uint32_t end = MIN(i + AT_ONCE, stretch->bundles); i < end; i++)
             bundle_read(numbering->graph, &numbering->shared, stretch->array,
-                        stretch->first + i * BUNDLE_ELEMENTS, &numbering->bundles[i]);
+                        stretch->first + i * BUNDLE_ELEMENTS, &numbering->bundles.items[i]);
 }
 
 static void add_bundle(struct numbering *numbering, uint32_t array, const struct bundle *bundle)
@@ -105,14 +105,16 @@ static uint32_t take_twigs(struct numbering *numbering, uint32_t number, const s
     const uint32_t left = (array->edge_count - first) / BUNDLE_ELEMENTS;
     const uint32_t wanted = MIN(MIN(left, numbering->twig_streak), LONGEST_STRETCH);
     struct stretch stretch = {numbering, array, first, wanted < SHORTEST_STRETCH ? 1 : wanted, 0};
+    while (numbering->bundles.count < stretch.bundles)
+        VEC_PUSH(&numbering->bundles, (struct bundle){0});
     if (stretch.bundles > 1)
         workers_run(numbering->work->workers, read_bundles, &stretch);
     else
         read_bundles(&stretch, 0);
     for (uint32_t i = 0; i < stretch.bundles; i++)
-        add_bundle(numbering, number, &numbering->bundles[i]);
-    for (const struct bundle *bundle = numbering->bundles + stretch.bundles;
-         bundle-- > numbering->bundles;)
+        add_bundle(numbering, number, &numbering->bundles.items[i]);
+    for (const struct bundle *bundle = numbering->bundles.items + stretch.bundles;
+         bundle-- > numbering->bundles.items;)
         for (size_t i = bundle->others.count; i--;)
             VEC_PUSH(&numbering->waiting, (struct element){bundle->others.items[i], number});
     return stretch.bundles * BUNDLE_ELEMENTS;
@@ -252,15 +254,14 @@ bool number_objects(const struct heap_graph *graph, const struct marking *markin
     const uint32_t shared_count = rank_shared(marking, shared);
     shared->numbers = room_take(tree->room, shared_count + 1, sizeof *shared->numbers);
     const bool has_room = shared->numbers != NULL;
-    numbering.bundles = xcalloc(LONGEST_STRETCH, sizeof *numbering.bundles);
     for (enum tier tier = 0; has_room && tier < TIER_COUNT; tier++) {
         numbering.first_of_tier = tree->first_of_tier[tier] = search->count;
         VEC_EACH (entry, &marking->entries[tier])
             search_from(&numbering, *entry);
     }
-    for (size_t i = 0; i < LONGEST_STRETCH; i++)
-        bundle_free(&numbering.bundles[i]);
-    free(numbering.bundles);
+    VEC_EACH (bundle, &numbering.bundles)
+        bundle_free(bundle);
+    VEC_FREE(&numbering.bundles);
     free(shared->ranks);
     room_give_back(tree->room, shared->numbers);
     VEC_FREE(&numbering.waiting);

@@ -1,10 +1,8 @@
-/* The objects that threads' frames and registers hold.
- *
- * A compiled frame that stands at a call has an OopMap, which says exactly where its references
- * are, and an interpreted one has bytecodes that say the same of its variables. Any other word that
- * looks like a reference is doubtful: frames and registers are full of stale ones. */
+/* The objects that threads' frames and registers hold. A word that looks like a reference, and that
+ * frame_words.h does not vouch for, is doubtful: frames and registers are full of stale ones. */
 #pragma once
 
+#include "heap/frame_words.h"
 #include "heap/graph.h"
 #include "hotspot/frames/mixed_stack.h"
 
@@ -21,5 +19,3 @@ struct source_frame frozen_root_frame(struct jvm *jvm, uint64_t vthread, uint64_
  * thread, or NULL if there is none and so are no frames. */
 const struct thread *stack_roots_walk(struct jvm *jvm, const struct java_thread *java,
                                       struct stack *stack);
-/* The lowest slot that can hold one of a frame's references. */
-uint64_t stack_roots_frame_start(const struct jvm *jvm, const struct frame *frame);

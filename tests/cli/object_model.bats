@@ -105,6 +105,28 @@ count_moving() {
     count_moving 25 -XX:+UseZGC
 }
 
+# count_freezing JDK OPTION...: each of the two carriers may be making 50 objects.
+count_freezing() {
+    local i
+    MODE=freezing start_census "$@" -Djdk.virtualThreadScheduler.parallelism=2
+    for ((i = 0; i < ${SAMPLES:-3}; i++)); do
+        census --histogram
+        jq -c '[.warnings, (.classes[] | select(.name | test("Frozen|Garbage")))]' report.json
+        holds '.warnings == [] and all(.classes[] | select(.name == "Census$Garbage"); .count <= 100)'
+        holds '.classes[] | select(.name == "Census$Frozen") | .count + .unsure.objects == 210'
+    done
+    stop_started
+}
+
+@test "stale words in the frozen frames of virtual threads hold nothing" {
+    count_freezing 21 -XX:+UseG1GC
+    [[ ${LONG:-} ]] || return 0
+    count_freezing 21 -XX:+UseParallelGC -XX:TieredStopAtLevel=1
+    count_freezing 25 -XX:+UseSerialGC -Xint
+    count_freezing 25 -XX:+UseShenandoahGC
+    count_freezing 25 -XX:+UseZGC
+}
+
 PLAIN=(-XX:+UseSerialGC -XX:+UseParallelGC -XX:+UseG1GC "-XX:+UseG1GC -XX:-UseCompressedOops")
 
 @test "JDK 8: the other collectors" {

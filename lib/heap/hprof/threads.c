@@ -100,7 +100,7 @@ static void begin_thread(struct threads *threads, uint64_t object, const frame_s
         if (frame->site)
             VEC_PUSH(
                 &threads->places,
-                (struct frame_place){stack_roots_frame_start(threads->heap->jvm, frame),
+                (struct frame_place){frame_words_start(threads->heap->jvm, frame),
                                      ids.count > before ? (uint32_t)ids.count - 1 : UNKNOWN_DEPTH});
     }
     VEC_SORT_BY(&threads->places, start);

@@ -45,6 +45,15 @@ static bool walk_one_chunk(struct jvm *jvm, const struct stack_chunk *chunk,
     return true;
 }
 
+bool chunk_walk_one(struct jvm *jvm, uint64_t object, frame_stack *frames)
+{
+    const thread_list *threads = &jvm->vm.target->threads;
+    struct stack_chunk chunk;
+    frames->count = 0;
+    return stack_chunk_read(jvm->heap, object, &chunk) &&
+           walk_one_chunk(jvm, &chunk, threads->count ? threads->items->signature_mask : 0, frames);
+}
+
 static bool is_call_of(const struct site *site, size_t call, const char *function)
 {
     return strcmp(site->calls[call].frame.function, function) == 0;

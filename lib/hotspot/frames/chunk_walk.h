@@ -9,6 +9,9 @@
 const char *chunk_walk(struct jvm *jvm, uint64_t vthread, uint64_t signature_mask,
                        frame_stack *frames);
 
+/* Replaces `frames` by those of one chunk. False if they are not whole. */
+bool chunk_walk_one(struct jvm *jvm, uint64_t object, frame_stack *frames);
+
 /* A carrier's stack holds `*count` frames of its virtual thread, above the ContinuationEntry,
  * and `frozen` is what `chunk_walk` found. While the JVM moves frames from one to the other, some
  * are in both or in neither. Lowers `*count` to leave out the former; false if any are the latter.

@@ -128,6 +128,7 @@ static void follow(struct problem *flow, struct slot_facts *facts)
     if (!bytecode_graph_find(graph, flow->question->bci, &here) || !list_edges(flow) ||
         !solve(flow, states))
         return;
+    facts->is_followed = true;
     facts->kinds = states[here].kinds;
     facts->live = states[here].live;
     /* A running thread can be on either side of the store. */

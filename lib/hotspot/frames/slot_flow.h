@@ -19,6 +19,7 @@ struct slot_facts {
     struct slot_kinds kinds; /* On every path. */
     uint64_t live;           /* These the compilers keep. */
     uint64_t assigned;       /* Somewhere in the method. */
+    bool is_followed;
 };
 
 /* An ExceptionTableElement, in bcis. */

@@ -182,7 +182,7 @@ static struct slot_kinds kinds_of_parameters(const struct inquiry *inquiry, uint
 }
 
 static void find_locals(struct variable_finder *finder, struct inquiry *inquiry,
-                        uint32_t slot_count, uint64_t *references)
+                        uint32_t slot_count, uint64_t *no_references)
 {
     struct slot_kinds parameters[MAX_SLOTS / SLOTS_IN_WINDOW];
     for (uint32_t first = 0; first < slot_count; first += SLOTS_IN_WINDOW)
@@ -199,7 +199,8 @@ static void find_locals(struct variable_finder *finder, struct inquiry *inquiry,
             &finder->graph, handlers, inquiry->tables.handlers.count,
             inquiry->bci,   first,    parameters[first / SLOTS_IN_WINDOW]};
         const struct slot_facts facts = slot_flow(inquiry->vm, &question);
-        references[first / SLOTS_IN_WINDOW] = facts.kinds.of[SLOT_REFERENCE];
+        no_references[first / SLOTS_IN_WINDOW] =
+            facts.is_followed ? ~facts.kinds.of[SLOT_REFERENCE] : 0;
         for (uint32_t slot = first; slot < MIN(slot_count, first + SLOTS_IN_WINDOW); slot++)
             apply_facts(inquiry, slot, &facts, named[slot], has_names);
     }
@@ -225,10 +226,10 @@ static void list_variables(struct variable_finder *finder, const struct method *
                                         : (uint16_t)vm_get(vm, CONST_METHOD_SLOTS, constant);
     const uint32_t slot_count = MIN(out->slot_count, MAX_SLOTS);
     if (has_tables && !method->is_native && slot_count)
-        find_locals(finder, &inquiry, slot_count, out->references);
+        find_locals(finder, &inquiry, slot_count, out->no_references);
     for (uint32_t first = 0; method->is_native && first < slot_count; first += SLOTS_IN_WINDOW)
-        out->references[first / SLOTS_IN_WINDOW] =
-            kinds_of_parameters(&inquiry, first).of[SLOT_REFERENCE];
+        out->no_references[first / SLOTS_IN_WINDOW] =
+            ~kinds_of_parameters(&inquiry, first).of[SLOT_REFERENCE];
     for (uint32_t slot = 0; slot < slot_count; slot++) {
         struct variable variable = inquiry.slots[slot];
         if (method->is_native)

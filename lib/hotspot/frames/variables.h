@@ -24,8 +24,8 @@ struct variable_list {
     size_t count;
     uint32_t slot_count; /* Of the frame. */
     uint32_t parameter_slots;
-    /* A bit for each slot that the collector takes for a reference, be it a variable's or not. */
-    uint64_t references[MAX_SLOTS / SLOTS_IN_WINDOW];
+    /* A bit for each slot, be it a variable's or not, that the collector is known to pass over. */
+    uint64_t no_references[MAX_SLOTS / SLOTS_IN_WINDOW];
 };
 
 /* Start with only `jvm` set. */

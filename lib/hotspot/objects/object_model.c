@@ -8,6 +8,11 @@ enum { MIN_ALIGNMENT_SHIFT = 3, MAX_ALIGNMENT_SHIFT = 8 };
 
 typedef VEC(uint32_t) offset_list;
 
+struct chunk_map {
+    size_t size; /* In a damaged heap, two copies of one chunk may differ in it. */
+    uint8_t bytes[];
+};
+
 /* The boot classes whose objects, and those of their subclasses, the JVM treats in its own way. */
 static const struct {
     const char *name;
@@ -243,6 +248,7 @@ void object_model_close(struct object_model *model)
     VEC_FREE(&model->classes);
     VEC_FREE(&model->shapes);
     VEC_FREE(&model->shortened);
+    addrmap_free(&model->chunk_maps);
     free(model->table);
     direct_memory_close(&model->memory);
     direct_memory_close(&model->outside);
@@ -348,13 +354,15 @@ bool object_measure_tail(const struct object_model *model, struct object *object
         slots = int_field(model, object, model->mirror_statics_at);
     } else {
         object->length = int_field(model, object, model->chunk_size_at);
+        object->map = addrmap_find(&model->chunk_maps, object_identity(model, object->address));
         const uint64_t stack = (uint64_t)object->length * model->word;
         slots = stack / model->slot_size;
         object->size = align_up(shape->size + stack + align_up(slots, 8U * model->word) / 8,
                                 UINT64_C(1) << model->alignment_shift);
     }
     object->slot_count += (uint32_t)slots;
-    return slots <= INT32_MAX && shape->size + slots * model->slot_size <= object->size;
+    return slots <= INT32_MAX && !(object->size & ((UINT64_C(1) << model->alignment_shift) - 1)) &&
+           shape->size + slots * model->slot_size <= object->size;
 }
 
 static uint64_t if_object(const struct object_model *model, uint64_t address)
@@ -384,8 +392,45 @@ uint64_t object_from_guess(const struct object_model *model, uint64_t value, uin
     return if_object(model, value);
 }
 
+/* A map has two bits for each place. */
+enum { MAP_WIDE = 1, MAP_NARROW = 2, MAP_BITS = 2, PLACES_PER_BYTE = CHAR_BIT / MAP_BITS };
+
+size_t object_chunk_map_size(const struct object *chunk)
+{
+    return chunk->slot_count / PLACES_PER_BYTE + 1;
+}
+
+void object_chunk_map_set(const struct object_model *model, const struct object *chunk,
+                          uint8_t *map, uint64_t address, bool narrow)
+{
+    const uint64_t place = (address - chunk->address - chunk->shape->size) / model->slot_size;
+    if (place < chunk->slot_count)
+        map[place / PLACES_PER_BYTE] |=
+            (uint8_t)((narrow ? MAP_NARROW : MAP_WIDE) << place % PLACES_PER_BYTE * MAP_BITS);
+}
+
+void object_chunk_map_add(struct object_model *model, const struct object *chunk,
+                          const uint8_t *map)
+{
+    const size_t size = object_chunk_map_size(chunk);
+    struct chunk_map *kept = addrmap_add(&model->chunk_maps, object_identity(model, chunk->address),
+                                         sizeof *kept + size);
+    kept->size = size;
+    memcpy(kept->bytes, map, size);
+}
+
+static bool has_bitmap(const struct object_model *model, const struct object *chunk)
+{
+    return int_field(model, chunk, model->chunk_flags_at) & CHUNK_HAS_BITMAP;
+}
+
+bool object_chunk_is_mapped(const struct object_model *model, const struct object *chunk)
+{
+    return has_bitmap(model, chunk) || chunk->map;
+}
+
 /* The frames begin at sp, but the first one's saved fp, two words below, may hold a reference too.
- * With a bitmap, references are as wide as in any object; without one they are full words. */
+ * With a bitmap, references are as wide as in any object; without one, as wide as on a stack. */
 uint64_t object_chunk_slot(const struct object_model *model, const struct object *chunk,
                            uint32_t place)
 {
@@ -394,14 +439,21 @@ uint64_t object_chunk_slot(const struct object_model *model, const struct object
     const uint64_t sp = int_field(model, chunk, model->chunk_sp_at);
     if (sp >= chunk->length || offset / model->word + 2 < sp)
         return 0;
-    if (int_field(model, chunk, model->chunk_flags_at) & CHUNK_HAS_BITMAP) {
+    if (has_bitmap(model, chunk)) {
         if (!(object_uint(model, chunk, tail + place / 32 * 4, 4) >> place % 32 & 1))
             return 0;
         const uint64_t value = object_uint(model, chunk, stack + offset, model->slot_size);
         return model->oops.enabled ? compression_decode(&model->oops, value)
                                    : object_from_handle(model, value);
     }
-    if (offset % model->word)
+    const struct chunk_map *map = chunk->map;
+    const unsigned bits =
+        map && place / PLACES_PER_BYTE < map->size
+            ? map->bytes[place / PLACES_PER_BYTE] >> place % PLACES_PER_BYTE * MAP_BITS
+            : MAP_WIDE;
+    if (bits & MAP_NARROW && model->oops.enabled)
+        return if_object(model, object_reference_at(model, chunk, stack + offset));
+    if (!(bits & MAP_WIDE) || offset % model->word)
         return 0;
     return object_from_guess(model, object_uint(model, chunk, stack + offset, model->word),
                              object_uint(model, chunk, tail, model->word));

@@ -5,6 +5,7 @@
  * them at once. They trust no byte: an address that holds no object is refused, never followed. */
 #pragma once
 
+#include "base/addrmap.h"
 #include "core/direct_memory.h"
 #include "hotspot/objects/classes.h"
 
@@ -53,6 +54,7 @@ struct object {
     /* Its slots, which may hold references, are numbered: first those of `shape->offsets`, then an
      * array's elements, a mirror's static fields, or the places in a chunk's stack. */
     uint32_t slot_count;
+    const struct chunk_map *map; /* Private. */
 };
 
 /* An array whose new copy has lent its length to the collector. */
@@ -79,6 +81,7 @@ struct object_model {
     unsigned table_shift;
     uint32_t mirror_size_at, mirror_statics_at, chunk_size_at, chunk_sp_at, chunk_flags_at;
     VEC(struct shortened_array) shortened; /* Sorted. */
+    struct addrmap chunk_maps;             /* By the identity of the chunk. */
     bool coloured;
     struct zgc zgc;
     struct direct_memory outside; /* For ZGC, whose forwarding tables are not in the heap. */
@@ -108,11 +111,21 @@ static inline uint64_t object_from_handle(const struct object_model *model, uint
  * generational ZGC, `colour` is that of the frame, or 0 if that is unknown. */
 uint64_t object_from_guess(const struct object_model *model, uint64_t value, uint64_t colour);
 
+/* A chunk that no collection has given a bitmap can be given a map, from a walk of its frames. It
+ * begins as zeros, and `set` notes a reference at an address. `add` copies it, and changes the
+ * model: no other thread may use that meanwhile, and the chunk must be read again. */
+size_t object_chunk_map_size(const struct object *chunk);
+void object_chunk_map_set(const struct object_model *model, const struct object *chunk,
+                          uint8_t *map, uint64_t address, bool narrow);
+void object_chunk_map_add(struct object_model *model, const struct object *chunk,
+                          const uint8_t *map);
+
 /* Private: the rare cases of the functions below. */
 uint64_t object_forwardee(const struct object_model *model, uint64_t address);
 bool object_read_moving(const struct object_model *model, uint64_t address, struct object *out);
 bool object_read_last(const struct object_model *model, uint64_t address, const uint8_t *bytes,
                       uint64_t room, struct object *out);
+bool object_chunk_is_mapped(const struct object_model *model, const struct object *chunk);
 bool object_measure_tail(const struct object_model *model, struct object *object);
 uint64_t object_chunk_slot(const struct object_model *model, const struct object *chunk,
                            uint32_t place);
@@ -158,7 +171,7 @@ static ALWAYS_INLINE bool object_decode(const struct object_model *model, uint64
     if (!shape || ((header[0] & MARK_BITS) == MARK_FORWARDED && model->motion == GC_STILL &&
                    object_forwardee(model, address) != address))
         return false;
-    *out = (struct object){address, NULL, shape, shape->size, 0, shape->offset_count};
+    *out = (struct object){address, NULL, shape, shape->size, 0, shape->offset_count, NULL};
     if (shape->kind == SHAPE_OBJECT_ARRAY || shape->kind == SHAPE_PRIMITIVE_ARRAY) {
         out->length = (uint32_t)object_load(header + model->header_size, 4);
         out->size =
@@ -207,6 +220,12 @@ static ALWAYS_INLINE bool object_read(const struct object_model *model, uint64_t
                : object_read_in_place(model, address, out);
 }
 
+static inline bool object_chunk_needs_map(const struct object_model *model,
+                                          const struct object *object)
+{
+    return object->shape->kind == SHAPE_STACK_CHUNK && !object_chunk_is_mapped(model, object);
+}
+
 /* One address for all copies of an object that is being moved. */
 static inline uint64_t object_identity(const struct object_model *model, uint64_t address)
 {
@@ -243,7 +262,7 @@ static inline uint64_t object_slot_offset(const struct object_model *model,
 }
 
 /* Where the reference in a slot below `slot_count` leads; 0 if it is null. The slots of a chunk
- * that no collection has given a bitmap yet are guesses. */
+ * that needs a map are guesses. */
 static inline uint64_t object_slot(const struct object_model *model, const struct object *object,
                                    uint32_t slot)
 {
