@@ -1,15 +1,17 @@
 /* The marker, the dominator tree, suspects and paths, on a real heap with a few words changed. An
- * input is a list of patches to live objects of the full core that FUZZ_HEAP names. */
+ * input is a list of patches to live objects of the full core that FUZZ_HEAP names. For speed, most
+ * inputs have the patched objects as their only roots. */
 #include "core/core_file.h"
 #include "heap/holders.h"
 #include "heap/hprof/objects.h"
 
 #include <fcntl.h>
 
-enum { MAX_PATCHES = 64, PATCH_SIZE = 13 };
+enum { MAX_PATCHES = 64, PATCH_SIZE = 13, WHOLE_HEAP = 7 };
 
 static struct live_heap heap;
 static address_list objects;
+static __typeof__(heap.graph.roots) own_roots;
 
 /* The core is mapped for reading, so the patches go to a copy of its heap. */
 static void open_heap(void)
@@ -26,6 +28,8 @@ static void open_heap(void)
         const size_t size = (size_t)(extent->end - extent->start);
         extent->bytes = xmemdup(extent->bytes, size, size);
     }
+    VEC_EACH (root, &heap.graph.roots)
+        VEC_PUSH(&own_roots, *root);
     for (uint64_t place = 0; place < graph_place_count(&heap.graph); place++)
         if (bitmap_has(heap.marking.live, place))
             VEC_PUSH(&objects,
@@ -57,9 +61,10 @@ static void analyse(uint64_t style)
     heap.model->motion = (enum gc_motion)(style % GC_SLIDING);
     heap.work.workers = 1 + (style >> 7 & 1);
     heap.jvm->vm.effort_left = UINT32_MAX;
+    addrmap_free(&heap.model->chunk_maps);
     marking_free(&heap.marking);
     marking_run(&heap.graph, &heap.work, &heap.marking);
-    if (style >> 6 & 1)
+    if ((style >> 8 & 3) == 3)
         write_hprof();
     struct heap_report report = {0};
     for (enum tier tier = 0; tier < TIER_COUNT; tier++)
@@ -85,7 +90,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!objects.count)
         open_heap();
     struct cursor input = cursor_at((struct span){data, size}, 0);
-    const uint64_t style = cursor_uint(&input, 1);
+    const uint64_t style = cursor_uint(&input, 2);
+    heap.graph.roots.count = 0;
+    for (size_t i = 0; style >> 10 == WHOLE_HEAP && i < own_roots.count; i++)
+        VEC_PUSH(&heap.graph.roots, own_roots.items[i]);
     struct {
         uint8_t *word;
         uint32_t before;
@@ -98,6 +106,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         uint8_t *word = word_of(object, kind / 8), *source = word_of(other, kind / 8);
         if (!word || !source)
             continue;
+        struct root root = own_roots.items[value % own_roots.count];
+        root.object = objects.items[object % objects.count];
+        VEC_PUSH(&heap.graph.roots, root);
         if (kind % 4 == 1)
             memcpy(&value, source, sizeof value);
         else if (kind % 4 > 1)
