@@ -110,6 +110,19 @@ static bool proc_shows_our_namespace(void)
     return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
+/* Unlike `proc_live_tid`, this needs no right to trace the process. */
+static bool is_exiting(const struct proc *proc)
+{
+    AUTO_VEC pid_list tids = {0};
+    proc_list_tids(proc, &tids);
+    VEC_EACH (tid, &tids) {
+        AUTO_FREE char *status = proc_text_read(proc->directory, "task/%d/status", *tid);
+        if (*proc_text_field(status, "VmSize:"))
+            return false;
+    }
+    return true;
+}
+
 static bool attach(struct proc *proc, const char *status, struct error *error)
 {
     if (proc->pid == getpid())
@@ -121,6 +134,8 @@ static bool attach(struct proc *proc, const char *status, struct error *error)
     AUTO_FREE char *path = xasprintf("/proc/%d", proc->pid);
     proc->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     proc->memory = proc_open_entry(proc, "mem", O_RDONLY);
+    if (proc->memory < 0 && is_exiting(proc))
+        return proc_explain_loss(proc, error);
     if (proc->memory < 0 || proc_text_number(status, "TracerPid:", 10))
         return proc_explain_refusal(proc->pid, proc->pid, error);
     proc->arch = find_arch(proc);

@@ -103,6 +103,18 @@ print("ready", os.fork() or os._exit(0), flush=True); signal.pause()'
     assert_no_files
 }
 
+# Its main thread is gone at once, and the other takes a while to give the memory back.
+@test "a process that is exiting is not said to be out of our reach" {
+    start /usr/bin/python3 -c 'import ctypes, signal, threading
+memory = b"x" * (1 << 29)
+threading.Thread(target=signal.pause).start()
+print("ready", flush=True); ctypes.CDLL(None).pthread_exit(0)'
+    kill -KILL "$PID"
+    run -1 snapcore "$PID"
+    assert_output --regexp "exited|exiting|a zombie|no such process"
+    assert_no_files
+}
+
 @test "MADV_DONTDUMP and coredump_filter are honoured unless -a is given" {
     start_shape plain
     snapcore "$PID"
