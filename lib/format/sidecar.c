@@ -6,6 +6,8 @@
 #include "io/tar.h"
 #include "io/ustar.h"
 
+/* A distribution's library may have been built with no vector instructions. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 /* Raised only by a change that an older reader would misread. New keys and members are none. */

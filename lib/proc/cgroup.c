@@ -100,13 +100,19 @@ static bool read_ancestry(const char *root, const char *path, int32_t pid, struc
     return true;
 }
 
+/* Not cpuset or cpuacct: to list a cgroup's members takes milliseconds among many threads. */
+static bool sets_limits(const char *controllers)
+{
+    AUTO_FREE char *list = xasprintf(",%s,", controllers);
+    return strstr(list, ",memory,") || strstr(list, ",pids,") || strstr(list, ",cpu,");
+}
+
 /* A line is "id:controllers:path", and v2 has no controllers. */
 static void read_hierarchy(char *line, int32_t pid, struct figures *out)
 {
     strsep(&line, ":");
     const char *controllers = strsep(&line, ":");
-    if (!line || (*controllers && !strstr(controllers, "memory") && !strstr(controllers, "pids") &&
-                  !strstr(controllers, "cpu")))
+    if (!line || (*controllers && !sets_limits(controllers)))
         return;
     AUTO_FREE char *ours = xasprintf("/" MOUNT_POINT "/%s", controllers);
     AUTO_FREE char *theirs = xasprintf("/proc/%d/root/" MOUNT_POINT "/%s", pid, controllers);

@@ -5,6 +5,9 @@
 #include "process/module_state.h"
 
 #include <errno.h>
+
+/* A distribution's library may have been built with no vector instructions. */
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum { CHUNK_SIZE = 128 * 1024, MAX_CANDIDATES = 9 };
@@ -24,16 +27,12 @@ struct comparison {
 uint64_t file_hash(int fd)
 {
     AUTO_FREE uint8_t *chunk = xmalloc(CHUNK_SIZE);
-    XXH3_state_t *state = XXH3_createState();
-    if (!state)
-        xmalloc_failed(CHUNK_SIZE);
-    XXH3_64bits_reset(state);
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
     size_t got;
     for (uint64_t at = 0; (got = file_read_at(fd, at, chunk, CHUNK_SIZE)) > 0; at += got)
-        XXH3_64bits_update(state, chunk, got);
-    const uint64_t hash = XXH3_64bits_digest(state);
-    XXH3_freeState(state);
-    return hash;
+        XXH3_64bits_update(&state, chunk, got);
+    return XXH3_64bits_digest(&state);
 }
 
 /* A separate debug file has the build id and the headers of its module, but not its contents.

@@ -4,8 +4,8 @@
 
 /* A batch is read with one system call, and stays in the CPU's caches until it is digested. */
 enum { BATCH_SIZE = COPIER_WORKER_MEMORY, MAX_PIECES = 64 };
-/* A write that is aligned in the file gets one large folio of the page cache. */
-enum { PIECE_SIZE = 256 * 1024 };
+/* Less work than this is not worth another thread. */
+enum { SMALLEST_CLAIM = 256 * 1024 };
 /* Workers that read side by side would contend for the lock of one page table. */
 enum { CLAIM_SIZE = 4 * 1024 * 1024, CLAIMS_PER_WORKER = 16 };
 /* A frame in which two claims meet is compressed twice. */
@@ -98,7 +98,8 @@ static void take_batch(const struct layout *layout, struct claim *claim, struct 
     for (size_t used = 0; claim->size && used < BATCH_SIZE && batch->count < MAX_PIECES;) {
         const uint64_t key = claim->run->key + claim->position;
         const struct slot *slot = layout_slot(layout, key);
-        const uint64_t aligned = PIECE_SIZE - (slot->file_offset + key - slot->key) % PIECE_SIZE;
+        /* Pieces that are aligned in the file get large folios of the page cache. */
+        const uint64_t aligned = BATCH_SIZE - (slot->file_offset + key - slot->key) % BATCH_SIZE;
         const uint64_t size =
             MIN(MIN(aligned, slot->key + slot->size - key), claim->run->size - claim->position);
         if (size > BATCH_SIZE - used)
@@ -237,11 +238,11 @@ void copier_run(const struct copier *copier, const run_list *runs, struct pass *
     struct job job = {.copier = copier,
                       .pass = pass,
                       .total = total,
-                      .claim_size = MIN(align_up(share + 1, PIECE_SIZE),
+                      .claim_size = MIN(align_up(share + 1, SMALLEST_CLAIM),
                                         writes && store->packed ? PACKED_CLAIM_SIZE : CLAIM_SIZE),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .unclaimed = {runs->items, 0, total}};
-    workers_run((unsigned)MIN(store->workers, total / PIECE_SIZE), work, &job);
+    workers_run((unsigned)MIN(store->workers, total / SMALLEST_CLAIM), work, &job);
     abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }
