@@ -35,6 +35,25 @@ void workers_run(unsigned count, void (*work)(void *context, unsigned index), vo
         pthread_join(workers[i].thread, NULL);
 }
 
+struct task_queue {
+    worker_task *const *tasks;
+    unsigned count;
+    void *context;
+    _Atomic unsigned next;
+};
+
+static void take_tasks(void *context, unsigned index)
+{
+    struct task_queue *queue = context;
+    while ((index = queue->next++) < queue->count)
+        queue->tasks[index](queue->context);
+}
+
+void workers_run_each(worker_task *const *tasks, unsigned count, bool together, void *context)
+{
+    workers_run(together ? count : 1, take_tasks, &(struct task_queue){tasks, count, context, 0});
+}
+
 void turns_await(struct turns *turns, uint64_t turn)
 {
     pthread_mutex_lock(&turns->lock);

@@ -11,6 +11,11 @@ enum { MAX_WORKERS = 16 };
  * cannot start is left out, so the workers must share one queue. The others take no signals. */
 void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context);
 
+typedef void worker_task(void *context);
+
+/* Runs each task once and waits for all: at the same time if `together`, and else in order. */
+void workers_run_each(worker_task *const *tasks, unsigned count, bool together, void *context);
+
 /* Lets workers hand on their results in order. */
 struct turns {
     pthread_mutex_t lock;

@@ -194,13 +194,12 @@ static bool capture_full(struct delivery *delivery, struct target *dying,
     struct vm_tables *tables = vm_tables_load(target);
     AUTO_VEC byte_buffer sidecar = {0};
     open_store(delivery);
-    bool ok = capture_full_core(target, tables, delivery->options, &delivery->store, error);
+    bool ok =
+        capture_full_core(target, tables, delivery->options, &delivery->store, &sidecar, error);
     if (ok) {
         result->pause_ns = target->capture.pause_ns;
         process_warn_of_gaps(target, false);
         diagnostics_merge(&result->diagnostics, &target->diagnostics);
-        process_discover_modules(target);
-        sidecar_of_target(target, tables, NULL, &sidecar);
     }
     vm_tables_free(tables);
     target_close(target);

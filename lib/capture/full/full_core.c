@@ -1,6 +1,7 @@
 #include "capture/full/full_core.h"
 
 #include "base/ranges.h"
+#include "base/workers.h"
 #include "capture/full/copier.h"
 #include "capture/full/tracker.h"
 #include "capture/pause/pause.h"
@@ -23,10 +24,14 @@
 #define ROOM_PER_SEGMENT 192
 #define SPARE_ROOM (256 * KIB)
 #define MEMORY_PER_MAPPING 256
+/* With this much, the sidecar need not wait for the patch buffer and the page cache to be freed. */
+#define AMPLE_HEADROOM (512 * MIB)
 
 struct full_capture {
     struct target *target;
+    const struct vm_tables *tables;
     const struct capture_options *options;
+    byte_buffer *sidecar;
     struct store *store;
     struct sink *sink; /* The store's. */
     struct page_finder finder;
@@ -241,30 +246,20 @@ static bool confirm(void *context)
     return true;
 }
 
-static bool pause_and_confirm(struct full_capture *capture, const struct vm_tables *tables,
-                              struct error *error)
+static bool pause_and_confirm(struct full_capture *capture, struct error *error)
 {
     struct target *target = capture->target;
     const struct freeze_options options = {capture->options->max_pause_ms,
                                            .vector_registers = true};
     struct pause pause;
     const bool held =
-        pause_begin(&pause, target, tables, options, capture->options->max_wait_ms, error);
+        pause_begin(&pause, target, capture->tables, options, capture->options->max_wait_ms, error);
     const bool ok = held && freeze_copy(pause.freeze, confirm,
                                         &(struct confirmation){capture, pause.freeze, error});
     if (held)
         target->capture.pause_ns += pause_end(&pause);
     tracker_stop(&capture->tracker);
     target->capture.captured_at = target->process.captured_at = time(NULL);
-
-    if (ok) {
-        observe_after_pause(target, target->capture.pause_ns);
-        observe_busy_threads(target, capture->options->watch_ms);
-        process_record_footprint(target);
-        store_extend(capture->store, capture->layout.end);
-        store_apply_patches(capture->store);
-    }
-    store_free_patches(capture->store);
     return ok && sink_check(capture->sink, error);
 }
 
@@ -339,14 +334,50 @@ static void write_head(const struct full_capture *capture)
     store_flush(capture->store, 0);
 }
 
-static bool finish(struct full_capture *capture, struct error *error)
+/* The next three can run at the same time. This one changes only the target's activity. */
+static void watch_threads(void *context)
 {
-    struct pass files = {.progress = capture->options->progress};
+    const struct full_capture *capture = context;
+    observe_busy_threads(capture->target, capture->options->watch_ms);
+}
+
+/* This one changes only the store and the capture. */
+static void complete_memory(void *context)
+{
+    struct full_capture *capture = context;
+    store_extend(capture->store, capture->layout.end);
+    store_apply_patches(capture->store);
+    store_free_patches(capture->store);
     drop_dont_dump(capture);
+    struct pass files = {.progress = capture->options->progress};
     copier_run(&capture->copier, &capture->paused.fixed, &files);
     ranges_unite(&files.failed, &capture->unconfirmed);
     VEC_FREE(&files.failed);
     erase_leftovers(capture);
+    sink_make_way(capture->sink);
+}
+
+static void make_sidecar(void *context)
+{
+    const struct full_capture *capture = context;
+    process_discover_modules(capture->target);
+    sidecar_of_target(capture->target, capture->tables, NULL, capture->sidecar);
+}
+
+static bool finish(struct full_capture *capture, struct error *error)
+{
+    observe_after_pause(capture->target, capture->target->capture.pause_ns);
+    process_record_footprint(capture->target);
+
+    /* Watching is mostly sleep. The sidecar takes a worker, which compressing cannot spare. */
+    static worker_task *const TASKS[] = {watch_threads, complete_memory, make_sidecar};
+    struct store *store = capture->store;
+    const bool together =
+        store->workers > 1 && !store->packed && capture->sink->headroom >= AMPLE_HEADROOM;
+    store->workers -= together;
+    workers_run_each(TASKS, ARRAY_SIZE(TASKS), together, capture);
+    store->workers += together;
+
     record_gaps(capture);
     write_head(capture);
     sink_make_way(capture->sink);
@@ -370,11 +401,13 @@ static void free_capture(struct full_capture *capture)
 
 bool capture_full_core(struct target *target, const struct vm_tables *tables,
                        const struct capture_options *options, struct store *store,
-                       struct error *error)
+                       byte_buffer *sidecar, struct error *error)
 {
     const struct proc *proc = process_proc(target);
     struct full_capture capture = {.target = target,
+                                   .tables = tables,
                                    .options = options,
+                                   .sidecar = sidecar,
                                    .store = store,
                                    .sink = store->sink,
                                    .finder = {.proc = proc, .pagemap = process_pagemap(target)}};
@@ -386,7 +419,7 @@ bool capture_full_core(struct target *target, const struct vm_tables *tables,
     copier_init(&capture.copier, proc, &capture.layout, store);
     const bool ok = plan(&capture, error) &&
                     (process_is_dying(target) || copy_while_running(&capture, error)) &&
-                    pause_and_confirm(&capture, tables, error) && finish(&capture, error);
+                    pause_and_confirm(&capture, error) && finish(&capture, error);
     free_capture(&capture);
     return ok;
 }

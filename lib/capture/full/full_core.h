@@ -10,8 +10,9 @@
 #include "hotspot/vm/tables.h"
 
 /* `target` is from `target_open_process`; its threads, mappings and capture note become those of
- * the pause, and its diagnostics get any warning. `tables` is NULL without a JVM. `store` is empty.
+ * the pause, and its diagnostics get any warning. `tables` is NULL without a JVM. `store` is empty,
+ * and so is `sidecar`, which gets the contents of that file.
  */
 bool capture_full_core(struct target *target, const struct vm_tables *tables,
                        const struct capture_options *options, struct store *store,
-                       struct error *error);
+                       byte_buffer *sidecar, struct error *error);
