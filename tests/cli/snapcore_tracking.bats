@@ -80,8 +80,12 @@ assert_untracked() {
 
 @test "of the heap, the pause reads only what has changed" {
     use_jdk 17
-    start_java Stall 4 160
+    start_java -Xms256m -Xmx256m Stall 4 160
+    local heap
+    heap=$(grep '^f[0-9a-f]\{7\}-' "/proc/$PID/maps")
     capture_tracked
+    # It is released in steps, each of which splits its mapping for a moment.
+    assert_equal "$(grep '^f[0-9a-f]\{7\}-' "/proc/$PID/maps")" "$heap"
     # Reading the heap in the pause would use this up.
     run -0 preloaded stall STALL_AFTER_MIB=80 timeout 60 snapcore --track-writes "$PID"
     run -0 corestack --format folded "core.$PID"
