@@ -7,8 +7,17 @@ struct process_identity {
     int32_t pid, host_pid, ppid;
     int32_t child_count; /* -1 if unknown. */
     const char *name, *arch;
-    int64_t captured_at; /* Seconds since the epoch. */
+    int64_t captured_at;  /* Seconds since the epoch. */
+    uint32_t captured_ms; /* Past that second. */
 };
+
+static inline void process_captured_now(struct process_identity *process)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    process->captured_at = now.tv_sec;
+    process->captured_ms = (uint32_t)((uint64_t)now.tv_nsec / NS_PER_MS);
+}
 
 struct module_summary {
     const char *path, *build_id;

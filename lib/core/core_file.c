@@ -149,6 +149,7 @@ static bool read_core(struct core *core, struct error *error)
     target->process.arch = target->arch->name;
     target->process.child_count = -1;
     target->process.captured_at = target->capture.captured_at;
+    target->process.captured_ms = target->capture.captured_ms;
     core_settle_memory(core);
     return true;
 }

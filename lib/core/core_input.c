@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <unistr.h>
 
 #define TAKE_ONE "take a core with `snapcore PID`"
 #define ARCHIVED_SIDECAR "the one in the archive"
@@ -69,8 +70,21 @@ static uint16_t header_half(struct span start, size_t offset)
 /* What a file is, if it is no core that we can read. */
 struct mistake {
     struct error why; /* With what to do, as the rest of a sentence that starts with its name. */
-    bool is_other_cpu;
+    bool was_core;    /* Of another CPU, or before it was ruined. */
 };
+
+/* A shell or an editor that takes a binary file for text replaces each byte above 127 with several.
+ * By chance, a file's first bytes do not hold that many valid sequences and no invalid one. */
+static bool was_taken_for_text(struct span start)
+{
+    enum { MIN_SEQUENCES = 8, LONGEST_SEQUENCE = 4 };
+    const uint8_t *end = start.data + start.size, *invalid = u8_check(start.data, start.size);
+    size_t sequences = 0;
+    for (const uint8_t *at = start.data; at < end; at++)
+        sequences += *at >= 0xc0;
+    return sequences >= MIN_SEQUENCES && memchr(start.data, 0, start.size) &&
+           (!invalid || end - invalid < LONGEST_SEQUENCE);
+}
 
 /* It must also name files that are big-endian or cut short. */
 static bool check_elf(struct span start, struct mistake *out)
@@ -87,8 +101,8 @@ static bool check_elf(struct span start, struct mistake *out)
     if ((class != ELFCLASS32 && class != ELFCLASS64) ||
         (order != ELFDATA2LSB && order != ELFDATA2MSB))
         return error_set(why, "has a damaged ELF header; get another copy");
-    out->is_other_cpu = order != ELFDATA2LSB || !arch_find(machine, class);
-    return !out->is_other_cpu ||
+    out->was_core = order != ELFDATA2LSB || !arch_find(machine, class);
+    return !out->was_core ||
            error_set(why,
                      "is a core of %s (ELF machine %u), and only x86-64, aarch64 and i386 are "
                      "supported; try gdb-multiarch",
@@ -98,12 +112,18 @@ static bool check_elf(struct span start, struct mistake *out)
 static bool is_supported_core(struct span start, struct mistake *out)
 {
     struct error *why = &out->why;
-    out->is_other_cpu = false;
+    out->was_core = false;
     start.size = MIN(start.size, START_SIZE);
     if (!start.size)
         return error_set(why,
                          "is empty; check `ulimit -c` and the free space where it was written");
-    if (start.size >= SELFMAG && memcmp(start.data, ELFMAG, SELFMAG) == 0)
+    const bool is_elf = start.size >= SELFMAG && memcmp(start.data, ELFMAG, SELFMAG) == 0;
+    if ((is_elf || !unpack_recognizes(start)) && was_taken_for_text(start)) {
+        out->was_core = is_elf;
+        return error_set(why, "was converted to UTF-8 text on its way here, which ruined it; copy "
+                              "it again as binary, or as base64");
+    }
+    if (is_elf)
         return check_elf(start, out);
     for (size_t i = 0; i < ARRAY_SIZE(OTHER_FILES); i++)
         if (memmem(start.data,
@@ -122,7 +142,7 @@ struct collector {
     const char *label;
     bool wants_core, measured_core;
     size_t other_cores;
-    struct mistake mistake; /* The first core of another CPU, or else the last unwanted file. */
+    struct mistake mistake; /* The first core that is of no use, or else the last unwanted file. */
 };
 
 /* What the headers say, if these first bytes hold them all: what follows is never unpacked. */
@@ -155,7 +175,7 @@ static uint64_t measure(void *self, struct span start)
         collector->other_cores += !wanted;
         return wanted ? declared_size(start) : 0;
     }
-    if (!collector->mistake.is_other_cpu)
+    if (!collector->mistake.was_core)
         collector->mistake = mistake;
     return sidecar_recognize(start) && collector->core->sidecars.count < MAX_SIDECARS
                ? MAX_SIDECAR_SIZE
@@ -211,6 +231,8 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
     struct unpack_result result;
     if (!unpack(fd, &(struct unpack_client){measure, take, &collector}, &result, error))
         return false;
+    if (!core->input && collector.mistake.was_core)
+        return error_set(error, "%s", collector.mistake.why.text);
     if (!core->input && result.damage[0])
         return error_set(error,
                          "is cut short or damaged before any core (%s); get a whole copy, or "
@@ -221,7 +243,7 @@ static bool unpack_core(struct core *core, int fd, struct error *error)
                          "has no core within the limit of %d layers of compression and archives; "
                          "unpack the core yourself",
                          MAX_UNPACKED_LAYERS);
-    if (!core->input && result.archived && !collector.mistake.is_other_cpu)
+    if (!core->input && result.archived)
         return error_set(error, "is an archive with no core in it; " TAKE_ONE);
     if (!core->input)
         return error_set(error, "%s", collector.mistake.why.text);

@@ -159,6 +159,7 @@ void crash_describe_fault(const struct crash_reader *reader, const struct thread
                                      : describe(reader, thread, registers, registers->pc);
     crash->registers = arena_alloc(reader->arena, arch->register_count * sizeof *crash->registers);
     crash->register_count = 0;
+    crash->register_size = arch->word_size;
     for (unsigned i = 0; i < arch->register_count; i++)
         if (registers_has(registers, i))
             crash->registers[crash->register_count++] = (struct crash_register){

@@ -47,7 +47,7 @@ void capture_note_encode(const struct capture_note *note, byte_buffer *out)
     put_uint(out, note->stale.count, 4);
     put_uint(out, note->missing.count, 4);
     put_uint(out, note->unstopped.count, 4);
-    put_uint(out, 0, 4);
+    put_uint(out, note->captured_ms, 4);
     put_uint(out, note->left_asleep.count, 4);
     put_uint(out, note->ran_in_pause.count, 4);
     put_ranges(out, &note->stale);
@@ -91,7 +91,7 @@ bool capture_note_decode(struct span bytes, struct capture_note *out)
     const uint64_t stale_count = cursor_uint(&cursor, 4);
     const uint64_t missing_count = cursor_uint(&cursor, 4);
     const uint64_t unstopped_count = cursor_uint(&cursor, 4);
-    cursor_take(&cursor, 4);
+    out->captured_ms = (uint32_t)cursor_uint(&cursor, 4) % 1000;
     out->lists_sleepers = header_size >= CAPTURE_HEADER_SIZE;
     const uint64_t asleep_count = out->lists_sleepers ? cursor_uint(&cursor, 4) : 0;
     const uint64_t ran_count = out->lists_sleepers ? cursor_uint(&cursor, 4) : 0;

@@ -33,7 +33,8 @@ typedef VEC(int32_t) tid_list;
 struct capture_note {
     struct capture_id id;
     enum capture_kind kind;
-    int64_t captured_at; /* Seconds since the epoch. */
+    int64_t captured_at;  /* Seconds since the epoch. */
+    uint32_t captured_ms; /* Past that second. */
     uint64_t pause_ns;
     /* The totals hold even where a writer had no room to list every range. */
     uint64_t stale_bytes, missing_bytes;

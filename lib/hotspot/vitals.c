@@ -19,16 +19,17 @@ const perf_counter_list *jvm_counters(struct jvm *jvm)
 static bool read_uptime(struct jvm *jvm, uint64_t *ms)
 {
     struct vm *vm = &jvm->vm;
-    const uint64_t now = (uint64_t)vm->target->process.captured_at * MS_PER_SECOND;
+    const struct process_identity *process = &vm->target->process;
+    const uint64_t now = (uint64_t)process->captured_at * MS_PER_SECOND + process->captured_ms;
     uint64_t time;
-    if (perf_counter_time(vm, jvm_counters(jvm), "sun.os.hrt.ticks", &time)) {
+    if (perf_counter_time(vm, jvm_counters(jvm), "sun.os.hrt.ticks", &time) && time) {
         *ms = time / NS_PER_MS;
         return true;
     }
     if (!now || !perf_counter_number(vm, jvm_counters(jvm), "sun.rt.createVmBeginTime", &time) ||
-        !time || time > now + MS_PER_SECOND)
+        !time || time >= now)
         return false;
-    *ms = now - MIN(now, time);
+    *ms = now - time;
     return true;
 }
 

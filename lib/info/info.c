@@ -17,6 +17,9 @@ enum { LIVE_ATTEMPTS = 3 };
 enum { MAX_VIEWS = 4 };
 /* Less than this share of the total, in percent, is not worth a warning. */
 enum { TOLERATED_PERCENT = 3 };
+/* Before Linux 6.2, a thread adds its pages to RSS only after this many faults. A fault in a file
+ * brings many pages, but few threads have many of those. */
+enum { UNCOUNTED_FAULTS = 64, PAGES_AROUND_FAULT = 16 };
 
 static void describe_jvm(struct jvm *jvm, java_class_list *classes, struct info_report *report)
 {
@@ -44,7 +47,7 @@ static void describe_jvm(struct jvm *jvm, java_class_list *classes, struct info_
         read_values(jvm, classes, report);
 }
 
-static void warn_of_doubts(struct info_report *report)
+static void warn_of_doubts(struct info_report *report, uint64_t page)
 {
     const struct memory_account *account = &report->memory;
     const uint64_t *figures = report->figures.values;
@@ -65,7 +68,9 @@ static void warn_of_doubts(struct info_report *report)
                          "were being freed or are swapped out, so their kind includes malloc's",
                          size_text(report->direct_bytes.value).text);
     }
-    if (account->is_recorded && kernels && MAX(ours, kernels) - MIN(ours, kernels) > tolerated)
+    const uint64_t uncounted = (report->threads + PAGES_AROUND_FAULT) * UNCOUNTED_FAULTS * page;
+    if (account->is_recorded && kernels &&
+        (ours + tolerated < kernels || ours > kernels + uncounted + tolerated))
         diagnostics_warn(&report->diagnostics,
                          "the pages that were found add up to %s, and the kernel counted %s; the "
                          "process may have been growing or shrinking",
@@ -104,7 +109,7 @@ static void analyse(struct ledger ledger, const struct vm_tables *tables,
     report->figures = ledger.footprint->figures;
     report->threads = target->threads.count;
     report->mappings = target->mappings.count;
-    warn_of_doubts(report);
+    warn_of_doubts(report, target->page_size);
     jvm_close(jvm, &report->arena);
 }
 

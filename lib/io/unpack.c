@@ -68,9 +68,14 @@ static void refuse(struct unpacker *unpacker, uint64_t limit, const char *unit)
               unit);
 }
 
-static void refuse_size(struct unpacker *unpacker)
+/* For a size in a header, of which nothing has been seen yet. */
+static void refuse_claim(struct unpacker *unpacker)
 {
-    refuse(unpacker, MAX_UNPACKED_SIZE / GIB, "GiB");
+    unpacker->failed = true;
+    error_set(unpacker->error,
+              "says that it holds more than the limit of %" PRIu64 " GiB; if that is not damage, "
+              "unpack the core yourself",
+              MAX_UNPACKED_SIZE / GIB);
 }
 
 static void read_input(struct stream *stream)
@@ -114,7 +119,7 @@ static void count_expansion(struct unpacker *unpacker, size_t size)
     const uint64_t memory = spool_memory_allowed(unpacker->input_size);
     unpacker->expanded += size;
     if (unpacker->expanded > 2 * MAX_UNPACKED_SIZE)
-        refuse_size(unpacker);
+        refuse(unpacker, MAX_UNPACKED_SIZE / GIB, "GiB");
     else if (unpacker->expanded / MAX_EXPANSION > unpacker->input_size)
         refuse(unpacker, MAX_EXPANSION, "times its size");
     else if ((uint64_t)(clock() - unpacker->started) / CLOCKS_PER_SEC >= seconds)
@@ -234,7 +239,7 @@ static void visit_members(struct unpacker *unpacker, struct archive *archive, un
         if (++unpacker->members > MAX_MEMBERS)
             refuse(unpacker, MAX_MEMBERS, "files");
         else if ((uint64_t)archive_entry_size(entry) > MAX_UNPACKED_SIZE)
-            refuse_size(unpacker);
+            refuse_claim(unpacker);
         else if (archive_entry_filetype(entry) == AE_IFREG)
             visit(&(struct stream){.unpacker = unpacker, .archive = archive}, depth + 1);
     }
@@ -320,7 +325,7 @@ static void visit(struct stream *stream, unsigned depth)
     const uint64_t limit = client->measure(client->self, stream->block);
     const int layer = layer_of(stream->block);
     if (limit > MAX_UNPACKED_SIZE)
-        refuse_size(stream->unpacker);
+        refuse_claim(stream->unpacker);
     else if (limit)
         store(stream, limit);
     else if (layer != LAYER_NONE && depth < MAX_UNPACKED_LAYERS)

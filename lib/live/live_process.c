@@ -135,8 +135,8 @@ static void adopt_facts(struct target *target, const struct process *process)
         .child_count = -1,
         .name = facts->name,
         .arch = target->arch->name,
-        .captured_at = time(NULL),
     };
+    process_captured_now(&target->process);
 }
 
 static struct target *open_unread(int32_t pid, struct error *error)

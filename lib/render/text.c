@@ -1,7 +1,7 @@
 /* The default report: the answer on the first screen, then the threads. */
 #include "render/phrases.h"
 
-enum { FIRST_SCREEN = 40, IDLE_NAMES = 24 };
+enum { FIRST_SCREEN = 40, IDLE_NAMES = 24, COLUMNS = 100 };
 
 /* How much of a name is left without its serial number: "GC Thread" of "GC Thread#3". */
 static size_t stem_length(const char *name)
@@ -35,6 +35,21 @@ static void count_name(struct stems *stems, const char *name)
         stems->others++;
 }
 
+/* Moves what has gathered in `item` onto the line that has `*column` characters, or a new one. */
+static void put_wrapping(struct writer *out, struct writer *item, size_t *column)
+{
+    const char *text = writer_take(item);
+    if (*column && *column + 1 + strlen(text) > COLUMNS) {
+        writer_end_line(out);
+        writer_style(out, STYLE_DIM);
+        writer_put(out, " ");
+        *column = 1;
+    }
+    writer_put(out, *column ? " " : "");
+    writer_put(out, text);
+    *column += (*column > 0) + strlen(text);
+}
+
 static void print_idle_services(struct writer *out, const struct groups *groups)
 {
     struct stems stems = {0};
@@ -43,19 +58,24 @@ static void print_idle_services(struct writer *out, const struct groups *groups)
             count_name(&stems, group->members.items[i]->thread->name);
     writer_end_line(out);
     writer_style(out, STYLE_DIM);
-    writer_count(out, groups->role_counts[ROLE_IDLE_SERVICE], "idle JVM thread");
-    writer_put(out, " (--full shows them)");
+    struct writer item = {0};
+    size_t column = 0;
+    writer_count(&item, groups->role_counts[ROLE_IDLE_SERVICE], "idle JVM thread");
+    writer_put(&item, " (--full shows them)");
     for (size_t i = 0; i < stems.count; i++) {
         const struct stem *stem = &stems.items[i];
-        writer_put(out, i ? ", " : ": ");
+        writer_put(&item, i ? "," : ":");
+        put_wrapping(out, &item, &column);
         if (stem->count == 1)
-            writer_text(out, stem->name);
+            writer_text(&item, stem->name);
         else
-            writer_printf(out, "%.*s (%zu)", (int)stem->length, stem->name, stem->count);
+            writer_printf(&item, "%.*s (%zu)", (int)stem->length, stem->name, stem->count);
     }
     if (stems.count && stems.others)
-        writer_printf(out, " and %zu more", stems.others);
+        writer_printf(&item, " and %zu more", stems.others);
+    put_wrapping(out, &item, &column);
     writer_end_line(out);
+    VEC_FREE(&item.bytes);
 }
 
 /* With --frames java the JVM's own threads have nothing to show. */

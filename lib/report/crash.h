@@ -70,7 +70,7 @@ struct report_crash {
     const char *mapped_file; /* Behind the address of a SIGBUS. */
     uint64_t mapped_offset;
     struct crash_register *registers;
-    size_t register_count;
+    size_t register_count, register_size;
 
     bool events_sought;
     struct crash_event_log *logs;

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The heap, the collector and safepoints: in the header, and as findings.
 load ../lib/common
+load ../lib/objects
 load ../lib/report
 
 # Each JDK with each collector that it has.
@@ -43,7 +44,7 @@ assert_vitals() {
     before=$(ask VM.uptime | awk 'NR == 2 { print int($1 * 1000) }')
     corestack -f json -p "$PID" | jq .jvm >jvm.json
     after=$(ask VM.uptime | awk 'NR == 2 { print int($1 * 1000) }')
-    assert_near "$*: uptime" "$(jq .uptime_ms jvm.json)" $(((before + after) / 2)) $(((after - before) / 2 + 1100))
+    assert_near "$*: uptime" "$(jq .uptime_ms jvm.json)" $(((before + after) / 2)) $(((after - before) / 2 + 300))
     assert_near "$*: heap_used" "$(jq .heap_used jvm.json)" "$(used_by_oracle)" $((2 << 20))
     assert_equal "$(jq -c '[.heap_max, .out_of_memory_errors]' jvm.json)" "[$((64 << 20)),0]"
     if [[ $2 =~ Serial|Parallel|G1 ]]; then
@@ -57,7 +58,23 @@ assert_vitals() {
     assert_vitals debian -XX:+UseG1GC
 }
 
-@test "they are so for every collector of every JDK" {
+@test "where the JVM keeps no clock, the uptime is still right within its first second" {
+    use_jdk 25
+    start_java -Xmx64m Stall 1 1
+    local before=${EPOCHREALTIME/./} began input
+    snapcore --no-watch "$PID"
+    snapcore --no-watch --stacks -o small "$PID"
+    corestack --pack pack.tar.gz "small.$PID"
+    local after=${EPOCHREALTIME/./}
+    began=$(corestack info -f json "core.$PID" |
+        jq '.counters[] | select(.name == "sun.rt.createVmBeginTime").value')
+    for input in "core.$PID" "small.$PID" pack.tar.gz; do
+        corestack -f json "$input" >report.json
+        holds ".jvm.uptime_ms + $began | . >= $((before / 1000)) and . <= $((after / 1000))"
+    done
+}
+
+@test "uptime, heap and collections are right for every collector of every JDK" {
     [[ ${LONG-} ]] || skip "LONG=1 runs it"
     local row
     while read -ra row; do assert_vitals "${row[@]}"; done < <(matrix)

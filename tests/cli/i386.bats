@@ -72,6 +72,8 @@ use_32_bit_jdk() {
     run "$JDK/bin/java" -Xmx16m -Xint -cp "$(java_classes Faulting)" \
         '-XX:OnError=snapcore -o crashed %p' Faulting
     explains_fault crashed.*[0-9] hs_err_pid*.log
+    run -0 corestack --values crashed.*[0-9]
+    assert_line --regexp '^  registers  eax 0x[0-9a-f]{8}  '
 }
 
 # samples_and_steps [OPTION...]

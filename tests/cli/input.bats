@@ -209,6 +209,9 @@ setup() {
     assert_refused "heap dump" heap.gz
     assert_refused "apport-unpack" apport
     assert_refused "PowerShell" - < <(head -c 999 core.meta | iconv -f latin1 -t utf-16)
+    assert_refused "converted to UTF-8 text" - < <(iconv -f latin1 -t utf-8 core)
+    assert_refused "converted to UTF-8 text" - < <(tar c core | iconv -f latin1 -t utf-8)
+    assert_refused "converted to UTF-8 text" - < <(gzip <core | iconv -f latin1 -t utf-8)
     assert_refused "is a thread dump" threads
     assert_refused "no core in it" logs.tar
     assert_refused "standard input is text" - <<<"hello"

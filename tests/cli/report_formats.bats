@@ -65,7 +65,8 @@ own_names() {
     assert_line --regexp '^    libmutexes.so`Java_Locks_lockMutex\+0x[0-9a-f]+$'
     assert_output --regexp $'Ledger.hold\\([^\n]*\n      - waiting to lock <0x[0-9a-f]+> \\(a Locks'
     assert_output --regexp $'\n"mixed-1" .*\n"auditor" .*\n12 threads '
-    assert_line --regexp '^[0-9]+ idle JVM threads .*Finalizer'
+    assert_output --regexp $'\n[0-9]+ idle JVM threads .*Finalizer'
+    assert_equal "$(sed -n '/ idle JVM threads /,$p' <<<"$output" | awk 'length > 100')" ""
     refute_output --partial $'\e'
 }
 

@@ -110,6 +110,15 @@ END
     assert_equal "$(grep -c '^      depth = [1-9]$' <<<"$output")" 9
     run -0 corestack --values --frames java --depth 3 -t 'job-*' "core.$PID"
     assert_equal "$(grep 'job = ' <<<"$output")" $'      job = "sweep"\n      job = "paint"'
+    # Only the chosen threads are read, by name or by id, and none of them lacks anything.
+    local each chosen='[.threads[] | select(.name | startswith("job-")) | .frames[].values]'
+    corestack --values -f json "core.$PID" >all.json
+    for input in "core.$PID" "--pid=$PID"; do
+        for each in '-tjob-*' "$(jq -r '.threads[] | select(.name | startswith("job-")) | "-t\(.tid)"' all.json)"; do
+            # shellcheck disable=SC2086 # It may be several options.
+            diff <(jq "$chosen" all.json) <(corestack --values -f json $each "$input" | jq "$chosen")
+        done
+    done
     run -0 corestack --values -f html "core.$PID"
     assert_output --partial '[2J&lt;script&gt;€'
     refute_output --partial '[2J<script>'

@@ -12,7 +12,7 @@ RESULTS=$BATS_FILE_TMPDIR/results
 add_jvm() {
     "$(jdk_home debian)/bin/jlink" -J-XX:TieredStopAtLevel=1 --add-modules jdk.unsupported \
         --output ../jdk
-    cp "$(java_classes Faulting)"/*.class ../jdk
+    cp "$(java_classes Faulting)"/*.class "$(java_classes Stall)"/*.class ../jdk
     ldd ../jdk/lib/{,server/}*.so | grep -o ' /\(usr/\)\?lib/[^ ]*' | sort -u | xargs cp -t .
     patchelf --set-interpreter /opt/ld-linux-x86-64.so.2 ../jdk/bin/java
 }
@@ -140,6 +140,23 @@ signature() {
     assert_equal "$(signature jvm-small)" "$kernels"
     assert_equal "$(signature jvm-full.zst)" "$kernels"
     assert_equal "$(signature jvm-onerror)" "$kernels"
+}
+
+# accounted NAME: leaves report.json, whose total is the kernel's.
+accounted() {
+    cp "$RESULTS/$1.json" report.json
+    holds ".resident / $(awk '/^(Rss|.*_Hugetlb):/ { sum += $2 } END { print sum * 1024 }' \
+        "$RESULTS/$1.rollup") - 1 | fabs < 0.03"
+}
+
+@test "info accounts for a JVM in cgroup v2, for hugetlb pages, and for swap" {
+    accounted info
+    holds '.warnings == [] and .kernel.cgroup_limit == 256 * 1048576'
+    holds '.kernel | .cgroup_millicpus == 500 and .cgroup_used > .cgroup_cache'
+    accounted hugetlb
+    holds '.warnings == [] and .kernel.hugetlb == 4 * 1048576'
+    accounted swap
+    holds '.kernel.swap > 1e6 and any(.findings[]; .kind == "swap")'
 }
 
 @test "Yama is named at each level that refuses" {

@@ -71,7 +71,7 @@ explains_leaks() {
         .piles[0].count == 25000 and .root.function == "Leaking.collectSessions"'
     holds '.warnings == []'
     corestack info --format json "$1" >report.json
-    holds '([.memory[].resident] | add) == .resident'
+    holds '([.memory[].resident] | add) == .resident and .warnings == []'
     holds 'first(.memory[] | select(.kind == "other")).resident < .resident * 0.05'
     corestack info "$1" | grep -E "^  MaxHeapSize = $((32 << 20)) +command line"
     corestack --values --thread collector "$1" | grep -x ' *count = 25000'

@@ -254,12 +254,14 @@ static bool pause_and_confirm(struct full_capture *capture, struct error *error)
     struct pause pause;
     const bool held =
         pause_begin(&pause, target, capture->tables, options, capture->options->max_wait_ms, error);
+    process_captured_now(&target->process);
     const bool ok = held && freeze_copy(pause.freeze, confirm,
                                         &(struct confirmation){capture, pause.freeze, error});
     if (held)
         target->capture.pause_ns += pause_end(&pause);
     tracker_stop(&capture->tracker);
-    target->capture.captured_at = target->process.captured_at = time(NULL);
+    target->capture.captured_at = target->process.captured_at;
+    target->capture.captured_ms = target->process.captured_ms;
     return ok && sink_check(capture->sink, error);
 }
 

@@ -128,6 +128,7 @@ bool pack_write(const char *path, const struct pack_input *input, char **content
     view->capture.id = capture_id_new();
     view->capture.kind = CAPTURE_PACK;
     view->capture.captured_at = view->process.captured_at;
+    view->capture.captured_ms = view->process.captured_ms;
     AUTO_VEC byte_buffer core = {0}, sidecar = {0};
     struct byte_set kept = {0};
     VEC_EACH (range, &packed.kept)

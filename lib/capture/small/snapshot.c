@@ -152,6 +152,7 @@ static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_opti
     struct pause pause;
     if (!pause_begin(&pause, target, snapshot->tables, limit, options->max_wait_ms, error))
         return false;
+    process_captured_now(&target->process);
     const bool copied =
         freeze_copy(pause.freeze, copy_instant, &(struct instant){snapshot, pause.freeze, error});
     pages_seal(process_pages(target));
@@ -186,6 +187,7 @@ static void note_losses(struct snapshot *snapshot)
     *note = (struct capture_note){.id = capture_id_new(),
                                   .kind = CAPTURE_STACKS,
                                   .captured_at = target->process.captured_at,
+                                  .captured_ms = target->process.captured_ms,
                                   .pause_ns = snapshot->pause_ns};
     ranges_unite(&losses->uncopied, &note->missing);
     note->missing_bytes = ranges_total(&note->missing);

@@ -159,7 +159,8 @@ static void print_register_values(struct writer *out, const struct report_crash 
         if (each->withheld)
             writer_put(out, "withheld by the capture");
         else
-            writer_printf(out, "0x%016" PRIx64 "  %s", each->value, each->description);
+            writer_printf(out, "0x%0*" PRIx64 "  %s", 2 * (int)crash->register_size, each->value,
+                          each->description);
         writer_end_line(out);
     }
 }
