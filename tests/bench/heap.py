@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import resource
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -51,6 +52,10 @@ def own_bytes(command: harness.Command) -> int:
                 pass
 
 
+def user_seconds() -> float:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+
+
 def time_jcmd(pid: int, dump: Path, runs: int) -> Run:
     jcmd = harness.helper("jdk_home", "debian") / "bin/jcmd"
     peer = harness.measure(
@@ -68,8 +73,8 @@ def print_times(name: str, option: str, ours: Run, memory: str, peer: Run | None
     harness.print_row(f"{name}: heap {option}", ours.wall_ms, ours.cpu_ms, memory, faster)
 
 
-def bench(kind: str, objects: int, runs: int, with_peer: bool) -> float:
-    """Returns the CPU time of the whole answer, for each object."""
+def bench(kind: str, objects: int, runs: int, with_peer: bool) -> tuple[float, float]:
+    """Returns the CPU time of the whole answer for each object, and the user time alone."""
     shape = SHAPES[kind]
     flags = ["-XX:+UseG1GC", f"-Xmx{objects * shape.heap_per_object // 1_000_000 + 600}m"]
     count = str(objects // shape.objects_per_item)
@@ -81,12 +86,14 @@ def bench(kind: str, objects: int, runs: int, with_peer: bool) -> float:
     if peer:
         harness.print_row(f"{name}: jcmd GC.heap_dump", peer.wall_ms, "", "", "")
     core = Path(f"core.{jvm.pid}")
-    times = {}
+    costs = []
     for option in ("", "--histogram"):
         command: harness.Command = [CORESTACK, "heap", "-f", "json", *option.split(), core]
-        times[option] = harness.measure(command, counted(objects), runs)
+        before = user_seconds()
+        ours = harness.measure(command, counted(objects), runs)
+        costs.append((ours.cpu_ms / objects, (user_seconds() - before) / objects))
         memory = f"{own_bytes(command) / objects:.1f} ({MOST_BYTES})"
-        print_times(name, option, times[option], memory, peer)
+        print_times(name, option, ours, memory, peer)
     if peer:
         export = harness.measure(
             [CORESTACK, "heap", "--hprof", dump, core],
@@ -95,7 +102,7 @@ def bench(kind: str, objects: int, runs: int, with_peer: bool) -> float:
             lambda: dump.unlink(missing_ok=True),
         )
         print_times(name, "--hprof", export, "", peer)
-    return times[""].cpu_ms / objects
+    return costs[0]
 
 
 def main() -> None:
@@ -106,16 +113,17 @@ def main() -> None:
     parser.add_argument("--no-peer", action="store_true", help="leave out jcmd")
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on a disk")
     options = parser.parse_args()
-    harness.print_header("Objects (targets in brackets)", "Wall, ms", "CPU, ms", "B/object", "Faster")
+    harness.print_header("Objects (target)", "Wall, ms", "CPU, ms", "B/object", "Faster")
     for kind in options.only:
         with_peer = kind == "map" and not options.no_peer
         costs = []
         for millions in options.millions:
             with tempfile.TemporaryDirectory(dir=options.scratch) as folder, chdir(folder):
                 costs.append(bench(kind, millions * 1_000_000, options.runs, with_peer))
-        if len(costs) > 1:
-            growth = f"{costs[-1] / costs[0]:.2f}x (1x)"
-            harness.print_row("CPU for an object, last size over first", "", growth, "", "")
+        for name, first, last in zip(("CPU", "User"), costs[0], costs[-1]):
+            if len(costs) > 1:
+                title = f"{name} time for an object, last over first"
+                harness.print_row(title, "", f"{last / first:.2f}x (1x)", "", "")
 
 
 if __name__ == "__main__":
