@@ -149,6 +149,7 @@ static bool analyse(struct run *run, const char *core, struct heap_report *repor
                    : open_process(run, run->session.pids.items[0], &subject, &error);
     if (ok) {
         run->options.memory = memory_left();
+        run->options.is_beside_target = !core;
         ok = run->hprof_path
                  ? hprof_write(&run->hprof, subject.target, subject.tables, run->options.work,
                                run->options.memory, report, &error)

@@ -56,6 +56,7 @@ static bool find_holders(struct live_heap *heap, const struct heap_options *opti
                          struct heap_report *report, struct error *error)
 {
     struct dominator_tree tree;
+    heap->room.must_not_page = options->is_beside_target;
     if (!dominator_tree_build(&heap->graph, &heap->marking, &heap->work, &heap->room, &tree, error))
         return false;
     report->has_retained = true;

@@ -4,10 +4,11 @@
 #include "heap/live_heap.h"
 
 struct heap_options {
-    bool histogram;  /* Only counts and shallow sizes. */
-    bool values;     /* Also read keys and strings. */
-    bool picture;    /* Also fill `blocks`. */
-    uint64_t memory; /* What needs more bytes than this goes to a disk, or is refused. */
+    bool histogram;        /* Only counts and shallow sizes. */
+    bool values;           /* Also read keys and strings. */
+    bool picture;          /* Also fill `blocks`. */
+    bool is_beside_target; /* To page would slow the JVM, or have the kernel kill it. */
+    uint64_t memory;       /* What needs more bytes than this goes to a disk, or is refused. */
     struct heap_work work;
 };
 

@@ -100,9 +100,10 @@ bool dominator_tree_build(const struct heap_graph *graph, struct marking *markin
         dominator_tree_free(out);
         return error_set(error,
                          "the retained sizes of %" PRIu32 " objects need more than the %s of "
-                         "memory that is left; set TMPDIR to a folder on disk with room, or use "
-                         "--histogram",
-                         count, size_text(room->memory_left).text);
+                         "memory that is left; %s, or use --histogram",
+                         count, size_text(room->memory_left).text,
+                         room->must_not_page ? "take a core with snapcore and read it elsewhere"
+                                             : "set TMPDIR to a folder on disk with room");
     }
     progress_show(work->progress, "sizes", 1, 3);
     workers_run(work->workers, read_sizes, &(struct sizing){graph, out, 1});

@@ -38,21 +38,27 @@ static void *map_temporary_file(size_t size)
     return items == MAP_FAILED ? NULL : items;
 }
 
+static size_t memory_taken(const struct room *room, const struct room_array *array)
+{
+    return array->is_on_disk && !room->must_not_page ? 0 : array->size;
+}
+
 void *room_take_sparingly(struct room *room, uint64_t count, size_t item_size,
                           uint64_t most_in_memory)
 {
     struct room_array array = {0};
     if (__builtin_mul_overflow(count, item_size, &array.size))
         return NULL;
-    if (array.size > MIN(room->memory_left - MIN(room->memory_left, SPARE), most_in_memory))
+    const bool fits = array.size <= room->memory_left;
+    if ((fits || !room->must_not_page) &&
+        array.size > MIN(room->memory_left - MIN(room->memory_left, SPARE), most_in_memory))
         array.items = map_temporary_file(array.size);
     array.is_on_disk = array.items != NULL;
-    if (!array.is_on_disk) {
-        if (array.size > room->memory_left)
-            return NULL;
-        room->memory_left -= array.size;
+    if (!array.is_on_disk && !fits)
+        return NULL;
+    if (!array.is_on_disk)
         array.items = huge_array(array.size);
-    }
+    room->memory_left -= memory_taken(room, &array);
     VEC_PUSH(&room->arrays, array);
     return array.items;
 }
@@ -67,12 +73,11 @@ void room_give_back(struct room *room, void *items)
     VEC_EACH (array, &room->arrays) {
         if (array->items != items)
             continue;
-        if (array->is_on_disk) {
+        if (array->is_on_disk)
             munmap(items, array->size);
-        } else {
+        else
             free(items);
-            room->memory_left += array->size;
-        }
+        room->memory_left += memory_taken(room, array);
         *array = room->arrays.items[--room->arrays.count];
         return;
     }

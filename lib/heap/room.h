@@ -4,9 +4,10 @@
 
 #include "base/vec.h"
 
-/* Start with only `memory_left` set. */
+/* Start with no `arrays`. */
 struct room {
     uint64_t memory_left;
+    bool must_not_page; /* Then files count as memory too. */
     VEC(struct room_array {
         void *items;
         size_t size;

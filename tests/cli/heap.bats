@@ -252,6 +252,8 @@ slides() {
     run -2 prlimit --data=60000000 --fsize=1000000 corestack heap "core.$PID"
     assert_output --regexp 'need more than the [0-9.]+ MiB of memory.*TMPDIR.*--histogram'
     run -0 prlimit --data=60000000 --fsize=1000000 corestack heap --histogram "core.$PID"
+    run -2 prlimit --data=100000000 corestack heap -p "$PID"
+    assert_output --partial 'take a core with snapcore and read it elsewhere'
     run -0 prlimit --data=60000000 corestack heap "core.$PID"
     assert_output "$(corestack heap "core.$PID")"
     assert_line --regexp '^SUSPECT 1: one Leaking.Link retains'
