@@ -25,7 +25,7 @@ static void list_classes(const struct live_heap *heap, const struct class_share 
     VEC_SORT(&report->classes, by_size);
 }
 
-/* The uses of the tree that can run side by side. Only the first reads through the JVM's reader. */
+/* Two uses of the tree run side by side. Only one of them may use the JVM's reader. */
 struct uses {
     struct live_heap *heap;
     const struct dominator_tree *tree;
@@ -33,23 +33,22 @@ struct uses {
     struct heap_report *report;
     path_request_list requests;
     struct class_share *shares;
-    bool shares_are_taken;
 };
 
-static void use_tree(void *context, unsigned index)
+static void judge_holders(void *context)
 {
     struct uses *uses = context;
-    const struct dominator_tree *tree = uses->tree;
-    if (index == 0) {
-        holders_find(uses->heap, tree, uses->options->values, uses->report, &uses->requests);
-        if (uses->options->picture)
-            blocks_find(uses->heap, tree, uses->report);
-    }
-    if (__atomic_exchange_n(&uses->shares_are_taken, true, __ATOMIC_RELAXED))
-        return;
-    TREE_EACH_CHILD (top, tree, 0)
-        if (!tier_is_unsure(tree_tier(tree, top)))
-            tree_add_shares(tree, top, uses->shares);
+    holders_find(uses->heap, uses->tree, uses->options->values, uses->report, &uses->requests);
+    if (uses->options->picture)
+        blocks_find(uses->heap, uses->tree, uses->report);
+}
+
+static void sum_classes(void *context)
+{
+    const struct uses *uses = context;
+    TREE_EACH_CHILD (top, uses->tree, 0)
+        if (!tier_is_unsure(tree_tier(uses->tree, top)))
+            tree_add_shares(uses->tree, top, uses->shares);
 }
 
 static bool find_holders(struct live_heap *heap, const struct heap_options *options,
@@ -62,7 +61,8 @@ static bool find_holders(struct live_heap *heap, const struct heap_options *opti
     report->has_retained = true;
     AUTO_FREE struct class_share *shares = xcalloc(heap->model->shapes.count, sizeof *shares);
     struct uses uses = {heap, &tree, options, report, .shares = shares};
-    workers_run(MIN(heap->work.workers, 2), use_tree, &uses);
+    worker_task *const tasks[] = {judge_holders, sum_classes};
+    workers_run_each(tasks, ARRAY_SIZE(tasks), heap->work.workers > 1, &uses);
     list_classes(heap, shares, report);
     /* The search for paths may need the tree's memory. */
     dominator_tree_free(&tree);

@@ -18,6 +18,7 @@ struct element {
 
 struct numbering {
     const struct heap_graph *graph;
+    const struct marking *marking;
     const struct heap_work *work;
     struct dominator_tree *tree;
     struct search_tree *search;
@@ -245,20 +246,32 @@ static void search_from(struct numbering *numbering, uint64_t address)
     }
 }
 
+static void search_tiers(void *context, unsigned index)
+{
+    struct numbering *numbering = context;
+    struct dominator_tree *tree = numbering->tree;
+    if (index) {
+        room_prepare(tree->room, numbering->search->nodes);
+        return;
+    }
+    for (enum tier tier = 0; tier < TIER_COUNT; tier++) {
+        numbering->first_of_tier = tree->first_of_tier[tier] = numbering->search->count;
+        VEC_EACH (entry, &numbering->marking->entries[tier])
+            search_from(numbering, *entry);
+    }
+}
+
 bool number_objects(const struct heap_graph *graph, const struct marking *marking,
                     const struct heap_work *work, uint32_t capacity, struct search_tree *search,
                     struct dominator_tree *tree)
 {
-    struct numbering numbering = {graph, work, tree, search, .capacity = capacity};
+    struct numbering numbering = {graph, marking, work, tree, search, .capacity = capacity};
     struct shared_numbers *shared = &numbering.shared;
     const uint32_t shared_count = rank_shared(marking, shared);
     shared->numbers = room_take(tree->room, shared_count + 1, sizeof *shared->numbers);
     const bool has_room = shared->numbers != NULL;
-    for (enum tier tier = 0; has_room && tier < TIER_COUNT; tier++) {
-        numbering.first_of_tier = tree->first_of_tier[tier] = search->count;
-        VEC_EACH (entry, &marking->entries[tier])
-            search_from(&numbering, *entry);
-    }
+    if (has_room)
+        workers_run(MIN(work->workers, 2), search_tiers, &numbering);
     VEC_EACH (bundle, &numbering.bundles)
         bundle_free(bundle);
     VEC_FREE(&numbering.bundles);

@@ -7,16 +7,20 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older one refuses it, which does no harm. */
+#endif
+
+#define HUGE_PAGE (2 * MIB)
 /* For threads' stacks, and all else that is too small to count. */
 #define SPARE (96 * MIB)
 
 static void *huge_array(size_t size)
 {
-    const uint64_t huge_page = 2 * MIB;
     uint8_t *array = xcalloc(size, 1);
-    const uint64_t skipped = align_up((uintptr_t)array, huge_page) - (uintptr_t)array;
-    if (size > skipped + huge_page)
-        madvise(array + skipped, (size_t)align_down(size - skipped, huge_page), MADV_HUGEPAGE);
+    const uint64_t skipped = align_up((uintptr_t)array, HUGE_PAGE) - (uintptr_t)array;
+    if (size > skipped + HUGE_PAGE)
+        madvise(array + skipped, (size_t)align_down(size - skipped, HUGE_PAGE), MADV_HUGEPAGE);
     return array;
 }
 
@@ -66,6 +70,17 @@ void *room_take_sparingly(struct room *room, uint64_t count, size_t item_size,
 void *room_take(struct room *room, uint64_t count, size_t item_size)
 {
     return room_take_sparingly(room, count, item_size, UINT64_MAX);
+}
+
+/* Page by page, since each call holds up other threads' changes to the address space. */
+void room_prepare(const struct room *room, const void *items)
+{
+    VEC_EACH (array, &room->arrays)
+        for (uint64_t at = align_up((uintptr_t)items, HUGE_PAGE);
+             array->items == items && !array->is_on_disk &&
+             at + HUGE_PAGE <= (uintptr_t)items + array->size;
+             at += HUGE_PAGE)
+            madvise((void *)(uintptr_t)at, HUGE_PAGE, MADV_POPULATE_WRITE);
 }
 
 void room_give_back(struct room *room, void *items)
