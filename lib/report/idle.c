@@ -12,6 +12,7 @@ static bool waits_in(const struct report_thread *thread, const char *const *part
 enum idleness thread_idleness(const struct report_thread *thread)
 {
     static const char *const selectors[] = {"sun.nio.ch.EPoll.", ".EPollArrayWrapper.epollWait",
+                                            "sun.nio.ch.Poller.subPollerLoop",
                                             ".channel.epoll.Native.epollWait", NULL};
     static const char *const acceptors[] = {"java.net.ServerSocket.accept",
                                             "sun.nio.ch.ServerSocketChannelImpl.accept",

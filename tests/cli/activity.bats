@@ -76,6 +76,8 @@ assert_peers() {
         wait_for shows io 'virtual-reader virtual-writer'
         assert_equal "$(of virtual-writer '.io | [.action, .peer]')" "[\"write\",\"127.83.61.29:$(port_of virtual)\"]"
         corestack --pack bug.tar.gz -p "$PID" || true
+        corestack bug.tar.gz >report.txt || true
+        refute grep -E 'Poller.*"  +waiting' report.txt
         corestack -f json bug.tar.gz >report.json || true
         assert_equal "$(of virtual-reader '.io | [.action, .port]')" "[\"read\",$(port_of virtual)]"
         stop_started
