@@ -1,6 +1,7 @@
 /* Preloaded into snapcore, this kills it just after the Nth ptrace request that changes or resumes
  * a thread, where N is DIE_AFTER. Or it runs the command RUN, once RUN_AFTER of them were made, and
- * before a request for thread RUN_FOR if that is set. */
+ * before a request for thread RUN_FOR if that is set. The command ON_SEIZE runs each time that
+ * thread SEIZED is seized. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -20,6 +21,9 @@ long ptrace(enum __ptrace_request request, ...)
     if (command && changes == atoi(getenv("RUN_AFTER") ?: "0") && (!only || atoi(only) == tid) &&
         !runs++)
         (void)!system(command);
+    const char *on_seize = getenv("ON_SEIZE");
+    if (on_seize && request == PTRACE_SEIZE && tid == atoi(getenv("SEIZED") ?: "0"))
+        (void)!system(on_seize);
     const long result = real(request, tid, address, data);
     changes += request == PTRACE_SETREGS || request == PTRACE_SETSIGMASK ||
                request == PTRACE_SYSCALL || request == PTRACE_CONT;

@@ -152,9 +152,13 @@ static uint8_t *new_buffer(struct pages *pages)
     return xmalloc(PAGE);
 }
 
-void pages_reserve(struct pages *pages, uint64_t size, uint64_t room)
+void pages_allow(struct pages *pages, uint64_t room)
 {
     pages->limit = MIN(pages->size + MIN(room, MAX_CACHE_SIZE), MAX_CACHE_SIZE);
+}
+
+void pages_reserve(struct pages *pages, uint64_t size)
+{
     while (pages->spare.count < size / PAGE && room_left(pages) >= PAGE) {
         uint8_t *buffer = new_buffer(pages);
         buffer[0] = buffer[PAGE - 1] = 0;
@@ -435,6 +439,7 @@ void pages_watch(struct pages *pages, struct line_set *changes)
 void pages_expire(struct pages *pages, const struct freeze *freeze)
 {
     pages->freeze = freeze;
+    pages->sealed = false;
     pages->losses.uncopied.count = 0;
     pages->losses.out_of_room = false;
     VEC_EACH (each, &pages->all) {

@@ -37,9 +37,10 @@ void pages_forbid(struct pages *pages, const range_set *ranges);
 uint64_t pages_size(const struct pages *pages);
 /* How many bytes of the process those pages stand for. */
 uint64_t pages_extent(const struct pages *pages);
-/* Lets the cache grow by `room` bytes at most, and allocates and touches `size` of
- * them now. */
-void pages_reserve(struct pages *pages, uint64_t size, uint64_t room);
+/* Lets the cache grow by so many bytes at most. */
+void pages_allow(struct pages *pages, uint64_t room);
+/* Allocates and touches so many of them now. */
+void pages_reserve(struct pages *pages, uint64_t size);
 
 /* From now on, each line in which a new copy changes a word that was read is added to the set,
  * which must be ready. NULL ends that. */

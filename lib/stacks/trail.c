@@ -37,6 +37,8 @@ static void note_line(struct trail *trail, uint32_t line)
 static size_t read_and_note(void *source, uint64_t address, void *out, size_t size)
 {
     struct trail *trail = source;
+    if (trail->gave_up)
+        return 0;
     if (trail->step.address)
         for (uint64_t at = 0; at < address % LINE_SIZE + size; at += LINE_SIZE)
             if (line_of(address + at) != trail->last_line)
@@ -129,6 +131,7 @@ void trail_step(struct trail *trail, enum lead_kind kind, uint64_t address)
         return;
     if (trail->step.address && (trail->step.line_count || trail->step.unfinished))
         VEC_PUSH(&trail->leads[trail->step_kind], trail->step);
+    trail->gave_up |= trail->max_steps && trail_steps_taken(trail) > trail->max_steps;
     trail->step = (struct lead){.address = address, .first_line = (uint32_t)trail->lines.count};
     trail->step_kind = kind;
     trail->last_line = LINE_NUMBERS;

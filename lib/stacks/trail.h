@@ -36,6 +36,10 @@ struct trail {
     /* The owner adds every line that changes between one survey and the next. */
     struct line_set changed;
     bool followed; /* The last survey skipped steps. */
+    /* If the owner sets this, every read fails once a survey has taken more steps. The trail can
+     * then only be freed. */
+    size_t max_steps;
+    bool gave_up;
 
     /* Private. */
     VEC(struct lead) leads[LEAD_KINDS];

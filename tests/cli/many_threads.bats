@@ -12,7 +12,7 @@ virtual_threads() {
 # The threads move just before the pause.
 capture_moving() {
     run preloaded die_tracing RUN="touch go; until grep -q moved $OUT; do sleep 0.02; done" \
-        snapcore --stacks -o small "$PID"
+        SEIZED="$PID" ON_SEIZE="echo >>pauses" snapcore --stacks -o small "$PID"
     assert_success
     refute_output --partial warning
 }
@@ -49,10 +49,20 @@ changes_after_rehearsal() {
     use_jdk 25
     start_java -XX:+UseG1GC -Xmx1g -Xmn512m Multitude 50000 10
     capture_moving
+    assert_equal "$(wc -l <pauses)" 1
     assert_as_in_full_core 49900
 }
 
-@test "so is what a collection moves in that time" {
+@test "a pause is given up and repeated if a collection has moved them all" {
+    use_jdk 25
+    touch collect
+    start_java -XX:+UseSerialGC -Xmx1g -Xmn512m Multitude 40000 2
+    capture_moving
+    assert_equal "$(wc -l <pauses)" 2
+    assert_as_in_full_core 39900
+}
+
+@test "what a collection moves in that time is in the core too" {
     touch collect
     changes_after_rehearsal 21 -XX:+UseSerialGC
 }

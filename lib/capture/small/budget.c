@@ -66,7 +66,7 @@ bool budget_open(struct budget *budget, const struct target *target, bool for_pa
         .promised = 2 * sidecar_guess_size(target) + target->threads.count * MEMORY_PER_THREAD,
     };
     /* The other half is for the stacks, in the pause. */
-    pages_reserve(process_pages(target), 0, MIN(budget->headroom, MAX_CACHE_SIZE / 2));
+    pages_allow(process_pages(target), MIN(budget->headroom, MAX_CACHE_SIZE / 2));
     return look(budget, error);
 }
 

@@ -5,7 +5,7 @@
  *
  * Many virtual threads would make the second survey long. So the first leaves a trail, the bulk
  * copy notes which lines have changed, and the second looks only at the threads that have such a
- * line. */
+ * line. If those turn out to be very many, the pause ends at once and all begins again. */
 #include "capture/small/snapshot.h"
 
 #include "capture/pause/pause.h"
@@ -26,6 +26,8 @@
 
 /* With fewer steps than this, a survey is too short for a trail to matter. */
 enum { STEPS_WORTH_A_TRAIL = 1024, MAX_CATCH_UPS = 4 };
+/* A pause gives up when its survey has taken about as long as its copy, but never this soon. */
+enum { STEPS_PER_PAUSE = 1 << 15, SHARE_PER_PAUSE = 32, MAX_PAUSES = 3 };
 
 static void drop_trail(struct snapshot *snapshot)
 {
@@ -35,6 +37,11 @@ static void drop_trail(struct snapshot *snapshot)
     trail_free(snapshot->trail);
     free(snapshot->trail);
     snapshot->trail = NULL;
+}
+
+static bool has_given_up(const struct snapshot *snapshot)
+{
+    return snapshot->trail && snapshot->trail->gave_up;
 }
 
 /* Returns about how much more memory a report would take. */
@@ -48,7 +55,7 @@ static size_t survey(struct snapshot *snapshot, struct memory source,
         const struct survey_result result =
             stacks_survey(&view, snapshot->tables,
                           &(struct survey){values_of, snapshot->keeps_threads, snapshot->trail});
-        if (!result.fell_short)
+        if (!result.fell_short || has_given_up(snapshot))
             return result.frames * sizeof(struct source_frame) +
                    result.threads * (sizeof(struct report_thread) + sizeof(struct view_thread));
         snapshot->keeps_threads = true;
@@ -62,6 +69,7 @@ static void catch_up(struct snapshot *snapshot)
     struct target *target = snapshot->target;
     struct pages *pages = process_pages(target);
     size_t steps = snapshot->trail ? trail_steps_taken(snapshot->trail) : 0, earlier = SIZE_MAX;
+    const size_t all_steps = steps;
     bool pays =
         steps >= STEPS_WORTH_A_TRAIL && !snapshot->budget.spent && !process_is_dying(target);
     for (int round = 0; pays && round < MAX_CATCH_UPS && steps >= STEPS_WORTH_A_TRAIL &&
@@ -76,10 +84,13 @@ static void catch_up(struct snapshot *snapshot)
         pays = snapshot->trail;
         steps = pays ? trail_steps_taken(snapshot->trail) : 0;
     }
-    if (pays)
-        trail_settle(snapshot->trail);
-    else
+    if (!pays) {
         drop_trail(snapshot);
+        return;
+    }
+    trail_settle(snapshot->trail);
+    /* Where every round finds much that is new, another pause would be no shorter. */
+    snapshot->trail->max_steps = MAX(MAX(STEPS_PER_PAUSE, all_steps / SHARE_PER_PAUSE), 4 * steps);
 }
 
 static void forbid_undumpable(const struct target *target)
@@ -98,19 +109,32 @@ static void load_tables(struct snapshot *snapshot)
     snapshot->tables = vm_tables_load(&view);
 }
 
-static bool rehearse(struct snapshot *snapshot, bool for_report, struct error *error)
+/* Returns what `survey` does. */
+static size_t rehearse(struct snapshot *snapshot)
 {
-    struct target *target = snapshot->target;
-    load_tables(snapshot);
     snapshot->trail = xcalloc(1, sizeof *snapshot->trail);
-    const size_t report_size = survey(snapshot, target->memory, snapshot->values_of);
+    const size_t report_size = survey(snapshot, snapshot->target->memory, snapshot->values_of);
     catch_up(snapshot);
-    modules_read_link_map(target);
+    modules_read_link_map(snapshot->target);
+    return report_size;
+}
+
+static bool prepare(struct snapshot *snapshot, bool for_report, struct error *error)
+{
+    load_tables(snapshot);
+    const size_t report_size = rehearse(snapshot);
     if (!budget_check(&snapshot->budget, for_report ? report_size : 0, error))
         return false;
-    pages_reserve(process_pages(target), SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE,
-                  budget_commit(&snapshot->budget));
+    pages_allow(process_pages(snapshot->target), budget_commit(&snapshot->budget));
     return true;
+}
+
+/* Reads the tables' bytes again, and leaves in `kept` only those that are still there. */
+static void keep_tables(struct snapshot *snapshot)
+{
+    AUTO_VEC range_set tables = byte_set_ranges(&snapshot->kept);
+    byte_set_free(&snapshot->kept);
+    recorder_keep_all(&(struct recorder){snapshot->target->memory, &snapshot->kept}, &tables);
 }
 
 struct instant {
@@ -148,27 +172,39 @@ static bool pause_and_copy(struct snapshot *snapshot, const struct snapshot_opti
                            struct error *error)
 {
     struct target *target = snapshot->target;
-    const struct freeze_options limit = {.max_pause_ms = options->max_pause_ms};
-    struct pause pause;
-    if (!pause_begin(&pause, target, snapshot->tables, limit, options->max_wait_ms, error))
-        return false;
-    process_captured_now(&target->process);
-    const bool copied =
-        freeze_copy(pause.freeze, copy_instant, &(struct instant){snapshot, pause.freeze, error});
-    pages_seal(process_pages(target));
-    snapshot->pause_ns = pause_end(&pause);
-    snapshot->skipped_threads = snapshot->trail;
-    drop_trail(snapshot);
-    return copied;
+    struct pages *pages = process_pages(target);
+    const uint32_t limit_ms = options->max_pause_ms ?: DEFAULT_MAX_PAUSE_MS;
+    for (int pauses = 1;; pauses++) {
+        const uint32_t spent_ms = (uint32_t)MIN(snapshot->pause_ns / NS_PER_MS, limit_ms / 2);
+        if (snapshot->trail && (pauses == MAX_PAUSES || spent_ms >= limit_ms / 4))
+            snapshot->trail->max_steps = 0;
+        pages_reserve(pages, SPARE_ALLOWANCE + target->threads.count * STACK_ALLOWANCE);
+        const struct freeze_options limit = {.max_pause_ms = limit_ms - spent_ms};
+        struct pause pause;
+        if (!pause_begin(&pause, target, snapshot->tables, limit, options->max_wait_ms, error))
+            return false;
+        process_captured_now(&target->process);
+        const bool copied = freeze_copy(pause.freeze, copy_instant,
+                                        &(struct instant){snapshot, pause.freeze, error});
+        const bool repeats = copied && has_given_up(snapshot);
+        snapshot->pause_ns += pause_end(&pause);
+        pages_seal(pages);
+        snapshot->skipped_threads = snapshot->trail;
+        drop_trail(snapshot);
+        if (!repeats)
+            return copied;
+        /* The collector has moved many threads, so most of the cache is of no more use. */
+        snapshot_release_memory(snapshot);
+        pages_expire(pages, NULL);
+        keep_tables(snapshot);
+        rehearse(snapshot);
+    }
 }
 
 static void record(struct snapshot *snapshot)
 {
-    /* The pause may have lost some of the tables' bytes. */
-    AUTO_VEC range_set tables = byte_set_ranges(&snapshot->kept);
-    byte_set_free(&snapshot->kept);
+    keep_tables(snapshot);
     struct recorder recorder = {snapshot->target->memory, &snapshot->kept};
-    recorder_keep_all(&recorder, &tables);
     recorder_keep_all(&recorder, &snapshot->stacks);
     sieve_init(&snapshot->sieve, snapshot->target);
     snapshot->target->voucher = &snapshot->sieve.voucher;
@@ -203,15 +239,14 @@ static bool take(struct snapshot *snapshot, const struct snapshot_options *optio
     snapshot->values_of = options->values_of;
     if (!options->ignore_dontdump)
         forbid_undumpable(snapshot->target);
-    if (!rehearse(snapshot, options->for_report, error) ||
-        !pause_and_copy(snapshot, options, error))
+    if (!prepare(snapshot, options->for_report, error) || !pause_and_copy(snapshot, options, error))
         return false;
     observe_after_pause(snapshot->target, snapshot->pause_ns);
     observe_busy_threads(snapshot->target, options->watch_ms);
+    /* For a report too, only a survey of all threads shows whether anything is missing. */
     if (!options->for_report)
         record(snapshot);
-    else if (snapshot
-                 ->skipped_threads) /* Only a survey of all shows whether anything is missing. */
+    else if (snapshot->skipped_threads)
         survey(snapshot, snapshot->target->memory, NULL);
     note_losses(snapshot);
     return true;
