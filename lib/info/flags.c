@@ -87,8 +87,10 @@ static int set_ones_first(const void *left, const void *right)
 void read_flags(struct jvm *jvm, struct info_report *report)
 {
     struct vm *vm = &jvm->vm;
-    const uint64_t hidden = (vm_flag(vm, UNLOCK_DIAGNOSTIC, 1) ? 0U : KIND_DIAGNOSTIC) |
+    const uint64_t locked = (vm_flag(vm, UNLOCK_DIAGNOSTIC, 1) ? 0U : KIND_DIAGNOSTIC) |
                             (vm_flag(vm, UNLOCK_EXPERIMENTAL, 1) ? 0U : KIND_EXPERIMENTAL);
+    /* Since JDK 26 jcmd lists those too, and no table entry changed with it. */
+    const uint64_t hidden = vm->release >= 26 ? 0 : locked;
     const uint64_t first = vm_get(vm, FLAG_ARRAY, 0), count = vm_get(vm, FLAG_COUNT, 0);
     for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++) {
         const uint64_t flag = first + i * vm_value(vm, FLAG_SIZE);

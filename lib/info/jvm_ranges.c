@@ -84,10 +84,11 @@ static void note_table(struct table_search *search, struct span words)
                           (fourth >= page && fourth <= GIB && powerof2(fourth));
     if (ledger->account->allocator && !(has_end && is_space))
         return;
-    if (!has_end)
-        ranges_add(&search->open, ends.start,
-                   MIN(ledger_room_at(ledger, ends.start).end, ends.start + search->largest));
-    else if (!addresses_meet(search->metadata, ends))
+    /* In memory that is too large for a table, the word is stale, or the end of something else. */
+    const struct range room = ledger_room_at(ledger, ends.start);
+    if (!has_end && room.end - room.start <= search->largest)
+        ranges_add(&search->open, room.start, room.end);
+    else if (has_end && !addresses_meet(search->metadata, ends))
         ranges_add(&search->bounded, ends.start, ends.end);
 }
 
@@ -96,9 +97,11 @@ static void search_object(struct table_search *search, struct pending_object obj
     const struct ledger *ledger = search->ledger;
     const size_t word = ledger->target->arch->word_size;
     uint8_t bytes[ROOT_SIZE];
-    const struct span words = {bytes,
-                               ledger->bulk->read(ledger->bulk->source, object.address, bytes,
-                                                  object.depth ? OBJECT_SIZE : ROOT_SIZE)};
+    /* The blocks that follow it are strangers, which may point at the end of anything. */
+    const size_t size =
+        malloc_block_size(ledger, object.address, object.depth ? OBJECT_SIZE : ROOT_SIZE);
+    const struct span words = {
+        bytes, ledger->bulk->read(ledger->bulk->source, object.address, bytes, size)};
     for (size_t at = 0; at + word <= words.size; at += word) {
         const uint64_t value = span_uint(words, at, word);
         if (!value || value % word)

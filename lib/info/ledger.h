@@ -46,6 +46,9 @@ void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list
 /* Takes secondary arenas and walks their chunks, until none is left. It claims nothing, so for
  * a core, other threads can do this from `ledger_open` on, each as another walker. */
 void walk_malloc_arenas(const struct ledger *ledger, unsigned walker);
+/* The size of the block that malloc returned at that address; `limit` if it is larger, or no block
+ * seems to begin there. */
+size_t malloc_block_size(const struct ledger *ledger, uint64_t block, size_t limit);
 /* Once all walkers are done, fills the account's census, and frees `ledger->malloc`. */
 void sum_up_malloc(struct ledger *ledger);
 

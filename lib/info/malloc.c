@@ -280,9 +280,9 @@ static uint64_t mapped_size(struct walk *walk, uint64_t at, const address_list *
 {
     const struct ledger *ledger = walk->ledger;
     const uint64_t chunk = align_chunk(walk, at), header = word_at(walk, chunk + walk->word);
+    uint64_t size = (header & ~(uint64_t)SIZE_BITS) + (chunk - at);
     /* Since glibc 2.43 the size leaves out the room for one more header. */
-    const uint64_t size = (header & ~(uint64_t)SIZE_BITS) + (chunk - at) +
-                          (ledger->malloc->lacks_fast_bins ? 2 * walk->word : 0);
+    size += size % walk->page ? 2 * walk->word : 0;
     if ((header & SIZE_BITS) != IS_MAPPED || !size || size % walk->page ||
         word_at(walk, chunk) != chunk - at || size > ledger_room_at(ledger, at).end - at ||
         addresses_meet(metadata, (struct range){at, at + size}))
@@ -311,6 +311,18 @@ static void find_mapped_chunks(struct walk *walk, const address_list *metadata, 
             }
             at += size ?: walk->page;
         }
+}
+
+size_t malloc_block_size(const struct ledger *ledger, uint64_t block, size_t limit)
+{
+    const uint64_t word = ledger->target->arch->word_size;
+    const uint64_t size = memory_word_or_zero(ledger->bulk, block - word) & ~(uint64_t)SIZE_BITS;
+    if (block % ALIGNMENT || size % ALIGNMENT || size < 4 * word || size > limit)
+        return limit;
+    const uint64_t next = memory_word_or_zero(ledger->bulk, block + size - word);
+    const bool is_header = (next & (PREVIOUS_IN_USE | IS_MAPPED)) == PREVIOUS_IN_USE &&
+                           next > ALIGNMENT && next < 64 * MIB;
+    return is_header ? size - word : limit;
 }
 
 void claim_malloc(struct ledger *ledger, const address_list *metadata)

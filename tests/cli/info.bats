@@ -94,7 +94,7 @@ accounts_for_growth() {
 @test "the same on every JDK and collector" {
     [[ ${LONG:-} ]] || skip "set LONG=1 to run it"
     local each
-    for each in {11,17,21,25}:Z {8,25}:Serial 8:ConcMarkSweep {8,11,17,21,25}:{G1,Parallel}; do
+    for each in {11,17,21,25}:Z {8,25}:Serial 8:ConcMarkSweep {8,11,17,21,25,newest}:{G1,Parallel}; do
         echo "$each"
         accounts_for_growth "${each%:*}" "${each#*:}"
     done
