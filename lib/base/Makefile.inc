@@ -5,6 +5,7 @@ libinternal_a_SOURCES += lib/base/byte_set.c lib/base/byte_set.h
 libinternal_a_SOURCES += lib/base/common.c lib/base/common.h
 libinternal_a_SOURCES += lib/base/cursor.c lib/base/cursor.h
 libinternal_a_SOURCES += lib/base/diagnostics.c lib/base/diagnostics.h
+libinternal_a_SOURCES += lib/base/digest.c lib/base/digest.h lib/base/digest_avx2.c
 libinternal_a_SOURCES += lib/base/error.c lib/base/error.h
 libinternal_a_SOURCES += lib/base/footprint.h
 libinternal_a_SOURCES += lib/base/heap_space.h

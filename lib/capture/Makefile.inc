@@ -5,7 +5,6 @@ libinternal_a_SOURCES += lib/capture/crashed/disk_limit.c lib/capture/crashed/di
 libinternal_a_SOURCES += lib/capture/crashed/kernel_notes.c lib/capture/crashed/kernel_notes.h
 libinternal_a_SOURCES += lib/capture/full/mapped_files.c lib/capture/full/mapped_files.h
 libinternal_a_SOURCES += lib/capture/full/copier.c lib/capture/full/copier.h
-libinternal_a_SOURCES += lib/capture/full/digest.c lib/capture/full/digest.h lib/capture/full/digest_avx2.c
 libinternal_a_SOURCES += lib/capture/full/full_core.c lib/capture/full/full_core.h
 libinternal_a_SOURCES += lib/capture/full/layout.c lib/capture/full/layout.h
 libinternal_a_SOURCES += lib/capture/full/policy.c lib/capture/full/policy.h

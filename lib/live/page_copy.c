@@ -1,9 +1,6 @@
 #include "live/page_copy.h"
 
-#include "base/addrmap.h"
-
 #include <lz4.h>
-#include <xxhash.h>
 
 /* The used words of a page, side by side. */
 struct gathered {
@@ -19,19 +16,12 @@ static void gather(const struct page_copy *copy, const uint8_t *bytes, struct ga
     out->count = count;
 }
 
-/* The seed is random, so no process can make two contents pass for each other. */
-static uint64_t checksum_of(const struct gathered *gathered)
-{
-    return XXH3_64bits_withSeed(gathered->words, gathered->count * COPY_WORD, hash_seed);
-}
-
 static void compress(struct page_copy *copy, const struct gathered *gathered)
 {
     char packed[LZ4_COMPRESSBOUND(COPY_SIZE)];
     copy->packed_size = (uint16_t)LZ4_compress_default(
         (const char *)gathered->words, packed, (int)(gathered->count * COPY_WORD), sizeof packed);
     copy->packed = xmemdup(packed, copy->packed_size, copy->packed_size);
-    copy->checksum = checksum_of(gathered);
 }
 
 static void decompress(const struct page_copy *copy, struct gathered *out)
@@ -48,7 +38,7 @@ void page_copy_drop_packed(struct page_copy *copy)
     copy->packed_size = 0;
 }
 
-uint8_t *page_copy_pack(struct page_copy *copy)
+uint8_t *page_copy_pack(struct page_copy *copy, const struct digester *digester)
 {
     uint8_t *buffer = copy->bytes;
     if (!copy->packed) {
@@ -56,6 +46,9 @@ uint8_t *page_copy_pack(struct page_copy *copy)
         gather(copy, buffer, &gathered);
         compress(copy, &gathered);
     }
+    /* One that is not whole has not changed since it was last packed. */
+    if (copy->whole)
+        copy->digest = digest_page(digester, buffer);
     copy->bytes = NULL;
     copy->whole = false;
     return buffer;
@@ -79,24 +72,27 @@ void page_copy_complete(struct page_copy *copy, uint8_t *newer)
     copy->whole = true;
 }
 
-bool page_copy_renew(struct page_copy *copy, const uint8_t *newer, struct word_mask *changed)
+bool page_copy_renew(struct page_copy *copy, const struct digester *digester, const uint8_t *newer,
+                     struct word_mask *changed)
 {
     struct gathered before, after;
-    gather(copy, newer, &after);
     if (copy->bytes) {
         gather(copy, copy->bytes, &before);
         memcpy(copy->bytes, newer, COPY_SIZE);
         copy->whole = true;
-        if (memcmp(before.words, after.words, after.count * COPY_WORD) == 0)
-            return false;
-        page_copy_drop_packed(copy);
     } else {
-        if (checksum_of(&after) == copy->checksum)
+        const uint64_t earlier = copy->digest;
+        copy->digest = digest_page(digester, newer);
+        if (copy->digest == earlier)
             return false;
         decompress(copy, &before);
-        page_copy_drop_packed(copy);
-        compress(copy, &after);
     }
+    gather(copy, newer, &after);
+    if (memcmp(before.words, after.words, after.count * COPY_WORD) == 0)
+        return false;
+    page_copy_drop_packed(copy);
+    if (!copy->bytes)
+        compress(copy, &after);
     *changed = (struct word_mask){0};
     size_t next = 0;
     EACH_WORD (word, &copy->used) {

@@ -4,7 +4,7 @@
  * virtual threads, and less where one small object lies among the program's data. */
 #pragma once
 
-#include "base/common.h"
+#include "base/digest.h"
 
 enum { COPY_SIZE = 4096, COPY_WORD = 8, COPY_WORDS = COPY_SIZE / COPY_WORD, WORDS_PER_MASK = 64 };
 
@@ -21,9 +21,9 @@ struct word_mask {
              rest_ &= rest_ - 1)
 
 struct page_copy {
-    uint8_t *bytes;    /* COPY_SIZE of them, which the owner provides; NULL while it is packed. */
-    uint8_t *packed;   /* NULL unless it is up to date. It may exist beside `bytes`. */
-    uint64_t checksum; /* Of the words in `packed`. */
+    uint8_t *bytes;  /* COPY_SIZE of them, which the owner provides; NULL while it is packed. */
+    uint8_t *packed; /* NULL unless it is up to date. It may exist beside `bytes`. */
+    uint64_t digest; /* While it is packed: of a whole page that has those words. */
     uint16_t packed_size;
     bool whole; /* `bytes` has the unused words too. */
     struct word_mask used;
@@ -49,11 +49,12 @@ static inline bool page_copy_find_unused(struct page_copy *copy, size_t offset, 
 /* Frees `packed`, which a change to the used words or to their values puts out of date. */
 void page_copy_drop_packed(struct page_copy *copy);
 /* Makes `packed`, if there is none, and gives back the buffer. */
-uint8_t *page_copy_pack(struct page_copy *copy);
+uint8_t *page_copy_pack(struct page_copy *copy, const struct digester *digester);
 /* The reverse, into a buffer of COPY_SIZE. */
 void page_copy_unpack(struct page_copy *copy, uint8_t *buffer);
 /* Takes the unused words from a newer copy of the page, and so makes an unpacked one whole. */
 void page_copy_complete(struct page_copy *copy, uint8_t *newer);
 /* Takes all words from a newer copy of the page, whether this one is packed or not. Returns whether
  * any used word has changed, and only then sets `changed` to those that have. */
-bool page_copy_renew(struct page_copy *copy, const uint8_t *newer, struct word_mask *changed);
+bool page_copy_renew(struct page_copy *copy, const struct digester *digester, const uint8_t *newer,
+                     struct word_mask *changed);

@@ -15,7 +15,7 @@
 
 enum {
     PAGE = COPY_SIZE, /* Of the cache. The process's own pages may be larger. */
-    BATCH_PAGES = 1 << 16,
+    LARGE_BATCH = 1 << 14,
     CLAIM_PAGES = 64,
     PAGES_WORTH_A_THREAD = 256,
     /* A live stack this small is taken for resident without asking. At worst, a page that a large
@@ -63,6 +63,7 @@ struct pages {
     VEC(struct page *) unpacked; /* But for those that were pinned from the start. */
     size_t hand;                 /* The next of them to consider for packing. */
     bool packs;
+    struct digester digester;
     VEC(uint8_t *) spare;
     uint64_t size, limit; /* Of all our memory for pages. */
 
@@ -88,6 +89,7 @@ struct pages *pages_create(const struct proc *proc, const struct pagemap *pagema
     pages->pagemap = pagemap;
     const struct own_limits limits = proc_own_limits();
     pages->cpus = limits.cpus;
+    digester_init(&pages->digester, PAGE);
     /* We may share the target's cgroup. A snapshot, which has a budget, raises this. */
     pages->limit = MIN(MAX_CACHE_SIZE, limits.memory / 12);
     return pages;
@@ -104,7 +106,6 @@ static void free_copies(struct pages *pages)
     VEC_FREE(&pages->spare);
     VEC_FREE(&pages->unpacked);
     VEC_FREE(&pages->all);
-    VEC_FREE(&pages->batch);
     addrmap_free(&pages->by_address);
     pages->size = 0;
 }
@@ -185,7 +186,7 @@ static uint8_t *pack_one(struct pages *pages)
     if (page->pinned)
         return NULL;
     pages->size -= page->copy.packed_size;
-    uint8_t *buffer = page_copy_pack(&page->copy);
+    uint8_t *buffer = page_copy_pack(&page->copy, &pages->digester);
     pages->size += page->copy.packed_size;
     return buffer;
 }
@@ -353,7 +354,7 @@ static void update(struct pages *pages, struct page *page, const uint8_t *bytes)
     page->readable = bytes;
     const uint64_t size_before = page->copy.packed_size;
     struct word_mask changed;
-    if (!bytes || !page_copy_renew(&page->copy, bytes, &changed))
+    if (!bytes || !page_copy_renew(&page->copy, &pages->digester, bytes, &changed))
         return;
     __atomic_fetch_add(&pages->size, page->copy.packed_size - size_before, __ATOMIC_RELAXED);
     EACH_WORD (word, &changed)
@@ -487,9 +488,11 @@ static void copy_claims(void *context, unsigned worker)
 {
     struct pages *pages = context;
     (void)worker;
-    AUTO_FREE uint8_t *buffer = xmalloc((size_t)CLAIM_PAGES * PAGE);
+    /* The kernel copies faster to an aligned place. */
+    AUTO_FREE uint8_t *room = xmalloc((CLAIM_PAGES + 1) * (size_t)PAGE);
+    uint8_t *buffer = room + -(uintptr_t)room % PAGE;
     /* Workers that read side by side would contend for the lock of one page table. */
-    const size_t share = pages->batch.count > BATCH_PAGES / 4 ? 16 * CLAIM_PAGES : CLAIM_PAGES;
+    const size_t share = pages->batch.count > LARGE_BATCH ? 16 * CLAIM_PAGES : CLAIM_PAGES;
     for (size_t first; (first = __atomic_fetch_add(&pages->claimed, share, __ATOMIC_RELAXED)) <
                        pages->batch.count;)
         for (const size_t end = MIN(first + share, pages->batch.count); first < end;
@@ -502,7 +505,7 @@ static void copy_batch(struct pages *pages)
     pages->claimed = 0;
     workers_run((unsigned)MIN(pages->cpus, pages->batch.count / PAGES_WORTH_A_THREAD), copy_claims,
                 pages);
-    pages->batch.count = 0;
+    VEC_FREE(&pages->batch);
 }
 
 static void copy_soon(struct pages *pages, struct page *page)
@@ -516,8 +519,6 @@ static void copy_soon(struct pages *pages, struct page *page)
     }
     page->current = true;
     VEC_PUSH(&pages->batch, page);
-    if (pages->batch.count == BATCH_PAGES)
-        copy_batch(pages);
 }
 
 static uint64_t size_without_bytes(const struct pages *pages, const range_set *stacks)

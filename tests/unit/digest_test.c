@@ -1,5 +1,5 @@
 /* The digest of a page, with the hash that this program picks and that of a static one. */
-#include "capture/full/digest.h"
+#include "base/digest.h"
 #include "run.h"
 
 START_TEST(any_changed_bit_changes_the_digest)

@@ -116,17 +116,19 @@ static void check_packed_page(unsigned seed)
         for (size_t at = offset; at < offset + size; at++)
             used[at / COPY_WORD] = true;
     }
+    struct digester digester;
+    digester_init(&digester, COPY_SIZE);
     const bool packs = rand_r(&seed) % 4;
     if (packs)
-        memset(page_copy_pack(&copy), 0xee, COPY_SIZE);
+        memset(page_copy_pack(&copy, &digester), 0xee, COPY_SIZE);
     bool any_changed = false;
-    for (int i = 0; i < 3; i++) {
+    for (unsigned i = 0, count = seed % 4; i < count; i++) {
         const size_t word = (size_t)rand_r(&seed) % COPY_WORDS;
         newer[word] += 100;
         any_changed |= used[word];
     }
     struct word_mask changed = {0};
-    ck_assert(page_copy_renew(&copy, (const uint8_t *)newer, &changed) == any_changed);
+    ck_assert(page_copy_renew(&copy, &digester, (const uint8_t *)newer, &changed) == any_changed);
     if (packs)
         page_copy_unpack(&copy, (uint8_t *)buffer);
     for (size_t i = 0; i < COPY_WORDS; i++) {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/common.h"
+#include "base/digest.h"
 #include "base/vec.h"
-#include "capture/full/digest.h"
 #include "capture/full/layout.h"
 #include "capture/full/store.h"
 #include "io/progress.h"

@@ -1,4 +1,4 @@
-#include "capture/full/digest.h"
+#include "base/digest.h"
 
 #include <sys/auxv.h>
 

@@ -1,6 +1,6 @@
 /* xxHash compiled for AVX2, which its static library lacks. Without it a pause is half as long
  * again. */
-#include "capture/full/digest.h"
+#include "base/digest.h"
 
 #ifdef __x86_64__
 
