@@ -128,6 +128,24 @@ public class Leaking {
         }
     }
 
+    static class Ticker {
+        void tick() {
+            LockSupport.park();
+        }
+    }
+
+    /** To load this class deoptimizes the code that has inlined the method above. */
+    static class OtherTicker extends Ticker {
+        @Override
+        void tick() {}
+    }
+
+    static void tickOver(Object[] items, Ticker ticker) {
+        while (items != sink) {
+            ticker.tick();
+        }
+    }
+
     static void remember(int count) {
         for (int i = 0; i < count; i++) {
             HISTORY.get().add(new Event());
@@ -186,6 +204,13 @@ public class Leaking {
             while (!isSpinning) {
                 Thread.yield();
             }
+        } else if (kind.equals("deoptimized")) {
+            Thread thread = new Thread(() -> tickOver(new Pinned[count], new Ticker()));
+            thread.start();
+            while (thread.getState() != Thread.State.WAITING) {
+                Thread.yield();
+            }
+            Class.forName("Leaking$OtherTicker");
         } else if (kind.equals("virtual")) {
             CountDownLatch done = new CountDownLatch(1);
             Runnable task = () -> collectSessions(count, done);

@@ -52,7 +52,14 @@ static uint64_t saved_register(struct jvm *jvm, const struct frame *frame,
 static bool find_compiled(struct frame_words *words, const struct frame *frame,
                           const struct frame *callee)
 {
-    if (!oop_map_references(&words->jvm->vm, frame->site->blob, frame->pc, &words->places))
+    struct vm *vm = &words->jvm->vm;
+    const struct blob *blob = frame->site->blob;
+    const bool is_deoptimized =
+        frame->pc == blob->deopt_handlers[0] || frame->pc == blob->deopt_handlers[1];
+    const uint64_t pc = is_deoptimized
+                            ? memory_word_or_zero(vm->memory, frame->sp + blob->original_pc_offset)
+                            : frame->pc;
+    if (!oop_map_references(vm, blob, pc, &words->places))
         return false;
     VEC_EACH (place, &words->places) {
         const uint64_t address = place->kind == VALUE_ON_STACK

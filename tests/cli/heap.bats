@@ -106,7 +106,7 @@ finds_planted() {
 }
 
 @test "what only a running frame leads to is a suspect, but is not counted as live" {
-    start_leaking 17 -Xcomp -XX:CompileOnly=Leaking::spinOverSessions $COUNT running
+    start_leaking 17 -Xcomp -XX:CompileOnly=Leaking::{spinOverSessions,tickOver} $COUNT running deoptimized
     snapcore "$PID" 2>/dev/null
     stop_started
     corestack heap -f json "core.$PID" >report.json
@@ -114,6 +114,8 @@ finds_planted() {
     suspect 'Leaking$Session' '.unsure and .root.function == "Leaking.spinOverSessions"'
     holds ".classes[] | select(.name == \"Leaking\$Session\") |
         [.count, .retained, .unsure.objects] == [0, 0, $COUNT]"
+    # A frame that awaits deoptimization still has its oop map.
+    holds '.classes[] | select(.name == "[LLeaking$Pinned;") | .count == 1'
     holds ".unsure.objects > 2 * $COUNT and .objects == ([.held[].objects] | add)"
     run -0 corestack heap "core.$PID"
     assert_line --regexp '^Unsure +50,0.. more objects \(5.. MiB\)'
