@@ -112,6 +112,7 @@ static bool find_interpreted(struct frame_words *words, const struct frame *fram
          slot < frame->fp && words->found.count < MAX_OPERANDS; slot += word)
         VEC_PUSH(&words->found, (struct frame_word){slot, false});
     const uint64_t first = locals_first_slot(words->jvm, frame->fp, own->slot_count);
+    words->end = first + word;
     for (uint32_t i = own->slot_count; first && i--;)
         if (i >= MAX_SLOTS || !(own->no_references[i / SLOTS_IN_WINDOW] >> i % SLOTS_IN_WINDOW & 1))
             VEC_PUSH(&words->found, (struct frame_word){first - i * word, false});

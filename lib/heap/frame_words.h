@@ -18,6 +18,7 @@ struct frame_words {
         bool narrow;
     }) found;
     bool has_all; /* False if a register has one, and no callee is known to have saved it. */
+    uint64_t end; /* Of an interpreted frame's variables. */
 
     /* Private. */
     struct jvm *jvm;

@@ -107,6 +107,21 @@ static bool scan_mapped(struct scan *scan, const struct frame *frame, bool calle
     return true;
 }
 
+/* The interpreter keeps only full references, and its numbers look like narrow ones. A callee that
+ * is not known may still need the arguments, and the saved fp may be a compiled caller's. */
+static void scan_interpreted(struct scan *scan, const struct frame *frame, bool callee_is_known)
+{
+    guess_up_to(scan, frame->sp, true);
+    const bool is_known = add_frame_words(scan, frame, ROOT_IN_USE);
+    if (is_known && callee_is_known)
+        scan->next = MAX(scan->next, frame->fp);
+    guess_up_to(scan, frame->fp, false);
+    if (!is_known)
+        return;
+    guess_up_to(scan, frame_slot(scan->jvm, frame->fp, SLOT_RETURN_ADDRESS), true);
+    scan->next = MAX(scan->next, scan->words->end);
+}
+
 /* The call stub's frame ends with the arguments. Past it is native code, which keeps its references
  * in handles, and has stale ones in the slots that it has not used. */
 static void skip_native_frames(struct scan *scan, const struct frame *entry)
@@ -129,10 +144,7 @@ static void scan_frames(struct scan *scan)
         } else if (frame_is_compiled(frame)) {
             callee_is_known = scan_mapped(scan, frame, callee_is_known);
         } else if (frame->site->kind == SITE_BYTECODE) {
-            /* The interpreter keeps only full references, and its numbers look like narrow ones. */
-            guess_up_to(scan, frame->sp, true);
-            guess_up_to(scan, frame->fp, false);
-            add_frame_words(scan, frame, ROOT_IN_USE);
+            scan_interpreted(scan, frame, callee_is_known);
             callee_is_known = !frame->interrupted;
         } else {
             callee_is_known = is_allocation_stub(frame);
