@@ -119,14 +119,32 @@ void sink_prepare(const struct sink *sink, uint64_t offset, size_t size)
         fallocate(sink->fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
 }
 
+/* A write gets page cache in blocks of its own size. Larger ones save little, and where a virtual
+ * machine gives its free memory back to the host, they more often have to be fetched from there. */
+static struct span take_part(const struct sink *sink, struct span *bytes, uint64_t offset)
+{
+    enum { PART_SIZE = 128 * 1024 };
+    const size_t size = MIN(bytes->size, sink->on_ext4 ? PART_SIZE - offset % PART_SIZE : SIZE_MAX);
+    *bytes = (struct span){bytes->data + size, bytes->size - size};
+    return (struct span){bytes->data - size, size};
+}
+
 bool sink_write_at(struct sink *sink, struct span bytes, uint64_t offset)
 {
-    return account(sink, bytes.size) && (write_all_at(sink->fd, bytes, offset) || sink_fail(sink));
+    bool ok = account(sink, bytes.size);
+    for (struct span part; ok && bytes.size; offset += part.size) {
+        part = take_part(sink, &bytes, offset);
+        ok = write_all_at(sink->fd, part, offset) || sink_fail(sink);
+    }
+    return ok;
 }
 
 bool sink_append(struct sink *sink, struct span bytes)
 {
-    return account(sink, bytes.size) && (write_all(sink->fd, bytes) || sink_fail(sink));
+    bool ok = account(sink, bytes.size);
+    while (ok && bytes.size)
+        ok = write_all(sink->fd, take_part(sink, &bytes, 0)) || sink_fail(sink);
+    return ok;
 }
 
 bool sink_extend(struct sink *sink, uint64_t length)

@@ -5,10 +5,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* A longer write asks for a larger folio, which a virtual machine must more often get from its
- * host. */
-#define LONGEST_WRITE (256 * KIB)
-
 void store_extend(struct store *store, uint64_t length)
 {
     if (store->packed)
@@ -21,12 +17,9 @@ void store_write(struct store *store, unsigned worker, struct span bytes, uint64
 {
     if (store->packed) {
         packed_write(store->packed, worker, bytes, offset);
-        return;
-    }
-    sink_prepare(store->sink, offset, bytes.size);
-    for (size_t at = 0, size; at < bytes.size; at += size) {
-        size = MIN(bytes.size - at, LONGEST_WRITE - (offset + at) % LONGEST_WRITE);
-        sink_write_at(store->sink, (struct span){bytes.data + at, size}, offset + at);
+    } else {
+        sink_prepare(store->sink, offset, bytes.size);
+        sink_write_at(store->sink, bytes, offset);
     }
 }
 
