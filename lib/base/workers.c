@@ -1,5 +1,6 @@
 #include "base/workers.h"
 
+#include <sched.h>
 #include <signal.h>
 
 struct worker {
@@ -16,7 +17,32 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
-void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context)
+static bool start_anywhere(struct worker *worker)
+{
+    return pthread_create(&worker->thread, NULL, run_worker, worker) == 0;
+}
+
+/* Once it is queued on another CPU, the kernel may move it as it likes. */
+static bool start_elsewhere(struct worker *worker)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return start_anywhere(worker);
+    cpu_set_t others = allowed;
+    CPU_CLR((size_t)sched_getcpu(), &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+    const bool started = pthread_create(&worker->thread, &attributes, run_worker, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!started)
+        return start_anywhere(worker);
+    pthread_setaffinity_np(worker->thread, sizeof allowed, &allowed);
+    return true;
+}
+
+static void run_all(unsigned count, void (*work)(void *context, unsigned index), void *context,
+                    bool (*start)(struct worker *worker))
 {
     struct worker workers[MAX_WORKERS];
     sigset_t all, before;
@@ -26,13 +52,23 @@ void workers_run(unsigned count, void (*work)(void *context, unsigned index), vo
     for (; started < MIN(count, MAX_WORKERS); started++) {
         struct worker *worker = &workers[started];
         *worker = (struct worker){.work = work, .context = context, .index = started};
-        if (pthread_create(&worker->thread, NULL, run_worker, worker) != 0)
+        if (!start(worker))
             break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     work(context, 0);
     for (unsigned i = 1; i < started; i++)
         pthread_join(workers[i].thread, NULL);
+}
+
+void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context)
+{
+    run_all(count, work, context, start_anywhere);
+}
+
+void workers_run_apart(unsigned count, void (*work)(void *context, unsigned index), void *context)
+{
+    run_all(count, work, context, start_elsewhere);
 }
 
 struct task_queue {

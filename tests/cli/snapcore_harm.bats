@@ -120,6 +120,7 @@ on_tmpfs() {
     start_shape plain 16
     start_stalled 4 "$PID"
     kill -KILL "$PID"
+    wait_for test ! -e "/proc/$PID/exe" # Until it has run again, its memory can still be read.
     rm stalled
     wait "$TOOL"
     assert_regex "$(cat .messages)" "as copied before the pause"

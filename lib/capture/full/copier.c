@@ -242,7 +242,8 @@ void copier_run(const struct copier *copier, const run_list *runs, struct pass *
                                         writes && store->packed ? PACKED_CLAIM_SIZE : CLAIM_SIZE),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .unclaimed = {runs->items, 0, total}};
-    workers_run((unsigned)MIN(store->workers, total / SMALLEST_CLAIM), work, &job);
+    (pass->freeze ? workers_run_apart
+                  : workers_run)((unsigned)MIN(store->workers, total / SMALLEST_CLAIM), work, &job);
     abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }
