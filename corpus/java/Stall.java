@@ -6,7 +6,8 @@ import java.util.concurrent.locks.LockSupport;
 
 /**
  * A service that measures how long it is held. For each line of input it prints its longest stall
- * since the last, in nanoseconds. Usage: Stall THREADS LIVE_MIB [idle|halves|allocate|wedge]
+ * since the last, in nanoseconds.
+ * Usage: Stall THREADS LIVE_MIB [idle|halves|allocate|map|wedge]
  */
 public class Stall {
     static final int BLOCK = 16 * 1024;
@@ -25,9 +26,23 @@ public class Stall {
         }
     }
 
-    static void measure() {
+    /** A new thread maps its stack's guard, so it waits for whoever has locked the address space. */
+    static void changeMappings() {
+        Thread thread = new Thread();
+        thread.start();
+        try {
+            thread.join();
+        } catch (InterruptedException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    static void measure(boolean maps) {
         for (long last = System.nanoTime(); ; ) {
             LockSupport.parkNanos(TICK_NS);
+            if (maps) {
+                changeMappings();
+            }
             long now = System.nanoTime();
             longest.accumulateAndGet(now - last - TICK_NS, Math::max);
             last = now;
@@ -113,7 +128,7 @@ public class Stall {
         }
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         if (input.readLine() != null) {
-            start("meter", Stall::measure);
+            start("meter", () -> measure(mode.equals("map")));
             do {
                 System.out.println(longest.getAndSet(0));
             } while (input.readLine() != null);
