@@ -97,7 +97,8 @@ class Target:
         self.process, self.live_mib = process, live_mib
         self.take_stall_ms()
         size = 0.0
-        while self.memory_mib() > size + 1:  # Until the JVM has stopped growing by itself.
+        # Until the JVM has nearly stopped growing by itself. One that allocates creeps on for a minute.
+        while self.memory_mib() > size + max(1, live_mib / 200):
             size = self.memory_mib()
             time.sleep(3)
 

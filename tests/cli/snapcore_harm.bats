@@ -116,11 +116,16 @@ on_tmpfs() {
     assert_equal "$(jq -c '[.threads[].end] | sort' <<<"$output")" '["complete","complete","lost"]'
 }
 
+# A killed process keeps its memory until each of its threads has run again.
+has_no_memory() {
+    ! grep -qs ^VmSize "/proc/$PID"/task/*/status
+}
+
 @test "a target that dies in the pause does not hang the capture" {
     start_shape plain 16
     start_stalled 4 "$PID"
     kill -KILL "$PID"
-    wait_for test ! -e "/proc/$PID/exe" # Until it has run again, its memory can still be read.
+    wait_for has_no_memory
     rm stalled
     wait "$TOOL"
     assert_regex "$(cat .messages)" "as copied before the pause"
