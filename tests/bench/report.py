@@ -216,6 +216,8 @@ def time_server(workers: int, runs: int) -> Iterator[tuple[str, float, str, floa
         ):
             took = wall(shows("database=HikariDataSource", workers - 10), "--values", *arguments)
             yield f"--values{name}", took, f"report{name}", VALUES_TARGET
+        took = wall(shows("database=HikariDataSource"), "--values", "-t", "*-exec-2?", core)
+        yield "--values, ten threads", took, "report", VALUES_TARGET
         yield from formats("compare", shows("stuck"), "compare", *small)
         yield from formats("info", memory, "info", core)
         yield "info, -z", wall(memory, "info", packed), "info", 0
