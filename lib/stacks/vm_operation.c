@@ -2,6 +2,8 @@
  * overrides the virtual function `type`, whose symbol has the class's name. */
 #include "stacks/vm_operation.h"
 
+#include "process/vouch.h"
+
 enum { VTABLE_SLOTS = 12 };
 
 static const char *class_of_type_function(struct arena *arena, const char *function)
@@ -36,6 +38,10 @@ static const char *name_operation(struct vm *vm, const struct unwinder *unwinder
 static uint64_t began_ms(struct vm *vm)
 {
     const uint64_t began = vm_get(vm, SAFEPOINT_BEGAN, 0), start = vm_get(vm, JVM_BEGAN, 0);
+    static const enum vm_item CLOCKS[] = {SAFEPOINT_BEGAN, JVM_BEGAN, SAFEPOINT_STAMP};
+    for (size_t i = 0; i < ARRAY_SIZE(CLOCKS); i++)
+        if (vm_has(vm, CLOCKS[i]))
+            vouch_for_bytes(vm->target, vm_at(vm, CLOCKS[i], 0), vm->items[CLOCKS[i]].field.width);
     if (began)
         return start && start < began ? (began - start) / NS_PER_MS : 0;
     return vm_get(vm, SAFEPOINT_STAMP, 0) / NS_PER_MS;

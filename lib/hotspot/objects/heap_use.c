@@ -16,6 +16,9 @@ static uint64_t get(struct heap_meter *meter, enum vm_item item, uint64_t base)
 {
     uint64_t value = 0;
     meter->use.known &= vm_has(meter->vm, item) && vm_read(meter->vm, item, base, &value);
+    /* `vm_read` does not vouch for a size of 4 GiB or more. */
+    if (value > UINT32_MAX && value <= meter->use.max)
+        vouch_for_bytes(meter->vm->target, vm_at(meter->vm, item, base), sizeof value);
     return value;
 }
 
