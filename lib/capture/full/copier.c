@@ -4,6 +4,7 @@
 
 /* A batch is read with one system call, and stays in the CPU's caches until it is digested. */
 enum { BATCH_SIZE = COPIER_WORKER_MEMORY, MAX_PIECES = 64 };
+_Static_assert((size_t)BATCH_SIZE <= PACKED_FRAME_SIZE, "a patch is compressed as one frame");
 /* Less work than this is not worth another thread. */
 enum { SMALLEST_CLAIM = 256 * 1024 };
 /* Workers that read side by side would contend for the lock of one page table. */
