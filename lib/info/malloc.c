@@ -10,7 +10,7 @@ enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, SIZE_BITS = 7, ALIGNMENT = 16 };
 /* A malloc_state has 254 words of bins, and fewer than this many words in all. */
 enum { BIN_WORDS = 254, MAX_ARENA_WORDS = 300, FAST_BINS = 10, MAX_FAST_WORDS = 22 };
 /* Enough for 250 million chunks. The segments of a damaged core may repeat the same bytes. */
-enum { MAX_READS = 1 << 29, MAX_HEAPS = 1 << 20 };
+enum { MAX_READS = 1 << 29, MAX_HEAPS = 1 << 20, MAX_LARGE_SIZES = 1 << 22 };
 /* Sizes below it are counted in a table. */
 #define SMALL_CHUNK (64 * KIB)
 
@@ -70,7 +70,7 @@ static void count_in_use(struct walk *walk, struct range chunk)
     const uint64_t size = chunk.end - chunk.start;
     if (size < SMALL_CHUNK)
         walk->small_counts[size / ALIGNMENT]++;
-    else
+    else if (walk->large_sizes.count < MAX_LARGE_SIZES)
         VEC_PUSH(&walk->large_sizes, size);
     if (size > walk->page && !walk->ledger->account->is_recorded)
         walk->zeros_in_use += size - ledger_resident(walk->ledger, chunk);

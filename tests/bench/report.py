@@ -128,7 +128,8 @@ def bench_values(runs: int) -> None:
             table = Table(f"Values as {name}, {count:,} {title}", runs)
             command: Command = [CORESTACK, "--format", name, core]
             table.add("plain", command, shows("main"))
-            table.add("--values", [*command, "--values"], shows(variable, count // 2), VALUES_TARGET)
+            most = shows(variable, count // 2)
+            table.add("--values", [*command, "--values"], most, VALUES_TARGET)
 
 
 def bench_inputs(runs: int) -> None:
@@ -153,7 +154,7 @@ def stuck_server(workers: int) -> Iterator[tuple[str, Callable[[], None]]]:
     os.environ["CLASSPATH"] = ":".join(f"/usr/share/java/{jar}.jar" for jar in [*jars, "slf4j-nop"])
     classes = harness.helper("java_classes", "WebShop")
     path = f"{os.environ.pop('CLASSPATH')}:{classes}:{harness.helper('java_classes', 'Faulting')}"
-    hook = f"-XX:OnError={SNAPCORE} --no-watch -o crash %p"
+    hook = f"-XX:OnError={SNAPCORE} --no-watch -o crash %p 2>/dev/null"
     quiet = "-Djava.util.logging.config.file=/dev/null"
     launcher = harness.helper("jdk_home", "debian") / "bin/java"
     java: Command = [launcher, *FLAGS, "-XX:-CreateCoredumpOnCrash", hook, quiet, "-cp", path]
@@ -180,14 +181,17 @@ def stuck_server(workers: int) -> Iterator[tuple[str, Callable[[], None]]]:
         yield str(server.pid), crash
 
 
-def time_server(workers: int, runs: int) -> Iterator[tuple[str, float, str, float]]:
-    """Each row's name and time, the row that it is compared with, and its target."""
+# Each row's name and time, the row that it is compared with, and its target.
+Rows = Iterator[tuple[str, float, str, float]]
+
+
+def time_server(workers: int, runs: int) -> Rows:
     cause, memory, crashed = shows("HikariCP connection pool"), shows("malloc"), shows("SIGSEGV")
 
     def wall(check: Check, *arguments: str) -> float:
         return harness.measure([CORESTACK, *arguments], check, runs).wall_ms
 
-    def formats(base: str, check: Check, *arguments: str) -> Iterator[tuple[str, float, str, float]]:
+    def formats(base: str, check: Check, *arguments: str) -> Rows:
         yield base, wall(check, *arguments), "report", 0
         for name in ("json", "html"):
             yield f"{base}, {name}", wall(check, *arguments, "-f", name), base, FORMAT_TARGET
@@ -197,11 +201,13 @@ def time_server(workers: int, runs: int) -> Iterator[tuple[str, float, str, floa
         for options in (["-o", "core"], ["-z", "-o", "z"], series):
             subprocess.run([SNAPCORE, "--no-watch", *options, pid], check=True, capture_output=True)
         core, packed = f"core.{pid}", f"z.{pid}.zst"
-        small = sorted(str(path) for path in Path().glob(f"series.{pid}*") if path.suffix != ".meta")
+        small = [f"series.{pid}.{number}" for number in (1, 2, 3)]
         yield from formats("report", cause, core)
         for name in ("jstack", "folded"):
-            yield f"report, {name}", wall(shows("WebShop"), core, "-f", name), "report", FORMAT_TARGET
-        yield "report, --explain", wall(shows("sidecar"), core, "--explain"), "report", FORMAT_TARGET
+            took = wall(shows("WebShop"), core, "-f", name)
+            yield f"report, {name}", took, "report", FORMAT_TARGET
+        took = wall(shows("sidecar"), core, "--explain")
+        yield "report, --explain", took, "report", FORMAT_TARGET
         yield "report, --stacks core", wall(cause, small[0]), "report", 0
         yield "report, -z", wall(cause, packed), "report", 0
         yield "report, -p", wall(cause, "--no-watch", "-p", pid), "report", 0

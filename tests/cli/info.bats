@@ -120,6 +120,7 @@ accounts_for_growth() {
     holds 'first(.flags[] | select(.name == "ErrorFile")) | [.value, .origin] == [null, "command line"]'
     "$ROOT/tests/lib/schema.py" info <report.json
 
+    # libarchive would double the time that the program takes to start.
     LD_DEBUG=files run -0 corestack info core
     refute_output --partial libarchive
     run -0 corestack info core

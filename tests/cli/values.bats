@@ -111,13 +111,13 @@ END
     run -0 corestack --values --frames java --depth 3 -t 'job-*' "core.$PID"
     assert_equal "$(grep 'job = ' <<<"$output")" $'      job = "sweep"\n      job = "paint"'
     # Only the chosen threads are read, by name or by id, and none of them lacks anything.
-    local each chosen='[.threads[] | select(.name | startswith("job-")) | .frames[].values]'
+    local jobs='.threads[] | select(.name | startswith("job-"))' by_id
     corestack --values -f json "core.$PID" >all.json
+    mapfile -t by_id < <(jq -r "$jobs"' | "-t\(.tid)"' all.json)
+    jobs+=' | .frames[].values'
     for input in "core.$PID" "--pid=$PID"; do
-        for each in '-tjob-*' "$(jq -r '.threads[] | select(.name | startswith("job-")) | "-t\(.tid)"' all.json)"; do
-            # shellcheck disable=SC2086 # It may be several options.
-            diff <(jq "$chosen" all.json) <(corestack --values -f json $each "$input" | jq "$chosen")
-        done
+        diff <(jq "$jobs" all.json) <(corestack --values -f json -t 'job-*' "$input" | jq "$jobs")
+        diff <(jq "$jobs" all.json) <(corestack --values -f json "${by_id[@]}" "$input" | jq "$jobs")
     done
     run -0 corestack --values -f html "core.$PID"
     assert_output --partial '[2J&lt;script&gt;€'
