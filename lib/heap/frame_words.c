@@ -16,12 +16,20 @@ void frame_words_free(struct frame_words *words)
     variable_finder_free(&words->variables);
 }
 
+/* An address below fp, which chunks and newer JDKs keep as a count of words from there. */
+static uint64_t stored_address(const struct jvm *jvm, const struct frame *frame, int slot)
+{
+    const uint64_t stored = frame_word(jvm, frame->fp, slot);
+    return stored > frame->fp
+               ? frame->fp + (uint64_t)sign_extend(stored, jvm->vm.word) * jvm->vm.word
+               : stored;
+}
+
 /* On aarch64 an interpreted frame's sp lies below its whole expression stack, and the callee's
- * locals take the unused part of that. Newer JDKs keep last_sp as a count of words from fp. */
+ * locals take the unused part of that. */
 static uint64_t interpreted_frame_start(const struct jvm *jvm, const struct frame *frame)
 {
-    const uint64_t stored = frame_word(jvm, frame->fp, SLOT_LAST_SP);
-    const uint64_t last_sp = stored > frame->fp ? frame->fp + stored * jvm->vm.word : stored;
+    const uint64_t last_sp = stored_address(jvm, frame, SLOT_LAST_SP);
     return last_sp > frame->sp && last_sp < frame->fp ? last_sp : frame->sp;
 }
 
@@ -99,20 +107,32 @@ static uint64_t first_operand(struct frame_words *words, const struct frame *fra
                       called ? (int)called->parameter_slots : 0);
 }
 
+/* Of a monitor only the object counts, since its other word need never be written. */
+static void add_operands(struct frame_words *words, const struct frame *frame, uint64_t first)
+{
+    enum { MAX_OPERANDS = 1 << 17 };
+    struct jvm *jvm = words->jvm;
+    const struct range monitors = {stored_address(jvm, frame, jvm->bcp_slot - 1),
+                                   frame_slot(jvm, frame->fp, jvm->bcp_slot - 1)};
+    const uint64_t size = vm_value(&jvm->vm, FRAME_LOCK_SIZE);
+    const uint64_t object = vm_at(&jvm->vm, FRAME_LOCK_OBJECT, monitors.start);
+    for (uint64_t slot = first; slot < frame->fp && words->found.count < MAX_OPERANDS;
+         slot += jvm->vm.word)
+        if (!range_contains(monitors, slot) || !size || (slot - object) % size == 0)
+            VEC_PUSH(&words->found, (struct frame_word){slot, false});
+}
+
 /* Its operands and monitors, and its variables but for those that the bytecodes rule out. */
 static bool find_interpreted(struct frame_words *words, const struct frame *frame,
                              const struct frame *callee, struct range stack)
 {
-    enum { MAX_OPERANDS = 1 << 17 };
     const uint64_t word = words->jvm->vm.word;
     const struct variable_list *own = variables_of(words, frame);
     if (frame->between_calls || !own || !range_contains(stack, frame->fp))
         return false;
-    for (uint64_t slot = MAX(first_operand(words, frame, callee), stack.start);
-         slot < frame->fp && words->found.count < MAX_OPERANDS; slot += word)
-        VEC_PUSH(&words->found, (struct frame_word){slot, false});
+    add_operands(words, frame, MAX(first_operand(words, frame, callee), stack.start));
     const uint64_t first = locals_first_slot(words->jvm, frame->fp, own->slot_count);
-    words->end = first + word;
+    words->locals = (struct range){first + word - own->slot_count * word, first + word};
     for (uint32_t i = own->slot_count; first && i--;)
         if (i >= MAX_SLOTS || !(own->no_references[i / SLOTS_IN_WINDOW] >> i % SLOTS_IN_WINDOW & 1))
             VEC_PUSH(&words->found, (struct frame_word){first - i * word, false});

@@ -17,8 +17,8 @@ struct frame_words {
         uint64_t address;
         bool narrow;
     }) found;
-    bool has_all; /* False if a register has one, and no callee is known to have saved it. */
-    uint64_t end; /* Of an interpreted frame's variables. */
+    bool has_all;        /* False if a register has one, and no callee is known to have saved it. */
+    struct range locals; /* Where an interpreted frame's variables lie. */
 
     /* Private. */
     struct jvm *jvm;

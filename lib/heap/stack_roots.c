@@ -118,8 +118,8 @@ static void scan_interpreted(struct scan *scan, const struct frame *frame, bool 
     guess_up_to(scan, frame->fp, false);
     if (!is_known)
         return;
-    guess_up_to(scan, frame_slot(scan->jvm, frame->fp, SLOT_RETURN_ADDRESS), true);
-    scan->next = MAX(scan->next, scan->words->end);
+    guess_up_to(scan, scan->words->locals.start, true);
+    scan->next = MAX(scan->next, scan->words->locals.end);
 }
 
 /* The call stub's frame ends with the arguments. Past it is native code, which keeps its references

@@ -81,14 +81,14 @@ check_long() {
     JCMD=$(jdk_home debian)/bin/jcmd check "${JDK32:-$TOOLS/debian-i386}" -XX:+UseSerialGC
 }
 
-# count_moving JDK OPTION...: a frame may hold one more, which it has just made.
+# count_moving JDK OPTION...: until it is compiled, a frame may hold one more, which it has just made.
 count_moving() {
     local i
     MODE=moving start_census "$@"
     for ((i = 0; i < ${SAMPLES:-3}; i++)); do
         census --histogram
         jq -c '[.warnings, .unsure, (.classes[] | select(.name == "Census$Moving").count)]' report.json
-        holds '.classes[] | select(.name == "Census$Moving").count | . == 20000 or . == 20001'
+        holds '.classes[] | select(.name == "Census$Moving").count | . == 20000 or (. == 20001 and env.SAMPLES == null)'
     done
     stop_started
 }
