@@ -86,13 +86,13 @@ static inline void fuzz_use_target(struct target *target)
 {
     if (!target)
         return;
-    range_set stacks = {0};
+    struct byte_set stacks = {0};
     VEC_EACH (thread, &target->threads) {
         const uint64_t sp = thread->registers.values[target->arch->sp];
-        ranges_add(&stacks, sp, sp + 1024);
+        byte_set_add(&stacks, MIN(sp, INT64_MAX), 1024);
         memory_word_or_zero(&target->memory, thread->registers.pc);
     }
-    ranges_normalize(&stacks);
+    byte_set_sort(&stacks);
     VEC_EACH (module, &target->modules) {
         uint64_t address;
         target_find_symbol(target, module, "relay", &address);
@@ -101,6 +101,6 @@ static inline void fuzz_use_target(struct target *target)
     byte_buffer sidecar = {0};
     sidecar_of_target(target, NULL, &stacks, &sidecar);
     VEC_FREE(&sidecar);
-    VEC_FREE(&stacks);
+    byte_set_free(&stacks);
     target_close(target);
 }
