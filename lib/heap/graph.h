@@ -135,13 +135,20 @@ static inline bool graph_place(const struct heap_graph *graph, uint64_t address,
     return *out < graph_place_count(graph) && *out << model->alignment_shift == offset;
 }
 
-/* Begins to fetch an object, and its bit in a bitmap of places. Any address is allowed. */
-static ALWAYS_INLINE void graph_prefetch(const struct heap_graph *graph, const uint64_t *bitmap,
-                                         uint64_t address)
+/* Begins to fetch an object's bit in a bitmap of places. Any address is allowed. */
+static ALWAYS_INLINE void graph_prefetch_bit(const struct heap_graph *graph, const uint64_t *bitmap,
+                                             uint64_t address)
 {
     const struct object_model *model = graph->model;
     if (range_contains(model->memory.span, address))
         __builtin_prefetch(
             &bitmap[(address - model->memory.span.start) >> model->alignment_shift >> 6]);
-    object_prefetch(model, address);
+}
+
+/* That, and the object too. */
+static ALWAYS_INLINE void graph_prefetch(const struct heap_graph *graph, const uint64_t *bitmap,
+                                         uint64_t address)
+{
+    graph_prefetch_bit(graph, bitmap, address);
+    object_prefetch(graph->model, address);
 }

@@ -8,7 +8,7 @@
 /* A worker takes a batch of objects through each step in turn, so that the CPU fetches many at
  * once. A long array is halved down to slices, so that workers can share it and stacks stay short.
  */
-enum { BATCH = 64, SLICE = 64, CACHE_LINE = 64 };
+enum { BATCH = 128, SLICE = 64, CACHE_LINE = 64 };
 
 struct task {
     uint64_t address;
@@ -175,7 +175,7 @@ static void drain(struct marker *marker, struct worker *worker)
                         ? scan(marker, worker, (struct task){.address = *targets}, targets)
                         : 0;
         for (size_t i = 0; i < count; i++)
-            graph_prefetch(marker->graph, marker->marking->live, targets[i]);
+            graph_prefetch_bit(marker->graph, marker->marking->live, targets[i]);
         for (size_t i = 0; i < count; i++)
             if (reach(marker, worker, targets[i]))
                 VEC_PUSH(stack, (struct task){.address = targets[i]});
