@@ -2,6 +2,7 @@
 """Measures what each capture tool costs a JVM, side by side in one batch, and against our targets."""
 
 import argparse
+import mmap
 import os
 import shutil
 import statistics
@@ -143,11 +144,19 @@ def watching_disk(used_mib: list[float]) -> Iterator[None]:
         watcher.join()
 
 
+def wake_free_memory(mib: int) -> None:
+    """A virtual machine may give free memory back to its host within seconds, and whichever tool
+    first fills page cache with it then takes twice as long. So each starts with some that was just used."""
+    mmap.mmap(-1, mib * MIB, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+
+
 def run_once(tool: Tool, target: Target, scratch: str, is_first: bool) -> Sample:
     pid = target.process.pid
     with tempfile.TemporaryDirectory(dir=scratch) as folder, chdir(folder):
         command = ["sh", "-c", 'exec "$@" >stdout', "sh", *(x.format(pid) for x in tool.command)]
         before = target.memory_mib()
+        if tool.has_heap and not tool.is_text:
+            wake_free_memory(int(before * 1.5))
         target.take_stall_ms()
         used: list[float] = []
         with watching_disk(used):
