@@ -327,7 +327,7 @@ def main() -> None:
     parser.epilog = "Without --only, every case but cold, which writes a core of several GiB."
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--heap", type=int, default=8192, metavar="MIB", help="of the large core")
-    parser.add_argument("--debug-dir", default="/usr/lib/debug", type=os.path.abspath)
+    parser.add_argument("--debug-dir", default=os.environ.get("DEBUG_DIR", "/usr/lib/debug"), type=os.path.abspath)
     parser.add_argument("--scratch", default="/var/tmp", help="a folder on a disk")
     options = parser.parse_args()
     for name in options.only:
