@@ -22,7 +22,8 @@ static bool start_anywhere(struct worker *worker)
     return pthread_create(&worker->thread, NULL, run_worker, worker) == 0;
 }
 
-/* Once it is queued on another CPU, the kernel may move it as it likes. */
+/* The kernel may queue a new thread behind its creator, and leave it there for longer than most of
+ * our jobs take. Once it is queued on another CPU, the kernel may move it as it likes. */
 static bool start_elsewhere(struct worker *worker)
 {
     cpu_set_t allowed;
@@ -41,8 +42,7 @@ static bool start_elsewhere(struct worker *worker)
     return true;
 }
 
-static void run_all(unsigned count, void (*work)(void *context, unsigned index), void *context,
-                    bool (*start)(struct worker *worker))
+void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context)
 {
     struct worker workers[MAX_WORKERS];
     sigset_t all, before;
@@ -52,23 +52,13 @@ static void run_all(unsigned count, void (*work)(void *context, unsigned index),
     for (; started < MIN(count, MAX_WORKERS); started++) {
         struct worker *worker = &workers[started];
         *worker = (struct worker){.work = work, .context = context, .index = started};
-        if (!start(worker))
+        if (!start_elsewhere(worker))
             break;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     work(context, 0);
     for (unsigned i = 1; i < started; i++)
         pthread_join(workers[i].thread, NULL);
-}
-
-void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context)
-{
-    run_all(count, work, context, start_anywhere);
-}
-
-void workers_run_apart(unsigned count, void (*work)(void *context, unsigned index), void *context)
-{
-    run_all(count, work, context, start_elsewhere);
 }
 
 struct task_queue {

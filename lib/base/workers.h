@@ -10,9 +10,6 @@ enum { MAX_WORKERS = 16 };
 /* Calls `work` with each index below `count`, 0 on this thread, and waits for all. A thread that
  * cannot start is left out, so the workers must share one queue. The others take no signals. */
 void workers_run(unsigned count, void (*work)(void *context, unsigned index), void *context);
-/* The same for a job of milliseconds. Unless a CPU is idle, the kernel may queue a new thread
- * behind its creator, and take that long to move it. These start on other CPUs. */
-void workers_run_apart(unsigned count, void (*work)(void *context, unsigned index), void *context);
 
 typedef void worker_task(void *context);
 

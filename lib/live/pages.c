@@ -503,7 +503,7 @@ static void copy_claims(void *context, unsigned worker)
 static void copy_batch(struct pages *pages)
 {
     pages->claimed = 0;
-    (pages->freeze ? workers_run_apart : workers_run)((unsigned)MIN(pages->cpus, pages->batch.count / PAGES_WORTH_A_THREAD), copy_claims,
+    workers_run((unsigned)MIN(pages->cpus, pages->batch.count / PAGES_WORTH_A_THREAD), copy_claims,
                 pages);
     VEC_FREE(&pages->batch);
 }

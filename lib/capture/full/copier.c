@@ -243,8 +243,7 @@ void copier_run(const struct copier *copier, const run_list *runs, struct pass *
                                         writes && store->packed ? PACKED_CLAIM_SIZE : CLAIM_SIZE),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .unclaimed = {runs->items, 0, total}};
-    (pass->freeze ? workers_run_apart
-                  : workers_run)((unsigned)MIN(store->workers, total / SMALLEST_CLAIM), work, &job);
+    workers_run((unsigned)MIN(store->workers, total / SMALLEST_CLAIM), work, &job);
     abandon(&job, job.unclaimed);
     ranges_normalize(&pass->failed);
 }
