@@ -110,6 +110,9 @@ public class Footprint {
                 allocate(20_000, 4000, 1);
                 allocate(4, 4 * MIB, 1);
                 return 20_000 * 4000 + 16 * MIB;
+            case "arena-chunks":
+                allocate(3000, 32_744, 1);
+                return 3000 * 32_744;
             case "malloc-free":
                 allocate(10_000, 10_000, 100);
                 return 9_900 * 10_000;

@@ -170,6 +170,13 @@ accounts_for_growth() {
     assert_output --regexp "$(jq -r '.spaces[0] | "eden space \(.committed / 1024)K"' report.json)"
 }
 
+@test "blocks of the size of HotSpot's arena chunks are not blamed on libraries" {
+    start_footprint 17 -XX:+UseSerialGC arena-chunks
+    grow arena-chunks
+    info -p "$PID"
+    holds '.findings[] | select(.kind == "malloc") | .remedy | test("own scratch memory")'
+}
+
 @test "the cgroup's limit stands beside the total, and comes first when it is near" {
     make_cgroup memory
     set_cgroup memory.limit_in_bytes memory.max $((256 << 20))
@@ -180,6 +187,7 @@ accounts_for_growth() {
     holds '.kernel.cgroup_limit == 256 * 1048576 and .safepoints.count == null'
     holds '[.findings[].kind] == ["heap-exceeds-limit", "malloc"]'
     holds '.findings[1].text | test("is 200[0-9][0-9] blocks of about 4016 bytes")'
+    holds '.findings[1].remedy | test("Inflaters")'
     set_cgroup memory.limit_in_bytes memory.max \
         "$(jq '.kernel | (.cgroup_used - .cgroup_cache) * 1.07 | floor' report.json)"
     info -p "$PID"

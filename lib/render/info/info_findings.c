@@ -105,20 +105,41 @@ static void find_other_limits(struct info_view *view)
               report->code_used.value, report->code_limit, true);
 }
 
+/* The census cannot tell the chunks of direct buffers from the others, and counts a block whole
+ * however little of it is resident. */
+static bool has_telling_size(const struct info_report *report)
+{
+    const struct malloc_census *census = &report->memory.malloc;
+    const uint64_t size = report->memory.resident[MEMORY_MALLOC];
+    const uint64_t common = census->common_count * census->common_size;
+    return reaches(common, size, LARGE_PERCENT) && common <= size + size / 10 &&
+           (census->common_count / 2 >= report->direct_count.value ||
+            common / 2 > report->memory.resident[MEMORY_DIRECT]);
+}
+
+static const char *malloc_remedy(const struct info_report *report)
+{
+    /* HotSpot's Chunk::size (arena.hpp) is just under 32 KiB. zlib's window is just over. */
+    const uint64_t size = report->memory.malloc.common_size;
+    if (!report->jvm.present)
+        return "No core says who allocated a block; an allocation profiler does.";
+    if (has_telling_size(report) && size >= 32 * KIB - 32 && size < 32 * KIB)
+        return "Blocks of that size are most likely the JVM's own scratch memory, which it frees "
+               "some seconds after its last use. Look again later; if they stay, see whether a "
+               "compiler thread is busy.";
+    return "Look for Inflaters, Deflaters and streams that are not closed, and for JNI libraries. "
+           "No core says who allocated a block; an allocation profiler does.";
+}
+
 static const char *malloc_text(struct info_view *view)
 {
     const struct info_report *report = view->report;
     const struct malloc_census *census = &report->memory.malloc;
     const uint64_t size = report->memory.resident[MEMORY_MALLOC];
     const uint64_t common = census->common_count * census->common_size;
-    /* The census cannot tell the chunks of direct buffers from the others, and counts a block whole
-     * however little of it is resident. */
-    const bool is_telling = reaches(common, size, LARGE_PERCENT) && common <= size + size / 10 &&
-                            (census->common_count / 2 >= report->direct_count.value ||
-                             common / 2 > report->memory.resident[MEMORY_DIRECT]);
     return TEXT("is allocated with malloc%s.%s%s",
                 report->jvm.present ? ", by native libraries or the JVM itself" : "",
-                is_telling
+                has_telling_size(report)
                     ? TEXT(" %s of it is %" PRIu64 " %s of about %" PRIu64 " bytes.",
                            SIZE(MIN(common, size)), census->common_count,
                            census->common_count == 1 ? "block" : "blocks", census->common_size)
@@ -173,13 +194,7 @@ static struct info_finding describe_kind(struct info_view *view, enum memory_kin
                       "bounds those that each thread keeps for I/O."};
     case MEMORY_MALLOC:
         return (struct info_finding){
-            .title = "NATIVE MEMORY",
-            .text = malloc_text(view),
-            .remedy = report->jvm.present
-                          ? "Look for Inflaters, Deflaters and streams that are not closed, and "
-                            "for JNI libraries. No core says who allocated a block; an allocation "
-                            "profiler does."
-                          : "No core says who allocated a block; an allocation profiler does."};
+            .title = "NATIVE MEMORY", .text = malloc_text(view), .remedy = malloc_remedy(report)};
     case MEMORY_MALLOC_FREE:
         return (struct info_finding){
             .title = "FREED MEMORY",
