@@ -1,4 +1,4 @@
-AC_INIT([corestack], [0.2.0])
+AC_INIT([corestack], [0.2.1])
 AC_CONFIG_SRCDIR([src/corestack.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Werror])
