@@ -58,7 +58,8 @@ struct table_search {
     VEC(struct pending_object) queue;
     struct addrmap seen;
     range_set bounded; /* Reservations of which both ends were found. */
-    range_set open;    /* Those of which only the start was. */
+    range_set open;    /* Those of which only the start was, and a size after it. */
+    range_set bare;    /* Those of which nothing but the start was. */
 };
 
 static void add_object(struct table_search *search, uint64_t address, unsigned depth)
@@ -86,8 +87,9 @@ static void note_table(struct table_search *search, struct span words)
         return;
     /* In memory that is too large for a table, the word is stale, or the end of something else. */
     const struct range room = ledger_room_at(ledger, ends.start);
-    if (!has_end && room.end - room.start <= search->largest)
-        ranges_add(&search->open, room.start, room.end);
+    const bool has_size = ends.end && ends.end <= search->largest && ends.end % page == 0;
+    if (!has_end && room.start < room.end && room.end - room.start <= search->largest)
+        VEC_PUSH(has_size ? &search->open : &search->bare, room);
     else if (has_end && !addresses_meet(search->metadata, ends))
         ranges_add(&search->bounded, ends.start, ends.end);
 }
@@ -157,7 +159,13 @@ void claim_jvm_tables(struct ledger *ledger, struct jvm *jvm, const address_list
                        MIN(piece->end, page + METADATA_REACH));
     }
     ledger_claim(ledger, MEMORY_METASPACE, &metaspace);
+    /* Half of a stale pointer and a float of 1.0 make the address of a page too. So a bare one
+     * counts only where a mapping could begin. */
+    VEC_EACH (room, &search.bare)
+        if (ledger_room_at(ledger, room->start - 1).end < room->start)
+            VEC_PUSH(&search.open, *room);
     ledger_claim(ledger, MEMORY_GC, &search.open);
+    VEC_FREE(&search.bare);
     VEC_FREE(&search.queue);
     addrmap_free(&search.seen);
 }

@@ -39,17 +39,22 @@ grow() {
     GROWN=$(sed -n "s/^grew $1 //p" "$OUT")
 }
 
+resident_size() {
+    awk '/^Rss:/ { print $2 * 1024 }' "/proc/${PID:-none}/smaps_rollup" 2>/dev/null || true
+}
+
 # info ARGUMENT...: leaves report.json, and keeps the last one as before.json.
 info() {
     [[ ! -f report.json ]] || mv report.json before.json
+    RSS_BEFORE=$(resident_size)
     corestack info --format json "$@" >report.json
 }
 
+# The process runs on, so its size at the report's instant lies between two looks.
 adds_up() {
-    local rss
-    rss=$(awk '/^Rss:/ { print $2 * 1024 }' "/proc/$PID/smaps_rollup")
     holds '([.memory[].resident] | add) == .resident and .warnings == []'
-    holds "(.resident + .rss_repeats) / $rss - 1 | fabs < 0.03"
+    holds '.resident + .rss_repeats | . > ($rss | min) * 0.97 and . < ($rss | max) * 1.03' \
+        --argjson rss "[$RSS_BEFORE, $(resident_size)]"
 }
 
 # Small chunks take the place of larger ones that were freed, so their kind must stay as it was.
