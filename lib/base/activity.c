@@ -21,14 +21,17 @@ struct cpu_use cpu_use_between(const struct cpu_counters *from, const struct cpu
     const uint64_t safepoints =
         growth(seconds, growth(from->safepoint_sleeps, to->safepoint_sleeps));
     const uint64_t forced = 2 * (safepoints + stops);
-    return (struct cpu_use){
-        .span_ns = span_ns,
-        .cpu_ns = growth(from->cpu_ns, to->cpu_ns),
-        .queued_ns = growth(from->queued_ns, to->queued_ns),
-        .sleeps = (uint32_t)MIN(growth(forced, growth(from->sleeps, to->sleeps)), UINT32_MAX),
-        .transfers = to->bytes > from->bytes
-                         ? (uint32_t)MIN(growth(from->calls, to->calls), UINT32_MAX)
-                         : 0};
+    /* A worker whose next request is always there never has to sleep for it. */
+    const uint64_t sleeps = MAX(growth(forced, growth(from->sleeps, to->sleeps)),
+                                (uint64_t)(to->bytes_read > from->bytes_read));
+    return (struct cpu_use){.span_ns = span_ns,
+                            .cpu_ns = growth(from->cpu_ns, to->cpu_ns),
+                            .queued_ns = growth(from->queued_ns, to->queued_ns),
+                            .sleeps = (uint32_t)MIN(sleeps, UINT32_MAX),
+                            .transfers =
+                                to->bytes > from->bytes
+                                    ? (uint32_t)MIN(growth(from->calls, to->calls), UINT32_MAX)
+                                    : 0};
 }
 
 bool cpu_use_is_burning(const struct cpu_use *use)

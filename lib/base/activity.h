@@ -12,6 +12,7 @@ struct cpu_counters {
     /* The rest is read only for a thread with `has_counts`, and is otherwise 0. */
     uint64_t sleeps;           /* Its voluntary context switches. */
     uint64_t calls, bytes;     /* Its reads and writes. */
+    uint64_t bytes_read;       /* A part of those. No file stores it. */
     uint64_t safepoint_sleeps; /* The sleeps of the JVM's VM thread. */
 };
 

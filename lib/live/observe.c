@@ -162,7 +162,8 @@ static struct cpu_counters read_counters(const struct proc *proc, const struct t
     struct cpu_counters now = activity->total;
     now.sleeps = read_sleeps(proc, thread);
     now.calls = proc_text_number(io, "syscr:", 10) + proc_text_number(io, "syscw:", 10);
-    now.bytes = proc_text_number(io, "rchar:", 10) + proc_text_number(io, "wchar:", 10);
+    now.bytes_read = proc_text_number(io, "rchar:", 10);
+    now.bytes = now.bytes_read + proc_text_number(io, "wchar:", 10);
     now.safepoint_sleeps = safepoint_sleeps;
     read_cpu(proc, thread, activity->start_ticks, &now);
     return now;

@@ -1,5 +1,6 @@
 /* Reading /proc. What would need a system-wide setting is tested with the data that the kernel
  * gives then. */
+#include "base/activity.h"
 #include "proc/refusal.h"
 #include "proc/residency.h"
 #include "run.h"
@@ -82,11 +83,24 @@ START_TEST(a_search_in_steps_finds_each_page_once)
 }
 END_TEST
 
+START_TEST(a_thread_that_never_sleeps_burns_unless_it_reads)
+{
+    struct cpu_counters now = {
+        .age_ns = 258 * NS_PER_MS, .cpu_ns = 256 * NS_PER_MS, .calls = 160, .bytes = 160};
+    struct cpu_use use = cpu_use_between(&(struct cpu_counters){0}, &now, 1);
+    ck_assert(cpu_use_is_burning(&use));
+    now.bytes_read = 80;
+    use = cpu_use_between(&(struct cpu_counters){0}, &now, 1);
+    ck_assert(!cpu_use_is_burning(&use));
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("recorded");
     tcase_add_loop_test(cases, a_refusal_names_its_cause_and_remedy, 0, ARRAY_SIZE(refusals));
     tcase_add_loop_test(cases, swapped_pages_hold_data, 0, 2);
+    tcase_add_test(cases, a_thread_that_never_sleeps_burns_unless_it_reads);
     tcase_add_test(cases, a_search_in_steps_finds_each_page_once);
     return run_cases("proc", cases);
 }
